@@ -1,0 +1,27 @@
+//! Boxes, polygons, and which points lie in them. No I/O and no Arrow.
+//!
+//! Edges are straight in the plane of longitude and latitude, and the boundary counts as inside.
+
+mod bbox;
+mod bounds;
+mod edges;
+mod exact;
+mod kernel;
+mod nesting;
+mod polygon;
+mod tree;
+
+#[cfg(test)]
+pub mod oracle;
+#[cfg(test)]
+mod tests;
+
+pub use bbox::BBox;
+pub use bounds::Bounds;
+pub use kernel::{Isa, Lanes, RUN, Run, lanes_of};
+pub use nesting::nest_rings;
+pub use polygon::{Polygon, Relation, Scratch};
+pub use tree::BoxTree;
+
+/// Longitude, then latitude.
+pub type Point = [f64; 2];

@@ -1,0 +1,172 @@
+//! One polygon, and where boxes and points lie against it.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::edges::EdgeIndex;
+use super::exact::{self, Meeting};
+use super::{Bounds, Lanes, Point, Run, lanes_of};
+
+/// A run this short is not split further: its points are located one by one.
+const SHORT_RUN: usize = 16;
+/// Past this many near edges for each point, a smaller box costs less than the vector loop.
+const EDGES_PER_POINT: usize = 3;
+
+/// Rings that combine by the even-odd rule, whatever their winding.
+pub struct Polygon {
+    vertices: Vec<Point>,
+    ring_ends: Vec<usize>,
+    bounds: Bounds,
+    /// Built when first needed: most polygons of a large file meet no block of a regional store.
+    index: OnceLock<EdgeIndex>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Location {
+    Outside,
+    Boundary,
+    Inside,
+}
+
+/// Where a box lies against a polygon.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Relation {
+    Outside,
+    Crossed,
+    Inside,
+}
+
+/// A thread's buffer, kept between calls of [`Polygon::select`].
+#[derive(Default)]
+pub struct Scratch(Vec<[Point; 2]>);
+
+impl Default for Polygon {
+    fn default() -> Self {
+        Self { vertices: Vec::new(), ring_ends: Vec::new(), bounds: Bounds::EMPTY, index: OnceLock::new() }
+    }
+}
+
+impl Polygon {
+    pub fn from_rings(rings: impl IntoIterator<Item: IntoIterator<Item = Point>>) -> Self {
+        let mut polygon = Self::default();
+        for ring in rings {
+            polygon.push_ring(ring);
+        }
+        polygon
+    }
+
+    pub fn rectangle(Bounds { west, south, east, north }: Bounds) -> Self {
+        Self::from_rings([[[west, south], [east, south], [east, north], [west, north]]])
+    }
+
+    /// Adds a ring, closing it if it is open. An empty one is left out.
+    pub fn push_ring(&mut self, ring: impl IntoIterator<Item = Point>) {
+        let start = self.vertices.len();
+        self.vertices.extend(ring);
+        let Some(&first) = self.vertices.get(start) else { return };
+        if self.vertices[start + 1..].last() != Some(&first) {
+            self.vertices.push(first);
+        }
+        self.bounds = self.bounds.union(Bounds::around(self.vertices[start..].iter().copied()));
+        self.ring_ends.push(self.vertices.len());
+        self.index.take();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.vertices.is_empty()
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        self.bounds
+    }
+
+    pub fn vertices(&self) -> &[Point] {
+        &self.vertices
+    }
+
+    /// Each ring, with its first vertex again at its end.
+    pub fn rings(&self) -> impl Iterator<Item = &[Point]> {
+        self.ring_ranges().map(|ring| &self.vertices[ring])
+    }
+
+    fn ring_ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.ring_ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end)..end))
+    }
+
+    #[inline]
+    fn split_edges(&self, bounds: &Bounds, near: impl FnMut(Point, Point) -> bool) -> Option<bool> {
+        let index = self.index.get_or_init(|| EdgeIndex::new(&self.vertices, self.ring_ranges()));
+        index.split(&self.vertices, bounds, near)
+    }
+
+    pub fn locate(&self, point: Point) -> Location {
+        let marked = |[x, y]: Point| x > point[0] && y > point[1];
+        let mut near_parity = false;
+        let far_parity = self.split_edges(&Bounds::at(point), |a, b| {
+            let meeting = exact::meet(a, b, point);
+            near_parity ^= (meeting == Meeting::Crosses) ^ marked(a) ^ marked(b);
+            meeting != Meeting::HoldsPoint
+        });
+        match far_parity {
+            None => Location::Boundary,
+            Some(far_parity) if far_parity != near_parity => Location::Inside,
+            Some(_) => Location::Outside,
+        }
+    }
+
+    pub fn relate(&self, bounds: &Bounds) -> Relation {
+        if bounds.is_empty() || !self.bounds.intersects(bounds) {
+            return Relation::Outside;
+        }
+        if bounds.covers(&self.bounds) || self.split_edges(bounds, |a, b| !exact::touches(a, b, bounds)).is_none() {
+            return Relation::Crossed;
+        }
+        match self.locate([bounds.west, bounds.south]) {
+            Location::Outside => Relation::Outside,
+            _ => Relation::Inside,
+        }
+    }
+
+    /// Those of the `asked` points that are inside or on the boundary. All asked must have a position.
+    #[inline]
+    pub fn select(&self, run: &Run, asked: Lanes, scratch: &mut Scratch) -> Lanes {
+        if !self.bounds.intersects(&run.bounds) {
+            return 0;
+        }
+        let asked = if self.bounds.covers(&run.bounds) { asked } else { asked & run.within(&self.bounds) };
+        let points = asked.count_ones() as usize;
+        if points <= 1 {
+            return self.select_exactly(run, asked);
+        }
+        let bounds = run.bounds.intersection(self.bounds);
+        let edges = &mut scratch.0;
+        edges.clear();
+        let far_parity = self.split_edges(&bounds, |a, b| {
+            edges.push([a, b]);
+            edges.len() <= EDGES_PER_POINT * points
+        });
+        let Some(far_parity) = far_parity else { return self.select_in_pieces(run, asked, scratch) };
+        let far = if far_parity { Lanes::MAX } else { 0 };
+        if edges.is_empty() {
+            return far & asked;
+        }
+        let (odd, unsure) = run.isa.crossings(run.xs, run.ys, edges, bounds.east);
+        ((far ^ odd) & asked & !unsure) | self.select_exactly(run, asked & unsure)
+    }
+
+    fn select_in_pieces(&self, run: &Run, asked: Lanes, scratch: &mut Scratch) -> Lanes {
+        if run.xs.len() <= SHORT_RUN {
+            return self.select_exactly(run, asked);
+        }
+        let pieces = run.xs.chunks(SHORT_RUN).zip(run.ys.chunks(SHORT_RUN)).zip((0..).step_by(SHORT_RUN));
+        pieces.fold(0, |selected, ((xs, ys), first): (_, usize)| {
+            let asked = (asked >> first) & ((1 << SHORT_RUN) - 1);
+            selected | self.select(&Run::new(run.isa, xs, ys), asked, scratch) << first
+        })
+    }
+
+    fn select_exactly(&self, run: &Run, asked: Lanes) -> Lanes {
+        let held = lanes_of(asked).filter(|&lane| self.locate(run.point(lane)) != Location::Outside);
+        held.fold(0, |selected, lane| selected | 1 << lane)
+    }
+}

@@ -1,0 +1,121 @@
+//! Runs jobs on many threads and takes their output in job order, in bounded memory.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, sync_channel};
+
+use crate::error::{Error, Result};
+
+/// Hands on one piece of a job's output. It blocks while the job is too far ahead of the consumer.
+pub type Emit<'a, T> = &'a mut dyn FnMut(T) -> Result<()>;
+
+/// How many jobs for each thread may be begun before the first of them is consumed.
+const JOBS_AHEAD: usize = 2;
+
+/// Runs `work` on each job, and `consume` on this thread for all that they emit, in job order.
+///
+/// A job holds back at most `backlog` pieces. The error returned is the first in job order, so it
+/// does not depend on the threads.
+pub fn stream<J, T: Send>(
+    threads: usize,
+    backlog: usize,
+    jobs: impl Iterator<Item = J> + Send,
+    work: impl Fn(J, Emit<T>) -> Result<()> + Sync,
+    mut consume: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let threads = threads.min(jobs.size_hint().1.unwrap_or(usize::MAX));
+    if threads <= 1 {
+        return jobs.into_iter().try_for_each(|job| work(job, &mut consume));
+    }
+    let (announce, outputs) = sync_channel::<Receiver<Result<T>>>(threads * JOBS_AHEAD);
+    let queue = Mutex::new(Some((jobs, announce)));
+    let next_job = || {
+        let mut queue = queue.lock().ok()?;
+        let (jobs, announce) = queue.as_mut()?;
+        let (sender, receiver) = sync_channel(backlog);
+        let job = jobs.next().filter(|_| announce.send(receiver).is_ok());
+        if job.is_none() {
+            *queue = None;
+        }
+        Some((job?, sender))
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(|| {
+                let _closer = CloseOnExit(&queue);
+                while let Some((job, sender)) = next_job() {
+                    if let Err(error) = work(job, &mut |piece| sender.send(Ok(piece)).map_err(|_| Error::Closed)) {
+                        // If nobody listens, an earlier job has failed already.
+                        let _ = sender.send(Err(error));
+                        break;
+                    }
+                }
+            });
+        }
+        outputs.into_iter().flatten().try_for_each(|piece| consume(piece?))
+    })
+}
+
+/// Ends the queue when a worker fails or panics, so that no more is begun and nobody waits for ever.
+struct CloseOnExit<'a, Q>(&'a Mutex<Option<Q>>);
+
+impl<Q> Drop for CloseOnExit<'_, Q> {
+    fn drop(&mut self) {
+        *self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) = None;
+    }
+}
+
+/// Runs `work` on each job, and returns the results in job order.
+pub fn map<J, T: Send>(
+    threads: usize,
+    jobs: impl IntoIterator<Item = J, IntoIter: Send>,
+    work: impl Fn(J) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let mut results = Vec::new();
+    let collect = |result| {
+        results.push(result);
+        Ok(())
+    };
+    stream(threads, 1, jobs.into_iter(), |job, emit| emit(work(job)?), collect)?;
+    Ok(results)
+}
+
+/// Cuts `0..total` into `count` ranges, none empty, whose lengths differ by at most one.
+pub fn equal_ranges(total: u64, count: u64) -> impl Iterator<Item = Range<u64>> + Clone {
+    let count = count.max(1).min(total);
+    let cut = move |index: u64| (u128::from(total) * u128::from(index) / u128::from(count)) as u64;
+    (0..count).map(move |index| cut(index)..cut(index + 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn output_comes_in_job_order_and_workers_stay_close_to_the_consumer() {
+        let (emitted, mut seen) = (AtomicUsize::new(0), Vec::new());
+        let work = |job: usize, emit: Emit<usize>| {
+            (0..50).try_for_each(|piece| {
+                emitted.fetch_add(1, Ordering::SeqCst);
+                emit(job * 50 + piece)
+            })
+        };
+        let consume = |piece| {
+            seen.push(piece);
+            assert!(emitted.load(Ordering::SeqCst) - seen.len() <= (4 * JOBS_AHEAD + 1) * 3);
+            Ok(())
+        };
+        stream(4, 2, 0..40, work, consume).unwrap();
+        assert_eq!(seen, (0..2000).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn the_first_error_in_job_order_wins() {
+        for threads in [1, 2, 8] {
+            let failed = map(threads, 0.., |job| if job % 7 == 5 { Err(Error::usage(job)) } else { Ok(job) });
+            assert_eq!(failed.unwrap_err().to_string(), "5");
+        }
+    }
+}
