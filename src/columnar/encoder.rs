@@ -1,0 +1,137 @@
+//! Encodes a row group apart from its file, so that many threads can encode for one file.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::{pages, plain_field};
+use crate::error::{OrEncoding, Result};
+
+/// Small enough to stay in the cache while it is compressed.
+const RESULT_PAGE_ROWS: usize = 8192;
+/// Other columns of a store are compressed, which pays poorly on pages of only one block.
+const LEAST_COMPRESSED_PAGE_ROWS: usize = 4096;
+/// A query reads a column's whole dictionary to get at any page of it.
+const DICTIONARY_BYTES: usize = 128 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Small pages that a query can pick from; those of the coordinates end where blocks do.
+    Store { block_rows: usize },
+    /// Only encodings that every Parquet reader knows.
+    Result,
+}
+
+pub struct GroupEncoder {
+    columns: Vec<ColumnEncoder>,
+    purpose: Purpose,
+}
+
+struct ColumnEncoder {
+    field: FieldRef,
+    is_coordinate: bool,
+    first_leaf: ColumnDescPtr,
+    general: ArrowRowGroupWriterFactory,
+}
+
+pub struct EncodedGroup(pub(super) Vec<EncodedChunk>);
+
+pub(super) enum EncodedChunk {
+    Own(pages::Chunk),
+    General(ArrowColumnChunk),
+}
+
+impl GroupEncoder {
+    /// `coordinates` names the columns that hold the position.
+    pub fn new(schema: &Schema, coordinates: [&str; 2], purpose: Purpose) -> Result<Self> {
+        let column = |field: &FieldRef| {
+            let is_coordinate = coordinates.contains(&field.name().as_str());
+            let field = Arc::new(plain_field(field));
+            let alone = Arc::new(Schema::new([field.clone()]));
+            let leaves = ArrowSchemaConverter::new().convert(&alone).encoding()?;
+            let properties = Arc::new(properties(&field, is_coordinate, purpose));
+            let file = SerializedFileWriter::new(std::io::sink(), leaves.root_schema_ptr(), properties).encoding()?;
+            let general = ArrowRowGroupWriterFactory::new(&file, alone);
+            Ok(ColumnEncoder { field, is_coordinate, first_leaf: leaves.column(0), general })
+        };
+        Ok(Self { columns: schema.fields().iter().map(column).collect::<Result<_>>()?, purpose })
+    }
+
+    /// The batches have the plain form of the schema, except that text may be a `UInt32` dictionary.
+    /// A store's group must be one batch, or its pages would not end with its blocks.
+    pub fn encode(&self, batches: &[RecordBatch]) -> Result<EncodedGroup> {
+        let mut chunks = Vec::new();
+        for (index, column) in self.columns.iter().enumerate() {
+            let pieces: Vec<_> = batches.iter().map(|batch| batch.column(index)).collect();
+            column.encode(&pieces, self.purpose, &mut chunks).encoding()?;
+        }
+        Ok(EncodedGroup(chunks))
+    }
+}
+
+impl ColumnEncoder {
+    fn encode(
+        &self,
+        pieces: &[&ArrayRef],
+        purpose: Purpose,
+        chunks: &mut Vec<EncodedChunk>,
+    ) -> parquet::errors::Result<()> {
+        let page_rows = match purpose {
+            Purpose::Store { block_rows } => block_rows,
+            Purpose::Result => RESULT_PAGE_ROWS,
+        };
+        match pieces.first().map(|piece| piece.data_type()) {
+            Some(DataType::Float64) if self.is_coordinate => {
+                let chunk = pages::doubles(pieces, &self.first_leaf, page_rows, purpose == Purpose::Result)?;
+                chunks.push(EncodedChunk::Own(chunk));
+            }
+            Some(DataType::Dictionary(..)) => {
+                chunks.push(EncodedChunk::Own(pages::labels(pieces, &self.first_leaf, usize::MAX)?));
+            }
+            _ => {
+                let mut writers = self.general.create_column_writers(0)?;
+                for piece in pieces {
+                    for (writer, leaf) in writers.iter_mut().zip(compute_leaves(&self.field, piece)?) {
+                        writer.write(&leaf)?;
+                    }
+                }
+                for writer in writers {
+                    chunks.push(EncodedChunk::General(writer.close()?));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn properties(field: &Field, is_coordinate: bool, purpose: Purpose) -> WriterProperties {
+    use DataType::*;
+    let is_binary = matches!(field.data_type(), Binary | LargeBinary);
+    let is_integer = matches!(
+        field.data_type(),
+        Int32 | Int64 | UInt32 | UInt64 | Timestamp(..) | Time64(_) | Decimal128(..=18, _) | Decimal64(..)
+    );
+    let builder = WriterProperties::builder()
+        .set_dictionary_enabled(!(is_coordinate || is_binary || is_integer))
+        .set_dictionary_page_size_limit(DICTIONARY_BYTES);
+    let Purpose::Store { block_rows } = purpose else {
+        let statistics = if is_binary { EnabledStatistics::None } else { EnabledStatistics::Chunk };
+        return builder.set_compression(Compression::SNAPPY).set_statistics_enabled(statistics).build();
+    };
+    let builder = if is_integer { builder.set_encoding(Encoding::DELTA_BINARY_PACKED) } else { builder };
+    if is_coordinate {
+        let builder = builder.set_data_page_row_count_limit(block_rows).set_write_batch_size(block_rows);
+        return builder.set_statistics_enabled(EnabledStatistics::Chunk).build();
+    }
+    builder
+        .set_data_page_row_count_limit(block_rows.max(LEAST_COMPRESSED_PAGE_ROWS))
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .build()
+}

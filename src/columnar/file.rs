@@ -1,0 +1,97 @@
+//! Strings encoded row groups into a Parquet file, handing back its bytes as they are ready.
+
+use std::sync::Arc;
+
+use arrow_schema::Schema;
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::file::metadata::{KeyValue, RowGroupMetaDataPtr};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+
+use super::encoder::{EncodedChunk, EncodedGroup};
+use super::plain_schema;
+use crate::error::{OrEncoding, Result};
+
+pub struct ParquetFile {
+    writer: SerializedFileWriter<Vec<u8>>,
+    /// A page index has an entry for every page, which the writer must hold until the end.
+    page_index: bool,
+}
+
+impl ParquetFile {
+    /// The schema's own metadata, such as GeoParquet's, goes into the footer.
+    pub fn new(schema: &Schema, page_index: bool) -> Result<Self> {
+        let mut metadata: Vec<_> =
+            schema.metadata().iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect();
+        metadata.sort_by(|a, b| a.key.cmp(&b.key));
+        let mut properties = WriterProperties::builder().set_key_value_metadata(Some(metadata)).build();
+        add_encoded_arrow_schema_to_metadata(schema, &mut properties);
+        let root = ArrowSchemaConverter::new().convert(&plain_schema(schema)).encoding()?.root_schema_ptr();
+        Ok(Self { writer: SerializedFileWriter::new(Vec::new(), root, Arc::new(properties)).encoding()?, page_index })
+    }
+
+    /// Where in the file the next bytes will go.
+    pub fn position(&self) -> u64 {
+        self.writer.bytes_written() as u64
+    }
+
+    pub fn append(&mut self, group: EncodedGroup) -> Result<RowGroupMetaDataPtr> {
+        let mut writer = self.writer.next_row_group().encoding()?;
+        for mut chunk in group.0 {
+            if !self.page_index {
+                let close = chunk.close_mut();
+                (close.offset_index, close.column_index) = (None, None);
+            }
+            match chunk {
+                EncodedChunk::Own(chunk) => writer.append_column(&chunk.bytes, chunk.close),
+                EncodedChunk::General(chunk) => chunk.append_to_row_group(&mut writer),
+            }
+            .encoding()?;
+        }
+        writer.close().encoding()
+    }
+
+    /// Adds bytes that Parquet readers pass over.
+    pub fn append_aside(&mut self, bytes: &[u8]) -> Result<()> {
+        self.writer.write_all(bytes).encoding()
+    }
+
+    /// Hands over the bytes made since the last call.
+    pub fn drain<T>(&mut self, take: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+        self.writer.flush().encoding()?;
+        let taken = take(self.writer.inner());
+        self.writer.inner_mut().clear();
+        taken
+    }
+
+    /// The rest of the file, with its footer.
+    pub fn finish(self) -> Result<Vec<u8>> {
+        self.writer.into_inner().encoding()
+    }
+}
+
+impl EncodedChunk {
+    fn close_mut(&mut self) -> &mut parquet::column::writer::ColumnCloseResult {
+        match self {
+            Self::Own(chunk) => &mut chunk.close,
+            Self::General(chunk) => chunk.close_mut(),
+        }
+    }
+}
+
+impl EncodedGroup {
+    /// For each leaf column, the sizes of its pages in file order, any dictionary page first.
+    pub fn page_sizes(&mut self) -> Vec<Vec<u32>> {
+        let sizes = |chunk: &mut EncodedChunk| {
+            let close = chunk.close_mut();
+            let data_pages = close.offset_index.iter().flat_map(|index| index.page_locations());
+            let mut sizes: Vec<_> = data_pages.map(|page| page.compressed_page_size as u32).collect();
+            let dictionary = close.metadata.compressed_size() as u32 - sizes.iter().sum::<u32>();
+            if dictionary > 0 {
+                sizes.insert(0, dictionary);
+            }
+            sizes
+        };
+        self.0.iter_mut().map(sizes).collect()
+    }
+}

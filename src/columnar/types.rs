@@ -1,0 +1,167 @@
+//! Which Arrow types stand in for which, and which two can share a column without loss.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_cast::CastOptions;
+use arrow_schema::DataType::{self, *};
+use arrow_schema::{ArrowError, Field, FieldRef, Schema, SchemaRef, TimeUnit};
+
+/// The field as it is held while rows are moved about: no dictionaries and no views, whose shared
+/// buffers would follow every slice into every spill.
+pub fn plain_field(field: &Field) -> Field {
+    fn plain(data_type: &DataType) -> DataType {
+        match data_type {
+            Dictionary(_, values) => plain(values),
+            RunEndEncoded(_, values) => plain(values.data_type()),
+            Utf8View => Utf8,
+            BinaryView => Binary,
+            other => map_children(other, plain_field),
+        }
+    }
+    field.clone().with_data_type(plain(field.data_type()))
+}
+
+pub fn plain_schema(schema: &Schema) -> SchemaRef {
+    Arc::new(Schema::new(schema.fields().iter().map(|field| plain_field(field)).collect::<Vec<_>>()))
+}
+
+/// The field with any type that Parquet lacks replaced, since other tools would see bare integers.
+pub fn parquet_field(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        Timestamp(TimeUnit::Second, zone) => Timestamp(TimeUnit::Millisecond, zone.clone()),
+        Time32(TimeUnit::Second) => Time32(TimeUnit::Millisecond),
+        Date64 => Date32,
+        RunEndEncoded(_, values) => values.data_type().clone(),
+        other => map_children(other, parquet_field),
+    })
+}
+
+pub fn is_storable(data_type: &DataType) -> bool {
+    !matches!(data_type, Union(..)) && !matches!(data_type, Struct(fields) if fields.is_empty())
+}
+
+fn map_children(data_type: &DataType, change: fn(&Field) -> Field) -> DataType {
+    let change = |field: &FieldRef| Arc::new(change(field));
+    match data_type {
+        List(item) | ListView(item) => List(change(item)),
+        LargeList(item) | LargeListView(item) => LargeList(change(item)),
+        FixedSizeList(item, length) => FixedSizeList(change(item), *length),
+        Map(entries, sorted) => Map(change(entries), *sorted),
+        Struct(fields) => Struct(fields.iter().map(change).collect()),
+        other => other.clone(),
+    }
+}
+
+/// A type for the values of both, or `None` if they clash. [`convert`] catches the rare value that
+/// does not fit after all, such as a huge integer in a column of doubles.
+pub fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
+    if a == b { Some(a.clone()) } else { widen_in_order(a, b).or_else(|| widen_in_order(b, a)) }
+}
+
+fn widen_in_order(a: &DataType, b: &DataType) -> Option<DataType> {
+    let widen_field = |a: &FieldRef, b: &FieldRef| {
+        let field = Field::clone(a).with_data_type(widen(a.data_type(), b.data_type())?);
+        Some(Arc::new(field.with_nullable(a.is_nullable() || b.is_nullable())))
+    };
+    let width = DataType::primitive_width;
+    Some(match (a, b) {
+        (Null, other) => other.clone(),
+        (Dictionary(_, values), other) => widen(values, other)?,
+        (Utf8 | Utf8View, Utf8 | LargeUtf8) | (Binary | BinaryView, Binary | LargeBinary) => b.clone(),
+        (Date32, Timestamp(_, None)) => b.clone(),
+        (Timestamp(unit, zone), Timestamp(other_unit, other_zone)) if zone.is_some() == other_zone.is_some() => {
+            Timestamp(*unit.max(other_unit), if zone == other_zone { zone.clone() } else { Some("UTC".into()) })
+        }
+        (List(a), List(b)) => List(widen_field(a, b)?),
+        (List(a) | LargeList(a), LargeList(b)) => LargeList(widen_field(a, b)?),
+        (Struct(a), Struct(b)) if a.iter().map(|field| field.name()).eq(b.iter().map(|field| field.name())) => {
+            Struct(a.iter().zip(b).map(|(a, b)| widen_field(a, b)).collect::<Option<_>>()?)
+        }
+        _ if a.is_floating() && (b.is_floating() || b.is_integer()) => Float64,
+        _ if a.is_integer() && b.is_integer() && a.is_signed_integer() == b.is_signed_integer() => {
+            if width(a) > width(b) { a } else { b }.clone()
+        }
+        _ if a.is_signed_integer() && matches!(b, UInt8 | UInt16 | UInt32) => Int64,
+        _ => {
+            let ((whole, scale), (other_whole, other_scale)) = (digits(a)?, digits(b)?);
+            let scale = scale.max(other_scale);
+            Decimal128(u8::try_from(whole.max(other_whole) + scale).ok().filter(|&all| all <= 38)?, scale as i8)
+        }
+    })
+}
+
+/// The decimal digits before and after the point that an exact number type can need.
+fn digits(data_type: &DataType) -> Option<(i32, i32)> {
+    match *data_type {
+        Decimal32(all, scale) | Decimal64(all, scale) | Decimal128(all, scale) => {
+            Some((i32::from(all) - i32::from(scale), scale.into()))
+        }
+        _ => data_type.is_integer().then_some((20, 0)),
+    }
+}
+
+/// Casts to a type that [`widen`] or [`plain_field`] gave, and fails if a value would change.
+pub fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    if column.data_type() == to {
+        return Ok(column.clone());
+    }
+    let strict = CastOptions { safe: false, ..Default::default() };
+    let converted = arrow_cast::cast_with_options(column, to, &strict)?;
+    if column.data_type().is_integer() && to.is_floating() {
+        let back = arrow_cast::cast(&converted, column.data_type())?;
+        let changed = arrow_ord::cmp::distinct(column, &back)?;
+        if let Some(row) = changed.values().set_indices().next() {
+            let value = arrow_cast::cast(&column.slice(row, 1), &Utf8)?;
+            let value = value.as_string::<i32>().value(0);
+            return Err(ArrowError::CastError(format!("{value} cannot be held exactly by a double")));
+        }
+    }
+    Ok(converted)
+}
+
+/// `wanted`, with `prefix` put before it until no name in `taken` equals it. Case is ignored, as SQL does.
+pub fn free_name<'a>(wanted: &str, prefix: &str, taken: impl Iterator<Item = &'a String> + Clone) -> String {
+    let mut name = wanted.to_owned();
+    while taken.clone().any(|other| other.eq_ignore_ascii_case(&name)) {
+        name.insert_str(0, prefix);
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::Int64Array;
+
+    use super::*;
+
+    #[test]
+    fn types_widen_alike_from_either_side() {
+        let time = |unit, zone: Option<&str>| Timestamp(unit, zone.map(Into::into));
+        for (a, b, expected) in [
+            (Int16, Int64, Some(Int64)),
+            (UInt32, Int8, Some(Int64)),
+            (UInt64, Int8, Some(Decimal128(20, 0))),
+            (Float32, Int64, Some(Float64)),
+            (Decimal128(5, 2), Decimal128(6, 5), Some(Decimal128(8, 5))),
+            (Dictionary(Int8.into(), Utf8.into()), LargeUtf8, Some(LargeUtf8)),
+            (
+                time(TimeUnit::Millisecond, None),
+                time(TimeUnit::Nanosecond, None),
+                Some(time(TimeUnit::Nanosecond, None)),
+            ),
+            (time(TimeUnit::Millisecond, None), time(TimeUnit::Millisecond, Some("UTC")), None),
+            (Decimal128(5, 2), Float64, None),
+            (Utf8, Int64, None),
+        ] {
+            assert_eq!((widen(&a, &b), widen(&b, &a)), (expected.clone(), expected), "{a} and {b}");
+        }
+    }
+
+    #[test]
+    fn an_integer_is_never_rounded_into_a_double() {
+        let column: ArrayRef = Arc::new(Int64Array::from(vec![1, (1 << 53) + 1]));
+        assert!(convert(&column, &Float64).unwrap_err().to_string().contains("9007199254740993"));
+    }
+}

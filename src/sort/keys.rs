@@ -1,0 +1,132 @@
+//! The key column: `UInt64` along a curve, or `Binary` for any other order.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_schema::{Field, Schema};
+
+use crate::columnar;
+use crate::error::{OrEncoding, Result};
+
+/// One key, as bytes that compare as the key does.
+pub type Key = Vec<u8>;
+
+fn column(batch: &RecordBatch) -> &ArrayRef {
+    batch.column(batch.num_columns() - 1)
+}
+
+/// The rows with the keys as one more column.
+pub fn with_keys(rows: &RecordBatch, keys: ArrayRef) -> Result<RecordBatch> {
+    let key_field = Arc::new(Field::new("", keys.data_type().clone(), false));
+    let schema = Schema::new([&rows.schema_ref().fields()[..], &[key_field]].concat());
+    columnar::batch(Arc::new(schema), [rows.columns(), &[keys]].concat(), rows.num_rows())
+}
+
+pub fn without_keys(batch: &RecordBatch) -> Result<(RecordBatch, ArrayRef)> {
+    Ok((batch.project(&(0..batch.num_columns() - 1).collect::<Vec<_>>()).encoding()?, column(batch).clone()))
+}
+
+pub fn first(batch: &RecordBatch) -> Key {
+    match column(batch).as_primitive_opt::<UInt64Type>() {
+        Some(numbers) => numbers.value(0).to_be_bytes().into(),
+        None => column(batch).as_binary::<i32>().value(0).into(),
+    }
+}
+
+/// How many rows of a sorted batch are below `limit`, or not above it if `inclusive`.
+pub fn rows_before(batch: &RecordBatch, limit: &[u8], inclusive: bool) -> usize {
+    let is_before = |key: &[u8]| key < limit || (inclusive && key == limit);
+    if let Some(numbers) = column(batch).as_primitive_opt::<UInt64Type>() {
+        return numbers.values().partition_point(|key| is_before(&key.to_be_bytes()));
+    }
+    let keys = column(batch).as_binary::<i32>();
+    let (mut low, mut high) = (0, keys.len());
+    while low < high {
+        let middle = low.midpoint(high);
+        (low, high) = if is_before(keys.value(middle)) { (middle + 1, high) } else { (low, middle) };
+    }
+    low
+}
+
+/// Batches of one schema, with the stable order of their rows.
+#[derive(Default)]
+pub struct Sorted {
+    batches: Vec<RecordBatch>,
+    /// The low bits of each hold a batch's index, above `row_bits` bits of a row in it.
+    order: Vec<u64>,
+    row_bits: u32,
+    place_mask: u64,
+}
+
+impl Sorted {
+    pub fn new(batches: Vec<RecordBatch>) -> Self {
+        let bits = |count: usize| count.next_power_of_two().ilog2();
+        let row_bits = bits(batches.iter().map(RecordBatch::num_rows).max().unwrap_or(0));
+        let place_bits = row_bits + bits(batches.len());
+        let mut sorted = Self { batches, order: Vec::new(), row_bits, place_mask: (1 << place_bits) - 1 };
+        let columns = sorted.batches.iter().map(column);
+        let numbers = columns.map(|keys| Some(&keys.as_primitive_opt::<UInt64Type>()?.values()[..]));
+        sorted.order = match numbers.collect::<Option<Vec<_>>>() {
+            Some(numbers) => sorted.order_numbers(&numbers, place_bits),
+            None => sorted.order_bytes(),
+        };
+        sorted
+    }
+
+    pub fn len(&self) -> usize {
+        self.order.len()
+    }
+
+    #[inline]
+    fn place(&self, entry: u64) -> (usize, usize) {
+        (((entry & self.place_mask) >> self.row_bits) as usize, (entry & ((1 << self.row_bits) - 1)) as usize)
+    }
+
+    /// Sorts single words, each a key's leading bits above its place, and then the few that tie.
+    fn order_numbers(&self, keys: &[&[u64]], place_bits: u32) -> Vec<u64> {
+        let Some(&any) = keys.iter().find_map(|keys| keys.first()) else { return Vec::new() };
+        let differing = keys.iter().map(|keys| keys.iter().fold(0, |bits, key| bits | (key ^ any)));
+        let shared_bits = differing.fold(0, |bits, more| bits | more).leading_zeros().min(63);
+        let mut order = Vec::with_capacity(keys.iter().map(|keys| keys.len()).sum());
+        for (batch, keys) in (0u64..).zip(keys) {
+            let entry =
+                |(row, key): (usize, &u64)| key << shared_bits & !self.place_mask | batch << self.row_bits | row as u64;
+            order.extend(keys.iter().enumerate().map(entry));
+        }
+        order.sort_unstable();
+        if shared_bits < place_bits {
+            for tied in order.chunk_by_mut(|a, b| a ^ b <= self.place_mask).filter(|tied| tied.len() > 1) {
+                for entry in tied.iter_mut() {
+                    let (batch, row) = self.place(*entry);
+                    *entry = (keys[batch][row] & self.place_mask) << (64 - place_bits) | *entry & self.place_mask;
+                }
+                tied.sort_unstable();
+            }
+        }
+        order
+    }
+
+    fn order_bytes(&self) -> Vec<u64> {
+        let keys: Vec<_> = self.batches.iter().map(|batch| column(batch).as_binary::<i32>()).collect();
+        let places = (0u64..).zip(&keys).flat_map(|(batch, keys)| (0..keys.len() as u64).map(move |row| (batch, row)));
+        let mut order: Vec<_> = places.map(|(batch, row)| batch << self.row_bits | row).collect();
+        order.sort_by_key(|&entry| {
+            let (batch, row) = self.place(entry);
+            keys[batch].value(row)
+        });
+        order
+    }
+
+    /// Copies out a stretch of the sorted rows.
+    pub fn gather(&self, ranks: std::ops::Range<usize>) -> Result<RecordBatch> {
+        let places: Vec<_> = self.order[ranks].iter().map(|&entry| self.place(entry)).collect();
+        let gather = |index: usize| {
+            let pieces: Vec<_> = self.batches.iter().map(|batch| batch.column(index).as_ref()).collect();
+            arrow_select::interleave::interleave(&pieces, &places).encoding()
+        };
+        let schema = self.batches[0].schema();
+        columnar::batch(schema.clone(), (0..schema.fields().len()).map(gather).collect::<Result<_>>()?, places.len())
+    }
+}

@@ -1,0 +1,170 @@
+//! Reads an exact range of the sorted order out of runs, a few frames at a time.
+//!
+//! Frames are opened in the order of their first rows. Whatever lies before the first row of the
+//! next unopened frame is complete, so it can be sorted and handed out: that is one round.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
+
+use arrow_array::RecordBatch;
+
+use super::keys::{self, Key, Sorted};
+use super::segment::{Frame, Segment};
+use super::{Conform, Run, Workspace};
+use crate::error::{Error, Result};
+use crate::storage::Location;
+
+pub struct Merger<'a> {
+    workspace: &'a Workspace,
+    conform: Conform<'a>,
+    cursors: Vec<Cursor<'a>>,
+    row_bytes: usize,
+    round: Sorted,
+    /// The next row to hand out, counted from the start of this round. It may lie beyond its end.
+    position: usize,
+    rows_left: u64,
+}
+
+/// What is still to come of one run.
+struct Cursor<'a> {
+    /// Loaded, but not yet in a round.
+    waiting: VecDeque<RecordBatch>,
+    /// The rest of the first segment, once its directory has been read.
+    frames: VecDeque<Frame>,
+    segments: &'a [Segment],
+}
+
+/// The first keys of what comes next in each run, the least on top. Ties go to the earlier run.
+type Upcoming = BinaryHeap<Reverse<(Key, usize)>>;
+
+impl<'a> Merger<'a> {
+    /// Hands out the rows whose ranks in the sorted order are in `ranks`.
+    pub fn new(workspace: &'a Workspace, runs: &'a [Run], ranks: Range<u64>, conform: Conform<'a>) -> Result<Self> {
+        let segments = runs.iter().map(|run| run.segments.iter().map(|segment| (&segment.first_key, segment.rows)));
+        let (passed, rows_passed) = pass_over(segments, ranks.start);
+        let mut cursors = Vec::new();
+        for (run, passed) in runs.iter().zip(passed) {
+            let segments = &run.segments[passed..];
+            let frames = segments[0].frames(&workspace.folder)?.into();
+            cursors.push(Cursor { waiting: VecDeque::new(), frames, segments });
+        }
+
+        let frames = cursors.iter().map(|cursor| {
+            let later = cursor.segments[1..].iter().map(|segment| (&segment.first_key, u64::MAX));
+            cursor.frames.iter().map(|frame| (&frame.first_key, frame.rows)).chain(later)
+        });
+        let (passed, more_rows_passed) = pass_over(frames, ranks.start - rows_passed);
+        for (cursor, passed) in cursors.iter_mut().zip(passed) {
+            cursor.frames.drain(..passed);
+        }
+
+        let (rows, weight) = runs.iter().fold((0, 0), |(rows, weight), run| (rows + run.rows(), weight + run.weight()));
+        Ok(Self {
+            workspace,
+            conform,
+            cursors,
+            row_bytes: weight.div_ceil(rows.max(1)).max(1) as usize,
+            round: Sorted::default(),
+            position: (ranks.start - rows_passed - more_rows_passed) as usize,
+            rows_left: ranks.end - ranks.start,
+        })
+    }
+
+    /// About how many rows weigh that much; at least one.
+    pub fn rows_in(&self, bytes: usize) -> usize {
+        (bytes / self.row_bytes).max(1)
+    }
+
+    /// The next rows, at most `most_rows` of them, with their keys.
+    pub fn next(&mut self, most_rows: usize) -> Result<Option<RecordBatch>> {
+        if self.rows_left == 0 {
+            return Ok(None);
+        }
+        while self.position >= self.round.len() {
+            self.position -= std::mem::take(&mut self.round).len();
+            let batches = self.next_round()?;
+            let rows = batches.iter().map(RecordBatch::num_rows).sum();
+            if self.position >= rows {
+                self.position -= rows;
+            } else {
+                self.round = Sorted::new(batches);
+            }
+        }
+        let rows = most_rows.min(self.round.len() - self.position).min(self.rows_left as usize);
+        self.position += rows;
+        self.rows_left -= rows as u64;
+        self.round.gather(self.position - rows..self.position).map(Some)
+    }
+
+    fn next_round(&mut self) -> Result<Vec<RecordBatch>> {
+        let entry = |(run, cursor): (usize, &Cursor)| Some(Reverse((cursor.next_key()?.clone(), run)));
+        let mut upcoming: Upcoming = self.cursors.iter().enumerate().filter_map(entry).collect();
+        if upcoming.is_empty() {
+            return Err(Error::input(&self.workspace.folder, "the spill files lack rows", "run the command again"));
+        }
+        let mut loaded = 0;
+        while loaded < self.workspace.round_bytes()
+            && let Some(Reverse((_, run))) = upcoming.pop()
+        {
+            loaded += self.cursors[run].load(&self.workspace.folder, self.conform)?;
+            upcoming.extend(entry((run, &self.cursors[run])));
+        }
+
+        let mut round = Vec::new();
+        for (run, cursor) in self.cursors.iter_mut().enumerate() {
+            while let Some(batch) = cursor.waiting.pop_front() {
+                let complete = upcoming.peek().map_or(batch.num_rows(), |Reverse((limit, limit_run))| {
+                    keys::rows_before(&batch, limit, run <= *limit_run)
+                });
+                if complete > 0 {
+                    round.push(batch.slice(0, complete));
+                }
+                if complete < batch.num_rows() {
+                    cursor.waiting.push_front(batch.slice(complete, batch.num_rows() - complete));
+                    break;
+                }
+            }
+        }
+        Ok(round)
+    }
+}
+
+impl Cursor<'_> {
+    fn next_key(&self) -> Option<&Key> {
+        self.frames.front().map(|frame| &frame.first_key)
+    }
+
+    /// Loads the next frame, and returns its size.
+    fn load(&mut self, folder: &Location, conform: Conform) -> Result<usize> {
+        let Some(frame) = self.frames.pop_front() else { return Ok(0) };
+        self.waiting.push_back(conform(self.segments[0].load(folder, &frame)?)?);
+        if self.frames.is_empty() && self.segments.len() > 1 {
+            self.segments = &self.segments[1..];
+            self.frames = self.segments[0].frames(folder)?.into();
+        }
+        Ok(frame.bytes())
+    }
+}
+
+/// Finds how many leading units (segments or frames) of each run surely hold only rows of a rank
+/// below `rank`, and how many rows they hold. Each unit is its first key and its row count.
+///
+/// Units are opened in order while all that are open hold at most `rank` rows. A unit whose
+/// successor is open lies wholly before the last one opened, and so below `rank`.
+fn pass_over<'k>(runs: impl Iterator<Item: Iterator<Item = (&'k Key, u64)>>, rank: u64) -> (Vec<usize>, u64) {
+    let mut runs: Vec<_> = runs.collect();
+    let mut next_of = |run: usize| runs.get_mut(run)?.next().map(|(key, rows)| Reverse((key, run, rows)));
+    let mut upcoming: BinaryHeap<_> = (0..).map_while(&mut next_of).collect();
+    let (mut passed, mut open_rows) = (vec![0; upcoming.len()], vec![0; upcoming.len()]);
+    let (mut rows_opened, mut rows_passed) = (0u64, 0);
+    while let Some(Reverse((_, run, rows))) = upcoming.pop()
+        && rows_opened.saturating_add(rows) <= rank
+    {
+        rows_opened += rows;
+        passed[run] += usize::from(open_rows[run] > 0);
+        rows_passed += std::mem::replace(&mut open_rows[run], rows);
+        upcoming.extend(next_of(run));
+    }
+    (passed, rows_passed)
+}

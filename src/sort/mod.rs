@@ -1,0 +1,121 @@
+//! A stable external sort of record batches, whose last column is the key.
+//!
+//! A [`Spiller`] sorts what fits in memory and writes it as a [`Run`]. A [`Merger`] reads any range
+//! of the sorted order out of the runs, so ranges can be merged on different threads or machines.
+
+mod keys;
+mod merge;
+mod segment;
+mod spill;
+
+#[cfg(test)]
+mod tests;
+
+use arrow_array::RecordBatch;
+
+pub use keys::{with_keys, without_keys};
+pub use merge::Merger;
+pub use spill::Spiller;
+
+use crate::error::Result;
+use crate::parallel::{self, equal_ranges};
+use crate::storage::{Location, unique_id};
+use segment::{Segment, SegmentWriter};
+
+/// Sorted rows, in one or more files. Of equal keys, those of an earlier run come first.
+#[derive(Clone, Debug)]
+pub struct Run {
+    segments: Vec<Segment>,
+}
+
+impl Run {
+    pub fn rows(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.rows).sum()
+    }
+
+    /// The bytes of the rows in memory, keys included.
+    pub fn weight(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.weight).sum()
+    }
+}
+
+/// Gives rows from any run the one schema that the sorted rows are to have.
+pub type Conform<'a> = &'a (dyn Fn(RecordBatch) -> Result<RecordBatch> + Sync);
+
+/// Where a sort spills, and the sizes that follow from one thread's memory.
+#[derive(Clone)]
+pub struct Workspace {
+    folder: Location,
+    memory: usize,
+}
+
+impl Workspace {
+    pub fn new(folder: Location, memory_per_thread: usize) -> Self {
+        Self { folder, memory: memory_per_thread }
+    }
+
+    /// What a run may weigh, with the order that sorts it. The rest is for reading the input.
+    fn run_bytes(&self) -> usize {
+        self.memory / 2
+    }
+
+    /// The unit in which runs are read back. A merge holds one for each run.
+    fn frame_bytes(&self) -> usize {
+        (self.memory / 2048).clamp(16 << 10, 8 << 20)
+    }
+
+    fn fan_in(&self) -> usize {
+        (self.memory / 4 / self.frame_bytes()).clamp(8, 512)
+    }
+
+    /// How much a merge sorts at a time: enough to spread its cost for each run, yet in the cache.
+    fn round_bytes(&self) -> usize {
+        (8 * self.frame_bytes()).max(2 << 20).min(self.memory / 8)
+    }
+
+    fn new_segment(&self) -> Result<SegmentWriter> {
+        SegmentWriter::new(self.folder.join(format!("{}.run", unique_id())))
+    }
+
+    /// Merges neighbouring runs until one [`Merger`] can read them all at once.
+    pub fn reduce(&self, mut runs: Vec<Run>, conform: Conform, threads: usize) -> Result<Vec<Run>> {
+        let fan_in = self.fan_in();
+        while runs.len() > fan_in {
+            // Each merged group takes the place of `fan_in` runs. No more are merged than must be.
+            let groups = (runs.len() - fan_in).div_ceil(fan_in - 1).min(runs.len() / fan_in);
+            let untouched = runs.split_off(groups * fan_in);
+            let mut merged = Vec::new();
+            // A few at a time, so that the spills never take much more room than the rows.
+            for wave in runs.chunks(fan_in * threads) {
+                merged.extend(self.merge_groups(wave, conform, threads)?);
+                for segment in wave.iter().flat_map(|run| &run.segments) {
+                    self.folder.join(&segment.name).remove()?;
+                }
+            }
+            merged.extend(untouched);
+            runs = merged;
+        }
+        Ok(runs)
+    }
+
+    fn merge_groups(&self, runs: &[Run], conform: Conform, threads: usize) -> Result<Vec<Run>> {
+        let groups: Vec<_> = runs.chunks(self.fan_in()).collect();
+        let tasks = groups.iter().enumerate().flat_map(|(index, group)| {
+            let segments = group.iter().map(Run::weight).sum::<u64>().div_ceil(2 * self.memory as u64);
+            equal_ranges(group.iter().map(Run::rows).sum(), segments).map(move |ranks| (index, ranks))
+        });
+        let segments = parallel::map(threads, tasks, |(index, ranks)| {
+            let (mut merger, mut writer) = (Merger::new(self, groups[index], ranks, conform)?, self.new_segment()?);
+            let frame_rows = merger.rows_in(self.frame_bytes());
+            while let Some(frame) = merger.next(frame_rows)? {
+                writer.push(&frame)?;
+            }
+            Ok((index, writer.finish()?))
+        })?;
+        let mut merged = vec![Run { segments: Vec::new() }; groups.len()];
+        for (index, segment) in segments {
+            merged[index].segments.push(segment);
+        }
+        Ok(merged)
+    }
+}

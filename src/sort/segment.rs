@@ -1,0 +1,113 @@
+//! One spill file: sorted frames, each an Arrow IPC stream, and then a directory of them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_buffer::Buffer;
+use arrow_ipc::reader::StreamDecoder;
+use arrow_ipc::writer::StreamWriter;
+use bytes::{Buf, BufMut, Bytes, TryGetError};
+
+use super::keys::{self, Key};
+use crate::columnar;
+use crate::error::{Error, OrEncoding, Result};
+use crate::storage::{Location, Writer};
+
+/// All that stays in memory of a spill file.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    pub name: String,
+    pub rows: u64,
+    pub weight: u64,
+    pub first_key: Key,
+    directory: Range<u64>,
+}
+
+pub struct Frame {
+    pub rows: u64,
+    pub first_key: Key,
+    bytes: Range<u64>,
+}
+
+pub struct SegmentWriter {
+    file: Writer,
+    segment: Segment,
+    directory: Vec<u8>,
+    buffer: Vec<u8>,
+}
+
+impl SegmentWriter {
+    pub fn new(location: Location) -> Result<Self> {
+        let segment =
+            Segment { name: location.name().into(), rows: 0, weight: 0, first_key: Key::new(), directory: 0..0 };
+        Ok(Self { file: location.create()?, segment, directory: Vec::new(), buffer: Vec::new() })
+    }
+
+    /// Adds a frame, which must have rows.
+    pub fn push(&mut self, frame: &RecordBatch) -> Result<()> {
+        self.buffer.clear();
+        StreamWriter::try_new(&mut self.buffer, &frame.schema())
+            .and_then(|mut writer| writer.write(frame))
+            .encoding()?;
+        self.file.put(&self.buffer)?;
+
+        let first_key = keys::first(frame);
+        for number in [frame.num_rows(), self.buffer.len(), first_key.len()] {
+            self.directory.put_u64_le(number as u64);
+        }
+        self.directory.extend(&first_key);
+        if self.segment.rows == 0 {
+            self.segment.first_key = first_key;
+        }
+        self.segment.rows += frame.num_rows() as u64;
+        self.segment.weight += columnar::weight(frame) as u64;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Segment> {
+        let start = self.file.position();
+        self.file.put(&self.directory)?;
+        self.segment.directory = start..self.file.position();
+        self.file.publish()?;
+        Ok(self.segment)
+    }
+}
+
+impl Segment {
+    /// The file is opened for each read, so that any number of runs fits any limit on open files.
+    fn read(&self, folder: &Location, bytes: Range<u64>) -> Result<Bytes> {
+        folder.join(&self.name).open(self.directory.end, &Arc::default())?.read(bytes)
+    }
+
+    fn damaged(&self, folder: &Location, cause: impl std::fmt::Display) -> Error {
+        Error::input(folder.join(&self.name), format!("this spill file is damaged ({cause})"), "run the command again")
+    }
+
+    pub fn frames(&self, folder: &Location) -> Result<Vec<Frame>> {
+        let (mut directory, mut frames, mut start) = (self.read(folder, self.directory.clone())?, Vec::new(), 0);
+        let parse = || {
+            while directory.has_remaining() {
+                let (rows, end) = (directory.try_get_u64_le()?, start + directory.try_get_u64_le()?);
+                let key_bytes = directory.try_get_u64_le()? as usize;
+                frames.push(Frame { rows, first_key: directory.split_to(key_bytes).to_vec(), bytes: start..end });
+                start = end;
+            }
+            Ok::<_, TryGetError>(frames)
+        };
+        columnar::decoding(parse, |cause| self.damaged(folder, cause))
+    }
+
+    pub fn load(&self, folder: &Location, frame: &Frame) -> Result<RecordBatch> {
+        let mut bytes = Buffer::from(self.read(folder, frame.bytes.clone())?);
+        let batch =
+            columnar::decoding(|| StreamDecoder::new().decode(&mut bytes), |cause| self.damaged(folder, cause))?;
+        batch.ok_or_else(|| self.damaged(folder, "a frame is empty"))
+    }
+}
+
+impl Frame {
+    pub fn bytes(&self) -> usize {
+        (self.bytes.end - self.bytes.start) as usize
+    }
+}

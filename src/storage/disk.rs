@@ -1,0 +1,168 @@
+//! A local or mounted file system.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use bytes::Bytes;
+use tempfile::NamedTempFile;
+
+use super::{Backend, Draft, Kind, Ranges, STANDARD_INPUT, is_absent};
+
+pub struct Disk;
+
+fn kind_of(metadata: &Metadata) -> Kind {
+    match metadata.file_type() {
+        kind if kind.is_dir() => Kind::Folder,
+        kind if kind.is_file() => Kind::File { bytes: metadata.len() },
+        _ => Kind::Stream,
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+impl Backend for Disk {
+    fn kind(&self, path: &Path) -> io::Result<Option<Kind>> {
+        match fs::metadata(path) {
+            _ if path == Path::new(STANDARD_INPUT) => Ok(Some(Kind::Stream)),
+            Err(error) if is_absent(&error) => Ok(None),
+            metadata => Ok(Some(kind_of(&metadata?))),
+        }
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<(PathBuf, Kind)>> {
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            let path = entry?.path();
+            match self.kind(&path)? {
+                Some(kind) => entries.push((path, kind)),
+                // A broken link is listed, so that whoever needs its rows fails to open it.
+                None if path.is_symlink() => entries.push((path, Kind::Stream)),
+                None => {}
+            }
+        }
+        Ok(entries)
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Ranges>> {
+        let file = File::open(path)?;
+        Ok(Box::new(OpenFile { size: file.metadata()?.len(), file: Mutex::new(file) }))
+    }
+
+    fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+        if path == Path::new(STANDARD_INPUT) {
+            return Ok(Box::new(io::stdin()));
+        }
+        let mut file = File::open(path)?;
+        if offset > 0 {
+            file.seek(SeekFrom::Start(offset))?;
+        }
+        Ok(Box::new(file))
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Box<dyn Draft>> {
+        let path = match self.kind(path)? {
+            // Renaming onto a device or a link would replace it, not write to it.
+            Some(Kind::Stream) => return Ok(Box::new(File::options().write(true).open(path)?)),
+            Some(Kind::Folder) => return Err(io::ErrorKind::IsADirectory.into()),
+            Some(Kind::File { .. }) => path.canonicalize()?,
+            None => path.to_owned(),
+        };
+        // The leading dot and the suffix keep it out of other tools' globs and our own folder scans.
+        let prefix = format!(".{:.60}.", path.file_name().unwrap_or_default().to_string_lossy());
+        let create = |path: &Path| File::create_new(path);
+        let file = tempfile::Builder::new().prefix(&prefix).suffix(".tmp").make_in(folder_of(&path), create)?;
+        Ok(Box::new(HiddenFile { file, path }))
+    }
+
+    fn create_folder(&self, path: &Path) -> io::Result<()> {
+        fs::create_dir_all(path)
+    }
+
+    fn sync(&self, path: &Path) -> io::Result<()> {
+        if cfg!(windows) && path.is_dir() {
+            return Ok(());
+        }
+        File::options().read(true).write(cfg!(windows)).open(path)?.sync_all()
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+
+    fn remove_folder(&self, path: &Path) -> io::Result<()> {
+        fs::remove_dir(path)
+    }
+}
+
+struct OpenFile {
+    file: Mutex<File>,
+    size: u64,
+}
+
+impl Ranges for OpenFile {
+    fn size(&self) -> Option<u64> {
+        Some(self.size)
+    }
+
+    fn gap(&self) -> u64 {
+        4096
+    }
+
+    fn is_local_file(&self) -> bool {
+        true
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let mut file = self.file.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let read = |range: &Range<u64>| {
+            let mut bytes = vec![0; (range.end - range.start) as usize];
+            file.seek(SeekFrom::Start(range.start))?;
+            file.read_exact(&mut bytes)?;
+            Ok(bytes.into())
+        };
+        ranges.iter().map(read).collect()
+    }
+}
+
+struct HiddenFile {
+    file: NamedTempFile,
+    path: PathBuf,
+}
+
+impl Write for HiddenFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.as_file().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Draft for HiddenFile {
+    fn publish(self: Box<Self>) -> io::Result<()> {
+        self.file.persist(&self.path)?;
+        Ok(())
+    }
+
+    fn publish_if_absent(self: Box<Self>) -> io::Result<()> {
+        self.file.as_file().sync_all()?;
+        self.file.persist_noclobber(&self.path)?;
+        Disk.sync(folder_of(&self.path))
+    }
+}
+
+impl Draft for File {
+    fn publish(self: Box<Self>) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn publish_if_absent(self: Box<Self>) -> io::Result<()> {
+        Err(io::ErrorKind::AlreadyExists.into())
+    }
+}

@@ -1,0 +1,187 @@
+//! A set's tree of boxes: small nodes of JSON in one file, each read only if a query needs it.
+
+use serde::{Deserialize, Serialize};
+
+use super::ranges::{self, ColumnRanges};
+use super::span::Span;
+use super::{Store, damaged, open_file};
+use crate::error::{OrEncoding, Result};
+use crate::geometry::Bounds;
+use crate::storage::{Location, Reader, Writer};
+
+/// A node is closed when it reaches this size, which costs about one request's delay to fetch.
+const NODE_BYTES: usize = 16 << 10;
+/// However large the entries, each level must be well shorter than the one below.
+const LEAST_BRANCHES: usize = 8;
+
+/// Some rows, and the box around those that have a position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extent {
+    pub bounds: Bounds,
+    pub rows: u64,
+    pub unlocated: u64,
+}
+
+impl std::iter::Sum for Extent {
+    fn sum<I: Iterator<Item = Self>>(extents: I) -> Self {
+        extents.fold(Self::default(), |sum, more| Self {
+            bounds: sum.bounds.union(more.bounds),
+            rows: sum.rows + more.rows,
+            unlocated: sum.unlocated + more.unlocated,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub extent: Extent,
+    #[serde(default, skip_serializing_if = "ColumnRanges::is_empty")]
+    pub columns: ColumnRanges,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Partition {
+    pub file: String,
+    pub bytes: u64,
+    /// XXH3-64 of the whole file, and the first and last sort key, in hexadecimal.
+    pub checksum: String,
+    pub keys: [String; 2],
+    pub summary: Summary,
+    /// Parquet's page indexes and footer.
+    pub footer: Span,
+    pub groups: Vec<Group>,
+}
+
+/// A row group, with the place of its block table in the partition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Group {
+    pub extent: Extent,
+    pub table: Span,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Branch {
+    pub summary: Summary,
+    pub node: Span,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Entry {
+    Branch(Branch),
+    Partition(Box<Partition>),
+}
+
+impl Entry {
+    fn summary(&self) -> &Summary {
+        match self {
+            Self::Branch(branch) => &branch.summary,
+            Self::Partition(partition) => &partition.summary,
+        }
+    }
+}
+
+/// Writes the leaves as the partitions come, and the levels above at the end.
+pub struct IndexWriter {
+    file: Writer,
+    node: Vec<u8>,
+    node_entries: usize,
+    node_summary: Option<Summary>,
+    level: Vec<Branch>,
+}
+
+impl IndexWriter {
+    pub fn new(file: &Location) -> Result<Self> {
+        Ok(Self { file: file.create()?, node: Vec::new(), node_entries: 0, node_summary: None, level: Vec::new() })
+    }
+
+    pub fn push(&mut self, partition: Partition) -> Result<()> {
+        self.push_entry(&Entry::Partition(Box::new(partition)), 1)
+    }
+
+    fn push_entry(&mut self, entry: &Entry, least_entries: usize) -> Result<()> {
+        self.node.push(if self.node.is_empty() { b'[' } else { b',' });
+        serde_json::to_writer(&mut self.node, entry).encoding()?;
+        self.node_entries += 1;
+        let more = entry.summary();
+        self.node_summary = Some(self.node_summary.take().map_or_else(
+            || more.clone(),
+            |held| Summary {
+                extent: [held.extent, more.extent].into_iter().sum(),
+                columns: ranges::union(held.columns, &more.columns),
+            },
+        ));
+        if self.node.len() >= NODE_BYTES && self.node_entries >= least_entries { self.close_node() } else { Ok(()) }
+    }
+
+    fn close_node(&mut self) -> Result<()> {
+        let Some(summary) = self.node_summary.take() else { return Ok(()) };
+        self.node.extend(b"]\n");
+        self.level.push(Branch { summary, node: Span::of(self.file.position(), &self.node) });
+        self.node_entries = 0;
+        self.file.put(&std::mem::take(&mut self.node))
+    }
+
+    /// Returns the top level, which goes in the manifest, and the file's size.
+    pub fn finish(mut self) -> Result<(Vec<Branch>, u64)> {
+        self.close_node()?;
+        while self.level.len() > LEAST_BRANCHES && serde_json::to_vec(&self.level).encoding()?.len() > NODE_BYTES {
+            for branch in std::mem::take(&mut self.level) {
+                self.push_entry(&Entry::Branch(branch), LEAST_BRANCHES)?;
+            }
+            self.close_node()?;
+        }
+        let bytes = self.file.position();
+        self.file.publish()?;
+        Ok((self.level, bytes))
+    }
+}
+
+/// Goes through the tree depth first, and so in key order within each set.
+pub struct Walk<'a, F> {
+    store: &'a Store,
+    wanted: F,
+    /// Entries still to visit, each with its set, the next on top.
+    stack: Vec<(usize, Entry)>,
+    open_index: Option<(usize, Reader)>,
+}
+
+impl<'a, F: Fn(&Summary) -> bool> Walk<'a, F> {
+    pub fn new(store: &'a Store, wanted: F) -> Self {
+        let sets = store.manifest.sets.iter().enumerate();
+        let tops =
+            sets.flat_map(|(index, set)| set.branches.iter().map(move |branch| (index, Entry::Branch(branch.clone()))));
+        Self { store, wanted, stack: tops.rev().collect(), open_index: None }
+    }
+
+    fn descend(&mut self, set_index: usize, branch: &Branch) -> Result<()> {
+        let set = &self.store.manifest.sets[set_index];
+        let reader = match self.open_index.take().filter(|(open, _)| *open == set_index) {
+            Some((_, reader)) => reader,
+            None => open_file(&self.store.layout.index(&set.writer), set.index_bytes, &self.store.traffic)?,
+        };
+        let entries: Vec<Entry> =
+            serde_json::from_slice(&branch.node.read(&reader)?).map_err(|error| damaged(reader.location(), error))?;
+        self.stack.extend(entries.into_iter().rev().map(|entry| (set_index, entry)));
+        self.open_index = Some((set_index, reader));
+        Ok(())
+    }
+}
+
+impl<F: Fn(&Summary) -> bool> Iterator for Walk<'_, F> {
+    type Item = Result<Partition>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            match self.stack.pop()? {
+                (_, entry) if !(self.wanted)(entry.summary()) => {}
+                (_, Entry::Partition(partition)) => return Some(Ok(*partition)),
+                (set, Entry::Branch(branch)) => {
+                    if let Err(error) = self.descend(set, &branch) {
+                        return Some(Err(error));
+                    }
+                }
+            }
+        }
+    }
+}

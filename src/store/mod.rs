@@ -1,0 +1,108 @@
+//! The store's format: a manifest, a tree of boxes, and Parquet partitions with their block tables.
+//! docs/format.md specifies it.
+
+mod blocks;
+mod columns;
+mod index;
+mod info;
+mod layout;
+mod manifest;
+mod ranges;
+mod reader;
+mod span;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use blocks::BlockTable;
+pub use columns::{MOST_DECIMALS, StoreColumns};
+pub use index::{Extent, Group, IndexWriter, Partition, Summary};
+pub use info::StoreInfo;
+pub use layout::Layout;
+pub use manifest::{Manifest, Set, Size, Sizes};
+pub use ranges::ColumnRange;
+pub use reader::{Coordinates, PartitionReader};
+pub use writer::PartitionWriter;
+
+use crate::error::{Error, Result};
+use crate::storage::{Location, Traffic};
+
+/// One version of a store, which later commits do not change.
+pub struct Store {
+    pub(crate) layout: Layout,
+    pub(crate) manifest: Manifest,
+    pub(crate) columns: StoreColumns,
+    pub(crate) traffic: Arc<Traffic>,
+    /// The bytes and requests that finding and reading the manifest took.
+    pub(crate) opening_traffic: (u64, u64),
+}
+
+impl Store {
+    /// Opens the store in a folder.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::require(&Location::new(path)?)
+    }
+
+    pub(crate) fn require(root: &Location) -> Result<Self> {
+        Self::find(root)?.ok_or_else(|| match root.kind() {
+            Ok(None) => Error::store(root, "no such store", "check the path"),
+            _ => Error::store(root, "it is not a pointsieve store", "make one with pointsieve build"),
+        })
+    }
+
+    /// `None` if there is no sign of a store there.
+    pub(crate) fn find(root: &Location) -> Result<Option<Self>> {
+        let (layout, traffic) = (Layout::new(root.clone()), Traffic::default());
+        traffic.record(1, 0);
+        let Some(version) = layout.latest_version()? else {
+            return match layout.is_begun()? {
+                true => Err(Error::store(
+                    root,
+                    "this store is unfinished, or has lost its manifest",
+                    "wait for its build, or run that again",
+                )),
+                false => Ok(None),
+            };
+        };
+        let file = layout.manifest(version);
+        let manifest = Manifest::read(&file, &traffic)?;
+        let columns = StoreColumns::of(&manifest).map_err(|cause| damaged(&file, cause))?;
+        Ok(Some(Self {
+            opening_traffic: (traffic.bytes(), traffic.requests()),
+            ..Self::new(layout, manifest, columns)
+        }))
+    }
+
+    pub(crate) fn new(layout: Layout, manifest: Manifest, columns: StoreColumns) -> Self {
+        Self { layout, manifest, columns, traffic: Arc::default(), opening_traffic: (0, 0) }
+    }
+
+    /// The partitions, in order, under the branches that `wanted` accepts.
+    pub(crate) fn partitions<'a>(
+        &'a self,
+        wanted: impl Fn(&Summary) -> bool + Send + 'a,
+    ) -> impl Iterator<Item = Result<Partition>> + Send {
+        index::Walk::new(self, wanted)
+    }
+}
+
+pub(crate) fn damaged(file: &Location, cause: impl std::fmt::Display) -> Error {
+    Error::store(file, format!("this file of the store is damaged ({cause})"), RESTORE)
+}
+
+const RESTORE: &str = "restore it from a copy, or build the store again with --overwrite";
+
+/// Opens one of the store's files, which must be there and have the size that the index gives.
+fn open_file(file: &Location, size: u64, traffic: &Arc<Traffic>) -> Result<crate::storage::Reader> {
+    match file.open(size, traffic) {
+        Ok(reader) if reader.size() == size => Ok(reader),
+        Ok(reader) => Err(damaged(file, format!("it has {} bytes, and should have {size}", reader.size()))),
+        Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::NotFound => Err(Error::store(
+            file,
+            "this file of the store is missing",
+            format!("if the store was just replaced, try again; else {RESTORE}"),
+        )),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,117 @@
+//! Writes one partition: row groups, then their block tables, then Parquet's footer.
+
+use std::hash::Hasher;
+
+use arrow_array::RecordBatch;
+use arrow_schema::DataType;
+use parquet::file::metadata::RowGroupMetaData;
+use twox_hash::XxHash3_64;
+
+use super::span::Span;
+use super::{BlockTable, Extent, Group, Partition, StoreColumns, Summary, ranges};
+use crate::columnar::{self, GroupEncoder, ParquetFile, Positions, Purpose};
+use crate::error::Result;
+use crate::geometry::Isa;
+use crate::storage::{Location, Writer};
+
+pub struct PartitionWriter<'a> {
+    columns: &'a StoreColumns,
+    block_rows: usize,
+    encoder: GroupEncoder,
+    parquet: ParquetFile,
+    name: String,
+    file: Writer,
+    hasher: XxHash3_64,
+    tables: Vec<BlockTable>,
+    groups: Vec<RowGroupMetaData>,
+}
+
+impl<'a> PartitionWriter<'a> {
+    pub fn new(location: &Location, columns: &'a StoreColumns, block_rows: usize) -> Result<Self> {
+        Ok(Self {
+            columns,
+            block_rows,
+            encoder: GroupEncoder::new(&columns.stored, columns.position_names(), Purpose::Store { block_rows })?,
+            parquet: ParquetFile::new(&columns.stored, true)?,
+            name: location.name().into(),
+            file: location.create()?,
+            hasher: XxHash3_64::new(),
+            tables: Vec::new(),
+            groups: Vec::new(),
+        })
+    }
+
+    /// Adds a row group. The batch starts with the store's columns, in their plain types.
+    pub fn push(&mut self, rows: &RecordBatch) -> Result<()> {
+        let [x_column, y_column] = self.columns.position;
+        let positions = Positions::new(rows.column(x_column), rows.column(y_column))?;
+        let (mut table, isa) = (BlockTable::default(), Isa::best());
+        for (xs, ys) in positions.xs.chunks(self.block_rows).zip(positions.ys.chunks(self.block_rows)) {
+            let unlocated = if positions.unlocated == 0 { 0 } else { xs.iter().filter(|x| x.is_nan()).count() as u64 };
+            table.push_block(Extent { bounds: isa.bounds(xs, ys), rows: xs.len() as u64, unlocated });
+        }
+
+        let mut encoded = self.encoder.encode(&[self.columns.to_stored(rows, &positions)?])?;
+        let (page_sizes, mut offset) = (encoded.page_sizes(), self.parquet.position());
+        let group = self.parquet.append(encoded)?;
+        let first_page = |column: usize| {
+            let leaves_before =
+                (0..page_sizes.len()).take_while(|&leaf| group.schema_descr().get_column_root_idx(leaf) < column);
+            (*self.columns.stored.field(column).data_type() == DataType::Float64)
+                .then(|| leaves_before.map(|leaf| page_sizes[leaf].len()).sum())
+        };
+        table.coordinate_pages = first_page(x_column).zip(first_page(y_column)).map(Into::into);
+        self.parquet.drain(|bytes| {
+            let mut pages = &bytes[(offset - self.file.position()) as usize..];
+            for &size in page_sizes.iter().flatten() {
+                let page;
+                (page, pages) = pages.split_at(size as usize);
+                table.pages.push(Span::of(offset, page));
+                offset += u64::from(size);
+            }
+            self.hasher.write(bytes);
+            self.file.put(bytes)
+        })?;
+        self.tables.push(table);
+        self.groups.push(RowGroupMetaData::clone(&group));
+        Ok(())
+    }
+
+    /// `keys` are the first and the last row's.
+    pub fn finish(mut self, keys: [u64; 2]) -> Result<Partition> {
+        let mut groups = Vec::new();
+        for table in &self.tables {
+            let bytes = table.encode();
+            groups.push(Group {
+                extent: table.blocks.iter().map(|block| block.extent).sum(),
+                table: Span::of(self.parquet.position(), &bytes),
+            });
+            self.parquet.append_aside(&bytes)?;
+        }
+        let footer_offset = self.parquet.position();
+        let rest = self.parquet.finish()?;
+        let footer = Span::of(footer_offset, &rest[(footer_offset - self.file.position()) as usize..]);
+        self.hasher.write(&rest);
+        self.file.put(&rest)?;
+
+        let summary = Summary {
+            extent: groups.iter().map(|group| group.extent).sum(),
+            columns: ranges::of_groups(
+                &columnar::plain_schema(&self.columns.stored),
+                self.columns.position,
+                &self.groups,
+            ),
+        };
+        let (bytes, hex) = (self.file.position(), |number: u64| format!("{number:016x}"));
+        self.file.publish()?;
+        Ok(Partition {
+            file: self.name,
+            bytes,
+            checksum: hex(self.hasher.finish()),
+            keys: keys.map(hex),
+            summary,
+            footer,
+            groups,
+        })
+    }
+}
