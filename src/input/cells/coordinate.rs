@@ -1,0 +1,73 @@
+//! Coordinates written as text.
+
+use arrow_array::{Float64Array, StringArray};
+use arrow_buffer::NullBuffer;
+
+use super::typed::parse_double;
+
+/// Whether a cell is one of the usual ways to write "no value".
+pub fn is_missing(cell: &[u8]) -> bool {
+    const WORDS: [&str; 10] = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-"];
+    WORDS.iter().any(|word| cell.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Decimal degrees, with a point or a comma, and perhaps padding, a typographic minus or a degree sign.
+pub fn parse_coordinate(cell: &[u8]) -> Option<f64> {
+    parse_double(cell).or_else(|| {
+        let cell = str::from_utf8(cell).ok()?.trim().trim_end_matches('°');
+        parse_double(cell.replace('\u{2212}', "-").as_bytes())
+    })
+}
+
+/// Collects a column of coordinates, and any text in it that is neither a number nor "no value".
+#[derive(Default)]
+pub struct CoordinateColumn {
+    values: Vec<f64>,
+    null_rows: Vec<usize>,
+    unreadable: Vec<(usize, String)>,
+}
+
+impl CoordinateColumn {
+    pub fn with_capacity(rows: usize) -> Self {
+        Self { values: Vec::with_capacity(rows), ..Self::default() }
+    }
+
+    pub fn of(cells: &StringArray) -> Self {
+        let mut column = Self::with_capacity(cells.iter().len());
+        cells.iter().for_each(|cell| column.push(cell.unwrap_or_default().as_bytes()));
+        column
+    }
+
+    #[inline]
+    pub fn push(&mut self, cell: &[u8]) {
+        let value = fast_float2::parse(cell).unwrap_or_else(|_| self.unusual(cell));
+        self.values.push(value);
+    }
+
+    #[cold]
+    fn unusual(&mut self, cell: &[u8]) -> f64 {
+        parse_coordinate(cell).unwrap_or_else(|| {
+            self.null_rows.push(self.values.len());
+            if !is_missing(cell) {
+                self.unreadable.push((self.values.len(), String::from_utf8_lossy(cell).into()));
+            }
+            0.0
+        })
+    }
+
+    /// The numbers and, if there was any, the unreadable text in the rows where it stood.
+    pub fn finish(self) -> (Float64Array, Option<StringArray>) {
+        let rows = self.values.len();
+        let nulls = (!self.null_rows.is_empty()).then(|| {
+            let mut valid = vec![true; rows];
+            self.null_rows.iter().for_each(|&row| valid[row] = false);
+            NullBuffer::from(valid)
+        });
+        let text = (!self.unreadable.is_empty()).then(|| {
+            let mut cells = vec![None; rows];
+            self.unreadable.iter().for_each(|(row, text)| cells[*row] = Some(text.as_str()));
+            StringArray::from(cells)
+        });
+        (Float64Array::new(self.values.into(), nulls), text)
+    }
+}

@@ -1,0 +1,233 @@
+//! What kinds of value a column of text has held, and the narrowest type that loses none of them.
+
+use std::ops::{BitOr, BitOrAssign};
+
+use arrow_array::StringArray;
+use arrow_schema::{DataType, TimeUnit};
+
+use super::Moment;
+use super::typed::{parse_bool, parse_double};
+
+/// Any number of this many significant digits comes back from a double as it was.
+const SAFE_DIGITS: usize = 15;
+
+/// A set of kinds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Evidence(u16);
+
+impl Evidence {
+    pub const NONE: Self = Self(0);
+    pub const TEXT: Self = Self(1);
+    const BOOL: Self = Self(1 << 1);
+    const INTEGER: Self = Self(1 << 2);
+    /// Too large for a double to hold exactly.
+    const LONG_INTEGER: Self = Self(1 << 3);
+    const DECIMAL: Self = Self(1 << 4);
+    /// Such as `12e3`, which is a number among decimals, but on its own more likely a code.
+    const BARE_EXPONENT: Self = Self(1 << 5);
+    const NOT_FINITE: Self = Self(1 << 6);
+    const DATE: Self = Self(1 << 7);
+    const LOCAL_TIME: Self = Self(1 << 8);
+    const ZONED_TIME: Self = Self(1 << 9);
+    const TIME_OF_DAY: Self = Self(1 << 10);
+    /// Finer than a microsecond.
+    const NANOS: Self = Self(1 << 11);
+    /// Outside the six centuries that a count of nanoseconds spans.
+    const DISTANT: Self = Self(1 << 12);
+
+    pub fn of_column(cells: &StringArray, decimal_mark: u8) -> Self {
+        let mut seen = Self::NONE;
+        for cell in cells.iter().flatten() {
+            seen |= Self::of(cell.as_bytes(), decimal_mark);
+            if seen.has(Self::TEXT) {
+                break;
+            }
+        }
+        seen
+    }
+
+    #[inline]
+    pub fn of(cell: &[u8], decimal_mark: u8) -> Self {
+        let cell = cell.trim_ascii();
+        match cell {
+            [] => Self::NONE,
+            [_, _, _, _, b'-', _, _, b'-', ..] | [_, _, b':', ..] => Self::of_time(cell),
+            _ => Self::of_number(cell, decimal_mark).unwrap_or_else(|| Self::of_word(cell)),
+        }
+    }
+
+    /// For a string that its format marks as no number: only a date or time is more than text.
+    pub fn of_time(cell: &[u8]) -> Self {
+        let (kind, nanos) = match Moment::parse(cell) {
+            Some(Moment { has_time: false, nanos, .. }) => (Self::DATE, nanos),
+            Some(Moment { has_offset: false, nanos, .. }) => (Self::LOCAL_TIME, nanos),
+            Some(Moment { nanos, .. }) => (Self::ZONED_TIME, nanos),
+            None => Moment::parse_time(cell).map_or((Self::TEXT, 0), |nanos| (Self::TIME_OF_DAY, nanos.into())),
+        };
+        match i64::try_from(nanos) {
+            Ok(nanos) if nanos % 1000 == 0 => kind,
+            Ok(_) => kind | Self::NANOS,
+            Err(_) if nanos % 1000 == 0 => kind | Self::DISTANT,
+            Err(_) => Self::TEXT,
+        }
+    }
+
+    /// For a value that its format marks as a number or a boolean.
+    pub fn of_literal(cell: &[u8]) -> Self {
+        let kind = Self::of(cell, b'.');
+        if kind == Self::BARE_EXPONENT { Self::DECIMAL } else { kind }
+    }
+
+    fn of_word(cell: &[u8]) -> Self {
+        match cell {
+            b"NaN" | b"nan" | b"inf" | b"-inf" | b"Inf" | b"-Inf" | b"Infinity" | b"-Infinity" => Self::NOT_FINITE,
+            _ if parse_bool(cell).is_some() => Self::BOOL,
+            _ => Self::TEXT,
+        }
+    }
+
+    #[inline]
+    fn of_number(cell: &[u8], decimal_mark: u8) -> Option<Self> {
+        let (whole, rest) = split_digits(cell.strip_prefix(b"-").unwrap_or(cell));
+        if matches!(whole, [b'0', _, ..]) {
+            return None;
+        }
+        if rest.is_empty() {
+            return match whole.len() {
+                0 => None,
+                _ if cell == b"-0" => Some(Self::DECIMAL),
+                1..=SAFE_DIGITS => Some(Self::INTEGER),
+                _ => {
+                    let size = str::from_utf8(cell).ok()?.parse::<i64>().ok()?.unsigned_abs();
+                    Some(if size <= 1 << f64::MANTISSA_DIGITS { Self::INTEGER } else { Self::LONG_INTEGER })
+                }
+            };
+        }
+        let (fraction, exponent) = rest.strip_prefix(&[decimal_mark]).map_or((&rest[..0], rest), split_digits);
+        if fraction.is_empty() && (whole.is_empty() || exponent.len() < rest.len()) {
+            return None;
+        }
+        if exponent.is_empty() && whole.len() + fraction.len() <= SAFE_DIGITS {
+            return Some(Self::DECIMAL);
+        }
+        let bare = fraction.is_empty() && exponent.get(1).is_some_and(u8::is_ascii_digit);
+        let is_number = matches!(exponent, [] | [b'e' | b'E', ..]) && survives(cell, parse_double(cell)?);
+        is_number.then_some(if bare { Self::BARE_EXPONENT } else { Self::DECIMAL })
+    }
+
+    fn has(self, kinds: Self) -> bool {
+        self.0 & kinds.0 != 0
+    }
+
+    fn only(self, kinds: Self) -> bool {
+        self.0 & !kinds.0 == 0
+    }
+
+    pub fn data_type(self) -> DataType {
+        let unit = if self.has(Self::NANOS) { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+        let precision = if self.has(Self::NANOS) { Self::NANOS } else { Self::DISTANT };
+        let doubles = Self::INTEGER | Self::DECIMAL | Self::NOT_FINITE;
+        match self {
+            Self::NONE | Self::NOT_FINITE => DataType::Utf8,
+            Self::BOOL => DataType::Boolean,
+            _ if self.only(Self::INTEGER | Self::LONG_INTEGER) => DataType::Int64,
+            _ if self.only(doubles) || (self.has(Self::DECIMAL) && self.only(doubles | Self::BARE_EXPONENT)) => {
+                DataType::Float64
+            }
+            _ if self.only(Self::DATE | Self::DISTANT) => DataType::Date32,
+            _ if self.only(Self::DATE | Self::LOCAL_TIME | precision) => DataType::Timestamp(unit, None),
+            _ if self.only(Self::ZONED_TIME | precision) => DataType::Timestamp(unit, Some("UTC".into())),
+            _ if self.only(Self::TIME_OF_DAY | precision) => DataType::Time64(unit),
+            _ => DataType::Utf8,
+        }
+    }
+
+    /// Whether every value could be held by a double, whatever type they would have on their own.
+    pub fn fits_double(self) -> bool {
+        (self | Self::DECIMAL).data_type() == DataType::Float64
+    }
+}
+
+fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+/// Whether `value`, printed to as many digits as `cell` has, has the same digits.
+fn survives(cell: &[u8], value: f64) -> bool {
+    fn significant(number: &[u8]) -> impl Iterator<Item = &u8> + Clone {
+        let mantissa = number.split(|byte| byte.eq_ignore_ascii_case(&b'e')).next().unwrap_or_default();
+        let end = mantissa.iter().rposition(|byte| (b'1'..=b'9').contains(byte)).map_or(0, |last| last + 1);
+        mantissa[..end].iter().filter(|byte| byte.is_ascii_digit()).skip_while(|&&digit| digit == b'0')
+    }
+    let digits = significant(cell);
+    let count = digits.clone().count();
+    let same = |printed: &str| significant(printed.as_bytes()).eq(digits.clone());
+    count == 0
+        || (value.is_finite()
+            && (same(zmij::Buffer::new().format_finite(value))
+                || (count < 800 && same(&format!("{value:.*e}", count - 1)))))
+}
+
+impl BitOr for Evidence {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Evidence {
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::parse_column;
+    use super::*;
+
+    #[test]
+    fn a_column_gets_the_narrowest_type_that_loses_nothing() {
+        for (cells, expected) in [
+            ("90210|-3| 7 ", "Int64"),
+            ("90210|01730", "Utf8"),
+            ("+15551234567", "Utf8"),
+            ("12345678901234567890", "Utf8"),
+            ("1|n/a", "Utf8"),
+            ("1|1.5|.5|1e-07|NaN|2e3", "Float64"),
+            ("9007199254740993|1.5", "Utf8"),
+            ("0.30000000000000004|0.10000000000000001|1.000000000000000056e-01", "Float64"),
+            ("0.12345678901234567890123", "Utf8"),
+            ("1.0e999", "Utf8"),
+            ("12e3|5", "Utf8"),
+            ("1.", "Utf8"),
+            ("true|FALSE", "Boolean"),
+            ("2021-03-31|9999-12-31", "Date32"),
+            ("2021-02-30", "Utf8"),
+            ("2021-03-31|2021-03-31 10:00", "Timestamp(µs)"),
+            ("2021-03-31T10:00:00.123456789Z|2021-03-31T10:00:00+05:30", "Timestamp(ns, \"UTC\")"),
+            ("2021-03-31T10:00:00.123456789|9999-01-01T00:00:00", "Utf8"),
+            ("2021-03-31T10:00:00Z|2021-03-31T10:00:00", "Utf8"),
+            ("23:59:59.5", "Time64(µs)"),
+        ] {
+            let column = StringArray::from_iter_values(cells.split('|'));
+            assert_eq!(Evidence::of_column(&column, b'.').data_type().to_string(), expected, "{cells}");
+        }
+    }
+
+    #[test]
+    fn whatever_type_is_chosen_can_be_parsed() {
+        let pieces =
+            ["0", "1", "19", "-", ".", ",", "e", "+", " ", "2020-01-02", "T", "10:11", ":12", "Z", "nan", "99999999"];
+        let (mut rng, mut typed) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..100_000 {
+            let cell: String = (0..rng.usize(1..6)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let column = StringArray::from(vec![cell.as_str()]);
+            let data_type = Evidence::of_column(&column, if rng.bool() { b'.' } else { b',' }).data_type();
+            typed += usize::from(data_type != DataType::Utf8);
+            assert!(parse_column(&column, &data_type).is_ok(), "{cell:?} as {data_type}");
+        }
+        assert!(typed > 5000);
+    }
+}

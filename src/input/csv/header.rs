@@ -1,0 +1,137 @@
+//! Finds the delimiter and the header line in the first lines of a file.
+
+use std::collections::HashSet;
+
+use super::records::{Dialect, is_blank};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const MOST_TITLE_LINES: usize = 100;
+const SAMPLE_ROWS: usize = 100;
+
+pub struct HeaderHints<'a> {
+    pub delimiter: Option<u8>,
+    pub has_header: bool,
+    pub most_record_bytes: usize,
+    /// Whether these names, above these rows, are what the caller is looking for.
+    pub recognise: &'a dyn Fn(&[String], &[Vec<String>]) -> bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub dialect: Dialect,
+    /// Trimmed, but perhaps empty or repeated.
+    pub names: Vec<String>,
+    pub is_utf8: bool,
+    /// The first rows that have a field for each name.
+    pub sample: Vec<Vec<String>>,
+    /// The bytes and the lines before the first row.
+    pub data_offset: usize,
+    pub data_line: u64,
+    pub title_lines: usize,
+}
+
+struct Line {
+    bytes: std::ops::Range<usize>,
+    cells: Vec<String>,
+}
+
+impl Header {
+    /// `head` is the start of the file, or all of it if `is_all`. `None` if it has no record.
+    pub fn find(head: &[u8], is_all: bool, hints: &HeaderHints) -> Option<Self> {
+        let lone_returns = head.windows(2).filter(|pair| pair[0] == b'\r' && !b"\r\n".contains(&pair[1])).count();
+        let line_feeds = memchr::memchr_iter(b'\n', head).count();
+        let first_break =
+            memchr::memchr2(b'\r', b'\n', head).filter(|&at| head[at] == b'\r' && head.get(at + 1) != Some(&b'\n'));
+        let newline = if first_break.is_some() && lone_returns >= line_feeds { b'\r' } else { b'\n' };
+        // Excel's own way to name the delimiter.
+        let (declared, start) = match head {
+            [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => (Some(*delimiter), 5),
+            _ => (None, 0),
+        };
+        let delimiters = hints.delimiter.or(declared).map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
+        let reading = |delimiter| {
+            let dialect = Dialect { delimiter, newline, quotes: true, most_record_bytes: hints.most_record_bytes };
+            Self::read(head, lines(head, start, is_all, dialect), dialect, hints)
+        };
+        // Of equals, `max_by_key` takes the last.
+        delimiters.into_iter().rev().filter_map(reading).max_by_key(|(score, _)| *score).map(|(_, header)| header)
+    }
+
+    /// The header under one dialect, and how well the file reads that way.
+    fn read(
+        head: &[u8],
+        lines: Vec<Line>,
+        dialect: Dialect,
+        hints: &HeaderHints,
+    ) -> Option<((bool, bool, usize), Self)> {
+        let rows_of = |width: usize, lines: &[Line]| -> Vec<Vec<String>> {
+            let fits = |line: &&Line| line.cells.len() >= width && line.cells[width..].iter().all(String::is_empty);
+            lines.iter().filter(fits).take(SAMPLE_ROWS).map(|line| line.cells[..width].to_vec()).collect()
+        };
+        let candidates = || (0..lines.len().min(MOST_TITLE_LINES)).filter(|_| hints.has_header);
+        let rows_below = |index: usize| rows_of(lines[index].cells.len(), &lines[index + 1..]);
+        let fits_most_below = |index: usize| 2 * rows_below(index).len() >= SAMPLE_ROWS.min(lines.len() - index - 1);
+        let is_known = |index: &usize| (hints.recognise)(&lines[*index].cells, &rows_below(*index));
+        let known: Vec<_> = candidates().filter(is_known).take(3).collect();
+        let recognised = known.iter().find(|&&index| fits_most_below(index)).or(known.first()).copied();
+        let is_full = |line: &Line| 2 * line.cells.iter().filter(|cell| !cell.is_empty()).count() > line.cells.len();
+        let plausible = || candidates().find(|&index| is_full(&lines[index]) && fits_most_below(index));
+        let index = recognised.or_else(plausible).unwrap_or(0);
+
+        let line = lines.get(index)?;
+        let (names, data_offset, rows) = match hints.has_header {
+            true => (line.cells.clone(), line.bytes.end, &lines[index + 1..]),
+            false => (vec![String::new(); line.cells.len()], line.bytes.start, &lines[..]),
+        };
+        let sample = rows_of(names.len(), rows);
+        // Decimal commas split evenly too, but into fields that still hold the true delimiter.
+        let holds_delimiter = |cell: &String| cell.bytes().any(|byte| DELIMITERS[1..].contains(&byte));
+        let is_even = names.len() > 1 && fits_evenly(&sample, rows.len()) && !line.cells.iter().any(holds_delimiter);
+        let header = Self {
+            dialect,
+            is_utf8: !hints.has_header || str::from_utf8(&head[line.bytes.clone()]).is_ok(),
+            data_offset,
+            data_line: memchr::memchr_iter(dialect.newline, &head[..data_offset]).count() as u64,
+            title_lines: index,
+            names,
+            sample,
+        };
+        Some(((recognised.is_some(), is_even, header.names.len()), header))
+    }
+}
+
+fn fits_evenly(sample: &[Vec<String>], lines: usize) -> bool {
+    2 * sample.len() >= lines.min(SAMPLE_ROWS)
+}
+
+fn lines(head: &[u8], mut start: usize, is_all: bool, dialect: Dialect) -> Vec<Line> {
+    let (mut lines, mut fields) = (Vec::new(), Vec::new());
+    while start < head.len() && lines.len() < MOST_TITLE_LINES + SAMPLE_ROWS {
+        let end = dialect.record(head, start, &mut fields).end;
+        if (is_all || end < head.len()) && !is_blank(&head[start..end]) {
+            let cells = fields.iter().map(|field| String::from_utf8_lossy(&field.value(head)).trim().to_owned());
+            lines.push(Line { bytes: start..end, cells: cells.collect() });
+        }
+        start = end;
+    }
+    lines
+}
+
+/// An empty name becomes `column3` by its place; a repeated one `name_2`, `name_3` and so on.
+pub fn unique_names(names: &[String]) -> Vec<String> {
+    let written: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
+    let mut taken = HashSet::new();
+    let unique = |(index, name): (usize, &String)| {
+        let base = if name.is_empty() { format!("column{}", index + 1) } else { name.clone() };
+        let mut candidate = base.clone();
+        for repeat in 2.. {
+            let key = candidate.to_lowercase();
+            if (candidate == *name || !written.contains(&key)) && taken.insert(key) {
+                break;
+            }
+            candidate = format!("{base}_{repeat}");
+        }
+        candidate
+    };
+    names.iter().enumerate().map(unique).collect()
+}

@@ -1,0 +1,174 @@
+//! Splits a slab of records into columns.
+
+use std::sync::Arc;
+
+use arrow_array::builder::BinaryBuilder;
+use arrow_array::{ArrayRef, StringArray};
+
+use super::records::{Dialect, Field, is_blank};
+use crate::error::{Error, OrEncoding, Place, Result};
+use crate::input::cells::{ColumnType, CoordinateColumn};
+use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
+use crate::words::{counted, quoted, size};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Skip,
+    /// Parsed at once, since the sort needs it.
+    Coordinate,
+    /// Kept as text. An empty field is null, quoted or not.
+    Text,
+}
+
+pub struct TableReader<'a> {
+    pub dialect: Dialect,
+    /// As written in the header.
+    pub names: &'a [String],
+    pub roles: &'a [Role],
+    /// Columns whose cells must be of a type.
+    pub checks: &'a [(usize, ColumnType)],
+}
+
+#[derive(Default)]
+pub struct Slab {
+    /// One for each column that is not skipped.
+    pub columns: Vec<ArrayRef>,
+    /// The text that was no number, by its place in `columns`.
+    pub unreadable: Vec<(usize, StringArray)>,
+    pub rows: usize,
+    pub repeated_headers: u64,
+    pub malformed: Vec<Malformed>,
+}
+
+pub struct Malformed {
+    /// Counted from 1 at the start of the slab.
+    pub line: u64,
+    pub problem: String,
+    pub remedy: &'static str,
+    /// The record as written, or `None` if it is too long to set aside.
+    pub text: Option<Vec<u8>>,
+}
+
+impl Malformed {
+    pub const MEND_OR_REJECT: &'static str = "correct it, or set such lines aside with --rejects FILE";
+
+    pub fn too_long(line: u64, limit: usize) -> Self {
+        let problem = format!("the line is longer than the limit of {}", size(limit as u64));
+        Self { line, problem, remedy: "check that this is a text file with one record to a line", text: None }
+    }
+
+    pub fn error(&self, file: &dyn std::fmt::Display, lines_before: u64) -> Error {
+        Error::input(file, &self.problem, self.remedy).at(Place::Line(lines_before + self.line))
+    }
+}
+
+enum Builder {
+    Skip,
+    Coordinate(CoordinateColumn),
+    Text(BinaryBuilder),
+}
+
+impl TableReader<'_> {
+    pub fn read(&self, text: &[u8], lines: usize) -> Result<Slab> {
+        let builder = |role: &Role| match role {
+            Role::Skip => Builder::Skip,
+            Role::Coordinate => Builder::Coordinate(CoordinateColumn::with_capacity(lines + 1)),
+            Role::Text => Builder::Text(BinaryBuilder::with_capacity(lines + 1, text.len() / self.roles.len())),
+        };
+        let mut builders: Vec<_> = self.roles.iter().map(builder).collect();
+        let is_utf8 = str::from_utf8(text).is_ok();
+        let inspect_all =
+            !is_utf8 || !self.checks.is_empty() || builders.len() == 1 || text.len() > self.dialect.most_record_bytes;
+        // Only a line that starts as the header does can be the header again.
+        let header_start = self.names[0].bytes().next();
+        let (mut slab, mut fields, mut start) = (Slab::default(), Vec::new(), 0);
+        let mut counted_to = (0, 1);
+        while start < text.len() {
+            let record = self.dialect.record(text, start, &mut fields);
+            let bytes = std::mem::replace(&mut start, record.end)..record.end;
+            let first = text[bytes.start];
+            if (Some(first) == header_start || matches!(first, b'"' | 0xef)) && self.is_header(text, &fields) {
+                slab.repeated_headers += 1;
+                continue;
+            }
+            if inspect_all || fields.len() != builders.len() || record.has_stray_quote {
+                let line = &text[bytes.clone()];
+                if fields.len() == 1 && is_blank(line) {
+                    continue;
+                }
+                let too_long = line.len() > self.dialect.most_record_bytes;
+                let fault = self.fault(text, &fields, record.has_stray_quote, is_utf8 || str::from_utf8(line).is_ok());
+                if too_long || fault.is_some() {
+                    let passed = memchr::memchr_iter(self.dialect.newline, &text[counted_to.0..bytes.start]).count();
+                    counted_to = (bytes.start, counted_to.1 + passed as u64);
+                    slab.malformed.push(match fault.filter(|_| !too_long) {
+                        Some((problem, remedy)) => {
+                            Malformed { line: counted_to.1, problem, remedy, text: Some(line.into()) }
+                        }
+                        None => Malformed::too_long(counted_to.1, self.dialect.most_record_bytes),
+                    });
+                    continue;
+                }
+            }
+            for (builder, field) in builders.iter_mut().zip(&fields) {
+                match builder {
+                    Builder::Skip => {}
+                    Builder::Coordinate(column) => column.push(&field.value(text)),
+                    Builder::Text(column) => {
+                        column.append_option(Some(field.value(text)).filter(|cell| !cell.is_empty()))
+                    }
+                }
+            }
+            slab.rows += 1;
+        }
+        for builder in builders {
+            match builder {
+                Builder::Skip => {}
+                Builder::Coordinate(column) => {
+                    let (values, unreadable) = column.finish();
+                    slab.unreadable.extend(unreadable.map(|text| (slab.columns.len(), text)));
+                    slab.columns.push(Arc::new(values));
+                }
+                Builder::Text(mut column) => {
+                    slab.columns.push(Arc::new(StringArray::try_from_binary(column.finish()).encoding()?))
+                }
+            }
+        }
+        Ok(slab)
+    }
+
+    /// Files joined with `cat` have their header, and perhaps its byte order mark, once for each part.
+    fn is_header(&self, text: &[u8], fields: &[Field]) -> bool {
+        let is_name = |(field, name): (&Field, &String)| {
+            let cell = field.value(text);
+            cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&cell).trim_ascii() == name.as_bytes()
+        };
+        fields.len() == self.names.len()
+            && fields.iter().zip(self.names).all(is_name)
+            && !self.names.concat().is_empty()
+    }
+
+    fn fault(
+        &self,
+        text: &[u8],
+        fields: &[Field],
+        has_stray_quote: bool,
+        is_utf8: bool,
+    ) -> Option<(String, &'static str)> {
+        let width = self.roles.len();
+        let problem = if !is_utf8 {
+            return Some((NOT_UTF8.into(), NAME_THE_ENCODING));
+        } else if has_stray_quote {
+            "a quote opens a field and does not close it".into()
+        } else if fields.len() < width || fields[width..].iter().any(|extra| !extra.value(text).trim_ascii().is_empty())
+        {
+            format!("the line has {} where the file has {width}", counted(fields.len() as u64, "field"))
+        } else {
+            let misfit = |(column, wanted): &&(usize, ColumnType)| !wanted.accepts(&fields[*column].value(text));
+            let &(column, wanted) = self.checks.iter().find(misfit)?;
+            let value = quoted(&String::from_utf8_lossy(&fields[column].value(text)));
+            format!("{value} in column {} is not of the --type {}", quoted(&self.names[column]), wanted.name())
+        };
+        Some((problem, Malformed::MEND_OR_REJECT))
+    }
+}

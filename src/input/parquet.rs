@@ -1,0 +1,105 @@
+//! A user's Parquet file, read a page at a time so that a huge row group costs no memory.
+
+use std::collections::HashMap;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::geo_column::GeoColumn;
+use crate::columnar;
+use crate::error::{Error, Result};
+use crate::storage::{Cursor, Reader};
+
+pub const MAGIC: &[u8] = b"PAR1";
+/// Enough for nearly any page's header.
+const HEADER_BYTES: usize = 1024;
+
+pub struct ParquetInput {
+    reader: Reader,
+    footer: ArrowReaderMetadata,
+}
+
+impl ParquetInput {
+    pub fn open(reader: Reader) -> Result<Self> {
+        let load = || ArrowReaderMetadata::load(&reader, ArrowReaderOptions::new());
+        Ok(Self { footer: columnar::decoding(load, |cause| damaged(&reader, cause))?, reader })
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        self.footer.schema()
+    }
+
+    pub fn row_groups(&self) -> &[RowGroupMetaData] {
+        self.footer.metadata().row_groups()
+    }
+
+    pub fn geo_columns(&self) -> Vec<GeoColumn> {
+        let pairs = self.footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let metadata: HashMap<_, _> = pairs.filter_map(|pair| Some((pair.key.clone(), pair.value.clone()?))).collect();
+        GeoColumn::declared(self.schema(), &metadata)
+    }
+
+    /// Reads `columns`, which come in file order, from `groups`.
+    pub fn batches(
+        &self,
+        groups: Vec<usize>,
+        columns: &[usize],
+        rows: Option<RowSelection>,
+        batch_rows: usize,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'_>> {
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.reader.clone(), self.footer.clone())
+            .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), columns.iter().copied()))
+            .with_row_groups(groups)
+            .with_batch_size(batch_rows);
+        if let Some(rows) = rows {
+            builder = builder.with_row_selection(rows);
+        }
+        let mut batches = columnar::decoding(|| builder.build(), |cause| damaged(&self.reader, cause))?;
+        Ok(std::iter::from_fn(move || {
+            columnar::decoding(|| batches.next().transpose(), |cause| damaged(&self.reader, cause)).transpose()
+        }))
+    }
+}
+
+/// About how many bytes a row group takes once decoded.
+pub fn decoded_bytes(group: &RowGroupMetaData) -> u64 {
+    let column = |column: &parquet::file::metadata::ColumnChunkMetaData| {
+        let values = column.num_values().saturating_mul(8);
+        values
+            .saturating_add(column.unencoded_byte_array_data_bytes().unwrap_or(0))
+            .max(column.uncompressed_size())
+            .max(0) as u64
+    };
+    group.columns().iter().map(column).fold(0, u64::saturating_add)
+}
+
+fn damaged(reader: &Reader, cause: String) -> Error {
+    let problem = format!("it cannot be read as Parquet ({cause})");
+    Error::input(reader.location(), problem, "if it is cut short or damaged, get a whole copy")
+}
+
+impl Length for Reader {
+    fn len(&self) -> u64 {
+        self.size()
+    }
+}
+
+impl ChunkReader for Reader {
+    type T = Cursor;
+
+    fn get_read(&self, start: u64) -> Result<Cursor, ParquetError> {
+        Ok(self.cursor(start, HEADER_BYTES))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        self.read(start..start.saturating_add(length as u64)).map_err(|error| ParquetError::External(error.into()))
+    }
+}

@@ -1,0 +1,195 @@
+//! Which columns of a file hold the position.
+
+use arrow_array::Array;
+use arrow_schema::DataType;
+
+use super::ReadOptions;
+use super::position::{Source, numbers};
+use super::raw::RawBatch;
+use crate::error::{Error, Result};
+use crate::input::cells::{is_missing, parse_coordinate};
+use crate::input::geo_column::GeoColumn;
+use crate::input::shape::Shape;
+use crate::input::{find_column, require_column};
+use crate::storage::Location;
+use crate::words::{listed, quoted};
+
+const DEGREES: [&[&str]; 2] = [&["lon", "lng", "long", "longitude", "longitud"], &["lat", "latitude", "latitud"]];
+const AXES: [&[&str]; 2] = [&["x", "easting"], &["y", "northing"]];
+/// Columns this close to a WKT point are that point, printed to fewer places.
+const SAME_PLACE_DEGREES: f64 = 1e-4;
+
+/// Whether a line of a text file could be its header.
+pub fn is_header(names: &[String], rows: &[Vec<String>], options: &ReadOptions) -> bool {
+    if let Some(wanted) = options.lon.as_ref().or(options.point.as_ref()) {
+        return find_column(names, wanted).is_some();
+    }
+    let is_point = |cell: &String| Shape::from_text(cell).is_ok_and(|shape| shape.only_point().is_some());
+    let heads_points = |column: usize| {
+        let first = rows.iter().map(|row| &row[column]).find(|cell| !cell.is_empty());
+        first.is_some_and(is_point) && !is_point(&names[column])
+    };
+    !pairs(names, DEGREES).is_empty() || !pairs(names, AXES).is_empty() || (0..names.len()).any(heads_points)
+}
+
+/// `written` has the names before repeated ones were made unique. `declared` is the file's own geometry.
+pub fn find(
+    sample: &RawBatch,
+    written: &[String],
+    declared: Option<&GeoColumn>,
+    options: &ReadOptions,
+    file: &Location,
+) -> Result<Source> {
+    let names = sample.names();
+    let geometry =
+        |column: &GeoColumn| Source::Geometry { name: names[column.index].into(), encoding: column.encoding.clone() };
+    let pair = |pair: [usize; 2]| Source::Pair(pair.map(|index| names[index].to_owned()));
+    let require = |wanted: &str, flag| {
+        let by_number =
+            wanted.parse::<usize>().ok().filter(|number| options.no_header && (1..=names.len()).contains(number));
+        by_number.map_or_else(|| require_column(&names, wanted, flag, file), |number| Ok(number - 1))
+    };
+    if let (Some(lon), Some(lat)) = (&options.lon, &options.lat) {
+        return Ok(pair([require(lon, "--lon")?, require(lat, "--lat")?]));
+    }
+    if let Some(point) = &options.point {
+        let index = require(point, "--point")?;
+        return Ok(geometry(declared.filter(|column| column.index == index).unwrap_or(&GeoColumn::plain(index))));
+    }
+
+    let mut pairs = pairs(written, DEGREES);
+    let mut geometries: Vec<_> = match declared {
+        Some(column) if points(sample, column).is_some() || pairs.is_empty() => vec![column.clone()],
+        _ => (0..names.len()).map(GeoColumn::plain).filter(|column| holds_points(sample, column)).collect(),
+    };
+    match (&geometries[..], declared) {
+        ([], _) if pairs.is_empty() => pairs = self::pairs(written, AXES),
+        // Columns that repeat the geometry serve better than it does: no copy of them is added.
+        ([only], Some(declared)) if only.index == declared.index => {
+            let is_lon_lat = declared.crs.as_deref().is_none_or(crate::input::crs::is_plainly_lon_lat);
+            pairs.retain(|&pair| is_lon_lat && options.crs.is_none() && agree(sample, pair, only, 0.0));
+            pairs.truncate(1);
+            geometries.truncate(1 - pairs.len());
+        }
+        _ => geometries.retain(|column| !pairs.iter().any(|&pair| agree(sample, pair, column, SAME_PLACE_DEGREES))),
+    }
+    let mut candidates: Vec<_> = pairs.into_iter().map(pair).chain(geometries.iter().map(geometry)).collect();
+    match candidates.len() {
+        1 => Ok(candidates.remove(0)),
+        0 => Err(none_found(sample, options, file)),
+        _ => {
+            let flags: Vec<_> = candidates.iter().map(Source::flags).collect();
+            Err(Error::input(
+                file,
+                "more than one set of columns could be the position",
+                format!("choose with {}", flags.join(", or ")),
+            ))
+        }
+    }
+}
+
+/// Whether `column` is the same position as `pair`, as far as the sample shows.
+pub fn agree(sample: &RawBatch, pair: [usize; 2], column: &GeoColumn, tolerance: f64) -> bool {
+    let [Ok((xs, _)), Ok((ys, _))] = pair.map(|index| numbers(&sample.columns[index].values)) else { return false };
+    let same = |(point, pair): (&Option<[f64; 2]>, (Option<f64>, Option<f64>))| match (point, pair) {
+        (Some([px, py]), (Some(x), Some(y))) => (px - x).abs() <= tolerance && (py - y).abs() <= tolerance,
+        (point, (x, y)) => point.is_none() && x.zip(y).is_none_or(|(x, y)| (x + y).is_nan()),
+    };
+    points(sample, column).is_some_and(|points| points.iter().zip(xs.iter().zip(&ys)).all(same))
+}
+
+/// The sample's points, unless most of what the column holds is something else.
+fn points(sample: &RawBatch, column: &GeoColumn) -> Option<Vec<Option<[f64; 2]>>> {
+    let values = &sample.columns[column.index].values;
+    let cells: Vec<_> = (0..sample.rows).map(|row| Shape::point_from_cell(values, row, &column.encoding)).collect();
+    let (found, faults) = (cells.iter().flatten().flatten().count(), cells.iter().filter(|cell| cell.is_err()).count());
+    (faults <= found).then(|| cells.into_iter().map(|cell| cell.ok().flatten()).collect())
+}
+
+fn holds_points(sample: &RawBatch, column: &GeoColumn) -> bool {
+    let raw = &sample.columns[column.index];
+    let is_named = ["geometry", "geom", "the_geom", "wkt", "wkb"].contains(&raw.field.name().to_lowercase().as_str());
+    (raw.values.data_type().is_string() || matches!(raw.values.data_type(), DataType::Binary | DataType::LargeBinary))
+        && points(sample, column).is_some_and(|points| is_named || points.iter().any(Option::is_some))
+}
+
+/// Columns whose names differ only in a word of each vocabulary, as `pickup_lon` and `pickup_lat` do.
+fn pairs(names: &[String], vocabularies: [&[&str]; 2]) -> Vec<[usize; 2]> {
+    let words: Vec<_> = names.iter().map(|name| words(name)).collect();
+    let [xs, ys] = vocabularies.map(|vocabulary| {
+        let stem = |(index, words): (usize, &Vec<String>)| {
+            let place = words.iter().position(|word| vocabulary.contains(&word.as_str()))?;
+            Some((index, [&words[..place], &words[place + 1..]].concat()))
+        };
+        words.iter().enumerate().filter_map(stem).collect::<Vec<_>>()
+    });
+    let partners = |(x, stem): &(usize, Vec<String>)| {
+        ys.iter().filter(|(y, other)| y != x && other == stem).map(|(y, _)| [*x, *y]).collect::<Vec<_>>()
+    };
+    xs.iter().flat_map(partners).collect()
+}
+
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
+        if before.is_lowercase() && (letter.is_uppercase() || letter.is_numeric()) {
+            spaced.push(' ');
+        }
+        spaced.extend(letter.to_lowercase());
+    }
+    let spaced = spaced.replace("longitude", " longitude ").replace("latitude", " latitude ");
+    // A unit in brackets is often the axis's own: `Latitude (N)`, `Longitude (E)`.
+    let bare = spaced.split_once(['(', '[']).map_or(&spaced[..], |(before, _)| before);
+    bare.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
+fn none_found(sample: &RawBatch, options: &ReadOptions, file: &Location) -> Error {
+    let names = sample.names();
+    let is_number = |name: &&&str| !is_missing(name.as_bytes()) && parse_coordinate(name.as_bytes()).is_some();
+    let holds_lat_lon = |column: &&super::raw::RawColumn| {
+        use arrow_array::cast::AsArray;
+        let first = column.values.as_string_opt::<i32>().and_then(|cells| cells.iter().flatten().next());
+        first.is_some_and(|cell| cell.contains('.') && super::position::lat_lon_text(cell).is_some())
+    };
+    let remedy = if options.no_header {
+        "name them, as in --lon column2 --lat column1".into()
+    } else if names.iter().filter(is_number).count() >= 2 {
+        "its first line looks like data, so use --no-header and name them, as in --lon column2 --lat column1".into()
+    } else if let Some(column) = sample.columns.iter().find(holds_lat_lon) {
+        format!(
+            "if {0} holds \"latitude, longitude\", use --point {0}; else name them with --lon and --lat",
+            quoted(column.field.name())
+        )
+    } else if names.len() == 1 {
+        "name them with --lon and --lat, or --point; if the fields were not told apart, give the --delimiter".into()
+    } else {
+        "name them with --lon and --lat, or --point".to_owned()
+    };
+    Error::input(
+        file,
+        format!("no longitude and latitude found among its columns {}", listed(names.into_iter().map(quoted))),
+        remedy,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_pair_up_by_the_rest_of_their_names() {
+        let found = |header: &str| pairs(&header.split(',').map(String::from).collect::<Vec<_>>(), DEGREES);
+        for header in [
+            "LAT,Lng",
+            "decimalLatitude,decimalLongitude",
+            "latitudeE7,longitudeE7",
+            "Latitude (N),Longitude (E)",
+            "gpslatitude,gpslongitude",
+        ] {
+            assert_eq!(found(header), [[1, 0]], "{header}");
+        }
+        assert_eq!(found("long_name,lat,lon,lat_error,plate"), [[2, 1]]);
+        assert_eq!(found("pickup_lat,pickup_lon,dropoff_lat,dropoff_lon"), [[1, 0], [3, 2]]);
+        assert!(found("lat_long,flat,belong").is_empty());
+    }
+}

@@ -1,0 +1,80 @@
+//! JSON records and GeoJSON features as rows of points.
+
+use std::sync::Arc;
+
+use arrow_array::builder::{ArrayBuilder, BinaryBuilder};
+
+use super::raw::{RawBatch, RawColumn};
+use crate::columnar::free_name;
+use crate::input::csv::{MOST_RECORD_BYTES, Malformed};
+use crate::input::json::{self, RECORD_SEPARATOR, Record, Table};
+use crate::input::shape::geojson_to_wkb;
+use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
+
+/// A feature's point becomes a last column of WKB.
+#[derive(Default)]
+pub struct JsonRows {
+    table: Table,
+    geometry: Option<BinaryBuilder>,
+    /// The size of the JSON since the last drain.
+    pub bytes: usize,
+}
+
+impl JsonRows {
+    /// The error says what is wrong with the record, which is then not added.
+    pub fn push(&mut self, record: Record) -> Result<(), String> {
+        self.bytes += record.0.iter().map(|(name, value)| name.len() + value.get().len() + 1).sum::<usize>() + 2;
+        let feature = record.into_feature().map_err(|error| json::describe(&error))?;
+        if let Some(geometry) = feature.geometry {
+            let point = geojson_to_wkb(geometry.get())?;
+            let column = self.geometry.get_or_insert_default();
+            column.append_nulls(self.table.rows() - column.len());
+            column.append_option(point);
+        }
+        self.table.push(&feature.properties);
+        Ok(())
+    }
+
+    /// Adds a record for each line, and returns the lines that are none.
+    pub fn push_lines(&mut self, text: &[u8]) -> Vec<Malformed> {
+        let mut malformed = Vec::new();
+        for (number, line) in (1..).zip(text.split_inclusive(|&byte| byte == b'\n')) {
+            let json = line.strip_prefix(&[RECORD_SEPARATOR]).unwrap_or(line).trim_ascii();
+            let (problem, remedy) = match str::from_utf8(json) {
+                Ok("") => continue,
+                _ if line.len() > MOST_RECORD_BYTES => {
+                    malformed.push(Malformed::too_long(number, MOST_RECORD_BYTES));
+                    continue;
+                }
+                Err(_) => (NOT_UTF8.into(), NAME_THE_ENCODING),
+                Ok(json) => match serde_json::from_str(json)
+                    .map_err(|error| json::describe(&error))
+                    .and_then(|record| self.push(record))
+                {
+                    Ok(()) => continue,
+                    Err(problem) => (problem, Malformed::MEND_OR_REJECT),
+                },
+            };
+            malformed.push(Malformed { line: number, problem, remedy, text: Some(line.into()) });
+        }
+        malformed
+    }
+
+    pub fn has_geometry(&self) -> bool {
+        self.geometry.is_some()
+    }
+
+    pub fn drain(&mut self) -> RawBatch {
+        let rows = self.table.rows();
+        let text =
+            self.table.drain().into_iter().map(|(name, cells, evidence)| RawColumn::text(&name, cells, evidence));
+        let mut columns: Vec<_> = text.collect();
+        if let Some(geometry) = &mut self.geometry {
+            geometry.append_nulls(rows - geometry.len());
+            let name = free_name("geometry", "point_", columns.iter().map(|column| column.field.name()));
+            columns.push(RawColumn::typed(&name, Arc::new(geometry.finish())));
+        }
+        self.bytes = 0;
+        RawBatch { columns, rows }
+    }
+}

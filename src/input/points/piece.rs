@@ -1,0 +1,326 @@
+//! Reads one piece of one file into batches with positions. A piece is the unit of parallel work.
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{BooleanArray, RecordBatch, StringArray};
+use arrow_schema::{DataType, Schema};
+
+use super::PointFiles;
+use super::columns::Columns;
+use super::json_points::JsonRows;
+use super::plausibility::Tally;
+use super::position::Source;
+use super::probe::{Format, PointFile, not_points};
+use super::raw::{RawBatch, RawColumn};
+use crate::columnar::{self, Positions};
+use crate::error::{Error, OrEncoding, Result};
+use crate::input::cells::{ColumnType, Evidence, parse_column};
+use crate::input::csv::{Malformed, Role, Slabs, TableReader};
+use crate::input::ipc::IpcInput;
+use crate::input::parquet::{ParquetInput, decoded_bytes};
+use crate::input::text::{self, Stream};
+use crate::input::{crs, find_column, json};
+use crate::words::quoted;
+
+pub enum Piece {
+    /// The records that start in this range of a plain text file.
+    Bytes(Range<u64>),
+    /// Whole records, cut from a stream.
+    Text(Vec<u8>),
+    RowGroups(Range<usize>),
+    Whole,
+}
+
+/// Rows with plain types, which [`super::conform`] brings to the schema of the whole scan.
+pub struct PointBatch {
+    pub rows: RecordBatch,
+    pub positions: Positions,
+}
+
+impl PointBatch {
+    pub fn filter(&self, kept: &BooleanArray) -> Result<Self> {
+        let pick = |axis: &[f64]| kept.values().set_indices().map(|row| axis[row]).collect::<Vec<_>>();
+        let (xs, ys) = (pick(&self.positions.xs), pick(&self.positions.ys));
+        let positions = Positions { unlocated: xs.iter().filter(|x| x.is_nan()).count(), xs: xs.into(), ys: ys.into() };
+        Ok(Self { rows: arrow_select::filter::filter_record_batch(&self.rows, kept).encoding()?, positions })
+    }
+}
+
+pub enum Event {
+    Batch(PointBatch),
+    /// Their line numbers count from the piece's start.
+    Malformed(Vec<Malformed>),
+}
+
+#[derive(Default)]
+pub struct PieceSummary {
+    pub columns: Columns,
+    pub tally: Tally,
+    pub lines: u64,
+    pub repeated_headers: u64,
+    /// For a range of bytes, where its last record ends.
+    pub end: u64,
+}
+
+pub struct PieceReader<'a> {
+    inputs: &'a PointFiles,
+    file: &'a PointFile,
+    /// The final names of the columns to read beside the position; all if `None`.
+    wanted: Option<&'a [String]>,
+    on_event: &'a mut dyn FnMut(Event) -> Result<()>,
+    /// Once a piece has columns for unreadable coordinates it keeps them, as a run has one schema.
+    keeps_text: bool,
+    summary: PieceSummary,
+}
+
+impl<'a> PieceReader<'a> {
+    pub fn new(
+        inputs: &'a PointFiles,
+        file: &'a PointFile,
+        wanted: Option<&'a [String]>,
+        on_event: &'a mut dyn FnMut(Event) -> Result<()>,
+    ) -> Self {
+        Self { inputs, file, wanted, on_event, keeps_text: false, summary: PieceSummary::default() }
+    }
+
+    /// Small enough to be parsed, keyed and matched while it is in the cache.
+    fn slab_bytes(&self) -> usize {
+        (self.inputs.runtime.memory_per_worker() / 256).clamp(4 << 10, 512 << 10)
+    }
+
+    /// A range of bytes must start where a record does.
+    pub fn read(mut self, piece: &Piece) -> Result<PieceSummary> {
+        match (piece, &self.file.format) {
+            (Piece::Bytes(range), _) => {
+                let read =
+                    self.read_lines(self.file.bytes_from(range.start)?, Some(range.end.saturating_sub(range.start)))?;
+                self.summary.end = range.start + read;
+            }
+            (Piece::Text(text), _) => self.read_lines(&text[..], None).map(drop)?,
+            (Piece::RowGroups(groups), _) => self.read_parquet(groups.clone())?,
+            (Piece::Whole, Format::Arrow) => self.read_arrow()?,
+            (Piece::Whole, Format::JsonDocument) => self.read_document()?,
+            (Piece::Whole, _) => self.read_lines(rows_text(self.inputs, self.file)?, None).map(drop)?,
+        }
+        Ok(self.summary)
+    }
+
+    /// Reads the records that start within `limit` bytes, and returns how many bytes they took.
+    fn read_lines(&mut self, source: impl Read, limit: Option<u64>) -> Result<u64> {
+        let Some((dialect, ..)) = self.file.format.lines() else { return Ok(0) };
+        let (mut slabs, mut json_rows, mut read) = (Slabs::new(source, dialect), JsonRows::default(), 0);
+        loop {
+            let left = limit.map_or(u64::MAX, |limit| limit.saturating_sub(read));
+            let text = match left.min(self.slab_bytes() as u64) {
+                0 => &[][..],
+                least => slabs.next(least as usize).map_err(text::read_failed(&self.file.location))?,
+            };
+            // Even a piece with no rows has columns to report.
+            if text.is_empty() && read > 0 {
+                return Ok(read);
+            }
+            let lines = memchr::memchr_iter(dialect.newline, text).count();
+            let (batch, unreadable, mut malformed) = match &self.file.format {
+                Format::Csv { .. } => self.parse_csv(text, lines)?,
+                _ => {
+                    let malformed = json_rows.push_lines(text);
+                    (json_rows.drain(), [None, None], malformed)
+                }
+            };
+            if !malformed.is_empty() {
+                malformed.iter_mut().for_each(|record| record.line += self.summary.lines);
+                (self.on_event)(Event::Malformed(malformed))?;
+            }
+            self.finish(batch, unreadable)?;
+            self.summary.lines += lines as u64;
+            read += text.len() as u64;
+            if limit.is_some() {
+                self.inputs.runtime.observer.advance(left.min(text.len() as u64));
+            }
+            if text.is_empty() {
+                return Ok(read);
+            }
+        }
+    }
+
+    fn is_wanted(&self, own_name: &str) -> bool {
+        self.wanted.is_none_or(|wanted| {
+            wanted.iter().any(|wanted| find_column(&[self.file.renamed(own_name)], wanted).is_some())
+        })
+    }
+
+    fn is_source(&self, own_name: &str) -> bool {
+        self.file.position.source.columns().iter().any(|source| source == own_name)
+    }
+
+    fn is_coordinate(&self, own_name: &str) -> bool {
+        !self.file.position.is_derived && self.is_source(own_name)
+    }
+
+    fn forced_type(&self, own_name: &str) -> Option<ColumnType> {
+        let forced = self.inputs.options.types.iter().rfind(|(name, _)| find_column(&[own_name], name).is_some());
+        forced.map(|&(_, column_type)| column_type).filter(|_| !self.is_coordinate(own_name))
+    }
+
+    fn parse_csv(&mut self, text: &[u8], lines: usize) -> Result<(RawBatch, [Option<StringArray>; 2], Vec<Malformed>)> {
+        let Format::Csv { header, names, decimal_mark, .. } = &self.file.format else { return Ok(Default::default()) };
+        let role = |name: &String| match name {
+            _ if self.is_coordinate(name) => Role::Coordinate,
+            _ if self.is_source(name) || self.is_wanted(name) => Role::Text,
+            _ => Role::Skip,
+        };
+        let roles: Vec<_> = names.iter().map(role).collect();
+        let checks = names.iter().enumerate().filter_map(|(index, name)| Some((index, self.forced_type(name)?)));
+        let checks: Vec<_> = checks.filter(|&(_, forced)| forced != ColumnType::Text).collect();
+        let slab = TableReader { dialect: header.dialect, names: &header.names, roles: &roles, checks: &checks }
+            .read(text, lines)?;
+        self.summary.repeated_headers += slab.repeated_headers;
+
+        let read_names = names.iter().zip(&roles).filter(|(_, role)| **role != Role::Skip).map(|(name, _)| name);
+        let column = |(name, values): (&String, arrow_array::ArrayRef)| match values.as_string_opt() {
+            Some(cells) => RawColumn::text(name, cells.clone(), Evidence::of_column(cells, *decimal_mark)),
+            None => RawColumn::typed(name, values),
+        };
+        let batch = RawBatch { columns: read_names.zip(slab.columns).map(column).collect(), rows: slab.rows };
+        let mut unreadable = [None, None];
+        for (place, text) in slab.unreadable {
+            unreadable[usize::from(*batch.columns[place].field.name() != self.file.position.names[0])] = Some(text);
+        }
+        Ok((batch, unreadable, slab.malformed))
+    }
+
+    fn read_parquet(&mut self, groups: Range<usize>) -> Result<()> {
+        let input = ParquetInput::open(self.file.reader()?)?;
+        let is_read = |name: &String| self.is_source(name) || self.is_wanted(name);
+        let columns: Vec<_> =
+            (0..input.schema().fields().len()).filter(|&index| is_read(input.schema().field(index).name())).collect();
+        let empty = RecordBatch::new_empty(input.schema().clone());
+        self.finish_arrow(&empty)?;
+        for (index, group) in input.row_groups().iter().enumerate().take(groups.end).skip(groups.start) {
+            let row_bytes = decoded_bytes(group) / group.num_rows().max(1) as u64;
+            let batch_rows = (self.slab_bytes() / row_bytes.max(16) as usize).max(1);
+            for batch in input.batches(vec![index], &columns, None, batch_rows)? {
+                self.finish_arrow(&batch?)?;
+            }
+            self.inputs.runtime.observer.advance(group.compressed_size() as u64);
+        }
+        Ok(())
+    }
+
+    fn read_arrow(&mut self) -> Result<()> {
+        let input = IpcInput::open(self.file.reader()?)?;
+        self.finish_arrow(&RecordBatch::new_empty(input.schema()))?;
+        for batch in input {
+            let batch = batch?;
+            let step = (self.slab_bytes() * batch.num_rows() / columnar::weight(&batch).max(1)).max(1);
+            for start in (0..batch.num_rows()).step_by(step) {
+                self.finish_arrow(&batch.slice(start, step.min(batch.num_rows() - start)))?;
+            }
+        }
+        self.inputs.runtime.observer.advance(self.file.readable_bytes());
+        Ok(())
+    }
+
+    fn read_document(&mut self) -> Result<()> {
+        let (file, mut rows, mut features, mut late_crs) = (self.file, JsonRows::default(), 0, None);
+        let parser = json::stream_parser(file.text(&self.inputs.options, &self.inputs.runtime.observer)?);
+        json::read_records(parser, &file.location, &mut late_crs, &mut |record| {
+            features += 1;
+            rows.push(record).map_err(|problem| not_points(&file.location, problem, features))?;
+            if rows.bytes >= self.slab_bytes() { self.finish(rows.drain(), [None, None]) } else { Ok(()) }
+        })?;
+        if let Some(definition) = late_crs.filter(|definition| !crs::is_plainly_lon_lat(definition))
+            && file.position.reprojection.is_none()
+            && matches!(file.position.source, Source::Geometry { .. })
+        {
+            let problem = format!("it declares the CRS {} only after its features", quoted(&definition));
+            return Err(Error::input(&file.location, problem, "give that CRS with --crs"));
+        }
+        self.finish(rows.drain(), [None, None])
+    }
+
+    fn finish_arrow(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.finish(RawBatch::from_arrow(batch)?, [None, None])
+    }
+
+    fn finish(&mut self, mut batch: RawBatch, mut unreadable_text: [Option<StringArray>; 2]) -> Result<()> {
+        let file = self.file;
+        for (key, value) in &file.hive_keys {
+            let evidence = value.as_ref().map_or(Evidence::NONE, |value| Evidence::of(value.as_bytes(), b'.'));
+            if self.is_wanted(key) && batch.index_of(key).is_none() {
+                batch.columns.push(RawColumn::text(
+                    key,
+                    std::iter::repeat_n(value.as_ref(), batch.rows).collect(),
+                    evidence,
+                ));
+            }
+        }
+        let (places, unreadable) = file.position.apply(&mut batch, &mut unreadable_text)?;
+        let degrees = [
+            columnar::degrees(&batch.columns[places[0]].values)?,
+            columnar::degrees(&batch.columns[places[1]].values)?,
+        ];
+        let positions = Positions::new(&degrees[0], &degrees[1])?;
+        self.summary.tally.add(&Tally::of(&degrees, &positions, unreadable));
+
+        self.keeps_text |= unreadable_text.iter().any(Option::is_some);
+        for (name, text) in self.inputs.position_names().iter().zip(unreadable_text).filter(|_| self.keeps_text) {
+            let name = columnar::free_name(
+                &format!("{name}_text"),
+                "point_",
+                batch.columns.iter().map(|column| column.field.name()),
+            );
+            batch
+                .columns
+                .push(RawColumn::typed(&name, Arc::new(text.unwrap_or_else(|| StringArray::new_null(batch.rows)))));
+        }
+        batch.columns.retain(|column| self.is_wanted(column.field.name()));
+        for column in &mut batch.columns {
+            self.settle(column)?;
+        }
+        self.summary.columns.unite(Columns::of(&batch, &file.location))?;
+
+        let fields: Vec<_> = batch.columns.iter().map(|column| columnar::plain_field(&column.field)).collect();
+        let rows = columnar::batch(
+            Arc::new(Schema::new(fields)),
+            batch.columns.into_iter().map(|column| column.values).collect(),
+            batch.rows,
+        )?;
+        if batch.rows == 0 { Ok(()) } else { (self.on_event)(Event::Batch(PointBatch { rows, positions })) }
+    }
+
+    /// Gives a column its final name, and any type or geometry metadata that it is known to have.
+    fn settle(&self, column: &mut RawColumn) -> Result<()> {
+        let name = column.field.name().clone();
+        if let Some(forced) = self
+            .forced_type(&name)
+            .filter(|forced| column.evidence.is_some() || *column.field.data_type() != forced.data_type())
+        {
+            let text = columnar::convert(&column.values, &DataType::Utf8).map_err(|error| error.to_string());
+            let values =
+                text.and_then(|text| parse_column(text.as_string(), &forced.data_type())).map_err(|cause| {
+                    let problem = format!("column {} is not of the --type {} ({cause})", quoted(&name), forced.name());
+                    Error::input(&self.file.location, problem, "correct the value, or choose another type")
+                })?;
+            *column = RawColumn::typed(&name, values);
+        }
+        if let Some((_, geo, is_position)) = self.file.geo_columns.iter().find(|(geo_name, ..)| *geo_name == name) {
+            geo.mark(&mut column.field, *is_position);
+        }
+        column.field.set_name(self.file.renamed(&name));
+        Ok(())
+    }
+}
+
+/// A file of lines as UTF-8, from its first row on.
+pub fn rows_text(inputs: &PointFiles, file: &PointFile) -> Result<Stream> {
+    let mut text = file.text(&inputs.options, &inputs.runtime.observer)?;
+    if let Format::Csv { header, .. } = &file.format {
+        let mut above = text.by_ref().take(header.data_offset as u64);
+        std::io::copy(&mut above, &mut std::io::sink()).map_err(text::read_failed(&file.location))?;
+    }
+    Ok(text)
+}

@@ -1,0 +1,241 @@
+//! Gives each row its longitude and latitude: the file's own columns, or two that are derived.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, Float64Array, StringArray, new_null_array};
+use arrow_schema::DataType;
+
+use super::ReadOptions;
+use super::raw::{RawBatch, RawColumn};
+use crate::columnar;
+use crate::error::{Error, OrEncoding, Result};
+use crate::geometry::Point;
+use crate::input::cells::{CoordinateColumn, is_missing, parse_coordinate};
+use crate::input::crs::Reprojection;
+use crate::input::shape::{Shape, srid_of_cell};
+use crate::storage::Location;
+use crate::words::quoted;
+
+#[derive(Clone, PartialEq)]
+pub enum Source {
+    /// Longitude, then latitude.
+    Pair([String; 2]),
+    Geometry {
+        name: String,
+        encoding: String,
+    },
+}
+
+impl Source {
+    pub fn columns(&self) -> &[String] {
+        match self {
+            Self::Pair(names) => names,
+            Self::Geometry { name, .. } => std::slice::from_ref(name),
+        }
+    }
+
+    pub fn flags(&self) -> String {
+        let word = |name: &String| {
+            if name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
+                name.clone()
+            } else {
+                quoted(name)
+            }
+        };
+        match self {
+            Self::Pair([lon, lat]) => format!("--lon {} --lat {}", word(lon), word(lat)),
+            Self::Geometry { name, .. } => format!("--point {}", word(name)),
+        }
+    }
+}
+
+pub struct Position {
+    pub source: Source,
+    /// The columns that hold the position in the end.
+    pub names: [String; 2],
+    /// Whether those are added, and the source is carried along as it is.
+    pub is_derived: bool,
+    scale: Option<f64>,
+    pub reprojection: Option<Reprojection>,
+}
+
+/// Cells that were neither a position nor empty.
+#[derive(Default)]
+pub struct Unreadable {
+    pub rows: u64,
+    pub example: Option<String>,
+}
+
+impl Unreadable {
+    pub fn of_pair(texts: &[Option<StringArray>; 2]) -> Self {
+        let mut present = texts.iter().flatten();
+        let rows = present.clone().next().map_or(0, Array::len);
+        let rows = (0..rows).filter(|&row| present.clone().any(|text| text.is_valid(row))).count() as u64;
+        Self { rows, example: present.next().and_then(|text| text.iter().flatten().next()).map(quoted) }
+    }
+}
+
+impl Position {
+    /// `declared_crs` is what the file says of the source's coordinates.
+    pub fn new(
+        source: Source,
+        sample: &RawBatch,
+        declared_crs: Option<&str>,
+        options: &ReadOptions,
+        file: &Location,
+    ) -> Result<Self> {
+        let sources: Vec<_> =
+            source.columns().iter().filter_map(|name| Some(&sample.columns[sample.index_of(name)?])).collect();
+        let is_plain_number = |column: &&RawColumn| {
+            let data_type = column.values.data_type();
+            column.evidence.is_some() || data_type.is_numeric() || data_type.is_null()
+        };
+        if let (Source::Pair(_), Some(odd)) =
+            (&source, sources.iter().find(|column| !is_plain_number(column) && !column.values.data_type().is_string()))
+        {
+            let problem = format!("column {} is {}, not a number", quoted(odd.field.name()), odd.values.data_type());
+            return Err(Error::input(file, problem, "name the coordinates with --lon and --lat"));
+        }
+        let first_cell = (0..sample.rows).find(|&row| sources[0].values.is_valid(row));
+        let srid = first_cell
+            .filter(|_| sources.len() == 1)
+            .and_then(|row| srid_of_cell(&sources[0].values, row))
+            .map(|srid| format!("EPSG:{srid}"));
+
+        let is_free = |prefix: &String| {
+            ["longitude", "latitude"].iter().all(|name| sample.find(&format!("{prefix}{name}")).is_none())
+        };
+        let prefix = (0..).map(|repeats| "point_".repeat(repeats)).find(is_free).unwrap_or_default();
+        let names = ["longitude", "latitude"].map(|name| format!("{prefix}{name}"));
+        let mut position = Self { source, names, is_derived: true, scale: options.scale, reprojection: None };
+        if let Some(definition) = options.crs.as_deref().or(declared_crs).or(srid.as_deref()) {
+            let ([xs, ys], _) = position.derive(sample)?;
+            let near = xs.iter().zip(&ys).find_map(|(x, y)| Some([x?, y?]));
+            position.reprojection = Some(Reprojection::new(definition, near).map_err(|problem| {
+                Error::input(
+                    file,
+                    problem,
+                    "name it with --crs, as an EPSG code such as EPSG:2263, WKT or a PROJ string",
+                )
+            })?);
+        }
+        if let Source::Pair(own) = &position.source
+            && position.is_as_written()
+            && sources.iter().all(is_plain_number)
+        {
+            (position.names, position.is_derived) = (own.clone(), false);
+        }
+        Ok(position)
+    }
+
+    /// Whether the source's numbers are degrees already.
+    pub fn is_as_written(&self) -> bool {
+        self.scale.is_none() && self.reprojection.as_ref().is_none_or(Reprojection::changes_nothing)
+    }
+
+    /// Makes the batch have the position's columns, and returns their places.
+    ///
+    /// Where they are the file's own but still text, they become doubles. What is no number is then
+    /// put in `unreadable_text`, for the caller to keep.
+    pub fn apply(
+        &self,
+        batch: &mut RawBatch,
+        unreadable_text: &mut [Option<StringArray>; 2],
+    ) -> Result<([usize; 2], Unreadable)> {
+        let Source::Pair(own) = &self.source else { return self.append_derived(batch) };
+        if self.is_derived {
+            return self.append_derived(batch);
+        }
+        let mut places = [0; 2];
+        for (axis, name) in own.iter().enumerate() {
+            places[axis] = batch.index_of(name).unwrap_or_else(|| {
+                batch.columns.push(RawColumn::typed(name, new_null_array(&DataType::Float64, batch.rows)));
+                batch.columns.len() - 1
+            });
+            let column = &mut batch.columns[places[axis]];
+            if column.evidence.is_some() || column.values.data_type().is_null() {
+                let (values, text) = numbers(&column.values)?;
+                (*column, unreadable_text[axis]) = (RawColumn::typed(name, Arc::new(values)), text);
+            }
+        }
+        Ok((places, Unreadable::of_pair(unreadable_text)))
+    }
+
+    fn append_derived(&self, batch: &mut RawBatch) -> Result<([usize; 2], Unreadable)> {
+        let (axes, unreadable) = self.derive(batch)?;
+        batch
+            .columns
+            .extend(self.names.iter().zip(axes).map(|(name, values)| RawColumn::typed(name, Arc::new(values))));
+        Ok(([batch.columns.len() - 2, batch.columns.len() - 1], unreadable))
+    }
+
+    fn derive(&self, batch: &RawBatch) -> Result<([Float64Array; 2], Unreadable)> {
+        let column = |name: &String| {
+            batch.index_of(name).map_or_else(
+                || new_null_array(&DataType::Null, batch.rows),
+                |index| batch.columns[index].values.clone(),
+            )
+        };
+        let mut unreadable = Unreadable::default();
+        let points: Vec<Option<Point>> = match &self.source {
+            Source::Pair([lon, lat]) => {
+                let ((xs, x_text), (ys, y_text)) = (numbers(&column(lon))?, numbers(&column(lat))?);
+                unreadable = Unreadable::of_pair(&[x_text, y_text]);
+                xs.iter().zip(&ys).map(|(x, y)| Some([x?, y?])).collect()
+            }
+            Source::Geometry { name, encoding } => {
+                let cells = column(name);
+                let point = |row| {
+                    point_in_cell(&cells, row, encoding).unwrap_or_else(|what| {
+                        unreadable.rows += 1;
+                        unreadable.example.get_or_insert(what);
+                        None
+                    })
+                };
+                (0..batch.rows).map(point).collect()
+            }
+        };
+        let in_degrees = |point: Point| {
+            let point = self.scale.map_or(point, |scale| point.map(|value| value / scale));
+            let moved = self.reprojection.as_ref().map_or(point, |reprojection| reprojection.apply(point));
+            // Infinity counts as out of range, so a wrong --crs is noticed; NaN would pass for empty.
+            if moved[0].is_nan() && !(point[0] + point[1]).is_nan() { [f64::INFINITY; 2] } else { moved }
+        };
+        let points: Vec<_> = points.into_iter().map(|point| point.map(in_degrees)).collect();
+        Ok(([0, 1].map(|axis| points.iter().map(|point| point.map(|point| point[axis])).collect()), unreadable))
+    }
+}
+
+/// A column of numbers or text as doubles, with any text that is no number.
+pub fn numbers(column: &ArrayRef) -> Result<(Float64Array, Option<StringArray>)> {
+    if !column.data_type().is_string() {
+        return Ok((columnar::degrees(column)?, None));
+    }
+    Ok(CoordinateColumn::of(columnar::convert(column, &DataType::Utf8).encoding()?.as_string()).finish())
+}
+
+/// The error says what the cell holds instead.
+fn point_in_cell(cells: &ArrayRef, row: usize, encoding: &str) -> Result<Option<Point>, String> {
+    let text = match cells.data_type() {
+        DataType::Utf8 if cells.is_valid(row) => cells.as_string::<i32>().value(row),
+        DataType::LargeUtf8 if cells.is_valid(row) => cells.as_string::<i64>().value(row),
+        _ => return Shape::point_from_cell(cells, row, encoding),
+    };
+    match lat_lon_text(text) {
+        None if !is_missing(text.as_bytes()) => Shape::point_from_cell(cells, row, encoding).map_err(|_| quoted(text)),
+        point => Ok(point),
+    }
+}
+
+/// `40.7, -74.0`, perhaps in round brackets. Square ones are left alone: in JSON, longitude comes first.
+pub fn lat_lon_text(text: &str) -> Option<Point> {
+    let text = text.trim().trim_start_matches('(').trim_end_matches(')').trim();
+    if text.starts_with(char::is_alphabetic) {
+        return None;
+    }
+    [";", ", ", " ", ","].iter().find_map(|separator| {
+        let (lat, lon) = text.split_once(separator).filter(|(_, lon)| *separator != "," || !lon.contains(','))?;
+        Some([parse_coordinate(lon.as_bytes())?, parse_coordinate(lat.as_bytes())?])
+    })
+}

@@ -1,0 +1,187 @@
+//! Finds the polygons in what the user named: a file, a folder or a zip archive.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{PolygonFile, Request, flatgeobuf, geopackage, kml, shapefile, table, text_formats};
+use crate::error::{Error, Result};
+use crate::input::{ipc, json, parquet, text};
+use crate::storage::{Cursor, Kind, Location, Reader};
+use crate::words::{listed, quoted, size};
+
+/// The most that is unpacked into memory. The largest Census Shapefile unpacks to under 1 GiB.
+const MOST_UNPACKED_BYTES: u64 = 4 << 30;
+/// Coordinates shrink by a factor of ten at best. Padded attribute tables shrink more, but are small.
+const MOST_UNPACKED_RATIO: u64 = 200;
+const ALWAYS_UNPACKED_BYTES: u64 = 256 << 20;
+const EXTENSIONS: [&str; 8] = ["shp", "gpkg", "fgb", "parquet", "geojson", "kml", "wkt", "json"];
+
+/// Files that belong together.
+pub enum Bundle {
+    Folder(Vec<(Location, Kind)>),
+    Zip(Location, zip::ZipArchive<Cursor>),
+}
+
+pub fn open(file: &Location, request: &Request) -> Result<PolygonFile> {
+    let reader = match file.existing_kind()? {
+        Kind::Folder => return Bundle::Folder(file.list()?).open_main(file, request),
+        Kind::File { bytes } => file.open(bytes, &Arc::default())?,
+        Kind::Stream => Reader::of_bytes(file.clone(), unpack(file.stream(0)?, u64::MAX, file)?.into()),
+    };
+    let magic = reader.read(0..reader.size().min(4))?;
+    if magic.starts_with(b"PK\x03\x04") {
+        let archive = zip::ZipArchive::new(reader.cursor(0, 64 << 10)).map_err(damaged_zip(file))?;
+        return Bundle::Zip(file.clone(), archive).open_main(file, request);
+    }
+    let extension = file.path().extension().map(|extension| extension.to_ascii_lowercase());
+    if extension.is_some_and(|extension| ["shp", "shx", "dbf"].iter().any(|known| extension == *known)) {
+        let folder = file.path().parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+        let stem = folder.join(file.path().file_stem().unwrap_or_default());
+        return shapefile::open(
+            &mut Bundle::Folder(file.with_path(folder.into()).list()?),
+            &stem.to_string_lossy(),
+            file,
+            request,
+        );
+    }
+    if text::is_compressed(&magic) {
+        let stream = text::decompressed(Box::new(reader.cursor(0, 64 << 10))).map_err(text::read_failed(file))?;
+        return open_single(Reader::of_bytes(file.clone(), unpack(stream, reader.size(), file)?.into()), request);
+    }
+    open_single(reader, request)
+}
+
+fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
+    let (file, magic) = (reader.location().clone(), reader.read(0..reader.size().min(16))?);
+    if magic.starts_with(geopackage::MAGIC) {
+        return geopackage::open(&reader, request);
+    }
+    if let Some(layer) = request.layer {
+        return Err(Error::input(
+            file,
+            format!("it has no layers, so none named {}", quoted(layer)),
+            "leave out --layer",
+        ));
+    }
+    match &magic[..] {
+        magic if magic.starts_with(parquet::MAGIC) => return table::open_parquet(reader),
+        magic if ipc::is_arrow(magic) => return table::open_arrow(reader),
+        [b'f', b'g', b'b', _, b'f', b'g', b'b', ..] => return flatgeobuf::open(&reader),
+        _ => {}
+    }
+    refuse_past(reader.size(), MOST_UNPACKED_BYTES, &file)?;
+    let text = text::decode_all(&reader.read_all()?, request.encoding, &file)?;
+    match text.trim_start().as_bytes() {
+        [] => Err(Error::input(file, "it is empty", "check how it was made")),
+        [b'<', ..] => kml::open(&text, &file),
+        start if json::starts_as_json(start) => text_formats::open_geojson(text, &file, request),
+        _ => text_formats::open_wkt(&text, &file, request),
+    }
+}
+
+impl Bundle {
+    fn names(&self) -> Vec<String> {
+        let names: Vec<_> = match self {
+            Self::Folder(entries) => {
+                entries.iter().map(|(entry, _)| entry.path().to_string_lossy().into_owned()).collect()
+            }
+            Self::Zip(_, archive) => archive.file_names().flatten().map(String::from).collect(),
+        };
+        let is_clutter = |name: &String| {
+            name.contains("__MACOSX") || name.rsplit(['/', '\\']).next().is_some_and(|last| last.starts_with('.'))
+        };
+        names.into_iter().filter(|name| !is_clutter(name)).collect()
+    }
+
+    /// The member with that name in any case, if there is one.
+    pub fn member(&mut self, wanted: &str) -> Result<Option<Reader>> {
+        let names = self.names();
+        let Some(name) = crate::input::find_column(&names, wanted).map(|index| &names[index]) else { return Ok(None) };
+        match self {
+            Self::Folder(entries) => {
+                let entry = entries.iter().find(|(entry, _)| entry.path() == Path::new(name));
+                let size = |kind: &Kind| if let Kind::File { bytes } = kind { *bytes } else { 0 };
+                entry.map(|(entry, kind)| entry.open(size(kind), &Arc::default())).transpose()
+            }
+            Self::Zip(file, archive) => {
+                let (location, member) =
+                    (file.join(name.trim_start_matches('/')), archive.by_name(name).map_err(damaged_zip(file))?);
+                let packed = member.compressed_size();
+                refuse_past(member.size(), unpacked_limit(packed), &location)?;
+                Ok(Some(Reader::of_bytes(location.clone(), unpack(member, packed, &location)?.into())))
+            }
+        }
+    }
+
+    fn open_main(mut self, file: &Location, request: &Request) -> Result<PolygonFile> {
+        let names = self.names();
+        let ending_in = |extension: &str| -> Vec<_> {
+            names
+                .iter()
+                .filter_map(|name| name.rsplit_once('.').filter(|(_, own)| own.eq_ignore_ascii_case(extension)))
+                .collect()
+        };
+        // Portals often ship the same layer in several formats; the first kind in the list is taken.
+        let mut layers =
+            EXTENSIONS.iter().map(|extension| ending_in(extension)).find(|found| !found.is_empty()).unwrap_or_default();
+        let layer_name = |stem: &str| stem.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+        let choices = listed(layers.iter().map(|(stem, _)| layer_name(stem)));
+        let is_database = matches!(layers[..], [(_, extension)] if extension.eq_ignore_ascii_case("gpkg"));
+        if let Some(wanted) = request.layer.filter(|_| !is_database && !layers.is_empty()) {
+            layers.retain(|(stem, _)| *stem == wanted || layer_name(stem).eq_ignore_ascii_case(wanted));
+            if layers.is_empty() {
+                return Err(Error::input(
+                    file,
+                    format!("it has no layer {}", quoted(wanted)),
+                    format!("its layers are {choices}"),
+                ));
+            }
+        }
+        match layers[..] {
+            [] => Err(Error::input(
+                file,
+                "it holds no file of polygons",
+                format!("one must end in {}", listed(EXTENSIONS)),
+            )),
+            [(stem, extension)] if extension.eq_ignore_ascii_case("shp") => {
+                shapefile::open(&mut self, stem, file, request)
+            }
+            [(stem, extension)] => {
+                let reader = self
+                    .member(&format!("{stem}.{extension}"))?
+                    .ok_or_else(|| damaged_zip(file)(zip::result::ZipError::FileNotFound))?;
+                open_single(reader, &Request { layer: request.layer.filter(|_| is_database), ..*request })
+            }
+            _ => Err(Error::input(file, "it holds several layers", format!("choose with --layer from {choices}"))),
+        }
+    }
+}
+
+fn unpacked_limit(packed_bytes: u64) -> u64 {
+    packed_bytes.saturating_mul(MOST_UNPACKED_RATIO).clamp(ALWAYS_UNPACKED_BYTES, MOST_UNPACKED_BYTES)
+}
+
+fn refuse_past(bytes: u64, limit: u64, file: &Location) -> Result<()> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    let problem = format!("unpacked, it is past the limit of {}", size(limit));
+    Err(Error::input(file, problem, "unpack it yourself or, if it is that large, convert it to GeoParquet"))
+}
+
+fn unpack(source: impl Read, packed_bytes: u64, file: &Location) -> Result<Vec<u8>> {
+    let (mut bytes, limit) = (Vec::new(), unpacked_limit(packed_bytes));
+    source.take(limit + 1).read_to_end(&mut bytes).map_err(text::read_failed(file))?;
+    refuse_past(bytes.len() as u64, limit, file).map(|()| bytes)
+}
+
+fn damaged_zip(file: &Location) -> impl Fn(zip::result::ZipError) -> Error {
+    move |error| {
+        Error::input(
+            file,
+            format!("it cannot be read as a zip archive ({error})"),
+            "unzip it yourself or, if it is damaged, get a whole copy",
+        )
+    }
+}

@@ -1,0 +1,94 @@
+//! FlatGeobuf.
+
+use flatgeobuf::geozero::error::Result as GeozeroResult;
+use flatgeobuf::geozero::{ColumnValue, PropertyProcessor};
+use flatgeobuf::{FallibleStreamingIterator, FeatureProperties, FgbReader, Geometry, GeometryType};
+
+use super::{PolygonFile, bad_feature, typed_columns};
+use crate::columnar;
+use crate::error::{BoxedError, Error, Result};
+use crate::geometry::{Point, Polygon};
+use crate::input::cells::Evidence;
+use crate::input::json::Table;
+use crate::input::shape::{Fault, Shape};
+use crate::storage::Reader;
+
+pub fn open(reader: &Reader) -> Result<PolygonFile> {
+    let (file, mut table, mut shapes) = (reader.location(), Table::default(), Vec::new());
+    let read = || -> Result<Option<String>, BoxedError> {
+        let mut features = FgbReader::open(reader.cursor(0, 1 << 20))?.select_all()?;
+        let header = features.header();
+        let (kind, announced) = (header.geometry_type(), header.features_count() as usize);
+        let crs = header.crs().and_then(|crs| match (crs.code(), crs.org().unwrap_or("EPSG")) {
+            (code @ 1.., "EPSG" | "epsg") => Some(format!("EPSG:{code}")),
+            _ => crs.wkt().map(String::from),
+        });
+        for column in header.columns().iter().flatten() {
+            table.add_column(column.name());
+        }
+        while let Some(feature) = features.next()? {
+            let mut shape = Shape::default();
+            feature
+                .geometry()
+                .map_or(Ok(()), |geometry| push(&mut shape, geometry, kind))
+                .map_err(bad_feature(file, shapes.len()))?;
+            shapes.push(shape);
+            feature.process_properties(&mut Cells(&mut table))?;
+            table.end_row();
+        }
+        if shapes.len() < announced { Err("it has fewer features than it announces".into()) } else { Ok(crs) }
+    };
+    let damaged = |cause| {
+        Error::input(file, format!("it cannot be read as FlatGeobuf ({cause})"), "if it is damaged, get a whole copy")
+    };
+    let crs = columnar::decoding(read, damaged)?;
+    Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, crs))
+}
+
+/// The crate's verifier has bounded the nesting of parts.
+fn push(shape: &mut Shape, geometry: Geometry, outer_kind: GeometryType) -> Result<(), Fault> {
+    let values: Vec<f64> = geometry.xy().iter().flatten().collect();
+    let points: &[Point] = values.as_chunks().0;
+    let chains = || {
+        let ends: Vec<_> = geometry
+            .ends()
+            .filter(|ends| !ends.is_empty())
+            .map_or(vec![points.len()], |ends| ends.iter().map(|end| end as usize).collect());
+        let chain =
+            |(start, end): (usize, &usize)| points.get(start..*end).map(<[_]>::to_vec).ok_or("its rings are damaged");
+        [0].into_iter().chain(ends.iter().copied()).zip(&ends).map(chain).collect::<Result<Vec<_>, _>>()
+    };
+    match if outer_kind == GeometryType::Unknown { geometry.type_() } else { outer_kind } {
+        GeometryType::Point | GeometryType::MultiPoint => shape.points.extend(points),
+        GeometryType::LineString | GeometryType::MultiLineString => {
+            shape.lines.extend(chains()?.into_iter().filter(|line| !line.is_empty()))
+        }
+        GeometryType::Polygon => shape.push_polygon(Polygon::from_rings(chains()?)),
+        GeometryType::MultiPolygon => {
+            geometry.parts().iter().flatten().try_for_each(|part| push(shape, part, GeometryType::Polygon))?
+        }
+        GeometryType::GeometryCollection => {
+            geometry.parts().iter().flatten().try_for_each(|part| push(shape, part, GeometryType::Unknown))?
+        }
+        other => return Err(format!("its type {other:?} is not a point, line or polygon with straight edges")),
+    }
+    Ok(())
+}
+
+struct Cells<'a>(&'a mut Table);
+
+impl PropertyProcessor for Cells<'_> {
+    fn property(&mut self, _: usize, name: &str, value: &ColumnValue) -> GeozeroResult<bool> {
+        let text = match value {
+            ColumnValue::Double(value) => format!("{value:?}"),
+            ColumnValue::Float(value) => format!("{value:?}"),
+            other => other.to_string(),
+        };
+        let evidence = match value {
+            ColumnValue::String(_) | ColumnValue::Json(_) | ColumnValue::Binary(_) => Evidence::TEXT,
+            _ => Evidence::of_literal(text.as_bytes()),
+        };
+        self.0.set(name, Some((&text, evidence)));
+        Ok(false)
+    }
+}

@@ -1,0 +1,242 @@
+//! Files of polygons. Attributes and shapes are read apart, so that picking ten features from a
+//! national file does not decode the rest.
+
+mod bundle;
+mod dbf;
+mod flatgeobuf;
+mod geopackage;
+mod kml;
+mod shapefile;
+mod table;
+mod text_formats;
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, StringArray};
+use encoding_rs::Encoding;
+
+use super::cells::{Evidence, parse_column};
+use super::crs::Reprojection;
+use super::shape::{Fault, Shape};
+use super::text;
+use crate::error::{Error, OrEncoding, Place, Result};
+use crate::geometry::{Bounds, Point, Polygon};
+use crate::parallel;
+use crate::runtime::Runtime;
+use crate::storage::Location;
+use crate::words::counted;
+
+/// How many features one task decodes, or reprojects.
+const FEATURES_PER_TASK: usize = 256;
+/// No longitude or latitude is this large, however sloppy.
+const SURELY_PROJECTED: f64 = 1000.0;
+/// Real files overshoot the edge of the world by rounding.
+const EDGE_SLACK: f64 = 1e-3;
+const EARTH_RADIUS_METRES: f64 = 6_371_000.0;
+
+/// What each format provides.
+trait Features {
+    fn count(&self) -> usize;
+    fn column(&self, index: usize) -> Result<ArrayRef>;
+    /// The shapes of these features, whose indices rise.
+    fn shapes(self: Box<Self>, indices: &[usize], threads: usize) -> Result<Vec<Shape>>;
+}
+
+pub struct PolygonFile {
+    file: Location,
+    names: Vec<String>,
+    features: Box<dyn Features>,
+    crs: Option<String>,
+    spherical: bool,
+}
+
+/// What a format's reader is told.
+struct Request<'a> {
+    layer: Option<&'a str>,
+    encoding: Option<&'static Encoding>,
+    runtime: &'a Runtime,
+}
+
+impl PolygonFile {
+    /// `encoding` is for text that does not say what it is and is not UTF-8.
+    pub fn open(file: &Location, layer: Option<&str>, encoding: Option<&str>, runtime: &Runtime) -> Result<Self> {
+        bundle::open(file, &Request { layer, encoding: encoding.map(text::encoding_named).transpose()?, runtime })
+    }
+
+    fn new(file: &Location, names: Vec<String>, features: impl Features + 'static, crs: Option<String>) -> Self {
+        Self { file: file.clone(), names, features: Box::new(features), crs, spherical: false }
+    }
+
+    /// For formats that have to be read whole anyway.
+    fn loaded(file: &Location, columns: Vec<(String, ArrayRef)>, shapes: Vec<Shape>, crs: Option<String>) -> Self {
+        let (names, columns) = columns.into_iter().unzip();
+        Self::new(file, names, Loaded { columns, shapes }, crs)
+    }
+
+    /// The attributes' names.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub fn count(&self) -> usize {
+        self.features.count()
+    }
+
+    pub fn column(&self, index: usize) -> Result<ArrayRef> {
+        self.features.column(index)
+    }
+
+    /// The shapes of the features at `indices`, which rise, in longitude and latitude. `crs` overrides the file's.
+    pub fn shapes(self, indices: &[usize], crs: Option<&str>, runtime: &Runtime) -> Result<Vec<Shape>> {
+        let Self { file, features, crs: declared, spherical, .. } = self;
+        let mut shapes = features.shapes(indices, runtime.workers())?;
+        let check_finite = |shapes: &[Shape], problem: &str, remedy: &str| {
+            let is_finite = |shape: &Shape| {
+                shape.chains().all(|chain| chain.as_flattened().iter().fold(true, |all, value| all & value.is_finite()))
+            };
+            let first = shapes.iter().position(|shape| !is_finite(shape));
+            first.map_or(Ok(()), |place| {
+                Err(Error::input(&file, problem, remedy).at(Place::Feature(indices[place] as u64 + 1)))
+            })
+        };
+        check_finite(&shapes, "a coordinate is not a finite number", MEND_FEATURE)?;
+
+        if let Some(definition) = crs.or(declared.as_deref()) {
+            let near = shapes.iter().flat_map(Shape::chains).flatten().next().copied();
+            let remedy = "name it with --polygons-crs, as an EPSG code such as EPSG:2263, WKT or a PROJ string";
+            let reprojection =
+                Reprojection::new(definition, near).map_err(|problem| Error::input(&file, problem, remedy))?;
+            reprojection.warning.iter().for_each(|warning| runtime.observer.warn(&format!("{file}: {warning}")));
+            if !reprojection.changes_nothing() {
+                parallel::map(runtime.workers(), shapes.chunks_mut(FEATURES_PER_TASK), |shapes| {
+                    shapes.iter_mut().for_each(|shape| shape.transform(|point| reprojection.apply(point)));
+                    Ok(())
+                })?;
+                check_finite(
+                    &shapes,
+                    "a vertex lies outside the area that its CRS covers",
+                    "check the CRS, or give the right one with --polygons-crs",
+                )?;
+            }
+        }
+        check_range(&shapes, &file, runtime)?;
+        if spherical {
+            let metres = shapes
+                .iter()
+                .flat_map(Shape::chains)
+                .flat_map(<[_]>::array_windows)
+                .map(bulge_metres)
+                .fold(0.0, f64::max);
+            runtime.observer.warn(&format!(
+                "{file}: its edges are spherical, but are taken as straight in longitude and latitude, which moves them by up to {metres:.0} m"
+            ));
+        }
+        Ok(shapes)
+    }
+}
+
+const MEND_FEATURE: &str = "correct or remove that feature";
+
+fn bad_feature(file: &Location, index: usize) -> impl Fn(Fault) -> Error {
+    move |fault| Error::input(file, fault, MEND_FEATURE).at(Place::Feature(index as u64 + 1))
+}
+
+/// Decodes features on many threads. `decode` gets a place in `indices`.
+fn decode_each(
+    file: &Location,
+    indices: &[usize],
+    threads: usize,
+    decode: impl Fn(usize) -> Result<Shape, Fault> + Sync,
+) -> Result<Vec<Shape>> {
+    let tasks = parallel::equal_ranges(indices.len() as u64, indices.len().div_ceil(FEATURES_PER_TASK) as u64);
+    let shapes = parallel::map(threads, tasks, |places| {
+        places
+            .map(|place| decode(place as usize).map_err(bad_feature(file, indices[place as usize])))
+            .collect::<Result<Vec<_>>>()
+    })?;
+    Ok(shapes.into_iter().flatten().collect())
+}
+
+/// Gives each column of text the type that its evidence allows.
+fn typed_columns(columns: Vec<(String, StringArray, Evidence)>) -> Result<Vec<(String, ArrayRef)>> {
+    let typed = |(name, cells, evidence): (String, StringArray, Evidence)| match evidence {
+        Evidence::TEXT => Ok((name, Arc::new(cells) as ArrayRef)),
+        _ => Ok((name, parse_column(&cells, &evidence.data_type()).encoding()?)),
+    };
+    columns.into_iter().map(typed).collect()
+}
+
+struct Loaded {
+    columns: Vec<ArrayRef>,
+    shapes: Vec<Shape>,
+}
+
+impl Features for Loaded {
+    fn count(&self) -> usize {
+        self.shapes.len()
+    }
+
+    fn column(&self, index: usize) -> Result<ArrayRef> {
+        Ok(self.columns[index].clone())
+    }
+
+    fn shapes(mut self: Box<Self>, indices: &[usize], _: usize) -> Result<Vec<Shape>> {
+        Ok(indices.iter().map(|&index| std::mem::take(&mut self.shapes[index])).collect())
+    }
+}
+
+fn check_range(shapes: &[Shape], file: &Location, runtime: &Runtime) -> Result<()> {
+    let around = |x: f64, y: f64| Bounds::new(-x, -y, x, y);
+    // A polygon may overshoot on purpose, to be sure of covering everything.
+    let boxes = shapes
+        .iter()
+        .flat_map(|shape| &shape.polygons)
+        .map(Polygon::bounds)
+        .filter(|bounds| !bounds.covers(&Bounds::WORLD));
+    let extent: Bounds = boxes.clone().collect();
+    let is_swapped = around(90.0, 180.0).covers(&extent);
+    let remedy = match is_swapped {
+        true => "longitude must come first in each vertex, and these look swapped",
+        false if Bounds::new(0.0, -90.0, 360.0, 90.0).covers(&extent) => {
+            "longitudes must run from -180 to 180, not from 0 to 360"
+        }
+        false => "they look projected, so name their system, as in --polygons-crs EPSG:2263",
+    };
+    let problem = format!("its polygons span {extent}, which is out of range");
+    if !extent.is_empty()
+        && (!around(SURELY_PROJECTED, SURELY_PROJECTED).covers(&extent) || !extent.intersects(&Bounds::WORLD))
+    {
+        return Err(Error::input(file, problem, remedy));
+    }
+    if !around(180.0 + EDGE_SLACK, 90.0 + EDGE_SLACK).covers(&extent) {
+        runtime.observer.warn(&format!(
+            "{file}: {problem}; nothing matches beyond 180 and 90 degrees{}",
+            if is_swapped { ", and they may be swapped" } else { "" }
+        ));
+    }
+    let leaps = |polygon: &&Polygon| {
+        let Bounds { west, south, east, north } = polygon.bounds();
+        let is_leap =
+            |&[a, b]: &[Point; 2]| a[0] * b[0] < 0.0 && [a[0], b[0]].iter().all(|x| (150.0..180.0).contains(&x.abs()));
+        east - west > 300.0 && north - south < 60.0 && polygon.rings().flat_map(<[_]>::array_windows).any(is_leap)
+    };
+    if let count @ 1.. = shapes.iter().flat_map(|shape| &shape.polygons).filter(leaps).count() {
+        runtime.observer.warn(&format!(
+            "{file}: in {}, an edge runs the long way round the world; if it should cross the antimeridian, split it there",
+            counted(count as u64, "polygon")
+        ));
+    }
+    Ok(())
+}
+
+/// How far the middle of the great circle from `a` to `b` is from the middle of the straight edge.
+fn bulge_metres(&[a, b]: &[Point; 2]) -> f64 {
+    let unit = |[x, y]: Point| {
+        let ((sin_x, cos_x), (sin_y, cos_y)) = (x.to_radians().sin_cos(), y.to_radians().sin_cos());
+        [cos_y * cos_x, cos_y * sin_x, sin_y]
+    };
+    let (from, to, straight) = (unit(a), unit(b), unit([0, 1].map(|axis| a[axis].midpoint(b[axis]))));
+    let sum = [0, 1, 2].map(|axis| from[axis] + to[axis]);
+    let length = |vector: [f64; 3]| vector.iter().map(|value| value * value).sum::<f64>().sqrt();
+    length([0, 1, 2].map(|axis| sum[axis] / length(sum) - straight[axis])) * EARTH_RADIUS_METRES
+}

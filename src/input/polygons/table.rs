@@ -1,0 +1,111 @@
+//! Polygons in a column of a Parquet or Arrow table.
+
+use arrow_array::{ArrayRef, new_empty_array};
+use arrow_schema::Schema;
+use parquet::arrow::arrow_reader::RowSelection;
+
+use super::{Features, PolygonFile, decode_each};
+use crate::columnar;
+use crate::error::{Error, OrEncoding, Result};
+use crate::input::geo_column::GeoColumn;
+use crate::input::ipc::IpcInput;
+use crate::input::parquet::ParquetInput;
+use crate::input::shape::Shape;
+use crate::input::{find_column, names};
+use crate::storage::{Location, Reader};
+use crate::words::{listed, quoted};
+
+/// Enough to share among threads, and little enough to be decoded while it is in the cache.
+const BATCH_FEATURES: usize = 4096;
+
+struct ParquetFeatures {
+    input: ParquetInput,
+    file: Location,
+    geometry: GeoColumn,
+    attributes: Vec<usize>,
+}
+
+pub fn open_parquet(reader: Reader) -> Result<PolygonFile> {
+    let (file, input) = (reader.location().clone(), ParquetInput::open(reader)?);
+    let (geometry, attributes) = choose(input.schema(), input.geo_columns(), &file)?;
+    let names = attributes.iter().map(|&index| input.schema().field(index).name().clone()).collect();
+    let (crs, spherical) = (geometry.crs.clone(), geometry.spherical);
+    Ok(PolygonFile {
+        spherical,
+        ..PolygonFile::new(&file.clone(), names, ParquetFeatures { input, file, geometry, attributes }, crs)
+    })
+}
+
+pub fn open_arrow(reader: Reader) -> Result<PolygonFile> {
+    let (file, input) = (reader.location().clone(), IpcInput::open(reader)?);
+    let schema = input.schema();
+    let (geometry, attributes) = choose(&schema, GeoColumn::declared(&schema, schema.metadata()), &file)?;
+    let table = arrow_select::concat::concat_batches(&schema, &input.collect::<Result<Vec<_>>>()?).encoding()?;
+    let cells = plain(table.column(geometry.index))?;
+    let rows: Vec<_> = (0..cells.len()).collect();
+    let shapes = decode_each(&file, &rows, 1, |row| Shape::from_cell(&cells, row, &geometry.encoding))?;
+    let column = |&index: &usize| Ok((schema.field(index).name().clone(), plain(table.column(index))?));
+    let columns = attributes.iter().map(column).collect::<Result<_>>()?;
+    Ok(PolygonFile { spherical: geometry.spherical, ..PolygonFile::loaded(&file, columns, shapes, geometry.crs) })
+}
+
+/// The geometry column, and the columns that are no geometry.
+fn choose(schema: &Schema, mut declared: Vec<GeoColumn>, file: &Location) -> Result<(GeoColumn, Vec<usize>)> {
+    let names = names(schema);
+    if declared.is_empty() {
+        let by_name = ["geometry", "geom", "wkb_geometry", "the_geom", "wkb", "wkt", "shape"]
+            .iter()
+            .find_map(|name| find_column(&names, name));
+        declared.push(GeoColumn::plain(by_name.ok_or_else(|| {
+            let problem = format!("none of its columns is geometry: {}", listed(names.iter().map(|name| quoted(name))));
+            Error::input(file, problem, "give GeoParquet, or name the column of WKB or WKT \"geometry\"")
+        })?));
+    }
+    let attributes = (0..names.len()).filter(|&index| declared.iter().all(|column| column.index != index)).collect();
+    Ok((declared.remove(0), attributes))
+}
+
+fn plain(column: &ArrayRef) -> Result<ArrayRef> {
+    let field = columnar::parquet_field(&arrow_schema::Field::new("", column.data_type().clone(), true));
+    columnar::convert(column, columnar::plain_field(&field).data_type()).encoding()
+}
+
+impl ParquetFeatures {
+    fn read(&self, column: usize, rows: Option<RowSelection>) -> Result<impl Iterator<Item = Result<ArrayRef>>> {
+        let batches =
+            self.input.batches((0..self.input.row_groups().len()).collect(), &[column], rows, BATCH_FEATURES)?;
+        Ok(batches.map(|batch| plain(batch?.column(0))))
+    }
+}
+
+impl Features for ParquetFeatures {
+    fn count(&self) -> usize {
+        self.input.row_groups().iter().map(|group| group.num_rows().max(0) as usize).sum()
+    }
+
+    fn column(&self, index: usize) -> Result<ArrayRef> {
+        let mut pieces = self.read(self.attributes[index], None)?.collect::<Result<Vec<_>>>()?;
+        pieces.push(plain(&new_empty_array(self.input.schema().field(self.attributes[index]).data_type()))?);
+        let column = arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>()).encoding()?;
+        if column.len() == self.count() { Ok(column) } else { Err(miscounted(&self.file)) }
+    }
+
+    fn shapes(self: Box<Self>, indices: &[usize], threads: usize) -> Result<Vec<Shape>> {
+        let rows = indices.iter().map(|&index| index..index + 1);
+        let rows = (indices.len() < self.count()).then(|| RowSelection::from_consecutive_ranges(rows, self.count()));
+        let mut shapes = Vec::with_capacity(indices.len());
+        for cells in self.read(self.geometry.index, rows)? {
+            let cells = cells?;
+            let indices =
+                indices.get(shapes.len()..shapes.len() + cells.len()).ok_or_else(|| miscounted(&self.file))?;
+            shapes.extend(decode_each(&self.file, indices, threads, |row| {
+                Shape::from_cell(&cells, row, &self.geometry.encoding)
+            })?);
+        }
+        if shapes.len() == indices.len() { Ok(shapes) } else { Err(miscounted(&self.file)) }
+    }
+}
+
+fn miscounted(file: &Location) -> Error {
+    Error::input(file, "it does not hold as many rows as its footer says", "it is damaged, so get a whole copy")
+}

@@ -1,0 +1,164 @@
+//! Polygons as GeoJSON, as bare WKT, or as CSV with a column of WKT.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, StringArray};
+
+use super::{PolygonFile, Request, decode_each, typed_columns};
+use crate::error::{Error, Result};
+use crate::input::cells::Evidence;
+use crate::input::csv::{Header, HeaderHints, Role, TableReader, unique_names};
+use crate::input::json::{self, RECORD_SEPARATOR, Table};
+use crate::input::shape::{Shape, srid_of_cell};
+use crate::storage::Location;
+use crate::words::{listed, quoted};
+
+/// One record holds a whole polygon, and a coastline has millions of vertices.
+const MOST_RECORD_BYTES: usize = 1 << 30;
+
+pub fn open_geojson(mut text: String, file: &Location, request: &Request) -> Result<PolygonFile> {
+    if text.contains(char::from(RECORD_SEPARATOR)) {
+        text = text.replace(char::from(RECORD_SEPARATOR), " ");
+    }
+    let (mut table, mut geometries, mut crs) = (Table::default(), Vec::new(), None);
+    json::read_records(serde_json::Deserializer::from_str(&text), file, &mut crs, &mut |record| {
+        let bad_feature = super::bad_feature(file, geometries.len());
+        let feature = record.into_feature().map_err(|error| bad_feature(json::describe(&error)))?;
+        let not_geojson =
+            || Error::input(file, "it is JSON, but not GeoJSON", "convert TopoJSON or Esri JSON to GeoJSON first");
+        geometries.push(feature.geometry.ok_or_else(not_geojson)?);
+        table.push(&feature.properties);
+        Ok(())
+    })?;
+    drop(text);
+    let indices: Vec<_> = (0..geometries.len()).collect();
+    let shapes =
+        decode_each(file, &indices, request.runtime.workers(), |index| Shape::from_geojson(geometries[index].get()))?;
+    Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, crs))
+}
+
+pub fn open_wkt(text: &str, file: &Location, request: &Request) -> Result<PolygonFile> {
+    let (columns, cells) = match bare_geometries(text) {
+        Some(geometries) => (Vec::new(), Arc::new(StringArray::from(geometries)) as ArrayRef),
+        None => read_csv(text, file)?,
+    };
+    let indices: Vec<_> = (0..cells.len()).collect();
+    let shapes = decode_each(file, &indices, request.runtime.workers(), |row| Shape::from_cell(&cells, row, "wkt"))?;
+    let srid = indices.iter().find(|&&row| cells.is_valid(row)).and_then(|&row| srid_of_cell(&cells, row));
+    Ok(PolygonFile::loaded(file, typed_columns(columns)?, shapes, srid.map(|srid| format!("EPSG:{srid}"))))
+}
+
+/// Whether text begins as a geometry does. A damaged one must be reported, not taken for a name.
+fn starts_as_geometry(text: &str) -> bool {
+    const KINDS: [&str; 9] = [
+        "POLYGON",
+        "MULTIPOLYGON",
+        "GEOMETRYCOLLECTION",
+        "POINT",
+        "MULTIPOINT",
+        "LINESTRING",
+        "MULTILINESTRING",
+        "CURVEPOLYGON",
+        "MULTISURFACE",
+    ];
+    let start: String =
+        text.trim_start().chars().take(48).filter(|letter| !letter.is_whitespace()).collect::<String>().to_uppercase();
+    let has_body = |rest: &str| {
+        ["(", "EMPTY"]
+            .iter()
+            .any(|body| ["", "Z", "M", "ZM"].iter().any(|tag| rest.starts_with(&format!("{tag}{body}"))))
+    };
+    let is_hex_wkb = start.len() >= 42
+        && start.starts_with('0')
+        && start.bytes().all(|byte| byte.is_ascii_hexdigit())
+        && Shape::from_text(text).is_ok();
+    start.starts_with("SRID=")
+        || is_hex_wkb
+        || (start.starts_with("{\"") && text.contains("\"coordinates\""))
+        || KINDS.iter().any(|kind| start.strip_prefix(kind).is_some_and(has_body))
+}
+
+/// Geometries one after another, each on as many lines as it likes.
+fn bare_geometries(text: &str) -> Option<Vec<&str>> {
+    let (mut starts, mut depth, mut offset) = (Vec::new(), 0, 0);
+    if !starts_as_geometry(text.trim_start().split_inclusive('(').next()?.lines().take(3).collect::<String>().as_str())
+        && !starts_as_geometry(text.lines().next()?)
+    {
+        return None;
+    }
+    for line in text.split_inclusive('\n') {
+        if depth <= 0 && line.trim_start().starts_with(char::is_alphanumeric) {
+            starts.push(offset);
+        }
+        depth += line.matches('(').count() as isize - line.matches(')').count() as isize;
+        offset += line.len();
+    }
+    let ends = starts.iter().skip(1).copied().chain([text.len()]);
+    Some(starts.iter().zip(ends).map(|(&start, end)| &text[start..end]).collect())
+}
+
+type TextColumns = Vec<(String, StringArray, Evidence)>;
+
+fn read_csv(text: &str, file: &Location) -> Result<(TextColumns, ArrayRef)> {
+    // A cell that has been split at its commas still starts well, but does not end well.
+    let is_whole = |cell: &String| starts_as_geometry(cell) && cell.matches('(').count() == cell.matches(')').count();
+    let geometry_columns = |names: &[String], rows: &[Vec<String>]| -> Vec<usize> {
+        (0..names.len())
+            .filter(|&column| !starts_as_geometry(&names[column]) && rows.iter().any(|row| is_whole(&row[column])))
+            .collect()
+    };
+    let recognise = |names: &[String], rows: &[Vec<String>]| !geometry_columns(names, rows).is_empty();
+    let hints =
+        HeaderHints { delimiter: None, has_header: true, most_record_bytes: MOST_RECORD_BYTES, recognise: &recognise };
+    let unknown = |problem: String| {
+        Error::input(
+            file,
+            problem,
+            "give GeoJSON, a Shapefile, GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with a quoted column of WKT",
+        )
+    };
+    let header = Header::find(text.as_bytes(), true, &hints).ok_or_else(|| unknown("it is empty".into()))?;
+    let names = unique_names(&header.names);
+
+    let mut candidates = geometry_columns(&header.names, &header.sample);
+    if candidates.len() > 1 {
+        let is_area = |cell: &String| Shape::from_text(cell).is_ok_and(|shape| !shape.polygons.is_empty());
+        candidates.retain(|&column| header.sample.iter().any(|row| is_area(&row[column])));
+    }
+    let by_name = |column: &&usize| names[**column].eq_ignore_ascii_case("geometry");
+    let geometry = match (&candidates[..], candidates.iter().find(by_name)) {
+        ([only], _) | (_, Some(only)) => *only,
+        ([], _) => {
+            return Err(unknown(format!(
+                "no polygons found in it; read as CSV, its columns are {}",
+                listed(names.iter().map(|name| quoted(name)))
+            )));
+        }
+        _ => {
+            let problem = format!(
+                "several columns hold polygons: {}",
+                listed(candidates.iter().map(|&column| quoted(&names[column])))
+            );
+            return Err(Error::input(file, problem, "rename the one to use to \"geometry\""));
+        }
+    };
+
+    let rows = &text.as_bytes()[header.data_offset..];
+    let slab = TableReader {
+        dialect: header.dialect,
+        names: &header.names,
+        roles: &vec![Role::Text; names.len()],
+        checks: &[],
+    }
+    .read(rows, 0)?;
+    if let Some(mut line) = slab.malformed.into_iter().next() {
+        line.remedy = "correct it, and put WKT in quotes";
+        return Err(line.error(file, header.data_line));
+    }
+    let attributes = names.into_iter().zip(&slab.columns).enumerate().filter(|(index, _)| *index != geometry);
+    let column = |(_, (name, cells)): (_, (String, &ArrayRef))| {
+        (name, cells.as_string().clone(), Evidence::of_column(cells.as_string(), b'.'))
+    };
+    Ok((attributes.map(column).collect(), slab.columns[geometry].clone()))
+}

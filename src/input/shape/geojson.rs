@@ -1,0 +1,105 @@
+//! GeoJSON geometry objects, read straight into vertices with no tree of values between.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{Fault, MOST_NESTING, Shape, too_deep};
+use crate::geometry::{Point, Polygon};
+
+#[derive(Deserialize)]
+struct Geometry<'a> {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(borrow)]
+    coordinates: Option<&'a RawValue>,
+    #[serde(borrow, default)]
+    geometries: Vec<&'a RawValue>,
+}
+
+/// The first two numbers of an array.
+struct Position(Point);
+
+impl<'de> Deserialize<'de> for Position {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct FirstTwo;
+        impl<'de> Visitor<'de> for FirstTwo {
+            type Value = Position;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a position, [longitude, latitude]")
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut numbers: A) -> Result<Position, A::Error> {
+                let mut next = |index| numbers.next_element()?.ok_or_else(|| A::Error::invalid_length(index, &self));
+                let point = [next(0)?, next(1)?];
+                while numbers.next_element::<IgnoredAny>()?.is_some() {}
+                Ok(Position(point))
+            }
+        }
+        deserializer.deserialize_seq(FirstTwo)
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Fault> {
+    // The line and column would count from the geometry's start, not the file's.
+    serde_json::from_str(json).map_err(|error| {
+        let text = error.to_string();
+        format!(
+            "it is not a GeoJSON geometry ({})",
+            text.rsplit_once(" at line ").map_or(&text[..], |(cause, _)| cause)
+        )
+    })
+}
+
+impl Shape {
+    pub fn from_geojson(json: &str) -> Result<Self, Fault> {
+        let mut shape = Self::default();
+        shape.push_geojson(json, 0)?;
+        Ok(shape)
+    }
+
+    fn push_geojson(&mut self, json: &str, depth: usize) -> Result<(), Fault> {
+        let Some(geometry) = parse::<Option<Geometry>>(json)? else { return Ok(()) };
+        let line = |positions: Vec<Position>| positions.into_iter().map(|position| position.0).collect::<Vec<_>>();
+        let polygon = |rings: Vec<Vec<Position>>| Polygon::from_rings(rings.into_iter().map(line));
+        match (geometry.kind.to_lowercase().as_str(), geometry.coordinates.map(RawValue::get)) {
+            ("geometrycollection", _) if depth >= MOST_NESTING => return Err(too_deep()),
+            ("geometrycollection", _) => {
+                geometry.geometries.iter().try_for_each(|member| self.push_geojson(member.get(), depth + 1))?
+            }
+            (_, None) => return Err(format!("its {} has no coordinates", crate::words::quoted(&geometry.kind))),
+            (_, Some(json))
+                if json.bytes().all(|byte| b"[], \t\r\n".contains(&byte))
+                    || json == "[null,null]"
+                    || json == "[null, null]" => {}
+            ("point", Some(json)) => self.points.push(parse::<Position>(json)?.0),
+            ("multipoint", Some(json)) => self.points.extend(line(parse(json)?)),
+            ("linestring", Some(json)) => self.lines.push(line(parse(json)?)),
+            ("multilinestring", Some(json)) => self.lines.extend(parse::<Vec<_>>(json)?.into_iter().map(line)),
+            ("polygon", Some(json)) => self.push_polygon(polygon(parse(json)?)),
+            ("multipolygon", Some(json)) => {
+                parse::<Vec<_>>(json)?.into_iter().for_each(|rings| self.push_polygon(polygon(rings)))
+            }
+            _ => return Err(format!("{} is not a GeoJSON geometry type", crate::words::quoted(&geometry.kind))),
+        }
+        Ok(())
+    }
+}
+
+/// A GeoJSON point as WKB, with its height if it has one. `None` if the geometry is null or empty.
+pub fn geojson_to_wkb(json: &str) -> Result<Option<Vec<u8>>, Fault> {
+    let plain = serde_json::from_str::<Geometry>(json).ok().filter(|geometry| geometry.kind == "Point");
+    let values = plain.and_then(|point| serde_json::from_str::<Vec<f64>>(point.coordinates?.get()).ok());
+    let values = match values.filter(|values| (2..=4).contains(&values.len())) {
+        Some(values) => values,
+        None => match Shape::from_geojson(json)? {
+            shape if shape.is_empty() => return Ok(None),
+            shape => shape.only_point().ok_or("its geometry is not a point")?.into(),
+        },
+    };
+    let kind: u32 = [1, 1001, 3001][values.len() - 2];
+    Ok(Some([1].into_iter().chain(kind.to_le_bytes()).chain(values.into_iter().flat_map(f64::to_le_bytes)).collect()))
+}

@@ -1,0 +1,180 @@
+//! One feature's geometry, from the encodings that files hold it in. Z and M are left out.
+
+mod geojson;
+mod native;
+mod wkb;
+mod wkt;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_schema::DataType;
+
+use crate::geometry::{Point, Polygon};
+
+/// Collections nested deeper than this are refused, before they can exhaust the stack.
+const MOST_NESTING: usize = 32;
+
+/// What is wrong with a geometry.
+pub type Fault = String;
+
+#[derive(Default)]
+pub struct Shape {
+    pub polygons: Vec<Polygon>,
+    pub lines: Vec<Vec<Point>>,
+    pub points: Vec<Point>,
+}
+
+impl Shape {
+    pub fn push_polygon(&mut self, polygon: Polygon) {
+        if !polygon.is_empty() {
+            self.polygons.push(polygon);
+        }
+    }
+
+    /// An empty point is written as NaN, NaN.
+    fn push_point(&mut self, point: Point) {
+        if !point.iter().all(|value| value.is_nan()) {
+            self.points.push(point);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.polygons.is_empty() && self.lines.is_empty() && self.points.is_empty()
+    }
+
+    /// Every ring and line, and the points as one more.
+    pub fn chains(&self) -> impl Iterator<Item = &[Point]> {
+        self.polygons
+            .iter()
+            .flat_map(Polygon::rings)
+            .chain(self.lines.iter().map(Vec::as_slice))
+            .chain([&self.points[..]])
+    }
+
+    pub fn transform(&mut self, moved: impl Fn(Point) -> Point) {
+        for polygon in &mut self.polygons {
+            *polygon = Polygon::from_rings(polygon.rings().map(|ring| ring.iter().copied().map(&moved)));
+        }
+        self.lines.iter_mut().flatten().chain(&mut self.points).for_each(|point| *point = moved(*point));
+    }
+
+    pub fn only_point(&self) -> Option<Point> {
+        (self.polygons.is_empty() && self.lines.is_empty() && self.points.len() == 1).then(|| self.points[0])
+    }
+
+    /// WKT, WKB in hexadecimal as PostGIS exports it, or a GeoJSON geometry.
+    pub fn from_text(text: &str) -> Result<Self, Fault> {
+        match text.trim() {
+            "" => Ok(Self::default()),
+            text if text.starts_with('{') => Self::from_geojson(text),
+            text => match from_hex(text.strip_prefix("\\x").unwrap_or(text)) {
+                Some(bytes) => Self::from_wkb(&bytes),
+                None => Self::from_wkt(text),
+            },
+        }
+    }
+
+    /// One row of a column of WKB, text, or GeoArrow's nested lists, whose kind is `encoding`.
+    pub fn from_cell(column: &ArrayRef, row: usize, encoding: &str) -> Result<Self, Fault> {
+        match column.data_type() {
+            DataType::Null => Ok(Self::default()),
+            _ if column.is_null(row) => Ok(Self::default()),
+            DataType::Utf8 => Self::from_text(column.as_string::<i32>().value(row)),
+            DataType::LargeUtf8 => Self::from_text(column.as_string::<i64>().value(row)),
+            _ => match binary_cell(column, row) {
+                Some(bytes) => Self::from_wkb(bytes),
+                None => Self::from_native(column, row, encoding),
+            },
+        }
+    }
+
+    /// As [`Shape::from_cell`] for a column of points. `None` if it is empty.
+    #[inline]
+    pub fn point_from_cell(column: &ArrayRef, row: usize, encoding: &str) -> Result<Option<Point>, Fault> {
+        if let Some(point) = binary_cell(column, row).filter(|_| column.is_valid(row)).and_then(wkb::plain_point) {
+            return Ok(Some(point));
+        }
+        let shape = Self::from_cell(column, row, encoding)?;
+        match shape.only_point() {
+            None if !shape.polygons.is_empty() => Err("a polygon".into()),
+            None if !shape.lines.is_empty() => Err("a line".into()),
+            None if !shape.points.is_empty() => Err("several points".into()),
+            point => Ok(point),
+        }
+    }
+}
+
+/// The SRID that PostGIS puts in its extended WKT and WKB, if the cell has one.
+pub fn srid_of_cell(column: &ArrayRef, row: usize) -> Option<u32> {
+    let text = column.as_string_opt::<i32>().map(|cells| cells.value(row).trim());
+    let srid = match text {
+        Some(text) => {
+            wkt::split_srid(text).0.or_else(|| wkb::srid(&from_hex(text.strip_prefix("\\x").unwrap_or(text))?))
+        }
+        None => wkb::srid(binary_cell(column, row)?),
+    };
+    srid.filter(|&srid| srid != 0)
+}
+
+pub use geojson::geojson_to_wkb;
+
+#[inline]
+fn binary_cell(column: &ArrayRef, row: usize) -> Option<&[u8]> {
+    match column.data_type() {
+        DataType::Binary => Some(column.as_binary::<i32>().value(row)),
+        DataType::LargeBinary => Some(column.as_binary::<i64>().value(row)),
+        _ => None,
+    }
+}
+
+fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let (pairs, []) = text.as_bytes().as_chunks::<2>() else { return None };
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8)).collect()
+}
+
+fn too_deep() -> Fault {
+    format!("its collections are nested deeper than the limit of {MOST_NESTING}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEX: &str = "00200000070000000A000000020000000001402400000000000040340000000000000103000080010000000300000000000000000000000000000000000000000000000000F03F000000000000F03F0000000000000000000000000000F03F0000000000000000000000000000F03F000000000000F03F";
+    const WKT: &str = "SRID=10;GEOMETRYCOLLECTION(POINT(10 20), POLYGON Z ((0 0 1, 1 0 1, 0 1 1)))";
+    const JSON: &str = r#"{"geometries":[{"type":"Point","coordinates":[10,20]},
+        {"coordinates":[[[0,0,1],[1,0,1],[0,1,1]]],"type":"Polygon"}],"type":"GeometryCollection"}"#;
+
+    #[test]
+    fn every_encoding_gives_the_same_shape() {
+        for text in [HEX, WKT, JSON] {
+            let shape = Shape::from_text(text).unwrap();
+            assert_eq!(shape.points, [[10.0, 20.0]]);
+            assert_eq!(shape.polygons[0].vertices(), [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 0.0]]);
+        }
+    }
+
+    #[test]
+    fn damaged_text_is_refused_or_read_but_never_panics() {
+        let (mut rng, mut refused) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..30_000 {
+            let mut text = [HEX, WKT, JSON][rng.usize(..3)].as_bytes().to_vec();
+            for _ in 0..rng.usize(1..4) {
+                let (from, to) = (rng.usize(..text.len()), rng.usize(..text.len()));
+                text[to] = text[from];
+            }
+            text.truncate(if rng.bool() { rng.usize(..text.len()) } else { text.len() });
+            refused += usize::from(Shape::from_text(str::from_utf8(&text).unwrap()).is_err());
+        }
+        assert!((15_000..30_000).contains(&refused), "{refused}");
+    }
+
+    #[test]
+    fn endless_nesting_is_refused() {
+        let json = r#"{"type":"GeometryCollection","geometries":["#.repeat(2000) + &"]}".repeat(2000);
+        for text in ["010700000001000000".repeat(100_000), "GEOMETRYCOLLECTION(".repeat(100_000), json] {
+            assert!(Shape::from_text(&text).err().unwrap().contains("limit"));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Well-known binary, in its ISO and PostGIS flavours. No count is trusted beyond the bytes at hand.
+
+use super::{Fault, MOST_NESTING, Shape, too_deep};
+use crate::geometry::{Point, Polygon};
+
+const HAS_Z: u32 = 1 << 31;
+const HAS_M: u32 = 1 << 30;
+const HAS_SRID: u32 = 1 << 29;
+
+/// Nearly every point ever written: little-endian, two dimensions.
+#[inline]
+pub fn plain_point(bytes: &[u8]) -> Option<Point> {
+    let (&[x, y], []) = bytes.strip_prefix(&[1, 1, 0, 0, 0])?.as_chunks() else { return None };
+    Some([x, y].map(f64::from_le_bytes))
+}
+
+pub fn srid(bytes: &[u8]) -> Option<u32> {
+    Cursor { bytes, little_endian: true, values_per_point: 2 }.header().ok()?.1
+}
+
+impl Shape {
+    pub fn from_wkb(bytes: &[u8]) -> Result<Self, Fault> {
+        let mut shape = Self::default();
+        if !bytes.is_empty() {
+            Cursor { bytes, little_endian: true, values_per_point: 2 }.geometry(&mut shape, 0)?;
+        }
+        Ok(shape)
+    }
+}
+
+struct Cursor<'a> {
+    bytes: &'a [u8],
+    little_endian: bool,
+    values_per_point: usize,
+}
+
+impl<'a> Cursor<'a> {
+    fn take(&mut self, count: usize) -> Result<&'a [u8], Fault> {
+        self.bytes.split_off(..count).ok_or_else(|| "its WKB is cut short".into())
+    }
+
+    fn number(&mut self) -> Result<u32, Fault> {
+        let bytes = self.take(4)?.as_chunks().0[0];
+        Ok(if self.little_endian { u32::from_le_bytes(bytes) } else { u32::from_be_bytes(bytes) })
+    }
+
+    fn points(&mut self, count: u32) -> Result<impl Iterator<Item = Point> + use<'a>, Fault> {
+        let (stride, little_endian) = (self.values_per_point, self.little_endian);
+        let values = self.take((count as usize).saturating_mul(8 * stride))?.as_chunks().0;
+        let value = move |bytes| if little_endian { f64::from_le_bytes(bytes) } else { f64::from_be_bytes(bytes) };
+        Ok(values.chunks_exact(stride).map(move |point| [value(point[0]), value(point[1])]))
+    }
+
+    fn counted_points(&mut self) -> Result<impl Iterator<Item = Point> + use<'a>, Fault> {
+        let count = self.number()?;
+        self.points(count)
+    }
+
+    /// The kind of geometry, and its SRID.
+    fn header(&mut self) -> Result<(u32, Option<u32>), Fault> {
+        self.little_endian = match self.take(1)? {
+            [order @ (0 | 1)] => *order == 1,
+            _ => return Err("it is not WKB".into()),
+        };
+        let code = self.number()?;
+        let iso = code & !(HAS_Z | HAS_M | HAS_SRID);
+        let extra = [0, 1, 1, 2].get(iso as usize / 1000).ok_or("it is not WKB")?;
+        self.values_per_point = 2 + extra + (code & (HAS_Z | HAS_M)).count_ones() as usize;
+        Ok((iso % 1000, (code & HAS_SRID != 0).then(|| self.number()).transpose()?))
+    }
+
+    fn geometry(&mut self, shape: &mut Shape, depth: usize) -> Result<(), Fault> {
+        match self.header()?.0 {
+            1 => self.points(1)?.for_each(|point| shape.push_point(point)),
+            2 => shape.lines.extend(Some(self.counted_points()?.collect::<Vec<_>>()).filter(|line| !line.is_empty())),
+            3 => {
+                let mut polygon = Polygon::default();
+                for _ in 0..self.number()? {
+                    polygon.push_ring(self.counted_points()?);
+                }
+                shape.push_polygon(polygon);
+            }
+            4..=7 | 11 | 12 if depth >= MOST_NESTING => return Err(too_deep()),
+            // The last two are multi-curves and multi-surfaces, whose members are often straight.
+            4..=7 | 11 | 12 => (0..self.number()?).try_for_each(|_| self.geometry(shape, depth + 1))?,
+            8..=10 => {
+                return Err(
+                    "it has curves, which must be made into straight edges first (ogr2ogr -nlt CONVERT_TO_LINEAR)"
+                        .into(),
+                );
+            }
+            kind => return Err(format!("its WKB type {kind} is not a point, line or polygon")),
+        }
+        Ok(())
+    }
+}
