@@ -1,0 +1,144 @@
+//! What a benchmark runs on: made-up points and zones, and random sets of any file's polygons.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch};
+use fastrand::Rng;
+use parquet::arrow::ArrowWriter;
+
+use crate::error::{Error, OrEncoding, Result};
+use crate::geometry::{Bounds, Point, Polygon};
+use crate::parallel;
+use crate::query::{Polygons, read_areas};
+use crate::runtime::{Runtime, Unit};
+use crate::storage::Location;
+
+/// About the contiguous United States, cut into about as many zones as it has ZIP codes.
+const LAND: Bounds = Bounds::new(-124.0, 25.0, -67.0, 49.0);
+const ZONE_GRID: [u64; 2] = [240, 125];
+const VERTICES_PER_SIDE: u64 = 24;
+const CITIES: u64 = 400;
+const TRACE_POINTS: u64 = 250;
+const TRACES_PER_TASK: u64 = 400;
+
+/// Writes GPS-like traces as CSV, and zones that tile the land as Parquet.
+pub fn generate(folder: &Path, rows: u64, seed: u64, runtime: &Runtime) -> Result<(PathBuf, PathBuf)> {
+    let (points, zones) = (folder.join("points.csv"), folder.join("zones.parquet"));
+    runtime.observer.stage("generating", Some(rows), Unit::Rows);
+    let mut file = Location::new(&points)?.create()?;
+    file.put(b"latitude,longitude\n")?;
+    let lines = |first_row: u64| {
+        let (mut text, count) = (Vec::new(), (rows - first_row).min(TRACES_PER_TASK * TRACE_POINTS));
+        for [x, y] in (first_row / TRACE_POINTS..).flat_map(|number| trace(seed, number)).take(count as usize) {
+            writeln!(text, "{y:.7},{x:.7}").encoding()?;
+        }
+        runtime.observer.advance(count);
+        Ok(text)
+    };
+    let tasks = (0..rows).step_by((TRACES_PER_TASK * TRACE_POINTS) as usize);
+    parallel::stream(runtime.workers(), 1, tasks, |first_row, emit| emit(lines(first_row)?), |text| file.put(&text))?;
+    file.publish()?;
+
+    let cells = (0..ZONE_GRID[0]).flat_map(|column| (0..ZONE_GRID[1]).map(move |row| vec![zone(seed, column, row)]));
+    write_polygons(&zones, cells.collect::<Vec<_>>().iter())?;
+    Ok((points, zones))
+}
+
+/// A generator for one thing of one kind, so that nothing depends on the order of making them.
+fn rng_for(seed: u64, kind: u64, number: u64) -> Rng {
+    Rng::with_seed(twox_hash::XxHash3_64::oneshot(bytemuck::cast_slice(&[seed, kind, number])))
+}
+
+/// A slowly turning walk. Most start near a city, and a few cities have most of them.
+fn trace(seed: u64, number: u64) -> impl Iterator<Item = Point> {
+    let mut rng = rng_for(seed, 0, number);
+    let anywhere = |rng: &mut Rng| {
+        [LAND.west + rng.f64() * (LAND.east - LAND.west), LAND.south + rng.f64() * (LAND.north - LAND.south)]
+    };
+    let city = anywhere(&mut rng_for(seed, 1, (rng.f64().powi(2) * CITIES as f64) as u64));
+    let (reach, (sin, cos)) = (-0.3 * (1.0 - rng.f64()).ln(), (rng.f64() * std::f64::consts::TAU).sin_cos());
+    let mut at = if rng.f64() < 0.3 { anywhere(&mut rng) } else { [city[0] + reach * cos, city[1] + reach * sin] };
+    let (mut heading, step) = (rng.f64() * std::f64::consts::TAU, 1e-4 + 5e-4 * rng.f64());
+    (0..TRACE_POINTS).map(move |_| {
+        heading += 0.5 * (rng.f64() - 0.5);
+        at = [at[0] + step * heading.cos(), at[1] + step * heading.sin()];
+        at
+    })
+}
+
+/// A cell of a grid whose lines wander. Neighbours compute their shared border alike.
+fn zone(seed: u64, column: u64, row: u64) -> Polygon {
+    let vertex = |[i, j]: [u64; 2]| {
+        let mut rng = rng_for(seed, 2, i << 32 | j);
+        let [u, v] = [i, j].map(|step| (step as f64 + 0.4 * rng.f64()) / VERTICES_PER_SIDE as f64);
+        let (u, v) = (u + 0.2 * (2.3 * v + 0.7 * u).sin(), v + 0.2 * (1.9 * u - 0.5 * v).sin());
+        [
+            LAND.west + u / ZONE_GRID[0] as f64 * (LAND.east - LAND.west),
+            LAND.south + v / ZONE_GRID[1] as f64 * (LAND.north - LAND.south),
+        ]
+    };
+    let (n, [i, j]) = (VERTICES_PER_SIDE, [column, row].map(|cell| cell * VERTICES_PER_SIDE));
+    let round = |step: u64| {
+        [[i + step % n, j], [i + n, j + step % n], [i + n - step % n, j + n], [i, j + n - step % n]]
+            [(step / n) as usize]
+    };
+    Polygon::from_rings([(0..4 * n).map(round).map(vertex)])
+}
+
+pub struct PolygonSets {
+    /// How many polygons there were to choose from.
+    pub available: usize,
+    /// Each set's size and file.
+    pub files: Vec<(usize, PathBuf)>,
+}
+
+/// Writes a random set of each size, or of all polygons where there are fewer.
+pub fn polygon_sets(
+    polygons: &Polygons,
+    encoding: Option<&str>,
+    sizes: &[usize],
+    seed: u64,
+    folder: &Path,
+    runtime: &Runtime,
+) -> Result<PolygonSets> {
+    let mut areas = read_areas(polygons, encoding, runtime)?;
+    if areas.is_empty() {
+        return Err(Error::input(
+            polygons.file.display(),
+            "no polygon is left to time",
+            "check the file, --only and --polygons-where",
+        ));
+    }
+    let mut sizes: Vec<_> = sizes.iter().map(|&size| size.min(areas.len())).collect();
+    sizes.dedup();
+    let mut files = Vec::new();
+    for size in sizes {
+        rng_for(seed, 3, size as u64).shuffle(&mut areas);
+        files.push((size, folder.join(format!("set-{size}.parquet"))));
+        write_polygons(&files[files.len() - 1].1, areas[..size].iter())?;
+    }
+    Ok(PolygonSets { available: areas.len(), files })
+}
+
+fn write_polygons<'a>(path: &Path, areas: impl Iterator<Item = &'a Vec<Polygon>>) -> Result<()> {
+    let multipolygon = |parts: &Vec<Polygon>| {
+        let header =
+            |kind: u32, members: usize| [&[1][..], &kind.to_le_bytes(), &(members as u32).to_le_bytes()].concat();
+        let mut wkb = header(6, parts.len());
+        for part in parts {
+            wkb.extend(header(3, part.rings().count()));
+            for ring in part.rings() {
+                wkb.extend((ring.len() as u32).to_le_bytes());
+                wkb.extend_from_slice(bytemuck::cast_slice(ring));
+            }
+        }
+        wkb
+    };
+    let geometry: ArrayRef = Arc::new(LargeBinaryArray::from_iter_values(areas.map(multipolygon)));
+    let batch = RecordBatch::try_from_iter([("geometry", geometry)]).encoding()?;
+    let mut writer = ArrowWriter::try_new(Location::new(path)?.create()?, batch.schema(), None).encoding()?;
+    writer.write(&batch).encoding()?;
+    writer.into_inner().encoding()?.publish()
+}

@@ -1,0 +1,69 @@
+//! The sizes of blocks, row groups and partitions, each from its own constraint.
+
+use super::BuildOptions;
+use crate::store::{Size, Sizes};
+
+pub const MOST_BLOCK_ROWS: u64 = 1 << 24;
+const BLOCK_ROWS: u64 = 1024;
+const GROUP_ROWS: u64 = 100_000;
+const GROUP_BYTES: u64 = 16 << 20;
+/// Keeps a block table small enough to be read whole.
+const MOST_BLOCKS_PER_GROUP: u64 = 1024;
+const LEAST_PARTITION_ROWS: u64 = 1_000_000;
+/// Beyond this, a footer is too large to fetch for the sake of one polygon.
+const MOST_PARTITION_ROWS: u64 = 8_000_000;
+const PARTITION_BYTES: u64 = 1 << 30;
+/// Partitions grow once a store has this many, since each costs requests.
+const FEW_PARTITIONS: u64 = 2048;
+
+/// What a row group may weigh. It is held about four times over while it is encoded.
+pub fn group_bytes(memory_per_worker: usize) -> u64 {
+    GROUP_BYTES.min(memory_per_worker as u64 / 8)
+}
+
+/// The sizes, and the number of partitions, for `rows` rows of `row_bytes` each.
+pub fn choose(rows: u64, row_bytes: u64, options: &BuildOptions, memory_per_worker: usize) -> (Sizes, u64) {
+    let size = |rows: u64, set_by: &str| Size { rows: rows.max(1), set_by: set_by.into() };
+    let least = |sizes: &[Size]| sizes.iter().min_by_key(|size| size.rows).expect("there is a candidate").clone();
+
+    let by_bytes = size(group_bytes(memory_per_worker) / row_bytes, "the writer's memory");
+    let block = match options.block_rows {
+        Some(rows) => size(rows, "--block-rows"),
+        None => size(BLOCK_ROWS, "rows read per row returned"),
+    };
+    let block = least(&[block, by_bytes.clone()]);
+    let mut row_group = least(&[
+        size(GROUP_ROWS, "other tools' pruning"),
+        by_bytes,
+        size(block.rows * MOST_BLOCKS_PER_GROUP, "the size of the block table"),
+    ]);
+    row_group.rows = (row_group.rows / block.rows).max(1) * block.rows;
+
+    let (partitions, set_by) = match options.partition_rows {
+        Some(most) => (rows.div_ceil(most), "--partition-rows".into()),
+        None => {
+            let by_store =
+                size((rows / FEW_PARTITIONS).clamp(LEAST_PARTITION_ROWS, MOST_PARTITION_ROWS), "the size of the store");
+            let target = least(&[by_store, size(PARTITION_BYTES / row_bytes, "the width of the rows")]);
+            ((rows / target.rows).max(1).min(rows), target.set_by)
+        }
+    };
+    (Sizes { block, row_group, partition: Size { rows: rows.div_ceil(partitions.max(1)), set_by } }, partitions)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_size_follows_its_own_constraint() {
+        let chosen = |rows, row_bytes| {
+            let (Sizes { block, row_group, partition }, _) =
+                choose(rows, row_bytes, &BuildOptions::default(), 512 << 20);
+            [block.rows, row_group.rows, partition.rows]
+        };
+        assert_eq!(chosen(114_000_000, 24), [1024, 99_328, 1_000_000]);
+        assert_eq!(chosen(3_000_000_000_000, 24), [1024, 99_328, 8_000_000]);
+        assert_eq!(chosen(1 << 20, 1 << 16), [256, 256, 16_384]);
+    }
+}

@@ -1,0 +1,86 @@
+//! `pointsieve build`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::common::ReadingArgs;
+use super::terminal::Terminal;
+use crate::build::{BuildOptions, build};
+use crate::curve::Sort;
+use crate::error::Result;
+use crate::geometry::BBox;
+use crate::runtime::Runtime;
+use crate::words::{counted, grouped, size};
+
+/// Sort files of points into a store
+#[derive(Args)]
+#[command(after_help = "Example:\n  pointsieve build pings/ -o store --memory 4GiB")]
+pub struct BuildArgs {
+    /// Files, folders or globs of CSV, Parquet, Arrow, JSON Lines or GeoJSON; or - for standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The store's folder, which must be new or empty
+    #[arg(long, short, value_name = "STORE")]
+    output: PathBuf,
+    /// The order of the rows: hilbert, geohash or none
+    #[arg(long, default_value_t)]
+    sort: Sort,
+    /// Replace a store that is already there
+    #[arg(long)]
+    overwrite: bool,
+    /// Keep only the rows inside this box
+    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
+    bbox: Option<BBox>,
+    /// The most rows in one file [default: from a million up, by the store's size]
+    #[arg(long, value_name = "N")]
+    partition_rows: Option<u64>,
+    /// The rows in a block, which a query reads or skips whole [default: 1024]
+    #[arg(long, value_name = "N")]
+    block_rows: Option<u64>,
+    /// Round coordinates to N places (7 is about 1 cm), for a far smaller store
+    #[arg(long, value_name = "N")]
+    decimals: Option<u8>,
+    /// Add a WKB column, which makes the store GeoParquet
+    #[arg(long)]
+    geometry: bool,
+    #[command(flatten)]
+    reading: ReadingArgs,
+}
+
+impl BuildArgs {
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
+        let Self { inputs, output, sort, overwrite, bbox, partition_rows, block_rows, decimals, geometry, reading } =
+            self;
+        let options = BuildOptions {
+            sort,
+            overwrite,
+            bbox,
+            partition_rows,
+            block_rows,
+            decimals,
+            geometry,
+            read: reading.into(),
+        };
+        let summary = build(&inputs, &output, &options, runtime)?;
+        let store = &summary.store;
+        let remarks = [
+            (store.unlocated_rows > 0).then(|| format!("; {} unlocated", grouped(store.unlocated_rows))),
+            bbox.map(|_| format!("; {} dropped by --bbox", grouped(summary.cropped_rows))),
+            decimals.map(|_| format!("; {} rounded by --decimals", grouped(summary.rounded_rows))),
+            options.read.rejects.map(|_| format!("; {} rejected", counted(summary.rejected_lines, "line"))),
+        ];
+        let sentence = format!(
+            "built {}: {} from {} in {} ({}, sort {}) in {:.2} s{}",
+            output.display(),
+            counted(store.rows, "row"),
+            counted(summary.input_files, "file"),
+            counted(store.partitions, "partition"),
+            size(store.bytes),
+            store.sort,
+            summary.seconds,
+            remarks.into_iter().flatten().collect::<String>(),
+        );
+        terminal.summary(&summary, &sentence)
+    }
+}

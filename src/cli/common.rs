@@ -1,0 +1,181 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+
+use crate::error::{Error, Result};
+use crate::input::{ColumnType, ReadOptions};
+use crate::query::Polygons;
+use crate::runtime::{Observer, Runtime};
+use crate::storage::Location;
+
+#[derive(Args)]
+#[command(next_help_heading = "For any command", next_display_order = 900)]
+pub struct CommonArgs {
+    /// Threads to work on [default: one per core]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<usize>,
+    /// Memory to keep to, such as 512MiB or 4GiB [default: 1GiB, more with many cores]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<u64>,
+    /// Where sorts spill [default: the store for a build, else the system's]
+    #[arg(long, global = true, value_name = "DIR")]
+    temp_dir: Option<PathBuf>,
+    /// Print only results, warnings and errors
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+    /// Print the report or summary as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl CommonArgs {
+    pub fn runtime(&self, observer: Arc<dyn Observer>) -> Result<Runtime> {
+        let default = Runtime::default();
+        let runtime = Runtime {
+            threads: self.threads.unwrap_or(default.threads),
+            memory: self.memory.unwrap_or(default.memory),
+            temp_dir: self.temp_dir.clone(),
+            observer,
+        };
+        runtime.check().map(|()| runtime)
+    }
+}
+
+fn parse_size(text: &str) -> Result<u64, String> {
+    let lower = text.trim().to_lowercase();
+    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
+    let power = |prefix: &str| Some(["k", "m", "g", "t"].iter().position(|known| *known == prefix)? as i32 + 1);
+    let factor = match unit.split_at_checked(1) {
+        None | Some(("b", "")) => Some(1.0),
+        Some((prefix, "" | "i" | "ib")) => power(prefix).map(|power| 1024f64.powi(power)),
+        Some((prefix, "b")) => power(prefix).map(|power| 1000f64.powi(power)),
+        Some(_) => None,
+    };
+    let bytes = number.trim().parse::<f64>().ok().zip(factor).map(|(number, factor)| (number * factor) as u64);
+    bytes.ok_or_else(|| "give a number and a unit, as in 512MiB or 4GiB".into())
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading points")]
+pub struct ReadingArgs {
+    /// The column of longitudes [default: found by its name]
+    #[arg(long, value_name = "COLUMN")]
+    lon: Option<String>,
+    /// The column of latitudes [default: found by its name]
+    #[arg(long, value_name = "COLUMN")]
+    lat: Option<String>,
+    /// One column with the position: WKT, WKB, or "lat, lon" text
+    #[arg(long, value_name = "COLUMN")]
+    point: Option<String>,
+    /// What the coordinates were multiplied by, such as 1e7
+    #[arg(long, value_name = "FACTOR")]
+    scale: Option<f64>,
+    /// The coordinates' reference system, such as EPSG:2263
+    #[arg(long)]
+    crs: Option<String>,
+    /// Text has no header; its columns are column1, column2 and so on
+    #[arg(long)]
+    no_header: bool,
+    /// The character between fields, or "tab" [default: whichever of , ; | and tab fits]
+    #[arg(long, value_name = "C", value_parser = parse_delimiter)]
+    delimiter: Option<u8>,
+    /// The encoding of text that is not UTF-8, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// Give a column a type: text, integer, float, boolean, date, timestamp or timestamptz
+    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = parse_type)]
+    types: Vec<(String, ColumnType)>,
+    /// Set malformed lines aside in this file, and go on
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
+}
+
+impl From<ReadingArgs> for ReadOptions {
+    fn from(
+        ReadingArgs { lon, lat, point, scale, crs, no_header, delimiter, encoding, types, rejects }: ReadingArgs,
+    ) -> Self {
+        Self { lon, lat, point, scale, crs, no_header, delimiter, encoding, types, rejects }
+    }
+}
+
+fn parse_delimiter(text: &str) -> Result<u8, String> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        [byte] => Ok(*byte),
+        _ => Err("give one ASCII character, or \"tab\"".into()),
+    }
+}
+
+fn parse_type(text: &str) -> Result<(String, ColumnType)> {
+    let (column, name) =
+        text.rsplit_once('=').ok_or_else(|| Error::usage("write it as COLUMN=TYPE, as in zip=text"))?;
+    Ok((column.to_owned(), name.parse()?))
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Areas")]
+pub struct AreaArgs {
+    /// GeoJSON, Shapefile (loose or zipped), GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with WKT
+    #[arg(long, value_name = "FILE")]
+    polygons: Option<PathBuf>,
+    /// The polygons' column that names them; each row then gets the id of the polygon that holds it
+    #[arg(long, value_name = "COLUMN", requires = "polygons")]
+    id: Option<String>,
+    /// Only these ids, or those in a file with one on each line
+    #[arg(long, value_name = "ID,...|@FILE", requires = "id", allow_hyphen_values = true)]
+    only: Vec<String>,
+    /// Only the polygons that meet a condition, such as "state = CA"; may be repeated
+    #[arg(long, value_name = "CONDITION", requires = "polygons")]
+    polygons_where: Vec<String>,
+    /// More of the polygons' columns to carry along
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "id")]
+    polygon_columns: Vec<String>,
+    /// The layer of a GeoPackage, or of an archive with several
+    #[arg(long, value_name = "NAME", requires = "polygons")]
+    layer: Option<String>,
+    /// The polygons' reference system, over any that their file declares
+    #[arg(long, value_name = "CRS", requires = "polygons")]
+    polygons_crs: Option<String>,
+}
+
+impl AreaArgs {
+    pub fn into_polygons(self, encoding: Option<&str>) -> Result<Option<Polygons>> {
+        let Some(file) = self.polygons else { return Ok(None) };
+        let mut only = Vec::new();
+        for list in &self.only {
+            match list.strip_prefix('@') {
+                Some(path) => {
+                    only.extend(crate::input::read_list(&Location::new(path)?, self.id.as_deref(), encoding)?)
+                }
+                None => only.extend(list.split(',').map(str::trim).filter(|id| !id.is_empty()).map(String::from)),
+            }
+        }
+        if only.is_empty() && !self.only.is_empty() {
+            return Err(Error::usage("--only has no ids"));
+        }
+        let only = (!only.is_empty()).then_some(only);
+        Ok(Some(Polygons {
+            file,
+            id: self.id,
+            only,
+            conditions: self.polygons_where,
+            columns: self.polygon_columns,
+            layer: self.layer,
+            crs: self.polygons_crs,
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sizes_take_binary_and_decimal_units() {
+        let sizes = ["1GiB", "1.5 g", "64MB", "4096"].map(|text| super::parse_size(text).unwrap());
+        assert_eq!(sizes, [1 << 30, 3 << 29, 64_000_000, 4096]);
+        assert!(["", "GiB", "1 litre", "1é"].iter().all(|text| super::parse_size(text).is_err()));
+    }
+}

@@ -1,0 +1,72 @@
+//! The command line: arguments in, checked options out. The only code that prints.
+
+mod bench;
+mod build;
+mod common;
+mod info;
+mod query;
+mod terminal;
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Error, Result};
+use common::CommonArgs;
+use terminal::Terminal;
+
+/// Sort billions of points once, then pull out those inside any polygons, exactly and fast.
+#[derive(Parser)]
+#[command(name = "pointsieve", version, propagate_version = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Build(build::BuildArgs),
+    Query(Box<query::QueryArgs>),
+    Info(info::InfoArgs),
+    Bench(bench::BenchArgs),
+}
+
+/// Runs a command line, whose first word is the program's name, and returns its exit status.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            // If even this cannot be printed, the status still tells.
+            let _ = error.print();
+            return error.exit_code() as u8;
+        }
+    };
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !crate::columnar::is_decoding() {
+            report_panic(panic);
+        }
+    }));
+
+    let terminal = Arc::new(Terminal::new(cli.common.quiet, cli.common.json));
+    match execute(cli, &terminal) {
+        Ok(()) | Err(Error::Closed) => 0,
+        Err(error) => {
+            terminal.error(&error);
+            if matches!(error, Error::Usage(_)) { 2 } else { 1 }
+        }
+    }
+}
+
+fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Result<()> {
+    let runtime = cli.common.runtime(terminal.clone())?;
+    match cli.command {
+        Command::Build(arguments) => arguments.run(&runtime, terminal),
+        Command::Query(arguments) => arguments.run(&runtime, terminal),
+        Command::Info(arguments) => arguments.run(terminal),
+        Command::Bench(arguments) => arguments.run(&runtime, terminal),
+    }
+}

@@ -1,0 +1,152 @@
+//! `pointsieve query`
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+
+use super::common::{AreaArgs, ReadingArgs};
+use super::terminal::Terminal;
+use crate::error::{Error, Result};
+use crate::geometry::BBox;
+use crate::input::ReadOptions;
+use crate::output::{Format, WriteOptions};
+use crate::query::{Query, QueryOptions, QuerySummary, Region, Unmatched};
+use crate::runtime::Runtime;
+use crate::words::{counted, grouped, size};
+
+/// Find the points inside polygons or a box
+#[derive(Args)]
+#[command(
+    group(ArgGroup::new("region").required(true).args(["polygons", "bbox", "unlocated"])),
+    after_help = "Example:\n  pointsieve query store --polygons zcta.zip --id ZCTA5CE20 --only 10001,10002 -o result.parquet"
+)]
+pub struct QueryArgs {
+    /// A store; or raw files of points, which are scanned whole
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    /// The points in a box, in place of --polygons
+    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
+    bbox: Option<BBox>,
+    /// The rows with no usable position, in place of --polygons
+    #[arg(long)]
+    unlocated: bool,
+    /// Give each point only the first id that holds it, so that counts add up
+    #[arg(long)]
+    first: bool,
+    /// Return every point, with a null id where nothing holds it
+    #[arg(long, conflicts_with = "invert")]
+    keep_unmatched: bool,
+    /// Return only the points that nothing holds
+    #[arg(long)]
+    invert: bool,
+    /// Match by the polygons' bounding boxes alone: never fewer rows, about twice as many
+    #[arg(long)]
+    no_refine: bool,
+    /// Only the points that meet a condition, such as "mag > 3"; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+    /// Count the rows; for each id, with --id
+    #[arg(long)]
+    count: bool,
+    /// Count by a column, or by year(COLUMN), month(COLUMN) or day(COLUMN); may be repeated
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    by: Vec<String>,
+    #[command(flatten)]
+    areas: AreaArgs,
+    #[command(flatten)]
+    writing: WritingArgs,
+    #[command(flatten)]
+    reading: ReadingArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Writing results")]
+struct WritingArgs {
+    /// The file to write [default: CSV on standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// csv, parquet, arrow or geojson [default: by the extension of -o]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The points' columns to keep [default: all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Option<Vec<String>>,
+    /// Sort the rows by these columns, each perhaps followed by "desc"
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    order_by: Vec<String>,
+    /// Add no geometry column to Parquet or Arrow
+    #[arg(long)]
+    no_geometry: bool,
+    /// Make -o a folder, with one file for each id
+    #[arg(long)]
+    split: bool,
+    /// Write CSV that Excel opens with accents intact and no text run as a formula
+    #[arg(long)]
+    spreadsheet: bool,
+}
+
+impl QueryArgs {
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
+        let read = ReadOptions::from(self.reading);
+        let polygons = self.areas.into_polygons(read.encoding.as_deref())?;
+        let WritingArgs { output, format, columns, order_by, no_geometry, split, spreadsheet } = self.writing;
+        let options = QueryOptions {
+            region: polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(Region::Unlocated),
+            first: self.first,
+            unmatched: match (self.keep_unmatched, self.invert) {
+                (true, _) => Unmatched::Keep,
+                (_, true) => Unmatched::Only,
+                _ => Unmatched::Drop,
+            },
+            refine: !self.no_refine,
+            conditions: self.conditions,
+            count: self.count,
+            by: self.by,
+            columns,
+            order_by,
+            read,
+        };
+        let writing = WriteOptions { path: output, format, no_geometry, split, spreadsheet };
+        let format = writing.check(&options)?;
+        if writing.file().is_none() && std::io::stdout().is_terminal() {
+            if matches!(format, Format::Parquet | Format::Arrow) {
+                return Err(Error::usage("that format is not for a terminal; give -o FILE, or a pipe"));
+            }
+            terminal.end_progress();
+        }
+        let query = Query::new(&self.sources, &options, runtime)?;
+        let summary = query.write(&writing)?;
+        let sentence = describe(&summary, query.is_on_store());
+        terminal.summary(&summary, &sentence)
+    }
+}
+
+fn describe(summary: &QuerySummary, is_store: bool) -> String {
+    let QuerySummary { rows, rows_scanned, source_rows, partitions_opened, source_partitions, .. } = *summary;
+    let read = match is_store {
+        true => format!(
+            "opened {} of {}, read {} ({}, {}), skipped {}",
+            grouped(partitions_opened),
+            counted(source_partitions, "partition"),
+            counted(summary.blocks_read, "block"),
+            counted(rows_scanned, "row"),
+            size(summary.bytes_read),
+            counted(source_rows - rows_scanned, "row"),
+        ),
+        false => format!(
+            "scanned {} whole ({}, {})",
+            counted(source_partitions, "file"),
+            counted(rows_scanned, "row"),
+            size(summary.bytes_read)
+        ),
+    };
+    let polygons =
+        if summary.features > 0 { format!(" for {}", counted(summary.features, "feature")) } else { String::new() };
+    let sharing = if summary.features_sharing_ids > 0 {
+        format!(" ({} share an id)", grouped(summary.features_sharing_ids))
+    } else {
+        String::new()
+    };
+    format!("{}{polygons}{sharing} in {:.3} s; {read}", counted(rows, "row"), summary.seconds)
+}

@@ -1,0 +1,93 @@
+//! Arrow IPC, with geometry as GeoArrow's WKB.
+
+use std::io::BufWriter;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_ipc::writer::{FileWriter, StreamWriter};
+use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
+use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
+use serde_json::{Value, json};
+
+use super::{Encoder, Target};
+use crate::columnar::{self, GEO_KEY};
+use crate::error::{OrEncoding, Result};
+
+pub struct Arrow {
+    schema: SchemaRef,
+    is_stream: bool,
+}
+
+pub enum File {
+    Stream(StreamWriter<BufWriter<Target>>),
+    Seekable(FileWriter<BufWriter<Target>>),
+}
+
+impl Arrow {
+    pub fn new(schema: &Schema, geometry: bool, is_stream: bool) -> Self {
+        let plain = columnar::plain_schema(schema);
+        if !geometry {
+            return Self { schema: plain, is_stream };
+        }
+        let fields: Vec<_> = plain.fields().iter().map(as_geoarrow).collect();
+        // GeoPandas' `read_feather` looks for GeoParquet's metadata, and other tools for the extension type.
+        Self { schema: Arc::new(columnar::with_geo_metadata(Schema::new(fields))), is_stream }
+    }
+}
+
+fn as_geoarrow(field: &FieldRef) -> Field {
+    let mut field = Field::clone(field);
+    if let Some(entry) = field.metadata().get(GEO_KEY).and_then(|entry| serde_json::from_str::<Value>(entry).ok()) {
+        let mut extension = entry
+            .get("crs")
+            .map_or(json!({"crs": "OGC:CRS84", "crs_type": "authority_code"}), |crs| json!({"crs": crs}));
+        if let Some(edges) = entry.get("edges") {
+            extension["edges"] = edges.clone();
+        }
+        field.metadata_mut().insert(EXTENSION_TYPE_NAME_KEY.into(), "geoarrow.wkb".into());
+        field.metadata_mut().insert(EXTENSION_TYPE_METADATA_KEY.into(), extension.to_string());
+    }
+    field
+}
+
+impl Encoder for Arrow {
+    type Piece = RecordBatch;
+    type File = File;
+
+    fn encode(&self, batches: &[RecordBatch]) -> Result<RecordBatch> {
+        let plain = |batch: &RecordBatch| {
+            let columns = batch
+                .columns()
+                .iter()
+                .zip(self.schema.fields())
+                .map(|(column, field)| columnar::convert(column, field.data_type()));
+            columnar::batch(self.schema.clone(), columns.collect::<Result<_, _>>().encoding()?, batch.num_rows())
+        };
+        arrow_select::concat::concat_batches(&self.schema, &batches.iter().map(plain).collect::<Result<Vec<_>>>()?)
+            .encoding()
+    }
+
+    fn begin(&self, target: Target) -> Result<File> {
+        match self.is_stream {
+            true => StreamWriter::try_new_buffered(target, &self.schema).map(File::Stream),
+            false => FileWriter::try_new_buffered(target, &self.schema).map(File::Seekable),
+        }
+        .encoding()
+    }
+
+    fn append(&self, file: &mut File, batch: RecordBatch) -> Result<()> {
+        match file {
+            File::Stream(writer) => writer.write(&batch),
+            File::Seekable(writer) => writer.write(&batch),
+        }
+        .encoding()
+    }
+
+    fn end(&self, file: File) -> Result<Target> {
+        let buffered = match file {
+            File::Stream(writer) => writer.into_inner(),
+            File::Seekable(writer) => writer.into_inner(),
+        };
+        buffered.encoding()?.into_inner().map_err(std::io::IntoInnerError::into_error).encoding()
+    }
+}

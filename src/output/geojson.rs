@@ -1,0 +1,86 @@
+//! A GeoJSON feature collection, with a feature on each line.
+
+use arrow_array::RecordBatch;
+use arrow_json::writer::{EncoderOptions, make_encoder};
+use arrow_schema::Schema;
+
+use super::{Encoder, Target};
+use crate::columnar;
+use crate::error::{OrEncoding, Result};
+use crate::input::Shape;
+
+pub struct GeoJson {
+    /// The column of WKB, which is not among the properties.
+    geometry: Option<usize>,
+    /// Each column's name as a JSON key, with its colon.
+    keys: Vec<String>,
+}
+
+impl GeoJson {
+    pub fn new(schema: Schema) -> Self {
+        let key = |field: &arrow_schema::FieldRef| format!("{}:", serde_json::Value::from(field.name().as_str()));
+        Self {
+            geometry: schema.fields().iter().rposition(|field| columnar::is_position(field)),
+            keys: schema.fields().iter().map(key).collect(),
+        }
+    }
+}
+
+impl Encoder for GeoJson {
+    /// Features, each with a comma before it.
+    type Piece = Vec<u8>;
+    /// And whether it has any feature yet.
+    type File = (Target, bool);
+
+    fn encode(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
+        let (mut json, options) = (Vec::new(), EncoderOptions::default().with_explicit_nulls(true));
+        for batch in batches {
+            let properties = (0..batch.num_columns()).filter(|&column| Some(column) != self.geometry);
+            let encoder = |column: usize| {
+                let encoder =
+                    make_encoder(&batch.schema_ref().fields()[column], batch.column(column), &options).encoding()?;
+                Ok((&self.keys[column], encoder, batch.column(column).logical_nulls()))
+            };
+            let mut properties = properties.map(encoder).collect::<Result<Vec<_>>>()?;
+            for row in 0..batch.num_rows() {
+                json.extend_from_slice(b",\n{\"type\":\"Feature\",\"geometry\":");
+                match self
+                    .geometry
+                    .and_then(|column| Shape::point_from_cell(batch.column(column), row, "wkb").ok().flatten())
+                {
+                    Some(point) if point.iter().all(|value| value.is_finite()) => {
+                        json.extend_from_slice(b"{\"type\":\"Point\",\"coordinates\":");
+                        serde_json::to_writer(&mut json, &point).encoding()?;
+                        json.push(b'}');
+                    }
+                    _ => json.extend_from_slice(b"null"),
+                }
+                json.extend_from_slice(b",\"properties\":{");
+                for (place, (key, encoder, nulls)) in properties.iter_mut().enumerate() {
+                    json.extend_from_slice(if place == 0 { b"" } else { b"," });
+                    json.extend_from_slice(key.as_bytes());
+                    if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                        json.extend_from_slice(b"null")
+                    } else {
+                        encoder.encode(row, &mut json)
+                    }
+                }
+                json.extend_from_slice(b"}}");
+            }
+        }
+        Ok(json)
+    }
+
+    fn begin(&self, target: Target) -> Result<Self::File> {
+        Ok((target.starting_with(b"{\"type\":\"FeatureCollection\",\"features\":["), false))
+    }
+
+    fn append(&self, (target, has_features): &mut Self::File, features: Vec<u8>) -> Result<()> {
+        target.put(&features[usize::from(!std::mem::replace(has_features, true))..])
+    }
+
+    fn end(&self, (mut target, _): Self::File) -> Result<Target> {
+        target.put(b"\n]}\n")?;
+        Ok(target)
+    }
+}
