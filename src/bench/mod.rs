@@ -87,7 +87,7 @@ pub fn bench(workload: Workload, seed: u64, runtime: &Runtime) -> Result<Report>
         report.rows = built.store.rows;
         // The baseline reads the unsorted partitions as raw files, so that it has no index to skip by.
         let sources = if sort == Sort::None && report.rows > 0 {
-            Store::open(&store)?.files()?.into_iter().map(PathBuf::from).collect()
+            Store::open(&store, runtime)?.files()?.into_iter().map(PathBuf::from).collect()
         } else {
             vec![store]
         };
@@ -150,7 +150,7 @@ fn median_run(
         let start = Instant::now();
         let summary = Query::new(sources, options, quiet)?.write(&output)?;
         runs.push((start.elapsed().as_secs_f64(), summary));
-        crate::storage::Location::new(&result)?.remove()?;
+        crate::storage::Location::local(&result).remove()?;
         watched.observer.advance(1);
     }
     runs.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -27,7 +27,7 @@ const TRACES_PER_TASK: u64 = 400;
 pub fn generate(folder: &Path, rows: u64, seed: u64, runtime: &Runtime) -> Result<(PathBuf, PathBuf)> {
     let (points, zones) = (folder.join("points.csv"), folder.join("zones.parquet"));
     runtime.observer.stage("generating", Some(rows), Unit::Rows);
-    let mut file = Location::new(&points)?.create()?;
+    let mut file = Location::local(&points).create()?;
     file.put(b"latitude,longitude\n")?;
     let lines = |first_row: u64| {
         let (mut text, count) = (Vec::new(), (rows - first_row).min(TRACES_PER_TASK * TRACE_POINTS));
@@ -138,7 +138,7 @@ fn write_polygons<'a>(path: &Path, areas: impl Iterator<Item = &'a Vec<Polygon>>
     };
     let geometry: ArrayRef = Arc::new(LargeBinaryArray::from_iter_values(areas.map(multipolygon)));
     let batch = RecordBatch::try_from_iter([("geometry", geometry)]).encoding()?;
-    let mut writer = ArrowWriter::try_new(Location::new(path)?.create()?, batch.schema(), None).encoding()?;
+    let mut writer = ArrowWriter::try_new(Location::local(path).create()?, batch.schema(), None).encoding()?;
     writer.write(&batch).encoding()?;
     writer.into_inner().encoding()?.publish()
 }

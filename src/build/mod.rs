@@ -90,7 +90,7 @@ pub fn build(
     let start = Instant::now();
     options.check()?;
     runtime.check()?;
-    let root = Location::new(store)?;
+    let root = Location::new(store, runtime)?;
     let site = Site::survey(&root, options.overwrite)?;
     let inputs = open_inputs(inputs, &options.read, runtime)?;
     options.bbox.and_then(BBox::warning).inspect(|warning| runtime.observer.warn(warning));
@@ -129,7 +129,7 @@ pub fn build(
 fn open_inputs(paths: &[impl AsRef<Path>], options: &ReadOptions, runtime: &Runtime) -> Result<PointFiles> {
     let (mut inputs, mut options) = (Vec::new(), options.clone());
     for path in paths {
-        let location = Location::new(path)?;
+        let location = Location::new(path, runtime)?;
         let Some(store) = Store::find(&location)? else {
             inputs.push(location);
             continue;

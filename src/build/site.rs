@@ -120,7 +120,7 @@ impl Vacancy {
 impl Plan {
     fn spills(&self, layout: &Layout, writer: &str) -> Result<Location> {
         Ok(match &self.temp_dir {
-            Some(folder) => Location::new(folder)?.join(format!("pointsieve-spill-{writer}")),
+            Some(folder) => Location::local(folder).join(format!("pointsieve-spill-{writer}")),
             None => layout.private().join(format!("spill-{writer}")),
         })
     }

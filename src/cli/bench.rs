@@ -38,11 +38,11 @@ impl BenchArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
         let read = ReadOptions::from(self.reading);
         for input in &self.inputs {
-            if Location::new(input)?.kind()? == Some(Kind::Stream) {
+            if Location::new(input, runtime)?.kind()? == Some(Kind::Stream) {
                 return Err(Error::usage("bench reads its input once for each sort, so it cannot take a pipe"));
             }
         }
-        let workload = match self.areas.into_polygons(read.encoding.as_deref())? {
+        let workload = match self.areas.into_polygons(read.encoding.as_deref(), runtime)? {
             Some(_) if self.inputs.is_empty() => {
                 return Err(Error::usage("--polygons needs files of points to go with it"));
             }

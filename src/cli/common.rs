@@ -143,13 +143,13 @@ pub struct AreaArgs {
 }
 
 impl AreaArgs {
-    pub fn into_polygons(self, encoding: Option<&str>) -> Result<Option<Polygons>> {
+    pub fn into_polygons(self, encoding: Option<&str>, runtime: &Runtime) -> Result<Option<Polygons>> {
         let Some(file) = self.polygons else { return Ok(None) };
         let mut only = Vec::new();
         for list in &self.only {
             match list.strip_prefix('@') {
                 Some(path) => {
-                    only.extend(crate::input::read_list(&Location::new(path)?, self.id.as_deref(), encoding)?)
+                    only.extend(crate::input::read_list(&Location::new(path, runtime)?, self.id.as_deref(), encoding)?)
                 }
                 None => only.extend(list.split(',').map(str::trim).filter(|id| !id.is_empty()).map(String::from)),
             }

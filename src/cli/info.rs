@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::terminal::Terminal;
 use crate::error::Result;
 use crate::geometry::Bounds;
+use crate::runtime::Runtime;
 use crate::store::{Size, Store, StoreInfo};
 use crate::words::{counted, grouped, size};
 
@@ -31,8 +32,8 @@ struct Report {
 }
 
 impl InfoArgs {
-    pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let store = Store::open(&self.store)?;
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
+        let store = Store::open(&self.store, runtime)?;
         let report = Report { info: store.info(), files: self.files.then(|| store.files()).transpose()? };
         terminal.report(&report, &report.files.clone().unwrap_or_else(|| describe(&report.info)))
     }

@@ -3,9 +3,14 @@
 mod bench;
 mod build;
 mod common;
+mod completions;
+mod explain;
 mod info;
+mod map;
+mod nearest;
 mod query;
 mod terminal;
+mod tiles;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -28,10 +33,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Build(build::BuildArgs),
+    Build(Box<build::BuildArgs>),
     Query(Box<query::QueryArgs>),
+    Nearest(Box<nearest::NearestArgs>),
+    Tiles(tiles::TilesArgs),
+    Bench(Box<bench::BenchArgs>),
+    Map(Box<map::MapArgs>),
     Info(info::InfoArgs),
-    Bench(bench::BenchArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 /// Runs a command line, whose first word is the program's name, and returns its exit status.
@@ -66,7 +75,11 @@ fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Result<()> {
     match cli.command {
         Command::Build(arguments) => arguments.run(&runtime, terminal),
         Command::Query(arguments) => arguments.run(&runtime, terminal),
-        Command::Info(arguments) => arguments.run(terminal),
+        Command::Info(arguments) => arguments.run(&runtime, terminal),
+        Command::Nearest(arguments) => arguments.run(&runtime, terminal),
+        Command::Tiles(arguments) => arguments.run(&runtime, terminal),
+        Command::Map(arguments) => arguments.run(&runtime, terminal),
+        Command::Completions(arguments) => arguments.run(&runtime, terminal),
         Command::Bench(arguments) => arguments.run(&runtime, terminal),
     }
 }

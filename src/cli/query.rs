@@ -52,6 +52,9 @@ pub struct QueryArgs {
     /// Count by a column, or by year(COLUMN), month(COLUMN) or day(COLUMN); may be repeated
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     by: Vec<String>,
+    /// Say what the query would read and could return, without reading any points
+    #[arg(long)]
+    explain: bool,
     #[command(flatten)]
     areas: AreaArgs,
     #[command(flatten)]
@@ -89,7 +92,7 @@ struct WritingArgs {
 impl QueryArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
         let read = ReadOptions::from(self.reading);
-        let polygons = self.areas.into_polygons(read.encoding.as_deref())?;
+        let polygons = self.areas.into_polygons(read.encoding.as_deref(), runtime)?;
         let WritingArgs { output, format, columns, order_by, no_geometry, split, spreadsheet } = self.writing;
         let options = QueryOptions {
             region: polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(Region::Unlocated),
@@ -116,6 +119,9 @@ impl QueryArgs {
             terminal.end_progress();
         }
         let query = Query::new(&self.sources, &options, runtime)?;
+        if self.explain {
+            return super::explain::run(&query, &writing, terminal);
+        }
         let summary = query.write(&writing)?;
         let sentence = describe(&summary, query.is_on_store());
         terminal.summary(&summary, &sentence)

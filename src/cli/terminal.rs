@@ -99,7 +99,7 @@ impl Observer for Terminal {
         };
         let style = ProgressStyle::with_template(&template).expect("the template is valid").progress_chars("=> ");
         let rate = |state: &ProgressState, text: &mut dyn std::fmt::Write| {
-            drop(text.write_str(&grouped(state.per_sec() as u64)))
+            text.write_str(&grouped(state.per_sec() as u64)).unwrap_or_default()
         };
         let bar = total
             .map_or_else(ProgressBar::no_length, ProgressBar::new)

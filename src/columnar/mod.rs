@@ -1,6 +1,7 @@
 //! Arrow and Parquet, as the store, the inputs and the results all need them.
 
 mod encoder;
+pub mod field_as_text;
 mod file;
 mod geoparquet;
 mod guard;

@@ -4,6 +4,7 @@
 mod arrow;
 mod csv;
 mod geojson;
+pub mod map;
 mod parquet;
 mod split;
 mod target;
@@ -116,7 +117,7 @@ impl Query {
     /// Runs the query, and writes its rows or counts.
     pub fn write(&self, options: &WriteOptions) -> Result<QuerySummary> {
         let format = options.check(&self.options)?;
-        let location = options.file().map(Location::new).transpose()?;
+        let location = options.file().map(|path| Location::new(path, &self.runtime)).transpose()?;
         location.iter().try_for_each(|location| self.refuse_to_replace(location))?;
         // Opened first, so that a place that cannot be written to is found before the work is done.
         let destination = match &location {

@@ -81,7 +81,7 @@ impl Areas {
     }
 
     fn from_file(polygons: &Polygons, encoding: Option<&str>, runtime: &Runtime) -> Result<Self> {
-        let (location, observer) = (Location::new(&polygons.file)?, &*runtime.observer);
+        let (location, observer) = (Location::new(&polygons.file, runtime)?, &*runtime.observer);
         let file = PolygonFile::open(&location, polygons.layer.as_deref(), encoding, runtime)?;
         let mut attributes = Vec::new();
         for (name, flag) in polygons

@@ -3,9 +3,11 @@
 mod areas;
 mod condition;
 mod counts;
+pub mod explain;
 mod grammar;
 mod groups;
 mod matcher;
+pub mod nearest;
 mod options;
 mod ordering;
 mod projection;
@@ -13,6 +15,7 @@ mod raw_scan;
 mod rows;
 mod selection;
 mod store_scan;
+pub mod tiles;
 
 use std::path::Path;
 use std::time::Instant;
@@ -100,7 +103,7 @@ impl Query {
 
     /// Fails if writing there would destroy what is being read.
     pub(crate) fn refuse_to_replace(&self, output: &Location) -> Result<()> {
-        let is_polygons = matches!(&self.options.region, Region::Polygons(polygons) if Location::new(&polygons.file)?.identity() == output.identity());
+        let is_polygons = matches!(&self.options.region, Region::Polygons(polygons) if Location::new(&polygons.file, &self.runtime)?.identity() == output.identity());
         let folder = output.with_path(
             std::path::absolute(output.path())
                 .ok()
@@ -146,7 +149,7 @@ impl Query {
 
 impl Source {
     fn open(sources: &[impl AsRef<Path>], options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
-        let locations = sources.iter().map(Location::new).collect::<Result<Vec<_>>>()?;
+        let locations = sources.iter().map(|path| Location::new(path, runtime)).collect::<Result<Vec<_>>>()?;
         for location in &locations {
             let Some(store) = Store::find(location)? else { continue };
             if locations.len() > 1 {

@@ -72,7 +72,7 @@ pub fn run<P: Send>(
     consume: impl FnMut(P) -> Result<()>,
 ) -> Result<(QuerySummary, u64)> {
     let (runtime, workers) = (&query.runtime, query.runtime.workers());
-    let folder = Location::new(runtime.temp_dir.clone().unwrap_or_else(std::env::temp_dir))?;
+    let folder = Location::new(runtime.temp_dir.clone().unwrap_or_else(std::env::temp_dir), runtime)?;
     let spills = Spills(folder.join(format!("pointsieve-spill-{}", unique_id())));
     spills.0.create_folder()?;
     let workspace = Workspace::new(spills.0.clone(), runtime.memory_per_worker());

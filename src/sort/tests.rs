@@ -12,8 +12,7 @@ fn any_range_of_ranks_equals_a_stable_sort_in_memory() {
     for seed in 0..24 {
         let rng = &mut Rng::with_seed(seed);
         let folder = tempfile::tempdir().unwrap();
-        let workspace =
-            Workspace::new(Location::new(folder.path()).unwrap(), [60_000, 200_000, 4 << 20][seed as usize % 3]);
+        let workspace = Workspace::new(Location::local(folder.path()), [60_000, 200_000, 4 << 20][seed as usize % 3]);
         // All equal; few distinct; differing only in bits that a packed word drops; anything.
         let mask = [0, 0x0700_0000_0000_0003, 1 << 63 | 0xfff, u64::MAX][seed as usize % 4];
         let keys: Vec<u64> = (0..rng.usize(1..90_000)).map(|_| rng.u64(..) & mask).collect();

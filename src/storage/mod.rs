@@ -17,6 +17,7 @@ pub use reader::{Cursor, Reader, Traffic};
 pub use writer::Writer;
 
 use crate::error::{Error, Result};
+use crate::runtime::Runtime;
 
 const STANDARD_INPUT: &str = "-";
 
@@ -74,12 +75,18 @@ trait Draft: Write + Send {
 }
 
 impl Location {
-    pub fn new(path: impl AsRef<Path>) -> Result<Self> {
+    /// A path or URL that a user gave.
+    pub fn new(path: impl AsRef<Path>, _runtime: &Runtime) -> Result<Self> {
         let path = path.as_ref();
         if let Some((scheme, _)) = path.to_string_lossy().split_once("://") {
             return Err(Error::usage(format!("{}: {scheme}:// is not supported; give a local path", path.display())));
         }
-        Ok(Self { backend: Arc::new(disk::Disk), path: path.to_owned() })
+        Ok(Self::local(path))
+    }
+
+    /// A path on this machine.
+    pub fn local(path: impl AsRef<Path>) -> Self {
+        Self { backend: Arc::new(disk::Disk), path: path.as_ref().to_owned() }
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> Self {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow_array::types::Decimal128Type;
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_cast::base64::{BASE64_STANDARD, Engine};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::Manifest;
@@ -29,7 +28,7 @@ pub struct StoreColumns {
 
 impl StoreColumns {
     pub fn of(manifest: &Manifest) -> Result<Self, BoxedError> {
-        let schema = arrow_ipc::convert::try_schema_from_ipc_buffer(&BASE64_STANDARD.decode(&manifest.schema)?)?;
+        let schema = columnar::field_as_text::decode_schema(&manifest.schema)?;
         let position = [schema.index_of(&manifest.longitude)?, schema.index_of(&manifest.latitude)?];
         let mut fields: Vec<_> = schema.fields().iter().map(|field| Field::clone(field)).collect();
         if let Some(decimals) = manifest.decimals {

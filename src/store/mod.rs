@@ -26,6 +26,7 @@ pub use reader::{Coordinates, PartitionReader};
 pub use writer::PartitionWriter;
 
 use crate::error::{Error, Result};
+use crate::runtime::Runtime;
 use crate::storage::{Location, Traffic};
 
 /// One version of a store, which later commits do not change.
@@ -40,8 +41,8 @@ pub struct Store {
 
 impl Store {
     /// Opens the store in a folder.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::require(&Location::new(path)?)
+    pub fn open(path: impl AsRef<Path>, runtime: &Runtime) -> Result<Self> {
+        Self::require(&Location::new(path, runtime)?)
     }
 
     pub(crate) fn require(root: &Location) -> Result<Self> {

@@ -12,7 +12,7 @@ use super::typed::{parse_bool, parse_double};
 const SAFE_DIGITS: usize = 15;
 
 /// A set of kinds.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Evidence(u16);
 
 impl Evidence {

@@ -14,4 +14,4 @@ mod tests;
 pub use header::{Header, HeaderHints, unique_names};
 pub use records::{Dialect, MOST_RECORD_BYTES};
 pub use slabs::Slabs;
-pub use table::{Malformed, Role, Slab, TableReader};
+pub use table::{Malformed, Role, TableReader};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::builder::BinaryBuilder;
 use arrow_array::{ArrayRef, StringArray};
+use serde::{Deserialize, Serialize};
 
 use super::records::{Dialect, Field, is_blank};
 use crate::error::{Error, OrEncoding, Place, Result};
@@ -40,11 +41,12 @@ pub struct Slab {
     pub malformed: Vec<Malformed>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Malformed {
     /// Counted from 1 at the start of the slab.
     pub line: u64,
     pub problem: String,
-    pub remedy: &'static str,
+    pub remedy: String,
     /// The record as written, or `None` if it is too long to set aside.
     pub text: Option<Vec<u8>>,
 }
@@ -54,11 +56,11 @@ impl Malformed {
 
     pub fn too_long(line: u64, limit: usize) -> Self {
         let problem = format!("the line is longer than the limit of {}", size(limit as u64));
-        Self { line, problem, remedy: "check that this is a text file with one record to a line", text: None }
+        Self { line, problem, remedy: "check that this is a text file with one record to a line".into(), text: None }
     }
 
     pub fn error(&self, file: &dyn std::fmt::Display, lines_before: u64) -> Error {
-        Error::input(file, &self.problem, self.remedy).at(Place::Line(lines_before + self.line))
+        Error::input(file, &self.problem, &self.remedy).at(Place::Line(lines_before + self.line))
     }
 }
 
@@ -103,7 +105,7 @@ impl TableReader<'_> {
                     counted_to = (bytes.start, counted_to.1 + passed as u64);
                     slab.malformed.push(match fault.filter(|_| !too_long) {
                         Some((problem, remedy)) => {
-                            Malformed { line: counted_to.1, problem, remedy, text: Some(line.into()) }
+                            Malformed { line: counted_to.1, problem, remedy: remedy.into(), text: Some(line.into()) }
                         }
                         None => Malformed::too_long(counted_to.1, self.dialect.most_record_bytes),
                     });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{RecordBatch, new_null_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
 
 use super::raw::RawBatch;
 use crate::columnar::{self, POSITION_KEY, widen};
@@ -13,20 +14,21 @@ use crate::input::cells::{Evidence, parse_column};
 use crate::storage::Location;
 use crate::words::quoted;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Columns {
     columns: Vec<Column>,
     /// Whether any file has been added, even one with no columns that were wanted.
     is_begun: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Column {
     /// Its type unites only the files that have types, and is `Null` if there are none.
+    #[serde(with = "columnar::field_as_text")]
     field: Field,
-    typed_in: Location,
+    typed_in: String,
     /// What the files without types held, and the file that last widened it.
-    text: Option<(Evidence, Location)>,
+    text: Option<(Evidence, String)>,
 }
 
 impl Columns {
@@ -37,8 +39,8 @@ impl Columns {
             } else {
                 column.field.clone()
             },
-            typed_in: file.clone(),
-            text: column.evidence.map(|evidence| (evidence, file.clone())),
+            typed_in: file.to_string(),
+            text: column.evidence.map(|evidence| (evidence, file.to_string())),
         };
         Self { columns: batch.columns.iter().map(column).collect(), is_begun: true }
     }
@@ -114,7 +116,7 @@ impl Column {
         }
     }
 
-    fn clash(&self, other_type: &DataType, other_file: &Location) -> Error {
+    fn clash(&self, other_type: &DataType, other_file: &str) -> Error {
         let name = self.field.name();
         let problem = format!(
             "column {} is {other_type} here, but {} in {}",

@@ -55,7 +55,7 @@ impl JsonRows {
                     Err(problem) => (problem, Malformed::MEND_OR_REJECT),
                 },
             };
-            malformed.push(Malformed { line: number, problem, remedy, text: Some(line.into()) });
+            malformed.push(Malformed { line: number, problem, remedy: remedy.into(), text: Some(line.into()) });
         }
         malformed
     }

@@ -114,7 +114,7 @@ impl PointFiles {
 
     fn check_options(&self) -> Result<()> {
         if let Some(rejects) = &self.options.rejects {
-            self.refuse_to_replace(&Location::new(rejects)?, "--rejects")?;
+            self.refuse_to_replace(&Location::new(rejects, &self.runtime)?, "--rejects")?;
         }
         // Only the first records of JSON have been seen, so a name may still turn up.
         if self.files.iter().any(PointFile::is_json) {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch, StringArray};
 use arrow_schema::{DataType, Schema};
+use serde::{Deserialize, Serialize};
 
 use super::PointFiles;
 use super::columns::Columns;
@@ -55,7 +56,7 @@ pub enum Event {
     Malformed(Vec<Malformed>),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct PieceSummary {
     pub columns: Columns,
     pub tally: Tally,

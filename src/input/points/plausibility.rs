@@ -1,6 +1,7 @@
 //! Notices coordinates that are not what they were taken for.
 
 use arrow_array::Float64Array;
+use serde::{Deserialize, Serialize};
 
 use super::ReadOptions;
 use super::position::{Position, Source, Unreadable};
@@ -15,13 +16,14 @@ const FAR_SOUTH: f64 = -60.0;
 /// Fewer rows than this show no pattern, unless they are most of the file.
 const LEAST_PATTERN: u64 = 10;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub rows: u64,
     pub unlocated: u64,
     unreadable: u64,
     unreadable_example: Option<String>,
     out_of_range: u64,
+    /// Infinity is held as the largest double, since JSON has none.
     out_of_range_example: Option<Point>,
     /// One value over and over is a marker for "no fix", not a wrong unit.
     out_of_range_varies: bool,
@@ -49,6 +51,7 @@ impl Tally {
         let numbers = xs.iter().zip(ys).take(if positions.unlocated > 0 { xs.len() } else { 0 });
         for [x, y] in numbers.filter_map(|(x, y)| Some([x?, y?])) {
             if !Bounds::WORLD.contains([x, y]) && !x.is_nan() && !y.is_nan() {
+                let [x, y] = [x, y].map(|value| value.clamp(f64::MIN, f64::MAX));
                 tally.out_of_range += 1;
                 tally.out_of_range_varies |= *tally.out_of_range_example.get_or_insert([x, y]) != [x, y];
                 tally.in_range_if_swapped += u64::from(Bounds::WORLD.contains([y, x]));
@@ -72,6 +75,10 @@ impl Tally {
         self.at_origin += other.at_origin;
     }
 
+    fn example(&self) -> Option<Point> {
+        Some(self.out_of_range_example?.map(|value| if value.abs() == f64::MAX { value * 2.0 } else { value }))
+    }
+
     /// Whether so many rows are bad that the rest of a large file need not be awaited.
     pub fn is_telling(&self) -> bool {
         self.out_of_range_varies && self.out_of_range >= 5_000_000
@@ -88,7 +95,7 @@ impl Tally {
         };
         let could_be_swapped = self.surely_unswapped == 0 && 10 * self.in_range_if_swapped >= 9 * self.out_of_range;
         let share = format!("{} of {}", grouped(self.out_of_range), counted(self.rows, "row"));
-        let [x, y] = self.out_of_range_example.unwrap_or_default();
+        let [x, y] = self.example().unwrap_or_default();
         let (problem, remedy) = if could_be_swapped
             && self.out_of_range > 0
             && ((is_most(self.out_of_range + self.far_south)
@@ -128,7 +135,7 @@ impl Tally {
     /// What is worth saying about all the files together.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        if let Some([x, y]) = self.out_of_range_example {
+        if let Some([x, y]) = self.example() {
             let rows = counted(self.out_of_range, "row");
             warnings.push(format!("{rows} out of range, such as longitude {x}, latitude {y}: kept as unlocated"));
         }

@@ -221,7 +221,7 @@ impl PointFile {
 
 impl Access {
     fn location(&self, original: &Location) -> Result<Location> {
-        if let Self::Copy(path, _) = self { Location::new(path) } else { Ok(original.clone()) }
+        if let Self::Copy(path, _) = self { Ok(Location::local(path)) } else { Ok(original.clone()) }
     }
 
     fn reader(&self, original: &Location, bytes: Option<u64>) -> Result<Reader> {

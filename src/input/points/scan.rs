@@ -258,7 +258,7 @@ impl<'a> Ledger<'a> {
             .rejects
             .as_ref()
             .filter(|_| reports)
-            .map(|path| Location::new(path)?.create())
+            .map(|path| Location::new(path, &inputs.runtime)?.create())
             .transpose()?;
         Ok(Self {
             inputs,

@@ -1,0 +1,1 @@
+//! A picture of a store, or of a query on it.

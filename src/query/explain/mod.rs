@@ -1,0 +1,1 @@
+//! What a query would read and could return, from the index alone.

@@ -1,0 +1,1 @@
+//! The stored points nearest to each of some others.

@@ -1,0 +1,1 @@
+//! Balanced tiles with halos.
