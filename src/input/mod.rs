@@ -15,7 +15,9 @@ mod text;
 
 pub use cells::{ColumnType, Moment};
 pub use list::read_list;
-pub use points::{PieceWorker, PointBatch, PointFiles, ReadOptions, Reading, STORE_MARKER, Survey, conform};
+pub use points::{
+    PieceWorker, PointBatch, PointFiles, ReadOptions, Reading, STORE_MARKER, Survey, conform, expand, tasks,
+};
 pub use polygons::PolygonFile;
 pub use shape::Shape;
 

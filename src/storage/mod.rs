@@ -101,6 +101,11 @@ impl Location {
         &self.path
     }
 
+    /// How many requests it pays to have in flight for each thread.
+    pub fn parallelism(&self) -> usize {
+        1
+    }
+
     /// The last part of the path.
     pub fn name(&self) -> std::borrow::Cow<'_, str> {
         self.path.file_name().unwrap_or_default().to_string_lossy()

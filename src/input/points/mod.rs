@@ -4,19 +4,21 @@ mod columns;
 mod detect;
 mod files;
 mod json_points;
+mod ledger;
 mod piece;
 mod plausibility;
 mod position;
 mod probe;
 mod raw;
 mod scan;
+pub mod tasks;
 
 use std::path::PathBuf;
 
 use encoding_rs::Encoding;
 
 pub use columns::conform;
-pub use files::STORE_MARKER;
+pub use files::{STORE_MARKER, expand};
 pub use piece::PointBatch;
 pub use scan::{PieceWorker, Reading, Survey};
 
@@ -25,7 +27,7 @@ use super::text;
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::runtime::Runtime;
-use crate::storage::Location;
+use crate::storage::{Kind, Location};
 use crate::words::{counted, listed};
 use probe::PointFile;
 
@@ -90,9 +92,18 @@ impl PointFiles {
     /// with `rereadable`: a pipe is then copied to a temporary file.
     pub fn open(inputs: &[Location], options: &ReadOptions, rereadable: bool, runtime: &Runtime) -> Result<Self> {
         options.check()?;
-        let found = files::expand(inputs, &*runtime.observer)?;
+        Self::of_files(&files::expand(inputs, &*runtime.observer)?, options, rereadable, runtime)
+    }
+
+    /// As [`PointFiles::open`], for what [`expand`] has found.
+    pub fn of_files(
+        found: &[(Location, Kind)],
+        options: &ReadOptions,
+        rereadable: bool,
+        runtime: &Runtime,
+    ) -> Result<Self> {
         let probe = |(location, kind): &(Location, _)| PointFile::probe(location, *kind, options, rereadable, runtime);
-        let probed = parallel::map(runtime.workers(), &found, probe)?;
+        let probed = parallel::map(runtime.workers().max(found[0].0.parallelism()), found, probe)?;
         let empty: Vec<_> =
             found.iter().zip(&probed).filter(|(_, file)| file.is_none()).map(|(found, _)| &found.0).collect();
         let mut files: Vec<_> = probed.into_iter().flatten().collect();
