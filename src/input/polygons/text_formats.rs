@@ -153,7 +153,7 @@ fn read_csv(text: &str, file: &Location) -> Result<(TextColumns, ArrayRef)> {
     }
     .read(rows, 0)?;
     if let Some(mut line) = slab.malformed.into_iter().next() {
-        line.remedy = "correct it, and put WKT in quotes";
+        line.remedy = "correct it, and put WKT in quotes".into();
         return Err(line.error(file, header.data_line));
     }
     let attributes = names.into_iter().zip(&slab.columns).enumerate().filter(|(index, _)| *index != geometry);
