@@ -2,28 +2,27 @@
 
 use std::io::Read;
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch, StringArray};
-use arrow_schema::{DataType, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::PointFiles;
 use super::columns::Columns;
+use super::glimpse::not_points;
 use super::json_points::JsonRows;
 use super::plausibility::Tally;
 use super::position::Source;
-use super::probe::{Format, PointFile, not_points};
+use super::probe::{Format, PointFile};
 use super::raw::{RawBatch, RawColumn};
 use crate::columnar::{self, Positions};
 use crate::error::{Error, OrEncoding, Result};
-use crate::input::cells::{ColumnType, Evidence, parse_column};
+use crate::input::cells::{ColumnType, Evidence};
 use crate::input::csv::{Malformed, Role, Slabs, TableReader};
 use crate::input::ipc::IpcInput;
 use crate::input::parquet::{ParquetInput, decoded_bytes};
 use crate::input::text::{self, Stream};
-use crate::input::{crs, find_column, json};
+use crate::input::{crs, json};
 use crate::words::quoted;
 
 pub enum Piece {
@@ -67,14 +66,14 @@ pub struct PieceSummary {
 }
 
 pub struct PieceReader<'a> {
-    inputs: &'a PointFiles,
-    file: &'a PointFile,
+    pub(super) inputs: &'a PointFiles,
+    pub(super) file: &'a PointFile,
     /// The final names of the columns to read beside the position; all if `None`.
-    wanted: Option<&'a [String]>,
-    on_event: &'a mut dyn FnMut(Event) -> Result<()>,
+    pub(super) wanted: Option<&'a [String]>,
+    pub(super) on_event: &'a mut dyn FnMut(Event) -> Result<()>,
     /// Once a piece has columns for unreadable coordinates it keeps them, as a run has one schema.
-    keeps_text: bool,
-    summary: PieceSummary,
+    pub(super) keeps_text: bool,
+    pub(super) summary: PieceSummary,
 }
 
 impl<'a> PieceReader<'a> {
@@ -145,25 +144,6 @@ impl<'a> PieceReader<'a> {
                 return Ok(read);
             }
         }
-    }
-
-    fn is_wanted(&self, own_name: &str) -> bool {
-        self.wanted.is_none_or(|wanted| {
-            wanted.iter().any(|wanted| find_column(&[self.file.renamed(own_name)], wanted).is_some())
-        })
-    }
-
-    fn is_source(&self, own_name: &str) -> bool {
-        self.file.position.source.columns().iter().any(|source| source == own_name)
-    }
-
-    fn is_coordinate(&self, own_name: &str) -> bool {
-        !self.file.position.is_derived && self.is_source(own_name)
-    }
-
-    fn forced_type(&self, own_name: &str) -> Option<ColumnType> {
-        let forced = self.inputs.options.types.iter().rfind(|(name, _)| find_column(&[own_name], name).is_some());
-        forced.map(|&(_, column_type)| column_type).filter(|_| !self.is_coordinate(own_name))
     }
 
     fn parse_csv(&mut self, text: &[u8], lines: usize) -> Result<(RawBatch, [Option<StringArray>; 2], Vec<Malformed>)> {
@@ -247,73 +227,6 @@ impl<'a> PieceReader<'a> {
         self.finish(RawBatch::from_arrow(batch)?, [None, None])
     }
 
-    fn finish(&mut self, mut batch: RawBatch, mut unreadable_text: [Option<StringArray>; 2]) -> Result<()> {
-        let file = self.file;
-        for (key, value) in &file.hive_keys {
-            let evidence = value.as_ref().map_or(Evidence::NONE, |value| Evidence::of(value.as_bytes(), b'.'));
-            if self.is_wanted(key) && batch.index_of(key).is_none() {
-                batch.columns.push(RawColumn::text(
-                    key,
-                    std::iter::repeat_n(value.as_ref(), batch.rows).collect(),
-                    evidence,
-                ));
-            }
-        }
-        let (places, unreadable) = file.position.apply(&mut batch, &mut unreadable_text)?;
-        let degrees = [
-            columnar::degrees(&batch.columns[places[0]].values)?,
-            columnar::degrees(&batch.columns[places[1]].values)?,
-        ];
-        let positions = Positions::new(&degrees[0], &degrees[1])?;
-        self.summary.tally.add(&Tally::of(&degrees, &positions, unreadable));
-
-        self.keeps_text |= unreadable_text.iter().any(Option::is_some);
-        for (name, text) in self.inputs.position_names().iter().zip(unreadable_text).filter(|_| self.keeps_text) {
-            let name = columnar::free_name(
-                &format!("{name}_text"),
-                "point_",
-                batch.columns.iter().map(|column| column.field.name()),
-            );
-            batch
-                .columns
-                .push(RawColumn::typed(&name, Arc::new(text.unwrap_or_else(|| StringArray::new_null(batch.rows)))));
-        }
-        batch.columns.retain(|column| self.is_wanted(column.field.name()));
-        for column in &mut batch.columns {
-            self.settle(column)?;
-        }
-        self.summary.columns.unite(Columns::of(&batch, &file.location))?;
-
-        let fields: Vec<_> = batch.columns.iter().map(|column| columnar::plain_field(&column.field)).collect();
-        let rows = columnar::batch(
-            Arc::new(Schema::new(fields)),
-            batch.columns.into_iter().map(|column| column.values).collect(),
-            batch.rows,
-        )?;
-        if batch.rows == 0 { Ok(()) } else { (self.on_event)(Event::Batch(PointBatch { rows, positions })) }
-    }
-
-    /// Gives a column its final name, and any type or geometry metadata that it is known to have.
-    fn settle(&self, column: &mut RawColumn) -> Result<()> {
-        let name = column.field.name().clone();
-        if let Some(forced) = self
-            .forced_type(&name)
-            .filter(|forced| column.evidence.is_some() || *column.field.data_type() != forced.data_type())
-        {
-            let text = columnar::convert(&column.values, &DataType::Utf8).map_err(|error| error.to_string());
-            let values =
-                text.and_then(|text| parse_column(text.as_string(), &forced.data_type())).map_err(|cause| {
-                    let problem = format!("column {} is not of the --type {} ({cause})", quoted(&name), forced.name());
-                    Error::input(&self.file.location, problem, "correct the value, or choose another type")
-                })?;
-            *column = RawColumn::typed(&name, values);
-        }
-        if let Some((_, geo, is_position)) = self.file.geo_columns.iter().find(|(geo_name, ..)| *geo_name == name) {
-            geo.mark(&mut column.field, *is_position);
-        }
-        column.field.set_name(self.file.renamed(&name));
-        Ok(())
-    }
 }
 
 /// A file of lines as UTF-8, from its first row on.
