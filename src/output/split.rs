@@ -47,9 +47,11 @@ impl Folder {
     }
 
     pub fn write<E: Encoder>(mut self, query: &Query, rows: &Rows, encoder: &E) -> Result<QuerySummary> {
-        let mut stems = file_stems(&query.ids()?);
-        let ids = stems.len();
-        stems.push(UNMATCHED_STEM.into());
+        let (mut ids, only) = (query.ids()?, query.options.polygons().and_then(|polygons| polygons.only.as_ref()));
+        let (unmatched, mut known) = (ids.len(), HashSet::<_>::from_iter(ids.clone()));
+        ids.extend(only.into_iter().flatten().filter(|&id| known.insert(id.clone())).cloned());
+        let mut stems = file_stems(&ids);
+        stems.insert(unmatched, UNMATCHED_STEM.into());
         let (mut open, mut has_file) = (None, vec![false; stems.len()]);
         let close = |open: Option<(u32, E::File)>| open.map_or(Ok(()), |(_, file)| encoder.end(file)?.finish());
         let summary = rows.run(
@@ -71,10 +73,8 @@ impl Folder {
         )?;
         close(open)?;
         // Whoever asked for an id by name expects its file, even if nothing is in it.
-        if query.options.polygons().is_some_and(|polygons| polygons.only.is_some()) {
-            for area in (0..ids).filter(|&area| !has_file[area]) {
-                encoder.end(self.begin(&stems[area], encoder)?)?.finish()?;
-            }
+        for area in (0..stems.len()).filter(|&area| only.is_some() && area != unmatched && !has_file[area]) {
+            encoder.end(self.begin(&stems[area], encoder)?)?.finish()?;
         }
         self.written[0].remove()?;
         (self.written, self.is_new) = (Vec::new(), false);

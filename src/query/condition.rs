@@ -70,6 +70,24 @@ impl Condition {
         Ok(Self { column, test: Test::Within(intervals) })
     }
 
+    /// A column that one stray word has made text still compares, but not as its user expects.
+    pub fn warning(clause: &Clause, data_type: &DataType) -> Option<String> {
+        let (column, value) = (&clause.column, clause.values.first()?);
+        let is_ordered = !matches!(clause.operator, Operator::In | Operator::NotIn) && data_type.is_string();
+        let meant = match Moment::parse(value.as_bytes()) {
+            Some(_) => "timestamptz",
+            None => value.parse::<f64>().ok().filter(|number| number.is_finite()).map(|_| "float")?,
+        };
+        is_ordered.then(|| {
+            format!(
+                "column {} is text, so it is compared with {} letter by letter, as in \"9\" > \"10\"; \
+                 to compare values, read the points with --type {column}={meant}",
+                quoted(column),
+                quoted(value)
+            )
+        })
+    }
+
     /// Whether any row with values in this range could meet it. An unknown range could.
     pub fn may_hold(&self, range: Option<&ColumnRange>) -> bool {
         range.is_none_or(|range| match (&self.test, &range.values) {

@@ -53,6 +53,7 @@ impl<'a> Projection<'a> {
         for clause in &clauses {
             let place = projection.point_column(&clause.column, "--where")?;
             let field = columnar::plain_field(&projection.read[place]);
+            Condition::warning(clause, field.data_type()).inspect(|warning| query.runtime.observer.warn(warning));
             projection.conditions.push(Condition::new(clause, field.name(), field.data_type(), query.source.name())?);
         }
         Ok(projection)

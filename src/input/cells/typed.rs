@@ -70,13 +70,15 @@ impl ColumnType {
         }
     }
 
-    /// Whether [`parse_column`] would take the cell.
-    pub(crate) fn accepts(self, cell: &[u8]) -> bool {
+    /// Whether [`parse_column`] would take the cell, and could not mistake it.
+    pub(crate) fn accepts(self, cell: &[u8], decimal_mark: u8) -> bool {
         let cell = cell.trim_ascii();
+        let other_mark = if decimal_mark == b',' { b'.' } else { b',' };
+        let may_group_thousands = matches!(cell, [.., mark, _, _, _] if *mark == other_mark);
         let parses = match self {
             Self::Text => true,
             Self::Integer => parse_integer(cell).is_some(),
-            Self::Float => parse_double(cell).is_some(),
+            Self::Float => parse_double(cell).is_some() && !may_group_thousands,
             Self::Boolean => parse_bool(cell).is_some(),
             Self::Date => parse_date(cell).is_some(),
             Self::Timestamp | Self::TimestampUtc => parse_timestamp::<1000>(cell, self == Self::TimestampUtc).is_some(),

@@ -28,6 +28,7 @@ pub struct TableReader<'a> {
     pub roles: &'a [Role],
     /// Columns whose cells must be of a type.
     pub checks: &'a [(usize, ColumnType)],
+    pub decimal_mark: u8,
 }
 
 #[derive(Default)]
@@ -166,7 +167,9 @@ impl TableReader<'_> {
         {
             format!("the line has {} where the file has {width}", counted(fields.len() as u64, "field"))
         } else {
-            let misfit = |(column, wanted): &&(usize, ColumnType)| !wanted.accepts(&fields[*column].value(text));
+            let misfit = |(column, wanted): &&(usize, ColumnType)| {
+                !wanted.accepts(&fields[*column].value(text), self.decimal_mark)
+            };
             let &(column, wanted) = self.checks.iter().find(misfit)?;
             let value = quoted(&String::from_utf8_lossy(&fields[column].value(text)));
             format!("{value} in column {} is not of the --type {}", quoted(&self.names[column]), wanted.name())

@@ -113,6 +113,12 @@ fn holds_points(sample: &RawBatch, column: &GeoColumn) -> bool {
         && points(sample, column).is_some_and(|points| is_named || points.iter().any(Option::is_some))
 }
 
+/// The columns of longitude and latitude, if their names leave no doubt.
+pub fn only_pair(names: &[String]) -> Option<[usize; 2]> {
+    let found = [DEGREES, AXES].into_iter().map(|words| pairs(names, words)).find(|found| !found.is_empty())?;
+    (found.len() == 1).then(|| found[0])
+}
+
 /// Columns whose names differ only in a word of each vocabulary, as `pickup_lon` and `pickup_lat` do.
 fn pairs(names: &[String], vocabularies: [&[&str]; 2]) -> Vec<[usize; 2]> {
     let words: Vec<_> = names.iter().map(|name| words(name)).collect();

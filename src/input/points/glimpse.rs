@@ -28,7 +28,6 @@ pub struct Glimpse {
     pub geo_columns: Vec<GeoColumn>,
 }
 
-
 pub fn refuse_foreign(magic: &[u8], file: &Location) -> Result<()> {
     let (problem, remedy) = match magic {
         [b'P', b'K', 3, 4, ..] => ("it is a zip archive or an Excel workbook", "unzip it, or save the sheet as CSV"),
@@ -112,7 +111,11 @@ pub fn glimpse_json(head: &[u8], start: Option<u64>, file: &Location) -> Result<
         let line = line.strip_prefix(&[json::RECORD_SEPARATOR]).unwrap_or(line);
         serde_json::from_str::<Record>(&String::from_utf8_lossy(line)).is_ok_and(|record| !record.is_collection())
     };
-    let (format, fault) = if head.trim_ascii_start().split(|&byte| byte == b'\n').next().is_some_and(is_record) {
+    let mut lines = head.trim_ascii_start().split(|&byte| byte == b'\n');
+    let first = lines.next().unwrap_or_default();
+    // A document's first line leaves its list open; a damaged record's does not.
+    let is_lines = is_record(first) || (!first.contains(&b'[') && lines.next().is_some_and(is_record));
+    let (format, fault) = if is_lines {
         let malformed = rows.push_lines(head);
         (Format::JsonLines { split_from: start }, malformed.first().map(|line| line.error(file, 0)))
     } else {

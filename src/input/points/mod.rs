@@ -3,8 +3,11 @@
 mod columns;
 mod detect;
 mod files;
+mod finish;
+mod glimpse;
 mod json_points;
 mod ledger;
+mod naming;
 mod piece;
 mod plausibility;
 mod position;
@@ -18,8 +21,10 @@ use std::path::PathBuf;
 use encoding_rs::Encoding;
 
 pub use columns::conform;
+pub use detect::only_pair;
 pub use files::{STORE_MARKER, expand};
 pub use piece::PointBatch;
+pub use position::numbers;
 pub use scan::{PieceWorker, Reading, Survey};
 
 use super::cells::ColumnType;
@@ -117,7 +122,7 @@ impl PointFiles {
                 listed(empty)
             ));
         }
-        probe::align_names(&mut files, &*runtime.observer)?;
+        naming::align_names(&mut files, &*runtime.observer)?;
         let opened = Self { files, options: options.clone(), runtime: runtime.clone() };
         opened.check_options()?;
         Ok(opened)

@@ -156,13 +156,14 @@ impl<'a> PieceReader<'a> {
         let roles: Vec<_> = names.iter().map(role).collect();
         let checks = names.iter().enumerate().filter_map(|(index, name)| Some((index, self.forced_type(name)?)));
         let checks: Vec<_> = checks.filter(|&(_, forced)| forced != ColumnType::Text).collect();
-        let slab = TableReader { dialect: header.dialect, names: &header.names, roles: &roles, checks: &checks }
-            .read(text, lines)?;
+        let (dialect, decimal_mark) = (header.dialect, *decimal_mark);
+        let reader = TableReader { dialect, names: &header.names, roles: &roles, checks: &checks, decimal_mark };
+        let slab = reader.read(text, lines)?;
         self.summary.repeated_headers += slab.repeated_headers;
 
         let read_names = names.iter().zip(&roles).filter(|(_, role)| **role != Role::Skip).map(|(name, _)| name);
         let column = |(name, values): (&String, arrow_array::ArrayRef)| match values.as_string_opt() {
-            Some(cells) => RawColumn::text(name, cells.clone(), Evidence::of_column(cells, *decimal_mark)),
+            Some(cells) => RawColumn::text(name, cells.clone(), Evidence::of_column(cells, decimal_mark)),
             None => RawColumn::typed(name, values),
         };
         let batch = RawBatch { columns: read_names.zip(slab.columns).map(column).collect(), rows: slab.rows };
@@ -226,7 +227,6 @@ impl<'a> PieceReader<'a> {
     fn finish_arrow(&mut self, batch: &RecordBatch) -> Result<()> {
         self.finish(RawBatch::from_arrow(batch)?, [None, None])
     }
-
 }
 
 /// A file of lines as UTF-8, from its first row on.

@@ -6,6 +6,7 @@ mod dbf;
 mod flatgeobuf;
 mod geopackage;
 mod kml;
+mod places;
 mod shapefile;
 mod table;
 mod text_formats;
@@ -13,12 +14,14 @@ mod text_formats;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringArray};
+use arrow_schema::DataType;
 use encoding_rs::Encoding;
 
 use super::cells::{Evidence, parse_column};
 use super::crs::Reprojection;
 use super::shape::{Fault, Shape};
 use super::text;
+use crate::columnar;
 use crate::error::{Error, OrEncoding, Place, Result};
 use crate::geometry::{Bounds, Point, Polygon};
 use crate::parallel;
@@ -82,8 +85,10 @@ impl PolygonFile {
         self.features.count()
     }
 
+    /// Text is always `Utf8`, which results can carry as a dictionary.
     pub fn column(&self, index: usize) -> Result<ArrayRef> {
-        self.features.column(index)
+        let column = self.features.column(index)?;
+        if column.data_type().is_string() { columnar::convert(&column, &DataType::Utf8).encoding() } else { Ok(column) }
     }
 
     /// The shapes of the features at `indices`, which rise, in longitude and latitude. `crs` overrides the file's.

@@ -1,15 +1,16 @@
 //! Polygons in a column of a Parquet or Arrow table.
 
-use arrow_array::{ArrayRef, new_empty_array};
-use arrow_schema::Schema;
+use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
+use arrow_schema::{Schema, SchemaRef};
 use parquet::arrow::arrow_reader::RowSelection;
 
-use super::{Features, PolygonFile, decode_each};
+use super::{Features, PolygonFile, decode_each, places};
 use crate::columnar;
 use crate::error::{Error, OrEncoding, Result};
 use crate::input::geo_column::GeoColumn;
 use crate::input::ipc::IpcInput;
 use crate::input::parquet::ParquetInput;
+use crate::input::points::only_pair;
 use crate::input::shape::Shape;
 use crate::input::{find_column, names};
 use crate::storage::{Location, Reader};
@@ -27,7 +28,11 @@ struct ParquetFeatures {
 
 pub fn open_parquet(reader: Reader) -> Result<PolygonFile> {
     let (file, input) = (reader.location().clone(), ParquetInput::open(reader)?);
-    let (geometry, attributes) = choose(input.schema(), input.geo_columns(), &file)?;
+    let Some((geometry, attributes)) = choose(input.schema(), input.geo_columns()) else {
+        let columns: Vec<_> = (0..input.schema().fields().len()).collect();
+        let batches = input.batches((0..input.row_groups().len()).collect(), &columns, None, BATCH_FEATURES)?;
+        return open_places(input.schema(), batches, &file);
+    };
     let names = attributes.iter().map(|&index| input.schema().field(index).name().clone()).collect();
     let (crs, spherical) = (geometry.crs.clone(), geometry.spherical);
     Ok(PolygonFile {
@@ -39,7 +44,9 @@ pub fn open_parquet(reader: Reader) -> Result<PolygonFile> {
 pub fn open_arrow(reader: Reader) -> Result<PolygonFile> {
     let (file, input) = (reader.location().clone(), IpcInput::open(reader)?);
     let schema = input.schema();
-    let (geometry, attributes) = choose(&schema, GeoColumn::declared(&schema, schema.metadata()), &file)?;
+    let Some((geometry, attributes)) = choose(&schema, GeoColumn::declared(&schema, schema.metadata())) else {
+        return open_places(&schema, input, &file);
+    };
     let table = arrow_select::concat::concat_batches(&schema, &input.collect::<Result<Vec<_>>>()?).encoding()?;
     let cells = plain(table.column(geometry.index))?;
     let rows: Vec<_> = (0..cells.len()).collect();
@@ -49,20 +56,31 @@ pub fn open_arrow(reader: Reader) -> Result<PolygonFile> {
     Ok(PolygonFile { spherical: geometry.spherical, ..PolygonFile::loaded(&file, columns, shapes, geometry.crs) })
 }
 
+fn open_places(
+    schema: &SchemaRef,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    file: &Location,
+) -> Result<PolygonFile> {
+    let names: Vec<_> = names(schema).into_iter().map(String::from).collect();
+    let pair = only_pair(&names).ok_or_else(|| {
+        let problem = format!("none of its columns is geometry: {}", listed(names.iter().map(|name| quoted(name))));
+        Error::input(file, problem, "give GeoParquet, or name the column of WKB or WKT \"geometry\"")
+    })?;
+    let table = arrow_select::concat::concat_batches(schema, &batches.collect::<Result<Vec<_>>>()?).encoding()?;
+    let columns = table.columns().iter().map(plain).collect::<Result<Vec<_>>>()?;
+    let shapes = places::points(pair.map(|index| &columns[index]))?;
+    Ok(PolygonFile::loaded(file, names.into_iter().zip(columns).collect(), shapes, None))
+}
+
 /// The geometry column, and the columns that are no geometry.
-fn choose(schema: &Schema, mut declared: Vec<GeoColumn>, file: &Location) -> Result<(GeoColumn, Vec<usize>)> {
+fn choose(schema: &Schema, mut declared: Vec<GeoColumn>) -> Option<(GeoColumn, Vec<usize>)> {
     let names = names(schema);
     if declared.is_empty() {
-        let by_name = ["geometry", "geom", "wkb_geometry", "the_geom", "wkb", "wkt", "shape"]
-            .iter()
-            .find_map(|name| find_column(&names, name));
-        declared.push(GeoColumn::plain(by_name.ok_or_else(|| {
-            let problem = format!("none of its columns is geometry: {}", listed(names.iter().map(|name| quoted(name))));
-            Error::input(file, problem, "give GeoParquet, or name the column of WKB or WKT \"geometry\"")
-        })?));
+        let usual = ["geometry", "geom", "wkb_geometry", "the_geom", "wkb", "wkt", "shape"];
+        declared.push(GeoColumn::plain(usual.iter().find_map(|name| find_column(&names, name))?));
     }
     let attributes = (0..names.len()).filter(|&index| declared.iter().all(|column| column.index != index)).collect();
-    Ok((declared.remove(0), attributes))
+    Some((declared.remove(0), attributes))
 }
 
 fn plain(column: &ArrayRef) -> Result<ArrayRef> {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 
-use super::{PolygonFile, Request, decode_each, typed_columns};
+use super::{PolygonFile, Request, decode_each, places, typed_columns};
 use crate::error::{Error, Result};
 use crate::input::cells::Evidence;
 use crate::input::csv::{Header, HeaderHints, Role, TableReader, unique_names};
 use crate::input::json::{self, RECORD_SEPARATOR, Table};
+use crate::input::points::only_pair;
 use crate::input::shape::{Shape, srid_of_cell};
 use crate::storage::Location;
 use crate::words::{listed, quoted};
@@ -39,10 +40,13 @@ pub fn open_geojson(mut text: String, file: &Location, request: &Request) -> Res
 }
 
 pub fn open_wkt(text: &str, file: &Location, request: &Request) -> Result<PolygonFile> {
-    let (columns, cells) = match bare_geometries(text) {
-        Some(geometries) => (Vec::new(), Arc::new(StringArray::from(geometries)) as ArrayRef),
-        None => read_csv(text, file)?,
-    };
+    match bare_geometries(text) {
+        Some(geometries) => with_geometry(Vec::new(), Arc::new(StringArray::from(geometries)), file, request),
+        None => open_csv(text, file, request),
+    }
+}
+
+fn with_geometry(columns: TextColumns, cells: ArrayRef, file: &Location, request: &Request) -> Result<PolygonFile> {
     let indices: Vec<_> = (0..cells.len()).collect();
     let shapes = decode_each(file, &indices, request.runtime.workers(), |row| Shape::from_cell(&cells, row, "wkt"))?;
     let srid = indices.iter().find(|&&row| cells.is_valid(row)).and_then(|&row| srid_of_cell(&cells, row));
@@ -100,7 +104,7 @@ fn bare_geometries(text: &str) -> Option<Vec<&str>> {
 
 type TextColumns = Vec<(String, StringArray, Evidence)>;
 
-fn read_csv(text: &str, file: &Location) -> Result<(TextColumns, ArrayRef)> {
+fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFile> {
     // A cell that has been split at its commas still starts well, but does not end well.
     let is_whole = |cell: &String| starts_as_geometry(cell) && cell.matches('(').count() == cell.matches(')').count();
     let geometry_columns = |names: &[String], rows: &[Vec<String>]| -> Vec<usize> {
@@ -108,7 +112,9 @@ fn read_csv(text: &str, file: &Location) -> Result<(TextColumns, ArrayRef)> {
             .filter(|&column| !starts_as_geometry(&names[column]) && rows.iter().any(|row| is_whole(&row[column])))
             .collect()
     };
-    let recognise = |names: &[String], rows: &[Vec<String>]| !geometry_columns(names, rows).is_empty();
+    let recognise = |names: &[String], rows: &[Vec<String>]| {
+        !geometry_columns(names, rows).is_empty() || only_pair(names).is_some()
+    };
     let hints =
         HeaderHints { delimiter: None, has_header: true, most_record_bytes: MOST_RECORD_BYTES, recognise: &recognise };
     let unknown = |problem: String| {
@@ -128,7 +134,8 @@ fn read_csv(text: &str, file: &Location) -> Result<(TextColumns, ArrayRef)> {
     }
     let by_name = |column: &&usize| names[**column].eq_ignore_ascii_case("geometry");
     let geometry = match (&candidates[..], candidates.iter().find(by_name)) {
-        ([only], _) | (_, Some(only)) => *only,
+        ([only], _) | (_, Some(only)) => Some(*only),
+        ([], _) if only_pair(&header.names).is_some() => None,
         ([], _) => {
             return Err(unknown(format!(
                 "no polygons found in it; read as CSV, its columns are {}",
@@ -150,15 +157,21 @@ fn read_csv(text: &str, file: &Location) -> Result<(TextColumns, ArrayRef)> {
         names: &header.names,
         roles: &vec![Role::Text; names.len()],
         checks: &[],
+        decimal_mark: b'.',
     }
     .read(rows, 0)?;
     if let Some(mut line) = slab.malformed.into_iter().next() {
         line.remedy = "correct it, and put WKT in quotes".into();
         return Err(line.error(file, header.data_line));
     }
-    let attributes = names.into_iter().zip(&slab.columns).enumerate().filter(|(index, _)| *index != geometry);
+    let attributes = names.into_iter().zip(&slab.columns).enumerate().filter(|(index, _)| Some(*index) != geometry);
     let column = |(_, (name, cells)): (_, (String, &ArrayRef))| {
         (name, cells.as_string().clone(), Evidence::of_column(cells.as_string(), b'.'))
     };
-    Ok((attributes.map(column).collect(), slab.columns[geometry].clone()))
+    let columns = attributes.map(column).collect();
+    if let (None, Some(pair)) = (geometry, only_pair(&header.names)) {
+        let shapes = places::points(pair.map(|index| &slab.columns[index]))?;
+        return Ok(PolygonFile::loaded(file, typed_columns(columns)?, shapes, None));
+    }
+    with_geometry(columns, slab.columns[geometry.unwrap_or_default()].clone(), file, request)
 }
