@@ -51,13 +51,19 @@ pub enum Error {
     /// Rows that were read could not be converted or encoded.
     #[error("cannot process the rows: {0}")]
     Encoding(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// A task that was sent to another machine failed there.
+    #[error("{0}")]
+    Cluster(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// Whoever was taking the results has stopped, as `head` does on a pipe.
     #[error("the reader of the results has stopped")]
     Closed,
+    /// The job's [`Interrupt`](crate::Interrupt) was raised, as it is by Ctrl-C.
+    #[error("interrupted")]
+    Interrupted,
 }
 
 /// A place in a user's file. All are counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Place {
     /// A line of a text file.
@@ -94,6 +100,15 @@ impl Error {
             Ok(error) => error,
             Err(source) => Self::Io { action, location: location.to_string(), source },
         }
+    }
+
+    /// Whether the same job might succeed if it were run again.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::Io { .. } | Self::Interrupted | Self::Cluster(_))
+    }
+
+    pub(crate) fn is_not_found(&self) -> bool {
+        matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::NotFound)
     }
 
     pub(crate) fn at(mut self, here: Place) -> Self {
@@ -144,8 +159,10 @@ impl<T, E: Into<BoxedError>> OrEncoding<T> for Result<T, E> {
 fn io_remedy(error: &io::Error) -> &'static str {
     match error.kind() {
         io::ErrorKind::NotFound => "; check the path",
+        // An object store's error brings its own.
+        _ if error.get_ref().is_some() => "",
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => "; check its permissions",
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
             "; free some space, or point --temp-dir or -o at a larger disk"
         }
         _ => "",

@@ -52,13 +52,15 @@ mod bench;
 
 #[doc(hidden)]
 pub mod cli;
+#[doc(hidden)]
+pub mod internal;
 
-pub use build::{BuildOptions, BuildSummary, build};
+pub use build::{BuildOptions, BuildSummary, CompactOptions, CompactSummary, build, compact};
 pub use curve::Sort;
 pub use error::{Error, Place, Result};
 pub use geometry::BBox;
 pub use input::{ColumnType, ReadOptions};
 pub use output::{Format, WriteOptions};
 pub use query::{Counts, Polygons, Query, QueryOptions, QuerySummary, Region, Unmatched};
-pub use runtime::{Observer, Runtime, Unit};
-pub use store::{Store, StoreInfo};
+pub use runtime::{Interrupt, Observer, Runtime, S3Options, Unit};
+pub use store::{Damage, Store, StoreInfo, VacuumOptions, VacuumSummary, Verdict, vacuum};

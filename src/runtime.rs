@@ -1,7 +1,9 @@
 //! What a job may use, and whom it tells how it is going.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::error::{Error, Result};
 
@@ -9,6 +11,7 @@ use crate::error::{Error, Result};
 const LEAST_MEMORY: u64 = 1 << 20;
 /// A thread with less than this would spend its time on tiny runs.
 const LEAST_MEMORY_PER_THREAD: u64 = 16 << 20;
+const MOST_WAITING_THREADS: usize = 128;
 const MOST_THREADS: usize = 1024;
 
 /// The threads, memory and scratch space that a job may use.
@@ -19,17 +22,69 @@ pub struct Runtime {
     pub threads: usize,
     /// The bytes of rows to hold at once, over all threads. Default: 1 GiB, or 128 MiB a core if that is more.
     pub memory: u64,
-    /// Where a sort spills. Default: inside the store for a build, else the system's temporary folder.
+    /// Where a sort spills. It may be on S3. Default: inside the store for a build on a disk, else the system's temporary folder.
     pub temp_dir: Option<PathBuf>,
     /// Who hears of progress and warnings. Default: nobody.
     pub observer: Arc<dyn Observer>,
+    /// How to reach `s3://` locations.
+    pub s3: S3Options,
+    /// Stops the job when it is raised.
+    pub interrupt: Interrupt,
+    pub(crate) cluster: Option<Arc<dyn Cluster>>,
+    #[cfg(test)]
+    pub(crate) faults: Option<Arc<crate::storage::faulty::Faults>>,
+}
+
+/// How to reach S3. By default, the credentials and the endpoint come from the usual AWS environment variables.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct S3Options {
+    /// Send no credentials, as for a public bucket.
+    pub no_sign_request: bool,
+    /// Ask the cloud's instance metadata service for credentials. Without this, it is never contacted.
+    pub instance_role: bool,
+    /// Values that take the place of environment variables, such as `AWS_ENDPOINT_URL`.
+    pub variables: BTreeMap<String, String>,
+}
+
+/// A flag that stops a job from any thread. Clones share it.
+#[derive(Clone, Debug, Default)]
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    /// The job soon fails with [`Error::Interrupted`]. A build keeps its finished work for the next run.
+    pub fn raise(&self) {
+        self.0.store(true, Relaxed);
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.0.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}
+
+/// Other machines that share the job's storage, and can run its tasks.
+pub trait Cluster: Send + Sync {
+    /// How many tasks run at once.
+    fn slots(&self) -> usize;
+    /// Has each task given to `run_task` at least once, and returns when all have ended.
+    fn run(&self, tasks: Vec<String>) -> Result<()>;
 }
 
 impl Default for Runtime {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let memory = (threads as u64 * (128 << 20)).max(1 << 30);
-        Self { threads, memory, temp_dir: None, observer: Arc::new(Silence) }
+        Self {
+            threads,
+            memory,
+            temp_dir: None,
+            observer: Arc::new(Silence),
+            s3: S3Options::default(),
+            interrupt: Interrupt::default(),
+            cluster: None,
+            #[cfg(test)]
+            faults: None,
+        }
     }
 }
 
@@ -46,6 +101,12 @@ impl Runtime {
 
     pub(crate) fn workers(&self) -> usize {
         self.threads.min((self.memory / LEAST_MEMORY_PER_THREAD) as usize).max(1)
+    }
+
+    /// Threads for work that waits on storage that wants `parallelism` requests from each.
+    pub(crate) fn waiting_workers(&self, parallelism: usize) -> usize {
+        let threads = (self.threads * parallelism).min(MOST_WAITING_THREADS).max(self.threads);
+        Self { threads, ..self.clone() }.workers()
     }
 
     pub(crate) fn memory_per_worker(&self) -> usize {

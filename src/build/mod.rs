@@ -1,24 +1,39 @@
 //! Sorts files of points into a store: runs, then ranges, then a commit.
 
+mod append;
+mod compact;
+mod intake;
+mod job;
 mod ranges;
 mod runs;
 mod site;
 mod sizes;
+mod target;
+mod worker;
+
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::time::Instant;
 
 use serde::Serialize;
 
+pub use compact::{CompactOptions, CompactSummary, compact};
+pub use worker::run_task;
+
 use crate::curve::Sort;
 use crate::error::{Error, OrEncoding, Result};
 use crate::geometry::BBox;
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
-use crate::sort::Workspace;
 use crate::storage::Location;
 use crate::store::{MOST_DECIMALS, Manifest, Store, StoreColumns, StoreInfo};
+use intake::Intake;
+use job::Job;
+use runs::{Keying, Spilled};
 use site::Site;
+use target::{Appended, Target};
 
 /// How to build a store.
 #[derive(Clone, Debug, Default)]
@@ -26,8 +41,12 @@ use site::Site;
 pub struct BuildOptions {
     /// The order of the rows.
     pub sort: Sort,
-    /// Replace a store that is already there. Nothing else in its folder is touched.
+    /// Replace a store that is already there. Its old files stay until a [`vacuum`](crate::vacuum).
     pub overwrite: bool,
+    /// Add to a store that is already there, with its sort and its types. Inputs that it holds are skipped.
+    pub append: bool,
+    /// With `append`: a name for this input. If the store holds a batch of that name, nothing is added.
+    pub batch_id: Option<String>,
     /// Keep only the rows inside this box. Rows with no position are dropped too.
     pub bbox: Option<BBox>,
     /// The most rows in one Parquet file. Default: from a million up, by the size of the store.
@@ -44,6 +63,12 @@ pub struct BuildOptions {
 
 impl BuildOptions {
     fn check(&self) -> Result<()> {
+        if self.append && self.overwrite {
+            return Err(Error::usage("give either --append or --overwrite"));
+        }
+        if self.batch_id.as_ref().is_some_and(|id| id.is_empty() || !self.append) {
+            return Err(Error::usage("--batch-id needs --append, and must not be empty"));
+        }
         if self.partition_rows == Some(0) {
             return Err(Error::usage("--partition-rows must be at least 1"));
         }
@@ -66,6 +91,10 @@ pub struct BuildSummary {
     pub store: StoreInfo,
     /// The files that were read.
     pub input_files: u64,
+    /// The files that were not, since the store holds them already.
+    pub skipped_files: u64,
+    /// The rows that this build stored.
+    pub added_rows: u64,
     /// The rows that were dropped for lying outside the `bbox`.
     pub cropped_rows: u64,
     /// The rows whose position was changed by `decimals`.
@@ -74,13 +103,16 @@ pub struct BuildSummary {
     pub rejected_lines: u64,
     /// The sorted runs that were spilled.
     pub runs: u64,
+    /// The tasks that an earlier, unfinished run had done.
+    pub resumed_tasks: u64,
     /// The time that it took.
     pub seconds: f64,
 }
 
-/// Sorts `inputs` (files, folders, globs, stores or `-`) into a new store.
+/// Sorts `inputs` (files, folders, globs, stores or `-`) into a store.
 ///
-/// The store appears whole or not at all, and a failure leaves what was there as it was.
+/// The rows appear all at once or not at all, and a failure leaves what was there as it was. Called
+/// again after a kill, it does only what is missing.
 pub fn build(
     inputs: &[impl AsRef<Path>],
     store: impl AsRef<Path>,
@@ -90,59 +122,142 @@ pub fn build(
     let start = Instant::now();
     options.check()?;
     runtime.check()?;
-    let root = Location::new(store, runtime)?;
-    let site = Site::survey(&root, options.overwrite)?;
-    let inputs = open_inputs(inputs, &options.read, runtime)?;
-    options.bbox.and_then(BBox::warning).inspect(|warning| runtime.observer.warn(warning));
-
-    let site = site.begin(runtime)?;
-    let workspace = Workspace::new(site.spills.clone(), runtime.memory_per_worker());
-    let spilled = runs::spill(&inputs, options, &workspace, runtime)?;
-    let [longitude, latitude] = inputs.position_names().clone();
-    let mut manifest = Manifest {
-        commit: site.writer.clone(),
-        sort: options.sort,
-        schema: StoreColumns::encode_schema(&spilled.survey.schema),
-        longitude,
-        latitude,
-        decimals: options.decimals,
-        geometry: options.geometry,
-        sets: Vec::new(),
+    let site = Site::survey(&Location::new(store, runtime)?)?;
+    let is_in_the_way = site.version > 0 && !options.append && !options.overwrite;
+    let in_the_way = || {
+        let remedy = "use --append to add to it or --overwrite to replace it, or choose another folder";
+        Err(Error::store(&site.layout.root, "a store is already there", remedy))
     };
-    let (columns, runs) = (StoreColumns::of(&manifest).encoding()?, spilled.runs.len() as u64);
-    let task = ranges::SetTask { site: &site, columns: &columns, workspace: &workspace, options, runtime };
-    manifest.sets.push(task.write(spilled.runs)?);
-    let layout = site.commit(&manifest, runtime)?;
+    if is_in_the_way && site.committed_digests().is_empty() {
+        return in_the_way();
+    }
+    let base = (options.append && site.version > 0).then(|| site.store()).transpose()?;
+    let options = &base.as_ref().map_or_else(|| Ok(options.clone()), |base| append::settle(options, base))?;
+    let mut intake = Intake::find(inputs, options, runtime)?;
+    base.iter().try_for_each(|base| intake.skip(&base.inputs()?, runtime))?;
+    let schema = base.as_ref().map(|base| &base.manifest.schema);
+    let digest = site.digest(intake.description().map(|files| format!("{options:?} {schema:?} {files}")), runtime)?;
 
-    Ok(BuildSummary {
-        store: Store::new(layout, manifest, columns).info(),
-        input_files: inputs.count() as u64,
-        cropped_rows: spilled.cropped_rows,
-        rounded_rows: spilled.rounded_rows,
-        rejected_lines: spilled.survey.rejected_lines,
-        runs,
-        seconds: start.elapsed().as_secs_f64(),
-    })
+    let is_done =
+        intake.files.is_empty() || (!digest.is_empty() && site.committed_digests().contains(&digest.as_str()));
+    site.clear_up_after_others(runtime)?;
+    let summary = match is_done {
+        true => BuildSummary::unchanged(&site.store()?),
+        false if is_in_the_way => return in_the_way(),
+        false => Build { job: site.job(digest, runtime)?, site: &site, base: base.as_ref(), options, intake: &intake }
+            .run()?,
+    };
+    Ok(BuildSummary { skipped_files: intake.skipped, seconds: start.elapsed().as_secs_f64(), ..summary })
 }
 
-/// A store among the inputs stands for its partitions.
-fn open_inputs(paths: &[impl AsRef<Path>], options: &ReadOptions, runtime: &Runtime) -> Result<PointFiles> {
-    let (mut inputs, mut options) = (Vec::new(), options.clone());
-    for path in paths {
-        let location = Location::new(path, runtime)?;
-        let Some(store) = Store::find(&location)? else {
-            inputs.push(location);
-            continue;
-        };
-        inputs.extend(
-            store
-                .partitions(|_| true)
-                .map(|partition| Ok(location.join(partition?.file)))
-                .collect::<Result<Vec<_>>>()?,
-        );
-        if paths.len() == 1 && options.lon.is_none() && options.point.is_none() {
-            (options.lon, options.lat) = (Some(store.manifest.longitude), Some(store.manifest.latitude));
+impl BuildSummary {
+    fn unchanged(store: &Store) -> Self {
+        Self {
+            store: store.info(),
+            input_files: 0,
+            skipped_files: 0,
+            added_rows: 0,
+            cropped_rows: 0,
+            rounded_rows: 0,
+            rejected_lines: 0,
+            runs: 0,
+            resumed_tasks: 0,
+            seconds: 0.0,
         }
     }
-    PointFiles::open(&inputs, &options, false, runtime)
+}
+
+struct Build<'a> {
+    job: Job,
+    site: &'a Site,
+    /// The store that is being appended to.
+    base: Option<&'a Store>,
+    options: &'a BuildOptions,
+    intake: &'a Intake,
+}
+
+impl Build<'_> {
+    fn run(&self) -> Result<BuildSummary> {
+        let Self { job, site, options, intake, .. } = self;
+        let inputs = PointFiles::of_files(&intake.files, &intake.read, false, &job.runtime)?;
+        options.bbox.and_then(BBox::warning).inspect(|warning| job.runtime.observer.warn(warning));
+        let keying = Keying { sort: options.sort, decimals: options.decimals, crop: options.bbox.map(BBox::parts) };
+        let (mut cropped_rows, mut rounded_rows, mut rejected_lines, mut runs) = Default::default();
+        let manifest = site.carry_out(job, || {
+            let spilled = runs::spill(job, &inputs, &keying)?;
+            (cropped_rows, rounded_rows) = (spilled.cropped_rows, spilled.rounded_rows);
+            (rejected_lines, runs) = (spilled.survey.rejected_lines, spilled.runs.len() as u64);
+            let (target, held) = (self.target(&inputs, &spilled)?, intake.inputs());
+            let ours = Manifest {
+                sets: vec![ranges::write_set(job, &target, spilled.runs, &held, options)?],
+                ..target.manifest
+            };
+            site.commit(job, |latest| match latest {
+                Some(latest) if options.append => {
+                    append::onto(latest, &ours, &held, site.manifest.as_ref(), &site.layout.root)
+                }
+                latest => self.replacing(latest.as_ref(), &ours),
+            })
+        })?;
+        if options.overwrite && site.version > 0 {
+            job.runtime
+                .observer
+                .note("the old store's files stay, for any query that is reading them, until pointsieve vacuum");
+        }
+        let added_rows = manifest.sets.iter().filter(|set| set.writer == job.writer).map(|set| set.extent().rows).sum();
+        let columns = StoreColumns::of(&manifest).encoding()?;
+        let unchanged = BuildSummary::unchanged(&Store::new(site.layout.clone(), manifest, columns));
+        let (input_files, resumed_tasks) = (inputs.count() as u64, job.resumed_tasks());
+        Ok(BuildSummary {
+            input_files,
+            added_rows,
+            cropped_rows,
+            rounded_rows,
+            rejected_lines,
+            runs,
+            resumed_tasks,
+            ..unchanged
+        })
+    }
+
+    fn target(&self, inputs: &PointFiles, spilled: &Spilled) -> Result<Target> {
+        let (BuildOptions { sort, decimals, geometry, .. }, [longitude, latitude]) =
+            (*self.options, inputs.position_names().clone());
+        let (commit, schema) = (self.job.writer.clone(), StoreColumns::encode_schema(&spilled.survey.schema));
+        let own = Manifest {
+            commit,
+            sort,
+            schema,
+            longitude,
+            latitude,
+            decimals,
+            geometry,
+            sets: Vec::new(),
+            abandoned: Vec::new(),
+        };
+        let Some(base) = self.base else { return Ok(Target { manifest: own, appended: None }) };
+        let (united, partners) = append::unite(&base.columns, &StoreColumns::of(&own).encoding()?, inputs.first())?;
+        let name = format!("{}{}", inputs.first(), if inputs.count() > 1 { " or a later input" } else { "" });
+        Ok(Target {
+            manifest: Manifest { schema: StoreColumns::encode_schema(&united), ..base.with_sets(&[]).manifest },
+            appended: Some(Appended { name, schema: own.schema, partners }),
+        })
+    }
+
+    /// Replaces only the rows that were there when this run began.
+    fn replacing(&self, latest: Option<&Manifest>, ours: &Manifest) -> Result<Manifest> {
+        let was_there = |set: &crate::store::Set| self.site.manifest.iter().any(|base| base.has_set_of(&set.writer));
+        if !latest.iter().flat_map(|latest| &latest.sets).all(was_there) {
+            let problem = "meanwhile, another writer has committed there, and its rows are kept";
+            return Err(Error::store(
+                &self.site.layout.root,
+                problem,
+                "to replace them too, build again with --overwrite",
+            ));
+        }
+        // Where there was no store, no query can be reading what earlier builds left, and they cannot commit after this.
+        let is_first = self.site.version == 0 && !self.options.append;
+        let abandoned = self.site.earlier_writers().filter(|writer| is_first && **writer != self.job.writer);
+        Ok(Manifest { abandoned: abandoned.cloned().collect(), ..ours.clone() })
+    }
 }

@@ -1,87 +1,139 @@
 //! The second pass: merges ranges of the sorted order out of the runs, into partitions.
 
-use std::ops::Range;
+use std::sync::mpsc;
 
-use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
+use serde::{Deserialize, Serialize};
 
-use super::site::Site;
+use super::job::{Job, Task};
+use super::target::Target;
 use super::{BuildOptions, sizes};
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
-use crate::input;
-use crate::parallel::{self, Emit, equal_ranges};
-use crate::runtime::{Runtime, Unit};
-use crate::sort::{self, Merger, Run, Workspace};
-use crate::store::{IndexWriter, Partition, PartitionWriter, Set, Sizes, StoreColumns};
+use crate::parallel::equal_ranges;
+use crate::runtime::Unit;
+use crate::sort::{self, Merger, Run, Segment, Window};
+use crate::storage::Location;
+use crate::store::{IndexWriter, Inputs, Partition, PartitionWriter, Set, Sizes};
 
 /// A task starts by reading a frame of every run, so it should be long enough to repay that.
 const ROWS_PER_TASK: u64 = 8_000_000;
+const MOST_TASKS: u64 = 1 << 15;
 const MOST_PARTITIONS_PER_TASK: u64 = 1024;
 
-pub struct SetTask<'a> {
-    pub site: &'a Site,
-    pub columns: &'a StoreColumns,
-    pub workspace: &'a Workspace,
-    pub options: &'a BuildOptions,
-    pub runtime: &'a Runtime,
+/// Merges part of some runs into a longer one, where there are too many to be read at once.
+#[derive(Serialize, Deserialize)]
+pub struct MergeTask {
+    target: Target,
+    window: Window,
 }
 
-impl SetTask<'_> {
-    /// Writes a set's partitions and index, durably.
-    pub fn write(&self, runs: Vec<Run>) -> Result<Set> {
-        let (Site { layout, writer, version, .. }, workers) = (self.site, self.runtime.workers());
-        let (rows, weight) = runs.iter().fold((0, 0), |(rows, weight), run| (rows + run.rows(), weight + run.weight()));
-        let (sizes, partitions) =
-            sizes::choose(rows, weight.div_ceil(rows.max(1)).max(1), self.options, self.runtime.memory_per_worker());
-        self.runtime.observer.stage("sorting", Some(rows), Unit::Rows);
+/// Writes consecutive partitions, durably.
+#[derive(Serialize, Deserialize)]
+pub struct RangeTask {
+    target: Target,
+    window: Window,
+    sizes: Sizes,
+    /// Each one's number and rows.
+    partitions: Vec<(u64, u64)>,
+}
 
-        let plain = columnar::plain_schema(&self.columns.schema);
-        let conform = |frame: RecordBatch| {
-            let (rows, keys) = sort::without_keys(&frame)?;
-            sort::with_keys(&input::conform(&rows, &plain)?, keys)
-        };
-        let runs = self.workspace.reduce(runs, &conform, workers)?;
-        let cuts: Vec<_> = equal_ranges(rows, partitions).collect();
-        let tasks = rows
-            .div_ceil(ROWS_PER_TASK)
-            .max(partitions.div_ceil(MOST_PARTITIONS_PER_TASK))
-            .next_multiple_of(workers as u64);
-        let work = |numbers: Range<u64>, emit: Emit<Partition>| {
-            let ranks = cuts[numbers.start as usize].start..cuts[numbers.end as usize - 1].end;
-            let mut merger = Merger::new(self.workspace, &runs, ranks, &conform)?;
-            numbers
-                .into_iter()
-                .try_for_each(|number| emit(self.partition(number, &cuts[number as usize], &mut merger, &sizes)?))
-        };
+/// Writes a set's partitions and index, durably.
+pub fn write_set(job: &Job, target: &Target, runs: Vec<Run>, inputs: &Inputs, options: &BuildOptions) -> Result<Set> {
+    let (rows, weight) = runs.iter().fold((0, 0), |(rows, weight), run| (rows + run.rows(), weight + run.weight()));
+    let (sizes, partitions) = sizes::choose(rows, weight.div_ceil(rows.max(1)).max(1), options, job.plan.task_memory);
+    job.runtime.observer.stage("sorting", Some(rows), Unit::Rows);
 
-        let (mut index, mut bytes) = (IndexWriter::new(&layout.index(writer))?, 0);
-        parallel::stream(
-            workers,
-            MOST_PARTITIONS_PER_TASK as usize,
-            equal_ranges(partitions, tasks),
-            work,
-            |partition| {
-                // Here the wait for the disk holds up no worker.
-                layout.root.join(&partition.file).sync()?;
-                bytes += partition.bytes;
-                index.push(partition)
-            },
-        )?;
-        let (branches, index_bytes) = index.finish()?;
-        layout.index(writer).sync()?;
-        Ok(Set { number: *version, writer: writer.clone(), partitions, bytes, index_bytes, sizes, branches })
+    let mut numbers = 0..;
+    let runs = job.workspace.reduce_by(runs, job.plan.workers, |windows| {
+        let task = |(window, number)| Ok((format!("merge-{number}"), MergeTask { target: target.clone(), window }));
+        let mut segments = Vec::new();
+        let collect = |segment| {
+            segments.push(segment);
+            Ok(())
+        };
+        job.run_all(windows.into_iter().zip(&mut numbers).map(task), collect).map(|()| segments)
+    })?;
+
+    let cuts: Vec<_> = equal_ranges(rows, partitions).collect();
+    let tasks = rows.div_ceil(ROWS_PER_TASK).min(MOST_TASKS).max(partitions.div_ceil(MOST_PARTITIONS_PER_TASK));
+    let shares = equal_ranges(partitions, tasks.next_multiple_of(job.plan.workers as u64));
+    let ranks = shares.clone().map(|share| cuts[share.start as usize].start..cuts[share.end as usize - 1].end);
+    let tasks = sort::windows(&runs, ranks).zip(shares).map(|(window, share)| {
+        let partitions =
+            share.clone().map(|number| (number, cuts[number as usize].end - cuts[number as usize].start)).collect();
+        Ok((
+            format!("range-{}", share.start),
+            RangeTask { target: target.clone(), window, sizes: sizes.clone(), partitions },
+        ))
+    });
+    let file = job.layout.index(&job.writer);
+    let (mut index, mut bytes) = (IndexWriter::new(&file)?, 0);
+    job.run_all(tasks, |written| {
+        bytes += written.iter().map(|partition| partition.bytes).sum::<u64>();
+        written.into_iter().try_for_each(|partition| index.push(partition))
+    })?;
+    let (branches, inputs) = index.finish(inputs)?;
+    file.sync()?;
+    Ok(Set {
+        number: job.plan.set,
+        writer: job.writer.clone(),
+        partitions,
+        bytes,
+        index_bytes: inputs.range().end,
+        inputs,
+        sizes,
+        branches,
+    })
+}
+
+impl Task for MergeTask {
+    const KIND: &str = "merge";
+    type Output = Segment;
+
+    fn run(&self, job: &Job) -> Result<Segment> {
+        job.workspace.merge(&self.window, &self.target.conformer()?)
     }
+}
 
-    fn partition(&self, number: u64, ranks: &Range<u64>, merger: &mut Merger, sizes: &Sizes) -> Result<Partition> {
-        let file = self.site.layout.partition(self.site.version, &self.site.writer, number);
-        let mut writer = PartitionWriter::new(&file, self.columns, sizes.block.rows as usize)?;
-        let (mut rows_left, mut key_range) = (ranks.end - ranks.start, [u64::MAX, 0]);
+impl Task for RangeTask {
+    const KIND: &str = "range";
+    type Output = Vec<Partition>;
+
+    fn run(&self, job: &Job) -> Result<Vec<Partition>> {
+        let (columns, conform) = (self.target.columns()?, self.target.conformer()?);
+        let mut merger = Merger::new(&job.workspace, &self.window.runs, self.window.ranks.clone(), &conform)?;
+        std::thread::scope(|scope| {
+            // The wait for the disk overlaps the making of the next partition.
+            let (to_sync, unsynced) = mpsc::channel::<Location>();
+            let syncer = scope.spawn(|| unsynced.into_iter().try_for_each(|file| file.sync()));
+            let write = |&(number, rows): &(u64, u64)| {
+                let file = job.layout.partition(job.plan.set, &job.writer, number);
+                let writer = PartitionWriter::new(&file, &columns, self.sizes.block.rows as usize)?;
+                self.fill(writer, rows, &mut merger, job).inspect(|_| to_sync.send(file).unwrap_or_default())
+            };
+            let written = self.partitions.iter().map(write).collect();
+            drop(to_sync);
+            syncer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(written)
+        })
+    }
+}
+
+impl RangeTask {
+    fn fill(
+        &self,
+        mut writer: PartitionWriter,
+        mut rows_left: u64,
+        merger: &mut Merger,
+        job: &Job,
+    ) -> Result<Partition> {
+        let mut key_range = [u64::MAX, 0];
         // Twice the usual, so that only rows far wider than the average cut a group short.
-        let most_bytes = 2 * sizes::group_bytes(self.runtime.memory_per_worker()) as usize;
+        let most_bytes = 2 * sizes::group_bytes(job.plan.task_memory) as usize;
         while rows_left > 0 {
-            let (mut pieces, mut wanted, mut bytes) = (Vec::new(), rows_left.min(sizes.row_group.rows) as usize, 0);
+            let (mut pieces, mut wanted, mut bytes) =
+                (Vec::new(), rows_left.min(self.sizes.row_group.rows) as usize, 0);
             while wanted > 0 && bytes < most_bytes {
                 let piece = merger.next(wanted)?.expect("the merger's range is that of its partitions");
                 (wanted, bytes) = (wanted - piece.num_rows(), bytes + columnar::weight(&piece));
@@ -93,7 +145,7 @@ impl SetTask<'_> {
             key_range = [key_range[0].min(keys.value(0)), keys.value(keys.len() - 1)];
             writer.push(&group)?;
             rows_left -= group.num_rows() as u64;
-            self.runtime.observer.advance(group.num_rows() as u64);
+            job.runtime.observer.advance(group.num_rows() as u64);
         }
         writer.finish(key_range)
     }

@@ -4,19 +4,32 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field, Schema};
+use serde::{Deserialize, Serialize};
 
-use super::BuildOptions;
+use super::job::{Job, Task};
 use crate::columnar::{self, Positions};
-use crate::error::{OrEncoding, Result};
-use crate::geometry::{BBox, Bounds};
+use crate::curve::Sort;
+use crate::error::{Error, OrEncoding, Result};
+use crate::geometry::Bounds;
+use crate::input::tasks::{Cutting, Message, PieceTask, PortablePiece};
 use crate::input::{PieceWorker, PointBatch, PointFiles, Reading, Survey};
 use crate::parallel::Emit;
-use crate::runtime::Runtime;
-use crate::sort::{Run, Spiller, Workspace};
+use crate::runtime::Unit;
+use crate::sort::{Run, Spiller};
 use crate::store::StoreColumns;
 
 /// Runs are only names and numbers, so a piece may be far ahead of the one being consumed.
 const BACKLOG: usize = 256;
+/// A piece with more malformed lines than this leaves no record, which would have to hold them all.
+const MOST_RECORDED_LINES: usize = 100_000;
+
+/// What is done to each row before it is spilled.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Keying {
+    pub sort: Sort,
+    pub decimals: Option<u8>,
+    pub crop: Option<Vec<Bounds>>,
+}
 
 pub struct Spilled {
     pub runs: Vec<Run>,
@@ -25,25 +38,69 @@ pub struct Spilled {
     pub rounded_rows: u64,
 }
 
-enum Outcome {
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Outcome {
     Run(Run),
     Changed { cropped: u64, rounded: u64 },
 }
 
-pub fn spill(inputs: &PointFiles, options: &BuildOptions, workspace: &Workspace, runtime: &Runtime) -> Result<Spilled> {
-    let piece_bytes = runtime.memory_per_worker() as u64 / 8;
+/// Spills one piece of the input, on another machine.
+#[derive(Serialize, Deserialize)]
+pub struct RunTask {
+    keying: Keying,
+    piece: PortablePiece,
+}
+
+impl Task for RunTask {
+    const KIND: &str = "run";
+    type Output = Vec<Message<Outcome>>;
+
+    fn run(&self, job: &Job) -> Result<Self::Output> {
+        let ((inputs, task), mut messages) = (self.piece.open(&job.runtime)?, Vec::new());
+        // Only whoever has read the pieces before can give a malformed line its number, and so fail.
+        let mut note = |message| {
+            let is_fatal = matches!(message, Message::Malformed(_)) && !self.piece.keeps_rejects();
+            messages.push(message);
+            if is_fatal { Err(Error::Closed) } else { Ok(()) }
+        };
+        match inputs.read_piece(&task, None, RunMaker::new(job, &self.keying, &inputs), &mut note) {
+            Ok(()) | Err(Error::Closed) => Ok(messages),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled> {
+    let (piece_bytes, observer, cluster) =
+        (job.plan.task_memory as u64 / 8, &job.runtime.observer, &job.runtime.cluster);
     let reading = Reading { stage: "reading", columns: None, piece_bytes, backlog: BACKLOG, reports: true };
-    let (crop, position) = (options.bbox.map(BBox::parts), inputs.position_names());
-    let new_worker = || RunMaker {
-        options,
-        crop: crop.as_deref(),
-        position,
-        spiller: Spiller::new(workspace),
-        cropped: 0,
-        rounded: 0,
+    let cutting = Cutting { most_bytes: piece_bytes, workers: job.plan.workers, shares_streams: cluster.is_none() };
+    observer.stage(reading.stage, inputs.bytes(), Unit::Bytes);
+    let portable =
+        |task: &PieceTask| Some((task.name(), RunTask { keying: keying.clone(), piece: inputs.portable(task)? }));
+    if let Some(cluster) = cluster {
+        let tasks = inputs.pieces(cutting).filter_map(|task| task.map(|task| portable(&task)).transpose());
+        job.send(&**cluster, &tasks.collect::<Result<Vec<_>>>()?)?;
+    }
+    let run = |task: &PieceTask, emit: Emit<Message<Outcome>>| {
+        // A piece that began inside quotes is read again, and only now is that known.
+        cluster.iter().try_for_each(|cluster| job.send(&**cluster, &portable(task)))?;
+        if let Some(messages) = job.recall::<Vec<_>>(&task.name())? {
+            observer.advance(task.bytes());
+            return messages.into_iter().try_for_each(emit);
+        }
+        let (mut messages, mut malformed) = (Vec::new(), 0);
+        inputs.read_piece(task, None, RunMaker::new(job, keying, inputs), &mut |message| {
+            malformed += if let Message::Malformed(lines) = &message { lines.len() } else { 0 };
+            messages.extend((malformed <= MOST_RECORDED_LINES).then(|| message.clone()));
+            emit(message)
+        })?;
+        let is_worth_keeping = matches!(messages.last(), Some(Message::End(_))) && !job.plan.digest.is_empty();
+        if is_worth_keeping { job.keep(&task.name(), &messages) } else { Ok(()) }
     };
+
     let (mut runs, mut cropped_rows, mut rounded_rows) = (Vec::new(), 0, 0);
-    let mut survey = inputs.scan(&reading, new_worker, |outcome| {
+    let mut survey = inputs.scan_by(&reading, cutting, run, |outcome| {
         match outcome {
             Outcome::Run(run) => runs.push(run),
             Outcome::Changed { cropped, rounded } => {
@@ -52,11 +109,11 @@ pub fn spill(inputs: &PointFiles, options: &BuildOptions, workspace: &Workspace,
         }
         Ok(())
     })?;
-    if options.decimals.is_some() {
-        survey.schema = Arc::new(with_double_coordinates(&survey.schema, position));
+    if keying.decimals.is_some() {
+        survey.schema = Arc::new(with_double_coordinates(&survey.schema, inputs.position_names()));
     }
     if survey.rows > 0 && cropped_rows == survey.rows {
-        runtime.observer.warn("no row lies inside --bbox, so the store is empty; the order is WEST,SOUTH,EAST,NORTH");
+        observer.warn("no row lies inside --bbox, so none is stored; the order is WEST,SOUTH,EAST,NORTH");
     }
     Ok(Spilled { runs, survey, cropped_rows, rounded_rows })
 }
@@ -70,8 +127,7 @@ fn with_double_coordinates(schema: &Schema, position: &[String; 2]) -> Schema {
 }
 
 struct RunMaker<'a> {
-    options: &'a BuildOptions,
-    crop: Option<&'a [Bounds]>,
+    keying: &'a Keying,
     position: &'a [String; 2],
     spiller: Spiller<'a>,
     cropped: u64,
@@ -82,16 +138,16 @@ impl PieceWorker for RunMaker<'_> {
     type Output = Outcome;
 
     fn push(&mut self, PointBatch { mut rows, mut positions }: PointBatch, emit: Emit<Outcome>) -> Result<()> {
-        if let Some(boxes) = self.crop {
+        if let Some(boxes) = &self.keying.crop {
             let is_kept = |(&x, &y)| Some(boxes.iter().any(|bounds| bounds.contains([x, y])));
             let kept: BooleanArray = positions.xs.iter().zip(&positions.ys).map(is_kept).collect();
             self.cropped += kept.false_count() as u64;
             PointBatch { rows, positions } = PointBatch { rows, positions }.filter(&kept)?;
         }
-        if let Some(decimals) = self.options.decimals {
+        if let Some(decimals) = self.keying.decimals {
             (rows, positions) = self.round(&rows, decimals)?;
         }
-        let keys = UInt64Array::from(self.options.sort.keys(&positions.xs, &positions.ys));
+        let keys = UInt64Array::from(self.keying.sort.keys(&positions.xs, &positions.ys));
         let run = self.spiller.push(crate::sort::with_keys(&rows, Arc::new(keys))?)?;
         run.map_or(Ok(()), |run| emit(Outcome::Run(run)))
     }
@@ -102,7 +158,17 @@ impl PieceWorker for RunMaker<'_> {
     }
 }
 
-impl RunMaker<'_> {
+impl<'a> RunMaker<'a> {
+    fn new(job: &'a Job, keying: &'a Keying, inputs: &'a PointFiles) -> Self {
+        Self {
+            keying,
+            position: inputs.position_names(),
+            spiller: Spiller::new(&job.workspace),
+            cropped: 0,
+            rounded: 0,
+        }
+    }
+
     fn round(&mut self, rows: &RecordBatch, decimals: u8) -> Result<(RecordBatch, Positions)> {
         let (mut columns, mut changed) = (rows.columns().to_vec(), vec![false; rows.num_rows()]);
         let mut round = |name: &String| -> Result<ArrayRef> {

@@ -1,7 +1,7 @@
 //! The sizes of blocks, row groups and partitions, each from its own constraint.
 
 use super::BuildOptions;
-use crate::store::{Size, Sizes};
+use crate::store::{Manifest, Size, Sizes};
 
 pub const MOST_BLOCK_ROWS: u64 = 1 << 24;
 const BLOCK_ROWS: u64 = 1024;
@@ -19,6 +19,13 @@ const FEW_PARTITIONS: u64 = 2048;
 /// What a row group may weigh. It is held about four times over while it is encoded.
 pub fn group_bytes(memory_per_worker: usize) -> u64 {
     GROUP_BYTES.min(memory_per_worker as u64 / 8)
+}
+
+/// The `--block-rows` and `--partition-rows` that the store's largest set was given.
+pub fn asked_for(manifest: &Manifest) -> (Option<u64>, Option<u64>) {
+    let sizes = manifest.sets.iter().max_by_key(|set| set.extent().rows).map(|set| &set.sizes);
+    let given = |size: &Size| size.set_by.starts_with("--").then_some(size.rows);
+    sizes.map_or((None, None), |sizes| (given(&sizes.block), given(&sizes.partition)))
 }
 
 /// The sizes, and the number of partitions, for `rows` rows of `row_bytes` each.
@@ -39,16 +46,17 @@ pub fn choose(rows: u64, row_bytes: u64, options: &BuildOptions, memory_per_work
     ]);
     row_group.rows = (row_group.rows / block.rows).max(1) * block.rows;
 
-    let (partitions, set_by) = match options.partition_rows {
-        Some(most) => (rows.div_ceil(most), "--partition-rows".into()),
+    let (partitions, partition) = match options.partition_rows {
+        Some(most) => (rows.div_ceil(most), size(most, "--partition-rows")),
         None => {
             let by_store =
                 size((rows / FEW_PARTITIONS).clamp(LEAST_PARTITION_ROWS, MOST_PARTITION_ROWS), "the size of the store");
             let target = least(&[by_store, size(PARTITION_BYTES / row_bytes, "the width of the rows")]);
-            ((rows / target.rows).max(1).min(rows), target.set_by)
+            let partitions = (rows / target.rows).max(1);
+            (partitions.min(rows), size(rows.div_ceil(partitions), &target.set_by))
         }
     };
-    (Sizes { block, row_group, partition: Size { rows: rows.div_ceil(partitions.max(1)), set_by } }, partitions)
+    (Sizes { block, row_group, partition }, partitions)
 }
 
 #[cfg(test)]

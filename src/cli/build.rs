@@ -20,15 +20,21 @@ pub struct BuildArgs {
     /// Files, folders or globs of CSV, Parquet, Arrow, JSON Lines or GeoJSON; or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// The store's folder, which must be new or empty
+    /// The store's folder, on a disk or s3://
     #[arg(long, short, value_name = "STORE")]
     output: PathBuf,
-    /// The order of the rows: hilbert, geohash or none
+    /// The order of the rows: hilbert, geohash, s2, h3 or none
     #[arg(long, default_value_t)]
     sort: Sort,
     /// Replace a store that is already there
     #[arg(long)]
     overwrite: bool,
+    /// Add to a store that is already there; inputs that it holds are skipped
+    #[arg(long, conflicts_with = "overwrite")]
+    append: bool,
+    /// Name this input, so that a retried append adds nothing twice, even from a pipe
+    #[arg(long, value_name = "ID", requires = "append")]
+    batch_id: Option<String>,
     /// Keep only the rows inside this box
     #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
     bbox: Option<BBox>,
@@ -50,11 +56,25 @@ pub struct BuildArgs {
 
 impl BuildArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
-        let Self { inputs, output, sort, overwrite, bbox, partition_rows, block_rows, decimals, geometry, reading } =
-            self;
+        let Self {
+            inputs,
+            output,
+            sort,
+            overwrite,
+            append,
+            batch_id,
+            bbox,
+            partition_rows,
+            block_rows,
+            decimals,
+            geometry,
+            reading,
+        } = self;
         let options = BuildOptions {
             sort,
             overwrite,
+            append,
+            batch_id,
             bbox,
             partition_rows,
             block_rows,
@@ -66,15 +86,18 @@ impl BuildArgs {
         let store = &summary.store;
         let remarks = [
             (store.unlocated_rows > 0).then(|| format!("; {} unlocated", grouped(store.unlocated_rows))),
+            (summary.resumed_tasks > 0).then(|| format!("; {} resumed", counted(summary.resumed_tasks, "task"))),
             bbox.map(|_| format!("; {} dropped by --bbox", grouped(summary.cropped_rows))),
             decimals.map(|_| format!("; {} rounded by --decimals", grouped(summary.rounded_rows))),
             options.read.rejects.map(|_| format!("; {} rejected", counted(summary.rejected_lines, "line"))),
         ];
+        let read = format!("{} from {}", counted(summary.added_rows, "row"), counted(summary.input_files, "file"));
+        let done = match append {
+            true => format!("appended {read} to {}: now {}", output.display(), counted(store.rows, "row")),
+            false => format!("built {}: {read}", output.display()),
+        };
         let sentence = format!(
-            "built {}: {} from {} in {} ({}, sort {}) in {:.2} s{}",
-            output.display(),
-            counted(store.rows, "row"),
-            counted(summary.input_files, "file"),
+            "{done} in {} ({}, sort {}) in {:.2} s{}",
             counted(store.partitions, "partition"),
             size(store.bytes),
             store.sort,

@@ -8,7 +8,7 @@ use clap::Args;
 use crate::error::{Error, Result};
 use crate::input::{ColumnType, ReadOptions};
 use crate::query::Polygons;
-use crate::runtime::{Observer, Runtime};
+use crate::runtime::{Observer, Runtime, S3Options};
 use crate::storage::Location;
 
 #[derive(Args)]
@@ -20,9 +20,15 @@ pub struct CommonArgs {
     /// Memory to keep to, such as 512MiB or 4GiB [default: 1GiB, more with many cores]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
-    /// Where sorts spill [default: the store for a build, else the system's]
+    /// Where sorts spill, on a disk or S3 [default: a local store's own folder, else the system's]
     #[arg(long, global = true, value_name = "DIR")]
     temp_dir: Option<PathBuf>,
+    /// Read a public bucket on S3, with no credentials
+    #[arg(long, global = true, conflicts_with = "instance_role")]
+    no_sign_request: bool,
+    /// Take S3 credentials from this cloud machine's role
+    #[arg(long, global = true)]
+    instance_role: bool,
     /// Print only results, warnings and errors
     #[arg(long, short, global = true)]
     pub quiet: bool,
@@ -39,6 +45,12 @@ impl CommonArgs {
             memory: self.memory.unwrap_or(default.memory),
             temp_dir: self.temp_dir.clone(),
             observer,
+            s3: S3Options {
+                no_sign_request: self.no_sign_request,
+                instance_role: self.instance_role,
+                ..S3Options::default()
+            },
+            ..default
         };
         runtime.check().map(|()| runtime)
     }

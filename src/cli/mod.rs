@@ -11,13 +11,16 @@ mod nearest;
 mod query;
 mod terminal;
 mod tiles;
+mod upkeep;
 
 use std::ffi::OsString;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 
 use crate::error::{Error, Result};
+use crate::runtime::Interrupt;
 use common::CommonArgs;
 use terminal::Terminal;
 
@@ -40,6 +43,9 @@ enum Command {
     Bench(Box<bench::BenchArgs>),
     Map(Box<map::MapArgs>),
     Info(info::InfoArgs),
+    Verify(upkeep::VerifyArgs),
+    Compact(upkeep::CompactArgs),
+    Vacuum(upkeep::VacuumArgs),
     Completions(completions::CompletionsArgs),
 }
 
@@ -70,8 +76,20 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
+fn stop_on_signal(interrupt: Interrupt, terminal: Arc<Terminal>) {
+    // With no handler a signal kills the process, which a store survives too.
+    let _ = ctrlc::set_handler(move || {
+        interrupt.raise();
+        // Only a job that is stuck on a pipe or the network is still there by then.
+        std::thread::sleep(Duration::from_secs(3));
+        terminal.error(&Error::Interrupted);
+        std::process::exit(1);
+    });
+}
+
 fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Result<()> {
     let runtime = cli.common.runtime(terminal.clone())?;
+    stop_on_signal(runtime.interrupt.clone(), terminal.clone());
     match cli.command {
         Command::Build(arguments) => arguments.run(&runtime, terminal),
         Command::Query(arguments) => arguments.run(&runtime, terminal),
@@ -80,6 +98,9 @@ fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Result<()> {
         Command::Tiles(arguments) => arguments.run(&runtime, terminal),
         Command::Map(arguments) => arguments.run(&runtime, terminal),
         Command::Completions(arguments) => arguments.run(&runtime, terminal),
+        Command::Verify(arguments) => arguments.run(&runtime, terminal),
+        Command::Compact(arguments) => arguments.run(&runtime, terminal),
+        Command::Vacuum(arguments) => arguments.run(&runtime, terminal),
         Command::Bench(arguments) => arguments.run(&runtime, terminal),
     }
 }

@@ -50,10 +50,10 @@ impl<'a> Run<'a> {
 
 /// An instruction set that this processor is known to have.
 #[derive(Clone, Copy, Debug)]
-pub struct Isa(Level);
+pub struct Isa(pub(super) Level);
 
 #[derive(Clone, Copy, Debug)]
-enum Level {
+pub(super) enum Level {
     Baseline,
     #[cfg(target_arch = "x86_64")]
     Avx2,
@@ -111,6 +111,7 @@ macro_rules! for_each_isa {
         }
     };
 }
+pub(super) use for_each_isa;
 
 for_each_isa! {
     /// The box around any number of points, leaving out NaN.

@@ -17,9 +17,9 @@ use crate::runtime::Unit;
 use crate::store::{BlockTable, Coordinates, Partition, PartitionReader, Store, Summary};
 
 /// This much of the index is walked before any work, to size the tasks and the progress bar.
-const PARTITIONS_PLANNED_AHEAD: usize = 4096;
+pub const PARTITIONS_PLANNED_AHEAD: usize = 4096;
 /// A task's result waits in memory for its turn, so tasks are short.
-const MOST_GROUPS_PER_TASK: usize = 5;
+pub const MOST_GROUPS_PER_TASK: usize = 5;
 
 /// Some row groups of one partition.
 struct Task {
@@ -36,6 +36,7 @@ struct StoreScan<'a, P> {
     condition_columns: Vec<usize>,
     /// Fresh memory is slow to touch, so each task leaves its buffers for the next.
     spare: std::sync::Mutex<Vec<Coordinates>>,
+    memory_per_worker: usize,
     rows_scanned: AtomicU64,
     blocks_read: AtomicU64,
 }
@@ -46,7 +47,10 @@ pub fn run<P: Send>(
     scan: &Scan<P>,
     consume: impl FnMut(Found<P>) -> Result<()>,
 ) -> Result<QuerySummary> {
-    let (before, workers) = ((store.traffic.bytes(), store.traffic.requests()), query.runtime.workers());
+    let (before, workers) = (
+        (store.traffic.bytes(), store.traffic.requests()),
+        query.runtime.waiting_workers(store.layout.root.parallelism()),
+    );
     let matcher = &Matcher::new(&query.areas, &query.options);
     let is_wanted = |summary: &Summary| {
         scan.conditions.iter().all(|condition| condition.may_hold(summary.columns.get(&condition.column)))
@@ -81,6 +85,7 @@ pub fn run<P: Send>(
         columns: scan.columns.fields().iter().map(|field| place(field.name())).collect::<Result<_>>()?,
         condition_columns: scan.conditions.iter().map(|condition| place(&condition.column)).collect::<Result<_>>()?,
         spare: Default::default(),
+        memory_per_worker: query.runtime.memory as usize / workers,
         rows_scanned: AtomicU64::new(0),
         blocks_read: AtomicU64::new(0),
     };
@@ -117,7 +122,7 @@ impl<P> StoreScan<'_, P> {
     fn task(&self, task: &Task, emit: Emit<Found<P>>) -> Result<()> {
         let mut reader = PartitionReader::open(self.store, &task.partition, !self.scan.conditions.is_empty())?;
         let mut matcher = Matcher::new(&self.query.areas, &self.query.options);
-        let mut collector = Collector::new(self.scan, self.query.runtime.memory_per_worker());
+        let mut collector = Collector::new(self.scan, self.memory_per_worker);
         let mut coordinates = self.spare.lock().ok().and_then(|mut spare| spare.pop()).unwrap_or_default();
         for (&index, table) in task.groups.iter().zip(&reader.tables(&task.groups)?) {
             let mut group = OpenGroup { reader: &mut reader, index, table, coordinates: &mut coordinates };

@@ -13,6 +13,7 @@ use super::keys::{self, Key, Sorted};
 use super::segment::{Frame, Segment};
 use super::{Conform, Run, Workspace};
 use crate::error::{Error, Result};
+use crate::parallel;
 use crate::storage::Location;
 
 pub struct Merger<'a> {
@@ -43,12 +44,11 @@ impl<'a> Merger<'a> {
     pub fn new(workspace: &'a Workspace, runs: &'a [Run], ranks: Range<u64>, conform: Conform<'a>) -> Result<Self> {
         let segments = runs.iter().map(|run| run.segments.iter().map(|segment| (&segment.first_key, segment.rows)));
         let (passed, rows_passed) = pass_over(segments, ranks.start);
-        let mut cursors = Vec::new();
-        for (run, passed) in runs.iter().zip(passed) {
+        let cursor = |(run, passed): (&'a Run, usize)| {
             let segments = &run.segments[passed..];
-            let frames = segments[0].frames(&workspace.folder)?.into();
-            cursors.push(Cursor { waiting: VecDeque::new(), frames, segments });
-        }
+            Ok(Cursor { waiting: VecDeque::new(), frames: segments[0].frames(&workspace.folder)?.into(), segments })
+        };
+        let mut cursors = parallel::map(workspace.folder.parallelism(), runs.iter().zip(passed), cursor)?;
 
         let frames = cursors.iter().map(|cursor| {
             let later = cursor.segments[1..].iter().map(|segment| (&segment.first_key, u64::MAX));
@@ -103,12 +103,20 @@ impl<'a> Merger<'a> {
         if upcoming.is_empty() {
             return Err(Error::input(&self.workspace.folder, "the spill files lack rows", "run the command again"));
         }
-        let mut loaded = 0;
-        while loaded < self.workspace.round_bytes()
+        let (folder, mut chosen, mut bytes) = (&self.workspace.folder, Vec::new(), 0);
+        while bytes < self.workspace.round_bytes()
             && let Some(Reverse((_, run))) = upcoming.pop()
+            && let Some((segment, frame)) = self.cursors[run].take_frame(folder)?
         {
-            loaded += self.cursors[run].load(&self.workspace.folder, self.conform)?;
+            bytes += frame.bytes();
+            chosen.push((run, segment, frame));
             upcoming.extend(entry((run, &self.cursors[run])));
+        }
+        let loaded = parallel::map(folder.parallelism(), chosen, |(run, segment, frame)| {
+            Ok((run, segment.load(folder, &frame)?))
+        })?;
+        for (run, batch) in loaded {
+            self.cursors[run].waiting.push_back((self.conform)(batch)?);
         }
 
         let mut round = Vec::new();
@@ -130,20 +138,18 @@ impl<'a> Merger<'a> {
     }
 }
 
-impl Cursor<'_> {
+impl<'a> Cursor<'a> {
     fn next_key(&self) -> Option<&Key> {
         self.frames.front().map(|frame| &frame.first_key)
     }
 
-    /// Loads the next frame, and returns its size.
-    fn load(&mut self, folder: &Location, conform: Conform) -> Result<usize> {
-        let Some(frame) = self.frames.pop_front() else { return Ok(0) };
-        self.waiting.push_back(conform(self.segments[0].load(folder, &frame)?)?);
+    fn take_frame(&mut self, folder: &Location) -> Result<Option<(&'a Segment, Frame)>> {
+        let next = self.frames.pop_front().map(|frame| (&self.segments[0], frame));
         if self.frames.is_empty() && self.segments.len() > 1 {
             self.segments = &self.segments[1..];
             self.frames = self.segments[0].frames(folder)?.into();
         }
-        Ok(frame.bytes())
+        Ok(next)
     }
 }
 

@@ -7,23 +7,27 @@ mod keys;
 mod merge;
 mod segment;
 mod spill;
+mod window;
 
 #[cfg(test)]
 mod tests;
 
 use arrow_array::RecordBatch;
+use serde::{Deserialize, Serialize};
 
 pub use keys::{with_keys, without_keys};
 pub use merge::Merger;
+pub use segment::Segment;
 pub use spill::Spiller;
+pub use window::{Window, windows};
 
 use crate::error::Result;
 use crate::parallel::{self, equal_ranges};
 use crate::storage::{Location, unique_id};
-use segment::{Segment, SegmentWriter};
+use segment::SegmentWriter;
 
 /// Sorted rows, in one or more files. Of equal keys, those of an earlier run come first.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     segments: Vec<Segment>,
 }
@@ -69,8 +73,9 @@ impl Workspace {
     }
 
     /// How much a merge sorts at a time: enough to spread its cost for each run, yet in the cache.
+    /// Remote frames are fetched together, so there it takes more.
     fn round_bytes(&self) -> usize {
-        (8 * self.frame_bytes()).max(2 << 20).min(self.memory / 8)
+        (self.folder.parallelism().max(4) * 2 * self.frame_bytes()).max(2 << 20).min(self.memory / 8)
     }
 
     fn new_segment(&self) -> Result<SegmentWriter> {
@@ -78,7 +83,17 @@ impl Workspace {
     }
 
     /// Merges neighbouring runs until one [`Merger`] can read them all at once.
-    pub fn reduce(&self, mut runs: Vec<Run>, conform: Conform, threads: usize) -> Result<Vec<Run>> {
+    pub fn reduce(&self, runs: Vec<Run>, conform: Conform, threads: usize) -> Result<Vec<Run>> {
+        self.reduce_by(runs, threads, |windows| parallel::map(threads, &windows, |window| self.merge(window, conform)))
+    }
+
+    /// As [`Workspace::reduce`], where `merge_all` has [`Workspace::merge`] run on each window, `workers` at a time.
+    pub fn reduce_by(
+        &self,
+        mut runs: Vec<Run>,
+        workers: usize,
+        mut merge_all: impl FnMut(Vec<Window>) -> Result<Vec<Segment>>,
+    ) -> Result<Vec<Run>> {
         let fan_in = self.fan_in();
         while runs.len() > fan_in {
             // Each merged group takes the place of `fan_in` runs. No more are merged than must be.
@@ -86,11 +101,14 @@ impl Workspace {
             let untouched = runs.split_off(groups * fan_in);
             let mut merged = Vec::new();
             // A few at a time, so that the spills never take much more room than the rows.
-            for wave in runs.chunks(fan_in * threads) {
-                merged.extend(self.merge_groups(wave, conform, threads)?);
-                for segment in wave.iter().flat_map(|run| &run.segments) {
-                    self.folder.join(&segment.name).remove()?;
-                }
+            for wave in runs.chunks(fan_in * workers.div_ceil(fan_in / 8)) {
+                let groups: Vec<_> = wave.chunks(fan_in).map(|group| self.segment_windows(group)).collect();
+                let mut segments = merge_all(groups.concat())?.into_iter();
+                merged.extend(
+                    groups.iter().map(|windows| Run { segments: segments.by_ref().take(windows.len()).collect() }),
+                );
+                let spent = wave.iter().flat_map(|run| &run.segments);
+                parallel::map(self.folder.parallelism(), spent, |segment| self.folder.join(&segment.name).remove())?;
             }
             merged.extend(untouched);
             runs = merged;
@@ -98,24 +116,19 @@ impl Workspace {
         Ok(runs)
     }
 
-    fn merge_groups(&self, runs: &[Run], conform: Conform, threads: usize) -> Result<Vec<Run>> {
-        let groups: Vec<_> = runs.chunks(self.fan_in()).collect();
-        let tasks = groups.iter().enumerate().flat_map(|(index, group)| {
-            let segments = group.iter().map(Run::weight).sum::<u64>().div_ceil(2 * self.memory as u64);
-            equal_ranges(group.iter().map(Run::rows).sum(), segments).map(move |ranks| (index, ranks))
-        });
-        let segments = parallel::map(threads, tasks, |(index, ranks)| {
-            let (mut merger, mut writer) = (Merger::new(self, groups[index], ranks, conform)?, self.new_segment()?);
-            let frame_rows = merger.rows_in(self.frame_bytes());
-            while let Some(frame) = merger.next(frame_rows)? {
-                writer.push(&frame)?;
-            }
-            Ok((index, writer.finish()?))
-        })?;
-        let mut merged = vec![Run { segments: Vec::new() }; groups.len()];
-        for (index, segment) in segments {
-            merged[index].segments.push(segment);
+    fn segment_windows(&self, runs: &[Run]) -> Vec<Window> {
+        let segments = runs.iter().map(Run::weight).sum::<u64>().div_ceil(2 * self.memory as u64);
+        windows(runs, equal_ranges(runs.iter().map(Run::rows).sum(), segments)).collect()
+    }
+
+    /// Writes a window's rows as one segment.
+    pub fn merge(&self, window: &Window, conform: Conform) -> Result<Segment> {
+        let (mut merger, mut writer) =
+            (Merger::new(self, &window.runs, window.ranks.clone(), conform)?, self.new_segment()?);
+        let frame_rows = merger.rows_in(self.frame_bytes());
+        while let Some(frame) = merger.next(frame_rows)? {
+            writer.push(&frame)?;
         }
-        Ok(merged)
+        writer.finish()
     }
 }

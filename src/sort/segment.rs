@@ -8,6 +8,8 @@ use arrow_buffer::Buffer;
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
 use bytes::{Buf, BufMut, Bytes, TryGetError};
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
 
 use super::keys::{self, Key};
 use crate::columnar;
@@ -15,19 +17,22 @@ use crate::error::{Error, OrEncoding, Result};
 use crate::storage::{Location, Writer};
 
 /// All that stays in memory of a spill file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Segment {
     pub name: String,
     pub rows: u64,
     pub weight: u64,
     pub first_key: Key,
     directory: Range<u64>,
+    /// Of the directory. Spills are not synced, and a resumed build may find them after a power cut.
+    checksum: u64,
 }
 
 pub struct Frame {
     pub rows: u64,
     pub first_key: Key,
     bytes: Range<u64>,
+    checksum: u64,
 }
 
 pub struct SegmentWriter {
@@ -39,8 +44,14 @@ pub struct SegmentWriter {
 
 impl SegmentWriter {
     pub fn new(location: Location) -> Result<Self> {
-        let segment =
-            Segment { name: location.name().into(), rows: 0, weight: 0, first_key: Key::new(), directory: 0..0 };
+        let segment = Segment {
+            name: location.name().into(),
+            rows: 0,
+            weight: 0,
+            first_key: Key::new(),
+            directory: 0..0,
+            checksum: 0,
+        };
         Ok(Self { file: location.create()?, segment, directory: Vec::new(), buffer: Vec::new() })
     }
 
@@ -56,6 +67,7 @@ impl SegmentWriter {
         for number in [frame.num_rows(), self.buffer.len(), first_key.len()] {
             self.directory.put_u64_le(number as u64);
         }
+        self.directory.put_u64_le(XxHash3_64::oneshot(&self.buffer));
         self.directory.extend(&first_key);
         if self.segment.rows == 0 {
             self.segment.first_key = first_key;
@@ -69,6 +81,7 @@ impl SegmentWriter {
         let start = self.file.position();
         self.file.put(&self.directory)?;
         self.segment.directory = start..self.file.position();
+        self.segment.checksum = XxHash3_64::oneshot(&self.directory);
         self.file.publish()?;
         Ok(self.segment)
     }
@@ -76,21 +89,36 @@ impl SegmentWriter {
 
 impl Segment {
     /// The file is opened for each read, so that any number of runs fits any limit on open files.
-    fn read(&self, folder: &Location, bytes: Range<u64>) -> Result<Bytes> {
-        folder.join(&self.name).open(self.directory.end, &Arc::default())?.read(bytes)
+    fn read(&self, folder: &Location, bytes: Range<u64>, checksum: u64) -> Result<Bytes> {
+        let read =
+            || Ok(folder.join(&self.name).open(self.directory.end, &Arc::default())?.read_ranges(&[bytes])?.remove(0));
+        match read() {
+            Ok(bytes) if XxHash3_64::oneshot(&bytes) != checksum => {
+                Err(self.damaged(folder, "a checksum does not match"))
+            }
+            Err(error) if Error::is_not_found(&error) => Err(self.damaged(folder, "it is gone")),
+            outcome => outcome,
+        }
     }
 
     fn damaged(&self, folder: &Location, cause: impl std::fmt::Display) -> Error {
-        Error::input(folder.join(&self.name), format!("this spill file is damaged ({cause})"), "run the command again")
+        let problem = format!("this spill file is damaged ({cause}); run the command again");
+        Error::io("read", folder.join(&self.name), std::io::Error::new(std::io::ErrorKind::InvalidData, problem))
     }
 
     pub fn frames(&self, folder: &Location) -> Result<Vec<Frame>> {
-        let (mut directory, mut frames, mut start) = (self.read(folder, self.directory.clone())?, Vec::new(), 0);
+        let (mut directory, mut frames, mut start) =
+            (self.read(folder, self.directory.clone(), self.checksum)?, Vec::new(), 0);
         let parse = || {
             while directory.has_remaining() {
                 let (rows, end) = (directory.try_get_u64_le()?, start + directory.try_get_u64_le()?);
-                let key_bytes = directory.try_get_u64_le()? as usize;
-                frames.push(Frame { rows, first_key: directory.split_to(key_bytes).to_vec(), bytes: start..end });
+                let (key_bytes, checksum) = (directory.try_get_u64_le()? as usize, directory.try_get_u64_le()?);
+                frames.push(Frame {
+                    rows,
+                    first_key: directory.split_to(key_bytes).to_vec(),
+                    bytes: start..end,
+                    checksum,
+                });
                 start = end;
             }
             Ok::<_, TryGetError>(frames)
@@ -99,7 +127,7 @@ impl Segment {
     }
 
     pub fn load(&self, folder: &Location, frame: &Frame) -> Result<RecordBatch> {
-        let mut bytes = Buffer::from(self.read(folder, frame.bytes.clone())?);
+        let mut bytes = Buffer::from(self.read(folder, frame.bytes.clone(), frame.checksum)?);
         let batch =
             columnar::decoding(|| StreamDecoder::new().decode(&mut bytes), |cause| self.damaged(folder, cause))?;
         batch.ok_or_else(|| self.damaged(folder, "a frame is empty"))

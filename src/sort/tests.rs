@@ -32,7 +32,7 @@ fn any_range_of_ranks_equals_a_stable_sort_in_memory() {
         assert!(runs.len() <= workspace.fan_in());
 
         let mut sorted: Vec<u32> = Vec::new();
-        for ranks in equal_ranges(keys.len() as u64, rng.u64(1..12)) {
+        for Window { runs, ranks } in windows(&runs, equal_ranges(keys.len() as u64, rng.u64(1..12))) {
             let mut merger = Merger::new(&workspace, &runs, ranks, &Ok).unwrap();
             while let Some(batch) = merger.next(rng.usize(1..5000)).unwrap() {
                 sorted.extend(batch.column(0).as_primitive::<UInt32Type>().values());

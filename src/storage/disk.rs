@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use bytes::Bytes;
 use tempfile::NamedTempFile;
 
-use super::{Backend, Draft, Kind, Ranges, STANDARD_INPUT, is_absent};
+use super::{Backend, Draft, Kind, Ranges, STANDARD_INPUT, Stamp, is_absent};
 
 pub struct Disk;
 
@@ -36,8 +36,8 @@ impl Backend for Disk {
 
     fn list(&self, folder: &Path) -> io::Result<Vec<(PathBuf, Kind)>> {
         let mut entries = Vec::new();
-        for entry in fs::read_dir(folder)? {
-            let path = entry?.path();
+        for entry in fs::read_dir(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })? {
+            let path = folder.join(entry?.file_name());
             match self.kind(&path)? {
                 Some(kind) => entries.push((path, kind)),
                 // A broken link is listed, so that whoever needs its rows fails to open it.
@@ -48,7 +48,20 @@ impl Backend for Disk {
         Ok(entries)
     }
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Ranges>> {
+    fn stamp(&self, path: &Path) -> io::Result<Stamp> {
+        Ok(Stamp { modified: fs::metadata(path)?.modified()?, tag: None })
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.stream(path, 0)?.read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    fn parallelism(&self) -> usize {
+        1
+    }
+
+    fn open(&self, path: &Path, _: u64) -> io::Result<Box<dyn Ranges>> {
         let file = File::open(path)?;
         Ok(Box::new(OpenFile { size: file.metadata()?.len(), file: Mutex::new(file) }))
     }
@@ -105,8 +118,8 @@ struct OpenFile {
 }
 
 impl Ranges for OpenFile {
-    fn size(&self) -> Option<u64> {
-        Some(self.size)
+    fn size(&self) -> u64 {
+        self.size
     }
 
     fn gap(&self) -> u64 {

@@ -1,23 +1,30 @@
-//! Bytes on a disk. Everything above reads and writes through a [`Location`], in the terms that an
-//! object store shares with a disk: whole files that appear at once, and ranges of them.
+//! Bytes on a disk or an object store. Everything above reads and writes through a [`Location`], in
+//! the terms that the two share: whole files that appear at once, and ranges of them.
 
+mod ahead;
+mod backend;
 mod disk;
+mod pattern;
 mod reader;
+mod s3;
 mod writer;
 
+#[cfg(test)]
+pub mod faulty;
+
 use std::fmt;
-use std::io::{self, Read, Write};
-use std::ops::Range;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
-
+pub use backend::{Kind, Stamp};
 pub use reader::{Cursor, Reader, Traffic};
 pub use writer::Writer;
 
 use crate::error::{Error, Result};
-use crate::runtime::Runtime;
+use crate::parallel;
+use crate::runtime::{Interrupt, Runtime};
+use backend::{Backend, Draft, Ranges};
 
 const STANDARD_INPUT: &str = "-";
 
@@ -26,67 +33,32 @@ const STANDARD_INPUT: &str = "-";
 pub struct Location {
     backend: Arc<dyn Backend>,
     path: PathBuf,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    File {
-        bytes: u64,
-    },
-    Folder,
-    /// A pipe or device: it can be read once, from its start.
-    Stream,
-}
-
-/// What a kind of storage must do.
-trait Backend: Send + Sync {
-    /// `None` if there is nothing at the path.
-    fn kind(&self, path: &Path) -> io::Result<Option<Kind>>;
-    /// What is directly in a folder.
-    fn list(&self, folder: &Path) -> io::Result<Vec<(PathBuf, Kind)>>;
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Ranges>>;
-    fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>>;
-    fn create(&self, path: &Path) -> io::Result<Box<dyn Draft>>;
-    fn create_folder(&self, path: &Path) -> io::Result<()>;
-    /// Makes a file, or a folder's list of names, outlast a power cut.
-    fn sync(&self, path: &Path) -> io::Result<()>;
-    fn remove(&self, path: &Path) -> io::Result<()>;
-    /// Removes a folder only if it is empty.
-    fn remove_folder(&self, path: &Path) -> io::Result<()>;
-}
-
-/// An open file.
-trait Ranges: Send + Sync {
-    /// The file's size, if it is known without a further request.
-    fn size(&self) -> Option<u64>;
-    /// The widest gap that costs less to read than to skip.
-    fn gap(&self) -> u64;
-    fn is_local_file(&self) -> bool {
-        false
-    }
-    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>>;
-}
-
-/// A file that nobody sees until it is published, and that vanishes if it is dropped.
-trait Draft: Write + Send {
-    fn publish(self: Box<Self>) -> io::Result<()>;
-    /// Publishes durably, or fails with `AlreadyExists`.
-    fn publish_if_absent(self: Box<Self>) -> io::Result<()>;
+    /// Every long job reads or writes all the time, so this is where it notices that it is to stop.
+    interrupt: Interrupt,
 }
 
 impl Location {
     /// A path or URL that a user gave.
-    pub fn new(path: impl AsRef<Path>, _runtime: &Runtime) -> Result<Self> {
-        let path = path.as_ref();
-        if let Some((scheme, _)) = path.to_string_lossy().split_once("://") {
-            return Err(Error::usage(format!("{}: {scheme}:// is not supported; give a local path", path.display())));
-        }
-        Ok(Self::local(path))
+    pub fn new(path: impl AsRef<Path>, runtime: &Runtime) -> Result<Self> {
+        let (path, interrupt) = (path.as_ref().to_owned(), runtime.interrupt.clone());
+        let text = path.to_string_lossy();
+        let backend: Arc<dyn Backend> = match text.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
+            Some(("s3" | "s3a", _)) => Arc::new(s3::Bucket::of(&text, &runtime.s3)?),
+            Some((scheme, _)) => {
+                return Err(Error::usage(format!(
+                    "{scheme}:// is not supported; give a local path or s3://BUCKET/PATH"
+                )));
+            }
+            #[cfg(test)]
+            None if let Some(faults) = &runtime.faults => Arc::new(faulty::Faulty(disk::Disk, faults.clone())),
+            None => Arc::new(disk::Disk),
+        };
+        Ok(Self { backend, path, interrupt })
     }
 
-    /// A path on this machine.
+    /// A file of our own on this machine.
     pub fn local(path: impl AsRef<Path>) -> Self {
-        Self { backend: Arc::new(disk::Disk), path: path.as_ref().to_owned() }
+        Self { backend: Arc::new(disk::Disk), path: path.as_ref().to_owned(), interrupt: Interrupt::default() }
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> Self {
@@ -94,7 +66,7 @@ impl Location {
     }
 
     pub fn with_path(&self, path: PathBuf) -> Self {
-        Self { backend: self.backend.clone(), path }
+        Self { backend: self.backend.clone(), path, interrupt: self.interrupt.clone() }
     }
 
     pub fn path(&self) -> &Path {
@@ -103,7 +75,11 @@ impl Location {
 
     /// How many requests it pays to have in flight for each thread.
     pub fn parallelism(&self) -> usize {
-        1
+        self.backend.parallelism()
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.parallelism() > 1
     }
 
     /// The last part of the path.
@@ -113,7 +89,16 @@ impl Location {
 
     /// The same for every way of naming an existing file.
     pub fn identity(&self) -> PathBuf {
-        self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
+        (!self.is_remote()).then(|| self.path.canonicalize().ok()).flatten().unwrap_or_else(|| self.path.clone())
+    }
+
+    /// The path as a process in another working folder must give it.
+    pub fn absolute(&self) -> PathBuf {
+        (!self.is_remote()).then(|| std::path::absolute(&self.path).ok()).flatten().unwrap_or_else(|| self.path.clone())
+    }
+
+    pub fn stamp(&self) -> Result<Stamp> {
+        self.backend.stamp(&self.path).map_err(self.failed("open"))
     }
 
     pub fn kind(&self) -> Result<Option<Kind>> {
@@ -137,19 +122,18 @@ impl Location {
 
     /// Opens a file that should have `size` bytes, for reading by ranges.
     pub fn open(&self, size: u64, traffic: &Arc<Traffic>) -> Result<Reader> {
-        let ranges = self.backend.open(&self.path).map_err(self.failed("open"))?;
-        Ok(Reader::new(self.clone(), ranges, size, traffic.clone()))
+        let ranges = self.backend.open(&self.path, size).map_err(self.failed("open"))?;
+        Ok(Reader::new(self.clone(), ranges, traffic.clone()))
     }
 
     /// Opens a file or pipe for reading on from `offset`, which for a pipe must be zero.
     pub fn stream(&self, offset: u64) -> Result<Box<dyn Read + Send>> {
-        self.backend.stream(&self.path, offset).map_err(self.failed("open"))
+        let stream = self.backend.stream(&self.path, offset).map_err(self.failed("open"))?;
+        Ok(Box::new(reader::Stream { stream, location: self.clone() }))
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.stream(0)?.read_to_end(&mut bytes).map_err(self.failed("read"))?;
-        Ok(bytes)
+        self.backend.read(&self.path).map_err(self.failed("read"))
     }
 
     pub fn create(&self) -> Result<Writer> {
@@ -180,9 +164,9 @@ impl Location {
 
     /// Removes a folder with all that is in it. Only for folders that we made.
     pub fn remove_tree(&self) -> Result<()> {
-        for (entry, kind) in self.list()? {
-            if kind == Kind::Folder { entry.remove_tree() } else { entry.remove() }?;
-        }
+        let remove =
+            |(entry, kind): (Self, Kind)| if kind == Kind::Folder { entry.remove_tree() } else { entry.remove() };
+        parallel::map(self.parallelism(), self.list()?, remove)?;
         self.remove_if_empty();
         Ok(())
     }

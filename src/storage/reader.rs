@@ -2,11 +2,12 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use bytes::{Buf, Bytes};
 
+use super::ahead::ReadAhead;
 use super::{Location, Ranges};
 use crate::error::{Error, Result};
 
@@ -39,16 +40,18 @@ pub struct Reader {
     ranges: Arc<dyn Ranges>,
     size: u64,
     traffic: Arc<Traffic>,
+    ahead: Option<Arc<Mutex<ReadAhead>>>,
 }
 
 impl Reader {
-    pub(super) fn new(location: Location, ranges: Box<dyn Ranges>, expected_size: u64, traffic: Arc<Traffic>) -> Self {
-        Self { location, size: ranges.size().unwrap_or(expected_size), ranges: ranges.into(), traffic }
+    pub(super) fn new(location: Location, ranges: Box<dyn Ranges>, traffic: Arc<Traffic>) -> Self {
+        let ahead = location.is_remote().then(Arc::default);
+        Self { location, size: ranges.size(), ranges: ranges.into(), traffic, ahead }
     }
 
     /// Reads from memory what was unpacked from `location`.
     pub fn of_bytes(location: Location, bytes: Bytes) -> Self {
-        Self::new(location, Box::new(bytes), 0, Arc::default())
+        Self { ahead: None, ..Self::new(location, Box::new(bytes), Arc::default()) }
     }
 
     /// Makes errors speak of the user's file, where this is a copy of it.
@@ -73,12 +76,18 @@ impl Reader {
         self.size
     }
 
+    /// For decoders that read a little at a time: in a remote file, it reads ahead.
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        Ok(self.read_ranges(&[range])?.remove(0))
+        let fetch = |range| Ok(self.read_ranges(&[range])?.remove(0));
+        match self.ahead.as_ref().filter(|_| range.start < range.end).and_then(|ahead| ahead.lock().ok()) {
+            Some(mut ahead) => ahead.read(range, self.size, fetch),
+            None => fetch(range),
+        }
     }
 
     /// The bytes of each range, in the order asked.
     pub fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.location.interrupt.check()?;
         if ranges.iter().any(|range| range.start > range.end || range.end > self.size) {
             let problem = "the file ends before the data that it refers to";
             return Err(Error::input(&self.location, problem, "it is cut short or damaged, so get a whole copy"));
@@ -94,6 +103,12 @@ impl Reader {
         Ok(ranges.iter().map(cut).collect())
     }
 
+    /// The requests and the bytes that reading these ranges would take.
+    pub fn cost(&self, ranges: &[Range<u64>]) -> (u64, u64) {
+        let requests = merge(ranges, self.ranges.gap());
+        (requests.len() as u64, requests.iter().map(|request| request.end - request.start).sum())
+    }
+
     /// Reads on from `position`, fetching `step` bytes at a time.
     pub fn cursor(&self, position: u64, step: usize) -> Cursor {
         Cursor { reader: self.clone(), fetched_to: position, fetched: Bytes::new(), step }
@@ -101,8 +116,8 @@ impl Reader {
 }
 
 impl Ranges for Bytes {
-    fn size(&self) -> Option<u64> {
-        Some(self.len() as u64)
+    fn size(&self) -> u64 {
+        self.len() as u64
     }
 
     fn gap(&self) -> u64 {
@@ -125,6 +140,19 @@ fn merge(ranges: &[Range<u64>], gap: u64) -> Vec<Range<u64>> {
         close
     });
     merged
+}
+
+/// Its errors are our own, so that a decompressor that reads it is not blamed for them.
+pub(super) struct Stream {
+    pub stream: Box<dyn Read + Send>,
+    pub location: Location,
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.location.interrupt.check().map_err(io::Error::other)?;
+        self.stream.read(buffer).map_err(|error| io::Error::new(error.kind(), Error::io("read", &self.location, error)))
+    }
 }
 
 pub struct Cursor {

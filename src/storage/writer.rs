@@ -23,6 +23,7 @@ impl Writer {
     }
 
     pub fn put(&mut self, bytes: &[u8]) -> Result<()> {
+        self.location.interrupt.check()?;
         self.draft.write_all(bytes).map_err(|error| match error.kind() {
             io::ErrorKind::BrokenPipe => Error::Closed,
             _ => Error::io("write", &self.location, error),

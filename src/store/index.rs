@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Inputs;
 use super::ranges::{self, ColumnRanges};
 use super::span::Span;
-use super::{Store, damaged, open_file};
 use crate::error::{OrEncoding, Result};
 use crate::geometry::Bounds;
-use crate::storage::{Location, Reader, Writer};
+use crate::storage::{Location, Writer};
 
 /// A node is closed when it reaches this size, which costs about one request's delay to fetch.
 const NODE_BYTES: usize = 16 << 10;
@@ -67,13 +67,13 @@ pub struct Branch {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Entry {
+pub enum Entry {
     Branch(Branch),
     Partition(Box<Partition>),
 }
 
 impl Entry {
-    fn summary(&self) -> &Summary {
+    pub fn summary(&self) -> &Summary {
         match self {
             Self::Branch(branch) => &branch.summary,
             Self::Partition(partition) => &partition.summary,
@@ -122,8 +122,8 @@ impl IndexWriter {
         self.file.put(&std::mem::take(&mut self.node))
     }
 
-    /// Returns the top level, which goes in the manifest, and the file's size.
-    pub fn finish(mut self) -> Result<(Vec<Branch>, u64)> {
+    /// Returns the top level and the place of the inputs, which go in the manifest. The file ends with the inputs.
+    pub fn finish(mut self, inputs: &Inputs) -> Result<(Vec<Branch>, Span)> {
         self.close_node()?;
         while self.level.len() > LEAST_BRANCHES && serde_json::to_vec(&self.level).encoding()?.len() > NODE_BYTES {
             for branch in std::mem::take(&mut self.level) {
@@ -131,57 +131,10 @@ impl IndexWriter {
             }
             self.close_node()?;
         }
-        let bytes = self.file.position();
+        let line = [serde_json::to_vec(inputs).encoding()?, b"\n".into()].concat();
+        let inputs = Span::of(self.file.position(), &line);
+        self.file.put(&line)?;
         self.file.publish()?;
-        Ok((self.level, bytes))
-    }
-}
-
-/// Goes through the tree depth first, and so in key order within each set.
-pub struct Walk<'a, F> {
-    store: &'a Store,
-    wanted: F,
-    /// Entries still to visit, each with its set, the next on top.
-    stack: Vec<(usize, Entry)>,
-    open_index: Option<(usize, Reader)>,
-}
-
-impl<'a, F: Fn(&Summary) -> bool> Walk<'a, F> {
-    pub fn new(store: &'a Store, wanted: F) -> Self {
-        let sets = store.manifest.sets.iter().enumerate();
-        let tops =
-            sets.flat_map(|(index, set)| set.branches.iter().map(move |branch| (index, Entry::Branch(branch.clone()))));
-        Self { store, wanted, stack: tops.rev().collect(), open_index: None }
-    }
-
-    fn descend(&mut self, set_index: usize, branch: &Branch) -> Result<()> {
-        let set = &self.store.manifest.sets[set_index];
-        let reader = match self.open_index.take().filter(|(open, _)| *open == set_index) {
-            Some((_, reader)) => reader,
-            None => open_file(&self.store.layout.index(&set.writer), set.index_bytes, &self.store.traffic)?,
-        };
-        let entries: Vec<Entry> =
-            serde_json::from_slice(&branch.node.read(&reader)?).map_err(|error| damaged(reader.location(), error))?;
-        self.stack.extend(entries.into_iter().rev().map(|entry| (set_index, entry)));
-        self.open_index = Some((set_index, reader));
-        Ok(())
-    }
-}
-
-impl<F: Fn(&Summary) -> bool> Iterator for Walk<'_, F> {
-    type Item = Result<Partition>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            match self.stack.pop()? {
-                (_, entry) if !(self.wanted)(entry.summary()) => {}
-                (_, Entry::Partition(partition)) => return Some(Ok(*partition)),
-                (set, Entry::Branch(branch)) => {
-                    if let Err(error) = self.descend(set, &branch) {
-                        return Some(Err(error));
-                    }
-                }
-            }
-        }
+        Ok((self.level, inputs))
     }
 }

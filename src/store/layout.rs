@@ -1,12 +1,79 @@
 //! The names of a store's files.
 
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
 use crate::error::Result;
 use crate::input::STORE_MARKER;
+use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
 
 #[derive(Clone)]
 pub struct Layout {
     pub root: Location,
+}
+
+/// What a writer notes before it begins. It marks the folder as a store, lets a killed job be resumed,
+/// and tells a vacuum where the spills are.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Plan {
+    /// Of the inputs and options.
+    pub digest: String,
+    /// The number in the names of its partitions.
+    pub set: u64,
+    /// What holds its folder of spills, if the store does not.
+    pub temp_dir: Option<PathBuf>,
+    /// These two fix how the work is cut into tasks, whatever machine resumes it.
+    pub task_memory: usize,
+    pub workers: usize,
+}
+
+/// A file or folder of some writer's.
+#[derive(Clone)]
+pub struct Written {
+    pub file: Location,
+    pub kind: Kind,
+    pub writer: String,
+}
+
+impl Written {
+    fn recognise((file, kind): (Location, Kind)) -> Option<Self> {
+        let is_id = |id: &str| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_number = |text: &str| text.len() >= 6 && text.bytes().all(|byte| byte.is_ascii_digit());
+        let writer_of = |name: &str| {
+            // A file that is still being written has a dot before its name, and more after it.
+            let whole = if name.ends_with(".tmp") { name.strip_prefix('.')?.rsplitn(3, '.').last()? } else { name };
+            let (stem, extension) = whole.split_once('.').unwrap_or((whole, ""));
+            match (&stem.split('-').collect::<Vec<_>>()[..], extension) {
+                ([set, id, number], "parquet") if is_number(set) && is_number(number) && is_id(id) => {
+                    Some(id.to_string())
+                }
+                (["index", id], "jsonl") | (["plan", id], "json") | (["spill", id], "") if is_id(id) => {
+                    Some(id.to_string())
+                }
+                _ => None,
+            }
+        };
+        Some(Self { writer: writer_of(&file.name())?, file, kind })
+    }
+
+    pub fn is_plan(&self) -> bool {
+        self.file.name().starts_with("plan-")
+    }
+
+    /// Whether it serves only while its writer is at work.
+    pub fn is_scaffolding(&self) -> bool {
+        self.is_plan() || self.kind == Kind::Folder || self.file.name().starts_with('.')
+    }
+
+    /// `None` if it is none, or is gone or unreadable.
+    pub fn plan(&self) -> Result<Option<Plan>> {
+        match self.is_plan().then(|| self.file.read()) {
+            Some(Err(error)) if !error.is_not_found() => Err(error),
+            bytes => Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes.ok()?).ok())),
+        }
+    }
 }
 
 impl Layout {
@@ -35,6 +102,13 @@ impl Layout {
         self.private().join(format!("plan-{writer}.json"))
     }
 
+    pub fn spills(&self, writer: &str, plan: &Plan, runtime: &Runtime) -> Result<Location> {
+        Ok(match &plan.temp_dir {
+            Some(folder) => Location::new(folder, runtime)?.join(format!("pointsieve-spill-{writer}")),
+            None => self.private().join(format!("spill-{writer}")),
+        })
+    }
+
     pub fn partition(&self, set: u64, writer: &str, number: u64) -> Location {
         self.root.join(format!("{set:06}-{writer}-{number:08}.parquet"))
     }
@@ -49,29 +123,17 @@ impl Layout {
         Ok(self.manifests().list()?.iter().filter_map(version).max())
     }
 
-    /// Every file that some writer has made or begun here, but for the manifests, with that writer's id.
+    /// Every file that some writer has made or begun here, but for the manifests.
     /// Nothing of the user's is among them, unless it copies our names to the letter.
-    pub fn written_files(&self) -> Result<Vec<(Location, Kind, String)>> {
-        let is_id = |id: &str| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let is_number = |text: &str| text.len() >= 6 && text.bytes().all(|byte| byte.is_ascii_digit());
-        let writer_of = |name: &str| {
-            // A file that is still being written has a dot before its name, and more after it.
-            let whole = if name.ends_with(".tmp") { name.strip_prefix('.')?.rsplitn(3, '.').last()? } else { name };
-            let (stem, extension) = whole.split_once('.').unwrap_or((whole, ""));
-            match (&stem.split('-').collect::<Vec<_>>()[..], extension) {
-                ([set, id, number], "parquet") if is_number(set) && is_number(number) && is_id(id) => {
-                    Some(id.to_string())
-                }
-                (["index", id], "jsonl") | (["plan", id], "json") | (["spill", id], "") if is_id(id) => {
-                    Some(id.to_string())
-                }
-                _ => None,
-            }
-        };
+    pub fn written_files(&self) -> Result<Vec<Written>> {
+        // The plans are listed last: whoever has written a partition has a plan, or has committed by now.
         let partitions = self.root.list()?.into_iter().filter(|(file, _)| file.name().contains(".parquet"));
-        let entries = partitions.chain(self.private().list()?);
-        Ok(entries
-            .filter_map(|(file, kind)| writer_of(&file.name()).map(|writer| (file.clone(), kind, writer)))
-            .collect())
+        Ok(partitions.chain(self.private().list()?).filter_map(Written::recognise).collect())
+    }
+
+    /// Those of the writers that are at work, or were killed.
+    pub fn plans(&self) -> Result<Vec<(Written, Plan)>> {
+        let files = self.private().list()?.into_iter().filter_map(Written::recognise);
+        files.filter_map(|file| Some(file.plan().transpose()?.map(|plan| (file, plan)))).collect()
     }
 }

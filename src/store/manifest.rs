@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::index::{Branch, Extent};
-use super::span::checksum;
+use super::span::{Span, checksum};
 use super::{Layout, damaged};
 use crate::curve::Sort;
 use crate::error::{Error, OrEncoding, Result};
@@ -24,6 +24,8 @@ pub struct Manifest {
     pub decimals: Option<u8>,
     pub geometry: bool,
     pub sets: Vec<Set>,
+    /// The writers whose unfinished files have been removed, and which must therefore never commit.
+    pub abandoned: Vec<String>,
 }
 
 /// Partitions that are sorted together.
@@ -36,6 +38,8 @@ pub struct Set {
     /// Of the partitions.
     pub bytes: u64,
     pub index_bytes: u64,
+    /// The place in the index file of the list of its inputs.
+    pub inputs: Span,
     pub sizes: Sizes,
     pub branches: Vec<Branch>,
 }
@@ -70,6 +74,12 @@ impl Set {
 }
 
 impl Manifest {
+    pub const USE_NEWER: &str = "use a newer pointsieve";
+
+    pub fn has_set_of(&self, writer: &str) -> bool {
+        self.sets.iter().any(|set| set.writer == writer)
+    }
+
     pub fn extent(&self) -> Extent {
         self.sets.iter().map(Set::extent).sum()
     }
@@ -87,7 +97,7 @@ impl Manifest {
             let problem = format!(
                 "the store has format version {format_version}, and this pointsieve reads only version {FORMAT_VERSION}"
             );
-            return Err(Error::store(file, problem, "use a newer pointsieve"));
+            return Err(Error::store(file, problem, Self::USE_NEWER));
         }
         let envelope: Envelope = serde_json::from_slice(&bytes).map_err(unreadable)?;
         if checksum(envelope.store.get().as_bytes()) != envelope.checksum {
@@ -107,6 +117,14 @@ impl Manifest {
         }
         let mut file = layout.manifest(version).create()?;
         file.put(&serde_json::to_vec(&envelope).encoding()?)?;
-        file.publish_if_absent()
+        match file.publish_if_absent() {
+            Ok(true) => Ok(true),
+            // If a reply was lost, the manifest that is in the way may be this very one.
+            outcome => match Self::read(&layout.manifest(version), &Traffic::default()) {
+                Ok(standing) if standing.commit == self.commit => layout.manifests().sync().map(|()| true),
+                Ok(_) => Ok(false),
+                Err(error) => outcome.and(Err(error)),
+            },
+        }
     }
 }

@@ -11,7 +11,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowS
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
 
-use super::span::read_spans;
+use super::span::{read_spans, read_stored};
 use super::{BlockTable, ColumnRange, Partition, Store, damaged, open_file};
 use crate::columnar::{self, Positions};
 use crate::error::{BoxedError, Result};
@@ -20,7 +20,7 @@ use crate::storage::Reader;
 pub struct PartitionReader<'a> {
     store: &'a Store,
     partition: &'a Partition,
-    reader: Reader,
+    pub reader: Reader,
     footer: Option<ArrowReaderMetadata>,
     /// Whether the footer is to come with its statistics for each page, which cost time to parse.
     with_statistics: bool,
@@ -113,7 +113,7 @@ impl<'a> PartitionReader<'a> {
             let batch = loop {
                 match decoder.try_decode()? {
                     DecodeResult::NeedsData(ranges) => {
-                        let pieces = self.reader.read_ranges(&ranges)?;
+                        let pieces = read_stored(&ranges, &self.reader)?;
                         for (range, bytes) in ranges.iter().zip(&pieces) {
                             for page in table.pages_in(range) {
                                 page.check(
@@ -147,7 +147,7 @@ impl<'a> PartitionReader<'a> {
         Ok(ColumnRange::of_pages(columns.schema.field(column).name(), footer.schema(), footer.metadata(), group))
     }
 
-    fn footer(&mut self) -> Result<&ArrowReaderMetadata> {
+    pub fn footer(&mut self) -> Result<&ArrowReaderMetadata> {
         let footer = match self.footer.take() {
             Some(footer) => footer,
             None => self.read_footer()?,

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::damaged;
+use super::{blame_store, damaged};
 use crate::error::Result;
 use crate::storage::{Location, Reader};
 
@@ -40,8 +40,13 @@ impl Span {
     }
 }
 
+/// On an object store, only a read finds out that a file is missing or of the wrong size.
+pub fn read_stored(ranges: &[Range<u64>], reader: &Reader) -> Result<Vec<Bytes>> {
+    reader.read_ranges(ranges).map_err(|error| blame_store(reader.location(), error))
+}
+
 pub fn read_spans(spans: &[Span], reader: &Reader) -> Result<Vec<Bytes>> {
-    let pieces = reader.read_ranges(&spans.iter().map(Span::range).collect::<Vec<_>>())?;
+    let pieces = read_stored(&spans.iter().map(Span::range).collect::<Vec<_>>(), reader)?;
     spans.iter().zip(&pieces).try_for_each(|(span, bytes)| span.check(bytes, reader.location()))?;
     Ok(pieces)
 }

@@ -37,10 +37,12 @@ pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Locat
     let mut search = Search::default();
     for input in inputs {
         let before = search.files.len();
-        let pattern = input.path().to_str().filter(|path| path.contains(['*', '?', '[']));
-        match (input.kind()?, pattern) {
-            (None, Some(pattern)) => search.glob(input, pattern)?,
-            _ => search.add(input.clone(), input.existing_kind()?)?,
+        match input.kind()? {
+            Some(kind) => search.add(input.clone(), kind)?,
+            None => match input.matches()? {
+                Some(found) => found.into_iter().try_for_each(|(entry, kind)| search.add_found(entry, kind, false))?,
+                None => search.add(input.clone(), input.existing_kind()?)?,
+            },
         }
         if search.files.len() == before {
             let remedy =
@@ -105,18 +107,6 @@ impl Search {
             return self.add(entry, kind);
         }
         self.passed_over.push(entry);
-        Ok(())
-    }
-
-    fn glob(&mut self, input: &Location, pattern: &str) -> Result<()> {
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let paths = glob::glob_with(pattern, options)
-            .map_err(|error| Error::usage(format!("{input} is no valid glob: {}", error.msg)))?;
-        for path in paths {
-            let entry = input.with_path(path.map_err(|error| Error::io("list", input, error.into()))?);
-            let kind = entry.existing_kind()?;
-            self.add_found(entry, kind, false)?;
-        }
         Ok(())
     }
 }

@@ -1,1 +1,145 @@
-//! Adds up the pieces.
+//! Adds up the pieces of a scan in order, which is what gives a line its number.
+
+use super::columns::Columns;
+use super::plausibility::Tally;
+use super::probe::PointFile;
+use super::tasks::Message;
+use super::{PointFiles, Survey};
+use crate::error::{Error, Result};
+use crate::input::csv::Malformed;
+use crate::storage::{Location, Writer};
+use crate::words::counted;
+
+pub struct Ledger<'a> {
+    inputs: &'a PointFiles,
+    reports: bool,
+    file: Option<usize>,
+    /// Where the next record of the file starts.
+    pub next_offset: u64,
+    lines_before: u64,
+    file_tally: Tally,
+    tally: Tally,
+    columns: Columns,
+    warnings: Vec<String>,
+    pieces: u64,
+    repeated_headers: u64,
+    rejects: Option<Writer>,
+    rejected: u64,
+    first_rejected: Option<Error>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(inputs: &'a PointFiles, reports: bool) -> Result<Self> {
+        let rejects = inputs
+            .options
+            .rejects
+            .as_ref()
+            .filter(|_| reports)
+            .map(|path| Location::new(path, &inputs.runtime)?.create())
+            .transpose()?;
+        Ok(Self {
+            inputs,
+            reports,
+            file: None,
+            next_offset: 0,
+            lines_before: 0,
+            file_tally: Tally::default(),
+            tally: Tally::default(),
+            columns: Columns::default(),
+            warnings: Vec::new(),
+            pieces: 0,
+            repeated_headers: 0,
+            rejects,
+            rejected: 0,
+            first_rejected: None,
+        })
+    }
+
+    fn current(&self) -> &'a PointFile {
+        &self.inputs.files[self.file.unwrap_or(0)]
+    }
+
+    fn judge_file(&self) -> Result<Option<String>> {
+        self.file_tally.judge(&self.current().location, &self.current().position, &self.inputs.options)
+    }
+
+    fn leave_file(&mut self) -> Result<()> {
+        // One file's warning stands for all: a folder of them would fill the screen.
+        let warning = self.judge_file()?.filter(|_| self.warnings.is_empty());
+        self.warnings.extend(warning);
+        self.tally.add(&std::mem::take(&mut self.file_tally));
+        Ok(())
+    }
+
+    pub fn enter(&mut self, file: usize) -> Result<()> {
+        if self.file != Some(file) {
+            self.leave_file()?;
+            self.file = Some(file);
+            let lines = self.current().format.lines();
+            (self.next_offset, self.lines_before) =
+                lines.map_or((0, 0), |(_, start, lines)| (start.unwrap_or(0), lines));
+        }
+        Ok(())
+    }
+
+    pub fn take<T>(&mut self, message: Message<T>, consume: &mut impl FnMut(T) -> Result<()>) -> Result<()> {
+        match message {
+            Message::Begin(_) => Ok(()),
+            Message::Fault { file, place, problem, remedy } => Err(Error::Input { file, place, problem, remedy }),
+            Message::Output(output) => consume(output),
+            Message::Malformed(lines) => lines.iter().try_for_each(|line| self.reject(line)),
+            Message::End(summary) => {
+                self.pieces += 1;
+                self.next_offset = summary.end;
+                self.lines_before += summary.lines;
+                self.repeated_headers += summary.repeated_headers;
+                self.file_tally.add(&summary.tally);
+                if self.file_tally.is_telling() {
+                    self.judge_file()?;
+                }
+                self.columns.unite(summary.columns)
+            }
+        }
+    }
+
+    fn reject(&mut self, line: &Malformed) -> Result<()> {
+        let (file, lines_before) = (&self.current().location, self.lines_before);
+        let text = line
+            .text
+            .as_ref()
+            .filter(|_| self.inputs.options.rejects.is_some())
+            .ok_or_else(|| line.error(file, lines_before))?;
+        if let Some(rejects) = &mut self.rejects {
+            rejects.put(&[&text[..], if text.ends_with(b"\n") { &b""[..] } else { b"\n" }].concat())?;
+        }
+        self.rejected += 1;
+        self.first_rejected.get_or_insert_with(|| line.error(file, lines_before));
+        Ok(())
+    }
+
+    pub fn close(mut self) -> Result<Survey> {
+        self.leave_file()?;
+        self.warnings.extend(self.tally.warnings());
+        if self.repeated_headers > 0 {
+            self.warnings
+                .push(format!("passed over {} of the header among the rows", counted(self.repeated_headers, "repeat")));
+        }
+        if let (Some(Error::Input { file, place: Some(place), problem, .. }), Some(path)) =
+            (&self.first_rejected, &self.inputs.options.rejects)
+        {
+            let lines = counted(self.rejected, "malformed line");
+            self.warnings
+                .push(format!("set {lines} aside in {}; the first is {file}, {place}: {problem}", path.display()));
+        }
+        self.rejects.map(Writer::publish).transpose()?;
+        self.warnings.iter().filter(|_| self.reports).for_each(|warning| self.inputs.runtime.observer.warn(warning));
+        let bytes = self.inputs.files.iter().map(PointFile::readable_bytes).sum();
+        Ok(Survey {
+            schema: self.columns.schema()?,
+            rows: self.tally.rows,
+            rejected_lines: self.rejected,
+            bytes,
+            pieces: self.pieces,
+        })
+    }
+}

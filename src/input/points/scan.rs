@@ -7,16 +7,15 @@ use arrow_schema::SchemaRef;
 
 use super::PointFiles;
 use super::columns::Columns;
-use super::piece::{Event, Piece, PieceReader, PieceSummary, PointBatch, rows_text};
-use super::plausibility::Tally;
+use super::ledger::Ledger;
+use super::piece::{Piece, PieceReader, PointBatch, rows_text};
 use super::probe::{Format, PointFile};
-use crate::error::{Error, Result};
-use crate::input::csv::{Malformed, Slabs};
+use super::tasks::{Message, PieceTask};
+use crate::error::Result;
+use crate::input::csv::Slabs;
 use crate::input::text;
 use crate::parallel::{self, Emit};
 use crate::runtime::Unit;
-use crate::storage::{Location, Writer};
-use crate::words::counted;
 
 /// Does a caller's work on the batches of one piece. What it emits may be dropped unconsumed.
 pub trait PieceWorker {
@@ -48,15 +47,21 @@ pub struct Survey {
     pub pieces: u64,
 }
 
-enum Message<T> {
-    /// For a range of bytes: where its first record was guessed to start, and where the range ends.
-    Begin {
-        file: usize,
-        guess: Option<(u64, u64)>,
-    },
-    Output(T),
-    Malformed(Vec<Malformed>),
-    End(Result<Box<PieceSummary>>),
+/// How files are cut into pieces.
+#[derive(Clone, Copy)]
+pub struct Cutting {
+    /// About how much input makes a piece.
+    pub most_bytes: u64,
+    /// How many pieces are read at once.
+    pub workers: usize,
+    /// Whether one thread may unpack a stream for the others to parse.
+    pub shares_streams: bool,
+}
+
+/// A message, or first the task that the following ones are from.
+enum Report<T> {
+    Task { file: usize, number: usize, end: u64 },
+    Message(Message<T>),
 }
 
 /// For a scan that is only after the columns' types.
@@ -102,70 +107,53 @@ impl PointFiles {
         &self,
         reading: &Reading,
         new_worker: impl Fn() -> W + Sync,
-        mut consume: impl FnMut(W::Output) -> Result<()>,
+        consume: impl FnMut(W::Output) -> Result<()>,
     ) -> Result<Survey> {
+        let cutting =
+            Cutting { most_bytes: reading.piece_bytes, workers: self.runtime.workers(), shares_streams: true };
         self.runtime.observer.stage(reading.stage, self.bytes(), Unit::Bytes);
-        let read = |file: usize, piece: &Piece, emit: Emit<Message<W::Output>>| {
-            let summary = self.read_piece(&self.files[file], piece, reading, new_worker(), emit);
-            emit(Message::End(summary.map(Box::new)))
-        };
-        let work = |job: Result<(usize, Piece)>, emit: Emit<Message<W::Output>>| {
-            let (file, mut piece) = job?;
-            let mut guess = None;
-            if let Piece::Bytes(range) = &mut piece {
-                range.start = guess_start(&self.files[file], range.start)?;
-                guess = Some((range.start, range.end));
-            }
-            emit(Message::Begin { file, guess })?;
-            read(file, &piece, emit)
-        };
+        self.scan_by(reading, cutting, |task, emit| self.read_piece(task, reading.columns, new_worker(), emit), consume)
+    }
 
-        let mut ledger = Ledger::new(self, reading.reports)?;
-        let mut is_dropping = false;
-        parallel::stream(
-            self.runtime.workers(),
-            reading.backlog + 2,
-            self.pieces(reading.piece_bytes),
-            work,
-            |message| match message {
-                Message::Begin { file, guess } => {
-                    ledger.enter(file)?;
-                    let true_start = ledger.next_offset;
-                    let misplaced = guess.filter(|&(start, _)| start != true_start);
-                    is_dropping = misplaced.is_some();
-                    let mut take = |message| ledger.take(message, &mut consume);
-                    misplaced.map_or(Ok(()), |(_, end)| read(file, &Piece::Bytes(true_start..end), &mut take))
-                }
-                _ if is_dropping => Ok(()),
-                message => ledger.take(message, &mut consume),
-            },
-        )?;
+    /// As [`PointFiles::scan`], where `run` gives what [`PointFiles::read_piece`] would.
+    pub fn scan_by<T: Send>(
+        &self,
+        reading: &Reading,
+        cutting: Cutting,
+        run: impl Fn(&PieceTask, Emit<Message<T>>) -> Result<()> + Sync,
+        mut consume: impl FnMut(T) -> Result<()>,
+    ) -> Result<Survey> {
+        let work = |task: Result<PieceTask>, emit: Emit<Report<T>>| {
+            let task = task?;
+            let end = if let Piece::Bytes(range) = &task.piece { range.end } else { 0 };
+            emit(Report::Task { file: task.file, number: task.number, end })?;
+            run(&task, &mut |message| emit(Report::Message(message)))
+        };
+        let (mut ledger, mut again, mut is_dropping) = (Ledger::new(self, reading.reports)?, None, false);
+        let take = |report| match report {
+            Report::Task { file, number, end } => {
+                ledger.enter(file)?;
+                let piece = Piece::Bytes(ledger.next_offset..end);
+                (again, is_dropping) = (Some(PieceTask { file, number, piece, is_exact: true }), false);
+                Ok(())
+            }
+            Report::Message(Message::Begin(Some(guess))) if guess != ledger.next_offset => {
+                is_dropping = true;
+                again.iter().try_for_each(|task| run(task, &mut |message| ledger.take(message, &mut consume)))
+            }
+            Report::Message(_) if is_dropping => Ok(()),
+            Report::Message(message) => ledger.take(message, &mut consume),
+        };
+        parallel::stream(self.runtime.workers(), reading.backlog + 3, self.pieces(cutting), work, take)?;
         ledger.close()
     }
 
-    fn read_piece<W: PieceWorker>(
-        &self,
-        file: &PointFile,
-        piece: &Piece,
-        reading: &Reading,
-        mut worker: W,
-        emit: Emit<Message<W::Output>>,
-    ) -> Result<PieceSummary> {
-        let mut on_event = |event| match event {
-            Event::Batch(batch) => worker.push(batch, &mut |output| emit(Message::Output(output))),
-            Event::Malformed(lines) => emit(Message::Malformed(lines)),
-        };
-        let summary = PieceReader::new(self, file, reading.columns, &mut on_event).read(piece)?;
-        worker.finish(&mut |output| emit(Message::Output(output)))?;
-        Ok(summary)
-    }
-
-    fn pieces(&self, most_bytes: u64) -> impl Iterator<Item = Result<(usize, Piece)>> + Send {
-        let workers = self.runtime.workers();
+    pub fn pieces(&self, cutting: Cutting) -> impl Iterator<Item = Result<PieceTask>> + Send {
+        let Cutting { most_bytes, workers, shares_streams } = cutting;
         let total: u64 = self.files.iter().map(PointFile::readable_bytes).sum();
         // Several for each thread, so that they end together; but none too small to be worth a task.
         let bytes = (total / (4 * workers as u64)).max(1 << 20).min(most_bytes).max(1);
-        let is_many = self.files.len() >= 4 * workers;
+        let shares_streams = shares_streams && workers > 1 && self.files.len() < 4 * workers;
         self.files.iter().enumerate().flat_map(move |(index, file)| {
             let pieces: Box<dyn Iterator<Item = Result<Piece>> + Send> = match (&file.format, file.format.lines()) {
                 (Format::Parquet { groups }, _) => {
@@ -177,10 +165,12 @@ impl PointFiles {
                     Box::new(ranges.map(move |range| Ok(Piece::Bytes(start + range.start..start + range.end))))
                 }
                 // One thread unpacks, and the others parse; unless each has files of its own to unpack.
-                (_, Some(_)) if workers > 1 && !is_many => Box::new(self.cut_stream(file, most_bytes as usize / 2)),
+                (_, Some(_)) if shares_streams => Box::new(self.cut_stream(file, most_bytes as usize / 2)),
                 _ => Box::new([Ok(Piece::Whole)].into_iter()),
             };
-            pieces.map(move |piece| Ok((index, piece?)))
+            pieces
+                .enumerate()
+                .map(move |(number, piece)| Ok(PieceTask { file: index, number, piece: piece?, is_exact: false }))
         })
     }
 
@@ -210,16 +200,6 @@ impl PointFiles {
     }
 }
 
-/// The start of the first line at or after `offset`.
-fn guess_start(file: &PointFile, offset: u64) -> Result<u64> {
-    let Some((dialect, _, _)) = file.format.lines().filter(|&(_, first_row, _)| first_row != Some(offset)) else {
-        return Ok(offset);
-    };
-    let skipped =
-        Slabs::new(file.bytes_from(offset - 1)?, dialect).skip_line().map_err(file.location.failed("read"))?;
-    Ok(offset - 1 + skipped as u64)
-}
-
 fn group_ranges(groups: &[(u64, u64)], stored_limit: u64, decoded_limit: u64) -> Vec<std::ops::Range<usize>> {
     let (mut ranges, mut start, mut stored, mut decoded) = (Vec::new(), 0, 0u64, 0u64);
     for (index, sizes) in groups.iter().enumerate() {
@@ -231,138 +211,4 @@ fn group_ranges(groups: &[(u64, u64)], stored_limit: u64, decoded_limit: u64) ->
     }
     ranges.push(start..groups.len());
     ranges
-}
-
-/// Adds up the pieces in order, which is what gives a line its number.
-struct Ledger<'a> {
-    inputs: &'a PointFiles,
-    reports: bool,
-    file: Option<usize>,
-    next_offset: u64,
-    lines_before: u64,
-    file_tally: Tally,
-    tally: Tally,
-    columns: Columns,
-    warnings: Vec<String>,
-    pieces: u64,
-    repeated_headers: u64,
-    rejects: Option<Writer>,
-    rejected: u64,
-    first_rejected: Option<Error>,
-}
-
-impl<'a> Ledger<'a> {
-    fn new(inputs: &'a PointFiles, reports: bool) -> Result<Self> {
-        let rejects = inputs
-            .options
-            .rejects
-            .as_ref()
-            .filter(|_| reports)
-            .map(|path| Location::new(path, &inputs.runtime)?.create())
-            .transpose()?;
-        Ok(Self {
-            inputs,
-            reports,
-            file: None,
-            next_offset: 0,
-            lines_before: 0,
-            file_tally: Tally::default(),
-            tally: Tally::default(),
-            columns: Columns::default(),
-            warnings: Vec::new(),
-            pieces: 0,
-            repeated_headers: 0,
-            rejects,
-            rejected: 0,
-            first_rejected: None,
-        })
-    }
-
-    fn current(&self) -> &'a PointFile {
-        &self.inputs.files[self.file.unwrap_or(0)]
-    }
-
-    fn judge_file(&self) -> Result<Option<String>> {
-        self.file_tally.judge(&self.current().location, &self.current().position, &self.inputs.options)
-    }
-
-    fn leave_file(&mut self) -> Result<()> {
-        // One file's warning stands for all: a folder of them would fill the screen.
-        let warning = self.judge_file()?.filter(|_| self.warnings.is_empty());
-        self.warnings.extend(warning);
-        self.tally.add(&std::mem::take(&mut self.file_tally));
-        Ok(())
-    }
-
-    fn enter(&mut self, file: usize) -> Result<()> {
-        if self.file != Some(file) {
-            self.leave_file()?;
-            self.file = Some(file);
-            let lines = self.current().format.lines();
-            (self.next_offset, self.lines_before) =
-                lines.map_or((0, 0), |(_, start, lines)| (start.unwrap_or(0), lines));
-        }
-        Ok(())
-    }
-
-    fn take<T>(&mut self, message: Message<T>, consume: &mut impl FnMut(T) -> Result<()>) -> Result<()> {
-        match message {
-            Message::Begin { .. } => Ok(()),
-            Message::Output(output) => consume(output),
-            Message::Malformed(lines) => lines.iter().try_for_each(|line| self.reject(line)),
-            Message::End(summary) => {
-                let summary = summary?;
-                self.pieces += 1;
-                self.next_offset = summary.end;
-                self.lines_before += summary.lines;
-                self.repeated_headers += summary.repeated_headers;
-                self.file_tally.add(&summary.tally);
-                if self.file_tally.is_telling() {
-                    self.judge_file()?;
-                }
-                self.columns.unite(summary.columns)
-            }
-        }
-    }
-
-    fn reject(&mut self, line: &Malformed) -> Result<()> {
-        let (file, lines_before) = (&self.current().location, self.lines_before);
-        let text = line
-            .text
-            .as_ref()
-            .filter(|_| self.inputs.options.rejects.is_some())
-            .ok_or_else(|| line.error(file, lines_before))?;
-        if let Some(rejects) = &mut self.rejects {
-            rejects.put(&[&text[..], if text.ends_with(b"\n") { &b""[..] } else { b"\n" }].concat())?;
-        }
-        self.rejected += 1;
-        self.first_rejected.get_or_insert_with(|| line.error(file, lines_before));
-        Ok(())
-    }
-
-    fn close(mut self) -> Result<Survey> {
-        self.leave_file()?;
-        self.warnings.extend(self.tally.warnings());
-        if self.repeated_headers > 0 {
-            self.warnings
-                .push(format!("passed over {} of the header among the rows", counted(self.repeated_headers, "repeat")));
-        }
-        if let (Some(Error::Input { file, place: Some(place), problem, .. }), Some(path)) =
-            (&self.first_rejected, &self.inputs.options.rejects)
-        {
-            let lines = counted(self.rejected, "malformed line");
-            self.warnings
-                .push(format!("set {lines} aside in {}; the first is {file}, {place}: {problem}", path.display()));
-        }
-        self.rejects.map(Writer::publish).transpose()?;
-        self.warnings.iter().filter(|_| self.reports).for_each(|warning| self.inputs.runtime.observer.warn(warning));
-        let bytes = self.inputs.files.iter().map(PointFile::readable_bytes).sum();
-        Ok(Survey {
-            schema: self.columns.schema()?,
-            rows: self.tally.rows,
-            rejected_lines: self.rejected,
-            bytes,
-            pieces: self.pieces,
-        })
-    }
 }

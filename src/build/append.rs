@@ -1,0 +1,120 @@
+//! Adds a set to a store: its settings and its columns must fit those that are there.
+
+use arrow_schema::{Field, Schema};
+
+use super::BuildOptions;
+use crate::columnar::{self, POSITION_KEY};
+use crate::curve::Sort;
+use crate::error::{Error, OrEncoding, Result};
+use crate::input::{find_column, names};
+use crate::storage::Location;
+use crate::store::{Inputs, Manifest, Store, StoreColumns};
+use crate::words::quoted;
+
+/// The options, with the store's own settings in place of those left at their defaults.
+pub fn settle(options: &BuildOptions, store: &Store) -> Result<BuildOptions> {
+    let Manifest { sort, decimals, geometry, .. } = store.manifest;
+    let differences = [
+        (options.sort != Sort::default() && options.sort != sort, format!("--sort {sort}")),
+        (
+            options.decimals.is_some() && options.decimals != decimals,
+            decimals.map_or("no --decimals".into(), |places| format!("--decimals {places}")),
+        ),
+        (options.geometry && !geometry, "no --geometry".into()),
+    ];
+    if let Some((_, setting)) = differences.iter().find(|(differs, _)| *differs) {
+        return Err(Error::store(
+            &store.layout.root,
+            format!("it was built with {setting}"),
+            "an append must keep to that, so leave the flag out",
+        ));
+    }
+    let (block_rows, partition_rows) = super::sizes::asked_for(&store.manifest);
+    let (block_rows, partition_rows) = (options.block_rows.or(block_rows), options.partition_rows.or(partition_rows));
+    Ok(BuildOptions { sort, decimals, geometry, block_rows, partition_rows, ..options.clone() })
+}
+
+/// The store's columns and then the new ones, and for each its name among `added`, if it is there.
+pub fn unite(store: &StoreColumns, added: &StoreColumns, blamed: &Location) -> Result<(Schema, Vec<Option<String>>)> {
+    let (own_names, added_names) = (names(&store.schema), names(&added.schema));
+    let mut partners = vec![None; own_names.len()];
+    let mut fields: Vec<_> = store.schema.fields().iter().map(|field| Field::clone(field)).collect();
+    for (index, field) in added.schema.fields().iter().enumerate() {
+        let by_name = find_column(&own_names, field.name())
+            .filter(|&place| own_names[place] == field.name() || !added_names.contains(&own_names[place]));
+        let place = match added.position.iter().position(|&axis| axis == index) {
+            Some(axis) => Some(store.position[axis]),
+            None if by_name
+                .map_or(store.stored.index_of(field.name()).is_ok(), |place| store.position.contains(&place)) =>
+            {
+                let problem = format!(
+                    "its column {} is not its position, but the store's column of that name is",
+                    quoted(field.name())
+                );
+                return Err(Error::input(blamed, problem, "rename it, or name the position with --lon and --lat"));
+            }
+            None => by_name.filter(|&place| partners[place].is_none()),
+        };
+        let Some(place) = place else {
+            fields.push(absent_from_some(field));
+            partners.push(Some(field.name().clone()));
+            continue;
+        };
+        partners[place] = Some(field.name().clone());
+        let own = &mut fields[place];
+        own.set_nullable(own.is_nullable() || field.is_nullable());
+        own.metadata_mut().retain(|key, _| key != POSITION_KEY || columnar::is_position(field));
+        if own.data_type().is_null() {
+            own.set_data_type(field.data_type().clone());
+        }
+    }
+    let field =
+        |(field, partner): (Field, &Option<String>)| if partner.is_some() { field } else { absent_from_some(&field) };
+    Ok((Schema::new(fields.into_iter().zip(&partners).map(field).collect::<Vec<_>>()), partners))
+}
+
+fn absent_from_some(field: &Field) -> Field {
+    let mut field = field.clone().with_nullable(true);
+    field.metadata_mut().remove(POSITION_KEY);
+    field
+}
+
+/// `latest` with the one set of `ours` added. Other writers may have committed since `base` was read.
+pub fn onto(
+    mut latest: Manifest,
+    ours: &Manifest,
+    inputs: &Inputs,
+    base: Option<&Manifest>,
+    root: &Location,
+) -> Result<Manifest> {
+    let conflict = |problem: &str| {
+        Err(Error::store(root, format!("meanwhile, another writer {problem}"), "run the command again"))
+    };
+    let settings = |manifest: &Manifest| {
+        (manifest.sort, manifest.decimals, manifest.geometry, manifest.longitude.clone(), manifest.latitude.clone())
+    };
+    if settings(&latest) != settings(ours) {
+        return conflict("has replaced the store");
+    }
+    let (theirs, added) = (StoreColumns::of(&latest).encoding()?, StoreColumns::of(ours).encoding()?);
+    let (schema, partners) = unite(&theirs, &added, root)?;
+    let fits = |(field, partner): (&arrow_schema::FieldRef, &Option<String>)| {
+        let written = partner.as_ref().and_then(|name| added.schema.field_with_name(name).ok());
+        written.is_none_or(|written| {
+            written.name() == field.name()
+                && (written.data_type() == field.data_type() || written.data_type().is_null())
+        })
+    };
+    if !schema.fields().iter().zip(&partners).all(fits) {
+        return conflict("has changed the store's columns");
+    }
+    let mut newer = latest.clone();
+    newer.sets.retain(|set| base.is_none_or(|base| !base.has_set_of(&set.writer)));
+    let held = Store::new(crate::store::Layout::new(root.clone()), newer, theirs).inputs()?;
+    if inputs.files.keys().any(|file| held.files.contains_key(file)) || !inputs.batches.is_disjoint(&held.batches) {
+        return conflict("has added some of the same input");
+    }
+    latest.schema = StoreColumns::encode_schema(&schema);
+    latest.sets.extend(ours.sets.iter().cloned());
+    Ok(latest)
+}

@@ -1,0 +1,189 @@
+//! Merges neighbouring sets into one. Their partitions are spilled as runs, and the rest is as in a build.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow_array::UInt64Array;
+use serde::{Deserialize, Serialize};
+
+use super::job::{Job, Task};
+use super::site::Site;
+use super::target::Target;
+use super::{BuildOptions, ranges, sizes};
+use crate::columnar::{self, Positions};
+use crate::error::{Error, Result};
+use crate::runtime::{Runtime, Unit};
+use crate::sort::{self, Run, Spiller};
+use crate::storage::Location;
+use crate::store::{Manifest, Partition, PartitionReader, Set, Store, StoreInfo};
+
+/// Appended sets with fewer rows than this between them are merged whatever their sizes.
+const FEW_ROWS: u64 = 8_000_000;
+
+/// What to compact.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CompactOptions {
+    /// Merge all the sets. Default: never rewrite a set that has more rows than those it would be merged with.
+    pub full: bool,
+}
+
+/// What a compaction did. It serialises as the JSON of `pointsieve compact`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CompactSummary {
+    /// The store as it now is.
+    #[serde(flatten)]
+    pub store: StoreInfo,
+    /// The sets that were merged.
+    pub merged_sets: u64,
+    /// The rows that were rewritten.
+    pub merged_rows: u64,
+    /// The time that it took.
+    pub seconds: f64,
+}
+
+/// Merges the sets that appends have made. Their old files stay until a [`vacuum`](crate::vacuum).
+pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runtime) -> Result<CompactSummary> {
+    let (start, root) = (Instant::now(), Location::new(store, runtime)?);
+    runtime.check()?;
+    // Sets that are appended meanwhile wait for the next compaction, or this one might never end.
+    let (mut sets, mut merged_sets, mut merged_rows) = (Store::require(&root)?.manifest.sets, 0, 0);
+    loop {
+        let site = Site::survey(&root)?;
+        site.clear_up_after_others(runtime)?;
+        let (store, rows): (_, Vec<_>) = (site.store()?, sets.iter().map(|set| set.extent().rows).collect());
+        let chosen =
+            if options.full { (rows.len() > 1).then_some(0..rows.len()) } else { choose(&rows, 0..rows.len()) };
+        let Some(chosen) = chosen else {
+            return Ok(CompactSummary {
+                store: store.info(),
+                merged_sets,
+                merged_rows,
+                seconds: start.elapsed().as_secs_f64(),
+            });
+        };
+        merged_sets += chosen.len() as u64;
+        merged_rows += rows[chosen.clone()].iter().sum::<u64>();
+        let merged = merge(&site, &store, &sets[chosen.clone()], runtime)?;
+        sets.splice(chosen, merged);
+    }
+}
+
+/// Neighbours, so that unsorted rows keep their order. A set is rewritten only if it at least
+/// doubles, so each row is rewritten only a few times however many appends follow.
+fn choose(rows: &[u64], among: Range<usize>) -> Option<Range<usize>> {
+    let largest = among.clone().max_by_key(|&set| rows[set]).filter(|_| among.len() > 1)?;
+    let total: u64 = rows[among.clone()].iter().sum();
+    if 2 * rows[largest] <= total || (among.len() < rows.len() && total < FEW_ROWS) {
+        return Some(among);
+    }
+    choose(rows, largest + 1..among.end).or_else(|| choose(rows, among.start..largest))
+}
+
+/// Returns the set that has taken their place.
+fn merge(site: &Site, store: &Store, sets: &[Set], runtime: &Runtime) -> Result<Option<Set>> {
+    let writers: Vec<_> = sets.iter().map(|set| &set.writer).collect();
+    let place_in = |manifest: &Manifest| {
+        let first = manifest
+            .sets
+            .windows(sets.len())
+            .position(|held| held.iter().map(|set| &set.writer).eq(writers.iter().copied()));
+        let problem = "meanwhile, another writer has compacted or replaced these sets";
+        first
+            .map(|first| first..first + sets.len())
+            .ok_or_else(|| Error::store(&site.layout.root, problem, "run the command again"))
+    };
+    place_in(&store.manifest)?;
+    let target = Target { manifest: store.with_sets(&[]).manifest, appended: None };
+    let job =
+        site.job(site.digest(Some(format!("compact {writers:?} {}", target.manifest.schema)), runtime)?, runtime)?;
+    let (block_rows, partition_rows) = sizes::asked_for(&store.manifest);
+    let options = BuildOptions { block_rows, partition_rows, ..BuildOptions::default() };
+    let committed = site.carry_out(&job, || {
+        let old = store.with_sets(sets);
+        let merged = ranges::write_set(&job, &target, reread(&job, &old, &target)?, &old.inputs()?, &options)?;
+        site.commit(&job, |latest| {
+            let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
+            latest.sets.splice(place_in(&latest)?, [merged.clone()]);
+            Ok(latest)
+        })
+    })?;
+    Ok(committed.sets.into_iter().find(|set| set.writer == job.writer))
+}
+
+/// Spills some partitions as runs.
+#[derive(Serialize, Deserialize)]
+pub struct RereadTask {
+    target: Target,
+    partitions: Vec<Partition>,
+}
+
+fn reread(job: &Job, old: &Store, target: &Target) -> Result<Vec<Run>> {
+    job.runtime.observer.stage("reading", Some(old.manifest.extent().rows), Unit::Rows);
+    let (mut partitions, mut runs) = (old.partitions(|_| true), Vec::new());
+    let mut next_task = || {
+        let (mut chosen, mut bytes) = (Vec::new(), 0);
+        while bytes < job.plan.task_memory as u64 / 16
+            && let Some(partition) = partitions.next().transpose()?
+        {
+            bytes += partition.bytes;
+            chosen.push(partition);
+        }
+        let name = chosen.first().map(|first| format!("reread-{}", first.file.trim_end_matches(".parquet")));
+        Ok(name.map(|name| (name, RereadTask { target: target.clone(), partitions: chosen })))
+    };
+    job.run_all(std::iter::from_fn(|| next_task().transpose()), |more| {
+        runs.extend(more);
+        Ok(())
+    })?;
+    Ok(runs)
+}
+
+impl Task for RereadTask {
+    const KIND: &str = "reread";
+    type Output = Vec<Run>;
+
+    fn run(&self, job: &Job) -> Result<Vec<Run>> {
+        let store = Store::new(job.layout.clone(), self.target.manifest.clone(), self.target.columns()?);
+        let (schema, [x, y]) = (columnar::plain_schema(&store.columns.schema), store.columns.position);
+        let all = |count: usize| (0..count).collect::<Vec<_>>();
+        let (mut spiller, mut runs) = (Spiller::new(&job.workspace), Vec::new());
+        for partition in &self.partitions {
+            let mut reader = PartitionReader::open(&store, partition, false)?;
+            for (group, table) in reader.tables(&all(partition.groups.len()))?.iter().enumerate() {
+                let columns = reader.columns(group, table, &all(table.blocks.len()), &all(schema.fields().len()))?;
+                let positions = Positions::new(&columns[x], &columns[y])?;
+                let keys = UInt64Array::from(store.manifest.sort.keys(&positions.xs, &positions.ys));
+                runs.extend(spiller.push(sort::with_keys(
+                    &columnar::batch(schema.clone(), columns, table.rows())?,
+                    Arc::new(keys),
+                )?)?);
+                job.runtime.observer.advance(table.rows() as u64);
+            }
+        }
+        runs.extend(spiller.spill()?);
+        Ok(runs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_large_set_is_not_rewritten_for_the_sake_of_small_ones() {
+        const G: u64 = 1_000_000_000;
+        for (rows, chosen) in [
+            (vec![1000], None),
+            (vec![1000, 10], None),
+            (vec![1000, 1000], Some(0..2)),
+            (vec![1000, 100, 10, 1], Some(1..4)),
+            (vec![1000 * G, 100 * G, G, G, G], Some(2..5)),
+            (vec![1000 * G, 100 * G, G], None),
+            (vec![5, 1, G, 7], Some(0..2)),
+        ] {
+            assert_eq!(super::choose(&rows, 0..rows.len()), chosen, "{rows:?}");
+        }
+    }
+}

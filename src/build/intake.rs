@@ -1,0 +1,99 @@
+//! Which files a build is to read, and which of them a store holds already.
+
+use std::path::Path;
+
+use super::BuildOptions;
+use crate::error::{Error, Result};
+use crate::input::{self, ReadOptions};
+use crate::parallel;
+use crate::runtime::Runtime;
+use crate::storage::{Kind, Location};
+use crate::store::{Inputs, Store, fingerprint};
+use crate::words::{counted, listed, quoted};
+
+pub struct Intake {
+    pub files: Vec<(Location, Kind)>,
+    /// Each file's full location and fingerprint; `None` for a pipe.
+    marks: Vec<Option<(String, String)>>,
+    batch_id: Option<String>,
+    pub read: ReadOptions,
+    pub skipped: u64,
+}
+
+impl Intake {
+    /// A store among the inputs stands for its partitions.
+    pub fn find(paths: &[impl AsRef<Path>], options: &BuildOptions, runtime: &Runtime) -> Result<Self> {
+        let (mut inputs, mut read) = (Vec::new(), options.read.clone());
+        for path in paths {
+            let location = Location::new(path, runtime)?;
+            let Some(store) = Store::find(&location)? else {
+                inputs.push(location);
+                continue;
+            };
+            for partition in store.partitions(|_| true) {
+                inputs.push(location.join(partition?.file));
+            }
+            if paths.len() == 1 && read.lon.is_none() && read.point.is_none() {
+                (read.lon, read.lat) = (Some(store.manifest.longitude), Some(store.manifest.latitude));
+            }
+        }
+        let files = input::expand(&inputs, &*runtime.observer)?;
+        let mark = |(file, kind): &(Location, Kind)| match kind {
+            Kind::File { bytes } => {
+                Ok(Some((file.identity().to_string_lossy().into_owned(), fingerprint(file, *bytes)?)))
+            }
+            _ => Ok(None),
+        };
+        let marks = parallel::map(runtime.waiting_workers(files[0].0.parallelism()), &files, mark)?;
+        Ok(Self { files, marks, batch_id: options.batch_id.clone(), read, skipped: 0 })
+    }
+
+    /// Leaves out, with a warning, what is held already.
+    pub fn skip(&mut self, held: &Inputs, runtime: &Runtime) -> Result<()> {
+        let all = std::mem::take(&mut self.files).into_iter().zip(std::mem::take(&mut self.marks));
+        if let Some(id) = self.batch_id.as_ref().filter(|id| held.batches.contains(*id)) {
+            runtime.observer.warn(&format!("the store already holds batch {}, so it is skipped", quoted(id)));
+            self.skipped = all.len() as u64;
+            return Ok(());
+        }
+        let mut skipped = Vec::new();
+        for (file, mark) in all {
+            match mark.as_ref().and_then(|(location, fingerprint)| Some(held.files.get(location)? == fingerprint)) {
+                Some(true) => skipped.push(file.0),
+                Some(false) => {
+                    let remedy = "if it holds only new rows, give it a new name; else build again with --overwrite";
+                    return Err(Error::input(file.0, "it has changed since it was added to the store", remedy));
+                }
+                None => {
+                    self.files.push(file);
+                    self.marks.push(mark);
+                }
+            }
+        }
+        self.skipped = skipped.len() as u64;
+        if !skipped.is_empty() {
+            runtime.observer.warn(&format!(
+                "skipped {} that the store already holds: {}",
+                counted(self.skipped, "file"),
+                listed(skipped)
+            ));
+        }
+        Ok(())
+    }
+
+    /// What a set made of these files is to remember.
+    pub fn inputs(&self) -> Inputs {
+        Inputs {
+            files: self.marks.iter().flatten().cloned().collect(),
+            batches: self.batch_id.iter().cloned().collect(),
+        }
+    }
+
+    /// The files as they now are, in order; `None` if one is a pipe.
+    pub fn description(&self) -> Option<String> {
+        // The path as given decides the Hive keys.
+        let describe =
+            |((file, _), mark): (&(Location, Kind), &Option<_>)| Some(format!("{file} {:?}", mark.as_ref()?));
+        self.files.iter().zip(&self.marks).map(describe).collect()
+    }
+}

@@ -1,0 +1,169 @@
+//! Runs a build's tasks, here or on a cluster. Each leaves a record among the spills, and a task whose
+//! record is there is not run again. That one rule gives both resuming and distribution.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, OrEncoding, Result};
+use crate::parallel;
+use crate::runtime::{Cluster, Runtime};
+use crate::sort::Workspace;
+use crate::storage::Location;
+use crate::store::{Layout, Plan};
+
+/// Bounds what a scheduler holds at once.
+const TASKS_PER_WAVE: usize = 4096;
+
+/// Work that depends only on its arguments, and may be done any number of times.
+pub trait Task: Serialize + Send + Sync {
+    const KIND: &str;
+    type Output: Serialize + DeserializeOwned + Send;
+
+    fn run(&self, job: &Job) -> Result<Self::Output>;
+}
+
+/// A task as it is sent to another machine.
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub version: String,
+    pub root: PathBuf,
+    pub writer: String,
+    pub plan: Plan,
+    pub name: String,
+    pub kind: String,
+    pub task: Box<serde_json::value::RawValue>,
+}
+
+pub struct Job {
+    pub layout: Layout,
+    pub writer: String,
+    pub plan: Plan,
+    pub runtime: Runtime,
+    pub spills: Location,
+    pub workspace: Workspace,
+    records: Mutex<HashSet<String>>,
+    /// The records that were there before this run.
+    inherited: HashSet<String>,
+    resumed_tasks: AtomicU64,
+}
+
+impl Job {
+    pub fn new(layout: Layout, writer: String, plan: Plan, runtime: &Runtime) -> Result<Self> {
+        let spills = layout.spills(&writer, &plan, runtime)?;
+        let threads = runtime.workers().min((runtime.memory / plan.task_memory as u64) as usize).max(1);
+        Ok(Self {
+            runtime: Runtime { threads, memory: (threads * plan.task_memory) as u64, ..runtime.clone() },
+            workspace: Workspace::new(spills.clone(), plan.task_memory),
+            layout,
+            writer,
+            plan,
+            spills,
+            records: Mutex::default(),
+            inherited: HashSet::new(),
+            resumed_tasks: AtomicU64::new(0),
+        })
+    }
+
+    /// Takes over what an earlier run has finished.
+    pub fn inherit(&mut self) -> Result<()> {
+        let name = |(file, _): (Location, _)| Some(file.name().strip_suffix(".done")?.to_owned());
+        self.inherited = self.spills.list()?.into_iter().filter_map(name).collect();
+        self.records = Mutex::new(self.inherited.clone());
+        Ok(())
+    }
+
+    fn records(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
+        self.records.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    pub fn has_records(&self) -> bool {
+        !self.records().is_empty()
+    }
+
+    pub fn resumed_tasks(&self) -> u64 {
+        self.resumed_tasks.load(Relaxed)
+    }
+
+    fn record(&self, name: &str) -> Location {
+        self.spills.join(format!("{name}.done"))
+    }
+
+    /// `None` if the task must be run. A record that a power cut has spoiled counts as absent.
+    pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.runtime.interrupt.check()?;
+        if !self.records().contains(name) {
+            return Ok(None);
+        }
+        let is_inherited = self.inherited.contains(name);
+        let bytes = match self.record(name).read() {
+            Err(error) if error.is_not_found() && !is_inherited => {
+                let remedy = "the store and --temp-dir must be on S3, or on a disk that all the workers share";
+                return Err(Error::store(&self.spills, "what a worker wrote is not there", remedy));
+            }
+            bytes => bytes?,
+        };
+        let output = serde_json::from_slice(&bytes).ok();
+        self.resumed_tasks.fetch_add(u64::from(is_inherited && output.is_some()), Relaxed);
+        Ok(output)
+    }
+
+    pub fn keep(&self, name: &str, output: &impl Serialize) -> Result<()> {
+        self.record(name).write(&serde_json::to_vec(output).encoding()?)?;
+        self.records().insert(name.to_owned());
+        Ok(())
+    }
+
+    /// Has the cluster run those of the tasks that have no record yet.
+    pub fn send<'a, T: Task + 'a>(
+        &self,
+        cluster: &dyn Cluster,
+        tasks: impl IntoIterator<Item = &'a (String, T)>,
+    ) -> Result<()> {
+        let missing: Vec<_> = tasks.into_iter().filter(|(name, _)| !self.records().contains(name)).collect();
+        for wave in missing.chunks(TASKS_PER_WAVE) {
+            let order = |(name, task): &&(String, T)| {
+                serde_json::to_string(&Order {
+                    version: env!("CARGO_PKG_VERSION").into(),
+                    root: self.layout.root.absolute(),
+                    writer: self.writer.clone(),
+                    plan: self.plan.clone(),
+                    name: name.clone(),
+                    kind: T::KIND.into(),
+                    task: serde_json::value::to_raw_value(task)?,
+                })
+            };
+            cluster.run(wave.iter().map(order).collect::<Result<_, _>>().encoding()?)?;
+            self.records().extend(wave.iter().map(|(name, _)| name.clone()));
+        }
+        Ok(())
+    }
+
+    /// Gives each named task's output to `consume`, in order.
+    pub fn run_all<T: Task>(
+        &self,
+        mut tasks: impl Iterator<Item = Result<(String, T)>> + Send,
+        mut consume: impl FnMut(T::Output) -> Result<()>,
+    ) -> Result<()> {
+        let output = |(name, task): (String, T)| match self.recall(&name)? {
+            Some(output) => Ok(output),
+            None => task.run(self).and_then(|output| self.keep(&name, &output).map(|()| output)),
+        };
+        let workers = self.runtime.workers();
+        let Some(cluster) = &self.runtime.cluster else {
+            return parallel::stream(workers, 1, tasks, |task, emit| emit(output(task?)?), consume);
+        };
+        loop {
+            let wave = tasks.by_ref().take(TASKS_PER_WAVE).collect::<Result<Vec<_>>>()?;
+            if wave.is_empty() {
+                return Ok(());
+            }
+            self.send(&**cluster, &wave)?;
+            parallel::stream(workers, 1, wave.into_iter(), |task, emit| emit(output(task)?), &mut consume)?;
+        }
+    }
+}

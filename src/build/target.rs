@@ -1,0 +1,105 @@
+//! The columns that a set is to have, and how spilled rows are brought to them.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, RecordBatch, new_null_array};
+use arrow_cast::display::array_value_to_string;
+use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
+
+use crate::columnar::{self, field_as_text::decode_schema};
+use crate::error::{Error, OrEncoding, Result};
+use crate::store::{Manifest, StoreColumns};
+use crate::words::quoted;
+use crate::{input, sort};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Target {
+    /// With no sets.
+    pub manifest: Manifest,
+    pub appended: Option<Appended>,
+}
+
+/// Rows that are to take a store's types in place of their own.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Appended {
+    /// The input, for messages.
+    pub name: String,
+    pub schema: String,
+    /// For each of the store's columns, its name in that schema.
+    pub partners: Vec<Option<String>>,
+}
+
+impl Target {
+    pub fn columns(&self) -> Result<StoreColumns> {
+        StoreColumns::of(&self.manifest).encoding()
+    }
+
+    /// A [`sort::Conform`] for frames of any run.
+    pub fn conformer(&self) -> Result<impl Fn(RecordBatch) -> Result<RecordBatch> + Sync> {
+        let plain = columnar::plain_schema(&self.columns()?.schema);
+        let appended = self
+            .appended
+            .as_ref()
+            .map(|appended| decode_schema(&appended.schema).map(|schema| (appended, columnar::plain_schema(&schema))));
+        let appended = appended.transpose().encoding()?;
+        Ok(move |frame: RecordBatch| {
+            let (rows, keys) = sort::without_keys(&frame)?;
+            let rows = match &appended {
+                Some((appended, own)) if rows.schema() != plain => appended.cast(&rows, own, &plain)?,
+                _ => input::conform(&rows, &plain)?,
+            };
+            sort::with_keys(&rows, keys)
+        })
+    }
+}
+
+impl Appended {
+    fn cast(&self, rows: &RecordBatch, own: &Schema, store: &SchemaRef) -> Result<RecordBatch> {
+        let column = |(field, partner): (&FieldRef, &Option<String>)| {
+            let Some(own) = partner.as_ref().and_then(|name| own.field_with_name(name).ok()) else {
+                return Ok(new_null_array(field.data_type(), rows.num_rows()));
+            };
+            // Text that only looks like numbers goes into a column of text as it was spelled.
+            let is_text = field.data_type().is_string()
+                && rows.column_by_name(own.name()).is_some_and(|values| values.data_type().is_string());
+            let first = if is_text { own.clone().with_data_type(field.data_type().clone()) } else { own.clone() };
+            let values = input::conform(rows, &Arc::new(Schema::new(vec![first])))?;
+            cast_exactly(values.column(0), field.data_type()).map_err(|culprit| {
+                let problem = format!(
+                    "column {} is {} in the store, which cannot hold {culprit}",
+                    quoted(field.name()),
+                    field.data_type()
+                );
+                Error::input(&self.name, problem, "correct the input, or build a new store from the old one and this")
+            })
+        };
+        columnar::batch(
+            store.clone(),
+            store.fields().iter().zip(&self.partners).map(column).collect::<Result<_>>()?,
+            rows.num_rows(),
+        )
+    }
+}
+
+/// Casts only what would come back the same. The error is the first value that would not, or else the type.
+fn cast_exactly(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, String> {
+    let from = values.data_type();
+    if from == to {
+        return Ok(values.clone());
+    } else if values.logical_null_count() == values.len() {
+        return Ok(new_null_array(to, values.len()));
+    }
+    let is_related = columnar::widen(from, to).is_some() || (from.is_numeric() && to.is_numeric());
+    let is_spelled = (from.is_string() && to.is_numeric()) || (from.is_integer() && to.is_string());
+    let cast = |values: &ArrayRef, to| {
+        arrow_cast::cast(values, to).ok().filter(|_| is_related || is_spelled).ok_or_else(|| from.to_string())
+    };
+    let converted = cast(values, to)?;
+    let back = cast(&converted, from)?;
+    if back == ArrayRef::clone(values) {
+        return Ok(converted);
+    }
+    let row = (0..values.len()).find(|&row| *back.slice(row, 1) != *values.slice(row, 1)).unwrap_or(0);
+    Err(array_value_to_string(values, row).map_or_else(|_| from.to_string(), |value| quoted(&value)))
+}

@@ -1,0 +1,36 @@
+//! The other end of a cluster: runs one task that was sent here.
+
+use serde::de::DeserializeOwned;
+
+use super::compact::RereadTask;
+use super::job::{Job, Order, Task};
+use super::ranges::{MergeTask, RangeTask};
+use super::runs::RunTask;
+use crate::error::{Error, OrEncoding, Result};
+use crate::runtime::Runtime;
+use crate::storage::Location;
+use crate::store::Layout;
+
+/// Runs a task that a [`crate::runtime::Cluster`] was given, on this thread and in the memory that its plan gives it.
+pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
+    let order = serde_json::from_str::<Order>(order).ok().filter(|order| order.version == env!("CARGO_PKG_VERSION"));
+    let order =
+        order.ok_or_else(|| Error::usage("a worker has another version of pointsieve; install the same on all"))?;
+    let (layout, runtime) =
+        (Layout::new(Location::new(&order.root, runtime)?), Runtime { threads: 1, ..runtime.clone() });
+    if layout.plan(&order.writer).kind()?.is_none() {
+        let remedy = "the store must be on S3, or on a disk that all the workers share";
+        return Err(Error::store(&layout.root, "a worker finds no build in progress there", remedy));
+    }
+    let job = Job::new(layout, order.writer.clone(), order.plan.clone(), &runtime)?;
+    match order.kind.as_str() {
+        RunTask::KIND => run::<RunTask>(&order, &job),
+        RereadTask::KIND => run::<RereadTask>(&order, &job),
+        MergeTask::KIND => run::<MergeTask>(&order, &job),
+        _ => run::<RangeTask>(&order, &job),
+    }
+}
+
+fn run<T: Task + DeserializeOwned>(order: &Order, job: &Job) -> Result<()> {
+    job.keep(&order.name, &serde_json::from_str::<T>(order.task.get()).encoding()?.run(job)?)
+}

@@ -1,0 +1,114 @@
+//! `pointsieve verify`, `compact` and `vacuum`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::terminal::Terminal;
+use crate::build::{CompactOptions, compact};
+use crate::error::{Error, Result};
+use crate::runtime::Runtime;
+use crate::store::{Damage, RESTORE, Store, VacuumOptions, Verdict, vacuum};
+use crate::words::{counted, listed, size};
+
+/// Check every file of a store: checksums, row counts, order and boxes
+#[derive(Args)]
+#[command(after_help = "Example:\n  pointsieve verify s3://bucket/store")]
+pub struct VerifyArgs {
+    /// The store's folder
+    store: PathBuf,
+}
+
+impl VerifyArgs {
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
+        let verdict = match Store::open(&self.store, runtime) {
+            Err(Error::Store { location: file, problem, remedy }) if remedy == RESTORE => {
+                Verdict { damaged: vec![Damage { file, problem }], ..Verdict::default() }
+            }
+            store => store?.verify(runtime)?,
+        };
+        let mut lines: Vec<_> =
+            verdict.damaged.iter().map(|Damage { file, problem }| format!("{file}: {problem}")).collect();
+        let sound = format!("{} in {}", counted(verdict.rows, "row"), counted(verdict.partitions, "partition"));
+        lines.push(if verdict.ok { format!("ok: {sound}") } else { format!("still sound: {sound}") });
+        terminal.report(&verdict, &lines)?;
+        let files = listed(verdict.damaged.iter().map(|damage| &damage.file));
+        if verdict.ok {
+            Ok(())
+        } else {
+            Err(Error::store(self.store.display(), format!("it is damaged in {files}"), RESTORE))
+        }
+    }
+}
+
+/// Merge the small sets that appends have made
+#[derive(Args)]
+#[command(after_help = "Example:\n  pointsieve compact store && pointsieve vacuum store")]
+pub struct CompactArgs {
+    /// The store's folder
+    store: PathBuf,
+    /// Merge all the sets, which rewrites the whole store
+    #[arg(long)]
+    full: bool,
+}
+
+impl CompactArgs {
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
+        let summary = compact(&self.store, &CompactOptions { full: self.full }, runtime)?;
+        let sentence = match summary.merged_sets {
+            0 if self.full => "the store is one set already".into(),
+            0 => "no sets are small enough to merge; --full merges all".into(),
+            sets => format!(
+                "merged {sets} sets ({}) in {:.2} s; their old files stay until a vacuum",
+                counted(summary.merged_rows, "row"),
+                summary.seconds
+            ),
+        };
+        terminal.summary(&summary, &sentence)
+    }
+}
+
+/// Remove the files that a store no longer needs, and what killed builds have left
+#[derive(Args)]
+#[command(after_help = "Example:\n  pointsieve vacuum store --older-than 2d")]
+pub struct VacuumArgs {
+    /// The store's folder
+    store: PathBuf,
+    /// Spare what a query or a build may have used within this time: 0s, 30m, 1h, 7d
+    #[arg(long, value_name = "AGE", default_value = "1h", value_parser = parse_age)]
+    older_than: Duration,
+}
+
+impl VacuumArgs {
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
+        let summary = vacuum(&self.store, &VacuumOptions { older_than: self.older_than }, runtime)?;
+        let kept = match summary.kept_files {
+            0 => String::new(),
+            files => format!("; kept {} that --older-than spares", counted(files, "file")),
+        };
+        terminal.summary(
+            &summary,
+            &format!("removed {} ({}){kept}", counted(summary.removed_files, "file"), size(summary.removed_bytes)),
+        )
+    }
+}
+
+fn parse_age(text: &str) -> Result<Duration, &'static str> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let seconds = match unit {
+        "" if number == "0" => Some(0.0),
+        "s" => Some(1.0),
+        "m" | "min" => Some(60.0),
+        "h" => Some(3600.0),
+        "d" => Some(86_400.0),
+        _ => None,
+    };
+    let age = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .zip(seconds)
+        .and_then(|(number, seconds)| Duration::try_from_secs_f64(number * seconds).ok());
+    age.ok_or("give a number and a unit, as in 0s, 30m, 1h or 7d")
+}

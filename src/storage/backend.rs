@@ -1,0 +1,76 @@
+//! What a kind of storage must do.
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use bytes::Bytes;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    File {
+        bytes: u64,
+    },
+    Folder,
+    /// A pipe or device: it can be read once, from its start.
+    Stream,
+}
+
+/// What tells one state of a file from another.
+pub struct Stamp {
+    pub modified: SystemTime,
+    /// An object store's digest of the contents.
+    pub tag: Option<String>,
+}
+
+/// The defaults suit an object store, which has no folders of its own and needs no syncing.
+pub trait Backend: Send + Sync {
+    /// `None` if there is nothing at the path.
+    fn kind(&self, path: &Path) -> io::Result<Option<Kind>>;
+    /// What is directly in a folder.
+    fn list(&self, folder: &Path) -> io::Result<Vec<(PathBuf, Kind)>>;
+    fn stamp(&self, path: &Path) -> io::Result<Stamp>;
+    /// `size` is what the file should have.
+    fn open(&self, path: &Path, size: u64) -> io::Result<Box<dyn Ranges>>;
+    fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>>;
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+    fn create(&self, path: &Path) -> io::Result<Box<dyn Draft>>;
+    fn remove(&self, path: &Path) -> io::Result<()>;
+    /// How many requests it pays to have in flight for each thread.
+    fn parallelism(&self) -> usize;
+
+    fn create_folder(&self, _path: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Makes a file, or a folder's list of names, outlast a power cut.
+    fn sync(&self, _path: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Removes a folder only if it is empty.
+    fn remove_folder(&self, _path: &Path) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// An open file.
+pub trait Ranges: Send + Sync {
+    /// Where finding out would cost a request, this is the size expected, and a read fails if it is wrong.
+    fn size(&self) -> u64;
+    /// The widest gap that costs less to read than to skip.
+    fn gap(&self) -> u64;
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>>;
+
+    fn is_local_file(&self) -> bool {
+        false
+    }
+}
+
+/// A file that nobody sees until it is published, and that vanishes if it is dropped.
+pub trait Draft: Write + Send {
+    fn publish(self: Box<Self>) -> io::Result<()>;
+    /// Publishes durably, or fails with `AlreadyExists`.
+    fn publish_if_absent(self: Box<Self>) -> io::Result<()>;
+}

@@ -1,0 +1,111 @@
+//! Reads an object by ranges, many at once.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use futures_util::{StreamExt, TryStreamExt};
+use object_store::path::Path as Key;
+use object_store::{GetOptions, ObjectStore};
+use tokio::task::JoinHandle;
+
+use super::IN_FLIGHT;
+use super::client::Client;
+use crate::storage::Ranges;
+
+/// Less than the line carries in the time that a request waits; small, since the bytes may be paid for.
+const GAP: u64 = 128 << 10;
+const FIRST_CHUNK: u64 = 64 << 10;
+const MOST_CHUNK: u64 = 4 << 20;
+const CHUNKS_AHEAD: usize = 3;
+
+pub struct Object {
+    pub client: Arc<Client>,
+    pub key: Key,
+    pub size: u64,
+    /// If it is given, a read fails once the object has another.
+    pub tag: Option<String>,
+}
+
+impl Object {
+    async fn fetch(&self, range: Range<u64>) -> io::Result<Bytes> {
+        if range.is_empty() {
+            return Ok(Bytes::new());
+        }
+        let options = GetOptions { range: Some(range.into()), if_match: self.tag.clone(), ..GetOptions::default() };
+        let get = || async {
+            let reply = self.client.store.get_opts(&self.key, options.clone()).await?;
+            Ok((reply.meta.size, reply.bytes().await?))
+        };
+        match self.client.call(get).await? {
+            (size, bytes) if size == self.size => Ok(bytes),
+            (size, _) => Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!("it has {size} bytes, and should have {}", self.size),
+            )),
+        }
+    }
+}
+
+impl Ranges for Object {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn gap(&self) -> u64 {
+        GAP
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let replies = futures_util::stream::iter(ranges).map(|range| self.fetch(range.clone()));
+        self.client.executor.block_on(replies.buffered(IN_FLIGHT).try_collect())
+    }
+}
+
+/// Reads on from an offset. Chunks start small, since many callers want only a header.
+pub struct Download {
+    object: Arc<Object>,
+    asked_to: u64,
+    chunk: u64,
+    coming: VecDeque<JoinHandle<io::Result<Bytes>>>,
+    at_hand: Bytes,
+}
+
+impl Download {
+    pub fn new(object: Object, offset: u64) -> Self {
+        Self {
+            object: Arc::new(object),
+            asked_to: offset,
+            chunk: FIRST_CHUNK,
+            coming: VecDeque::new(),
+            at_hand: Bytes::new(),
+        }
+    }
+}
+
+impl Read for Download {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let executor = self.object.client.executor;
+        if self.at_hand.is_empty() {
+            let ahead = if self.chunk == MOST_CHUNK { CHUNKS_AHEAD } else { 1 };
+            while self.coming.len() < ahead && self.asked_to < self.object.size {
+                let (object, range) =
+                    (self.object.clone(), self.asked_to..self.object.size.min(self.asked_to + self.chunk));
+                (self.asked_to, self.chunk) = (range.end, MOST_CHUNK.min(4 * self.chunk));
+                self.coming.push_back(executor.spawn(async move { object.fetch(range).await }));
+            }
+            if let Some(next) = self.coming.pop_front() {
+                self.at_hand = executor.block_on(next)??;
+            }
+        }
+        (&mut self.at_hand).reader().read(buffer)
+    }
+}
+
+impl Drop for Download {
+    fn drop(&mut self) {
+        self.coming.iter().for_each(JoinHandle::abort);
+    }
+}
