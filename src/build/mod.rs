@@ -222,7 +222,7 @@ impl Build<'_> {
 
     fn target(&self, inputs: &PointFiles, spilled: &Spilled) -> Result<Target> {
         let (BuildOptions { sort, decimals, geometry, .. }, [longitude, latitude]) =
-            (*self.options, inputs.position_names().clone());
+            (self.options.clone(), inputs.position_names().clone());
         let (commit, schema) = (self.job.writer.clone(), StoreColumns::encode_schema(&spilled.survey.schema));
         let own = Manifest {
             commit,

@@ -103,6 +103,7 @@ impl Client {
 
 fn connect(bucket: &str, settings: &Settings) -> object_store::Result<AmazonS3> {
     // It fails only if the program has chosen a provider already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which S3 does not require")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let is_plain_http = settings.endpoint.as_ref().is_some_and(|endpoint| endpoint.starts_with("http://"));
     let options = ClientOptions::new()
