@@ -9,10 +9,14 @@ mod exactness;
 mod explain;
 mod map;
 mod nearest;
+#[path = "../../src/geometry/oracle.rs"]
+mod oracle;
 mod outputs;
 mod points;
 mod polygons;
+mod proxy;
 mod query;
+mod resume;
 mod s3;
 mod support;
 mod tiles;

@@ -29,6 +29,18 @@ pub fn real_data(name: &str) -> String {
     format!("{}/{name}", std::env::var("POINTSIEVE_DATA").expect("POINTSIEVE_DATA names the real data's folder"))
 }
 
+pub const WORLD: &str = "--bbox -180,-90,180,90";
+
+/// CSV of `row,lon,lat` in the square from 0,0 to 10,10. A row's position depends only on its number.
+pub fn random_points(rows: std::ops::Range<u64>) -> String {
+    let line = |row| {
+        let mut rng = fastrand::Rng::with_seed(row);
+        let [x, y] = [(); 2].map(|()| f64::from(rng.u32(..100_000_000)) / 1e7);
+        format!("{row},{x},{y}\n")
+    };
+    format!("row,lon,lat\n{}", rows.map(line).collect::<String>())
+}
+
 /// Splits at spaces, but not inside single quotes.
 fn words(line: &str) -> Vec<&str> {
     let stretches = line.split('\'').enumerate();

@@ -1,10 +1,12 @@
 //! Runs jobs on many threads and takes their output in job order, in bounded memory.
 
+mod line;
+
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::mpsc::{Receiver, sync_channel};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use line::{Line, on_threads};
 
 /// Hands on one piece of a job's output. It blocks while the job is too far ahead of the consumer.
 pub type Emit<'a, T> = &'a mut dyn FnMut(T) -> Result<()>;
@@ -19,50 +21,29 @@ const JOBS_AHEAD: usize = 2;
 pub fn stream<J, T: Send>(
     threads: usize,
     backlog: usize,
-    jobs: impl Iterator<Item = J> + Send,
+    mut jobs: impl Iterator<Item = J> + Send,
     work: impl Fn(J, Emit<T>) -> Result<()> + Sync,
     mut consume: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     let threads = threads.min(jobs.size_hint().1.unwrap_or(usize::MAX));
     if threads <= 1 {
-        return jobs.into_iter().try_for_each(|job| work(job, &mut consume));
+        return jobs.try_for_each(|job| work(job, &mut consume));
     }
-    let (announce, outputs) = sync_channel::<Receiver<Result<T>>>(threads * JOBS_AHEAD);
-    let queue = Mutex::new(Some((jobs, announce)));
-    let next_job = || {
-        let mut queue = queue.lock().ok()?;
-        let (jobs, announce) = queue.as_mut()?;
-        let (sender, receiver) = sync_channel(backlog);
-        let job = jobs.next().filter(|_| announce.send(receiver).is_ok());
-        if job.is_none() {
-            *queue = None;
-        }
-        Some((job?, sender))
+    let (jobs, line) = (Mutex::new(jobs.fuse()), Line::new(threads * JOBS_AHEAD, backlog));
+    let work_on = || loop {
+        let mut jobs = jobs.lock().ok()?;
+        line.wait_for_room()?;
+        let (job, number) = (jobs.next()?, line.begin());
+        drop(jobs);
+        let outcome = work(job, &mut |piece| line.push(number, piece));
+        line.end(number, outcome)?;
     };
-    std::thread::scope(|scope| {
-        for _ in 0..threads {
-            scope.spawn(|| {
-                let _closer = CloseOnExit(&queue);
-                while let Some((job, sender)) = next_job() {
-                    if let Err(error) = work(job, &mut |piece| sender.send(Ok(piece)).map_err(|_| Error::Closed)) {
-                        // If nobody listens, an earlier job has failed already.
-                        let _ = sender.send(Err(error));
-                        break;
-                    }
-                }
-            });
+    on_threads(threads, &line.flow, &work_on, &mut || {
+        while let Some(piece) = line.pop()? {
+            consume(piece)?;
         }
-        outputs.into_iter().flatten().try_for_each(|piece| consume(piece?))
+        Ok(())
     })
-}
-
-/// Ends the queue when a worker fails or panics, so that no more is begun and nobody waits for ever.
-struct CloseOnExit<'a, Q>(&'a Mutex<Option<Q>>);
-
-impl<Q> Drop for CloseOnExit<'_, Q> {
-    fn drop(&mut self) {
-        *self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) = None;
-    }
 }
 
 /// Runs `work` on each job, and returns the results in job order.
@@ -92,6 +73,7 @@ mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
+    use crate::error::Error;
 
     #[test]
     fn output_comes_in_job_order_and_workers_stay_close_to_the_consumer() {
