@@ -34,7 +34,7 @@ pub fn key(longitude: f64, latitude: f64) -> u64 {
 }
 
 #[inline]
-fn index(x: u32, y: u32) -> u64 {
+pub fn index(x: u32, y: u32) -> u64 {
     let (mut key, mut step) = (0, 0);
     for shift in [28, 24, 20, 16, 12, 8, 4, 0] {
         step = STEPS[usize::from(step & 0x300u16) | ((x >> shift & 15) << 4 | y >> shift & 15) as usize];

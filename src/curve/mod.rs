@@ -1,7 +1,9 @@
 //! Sort keys: where a position falls along a curve that fills the world. No I/O.
 
 mod geohash;
+mod h3;
 mod hilbert;
+mod s2;
 
 use std::fmt;
 use std::str::FromStr;
@@ -20,12 +22,16 @@ pub enum Sort {
     Hilbert,
     /// In the order of the points' geohashes.
     Geohash,
+    /// By the id of the S2 leaf cell.
+    S2,
+    /// By the index of the H3 cell at resolution 15.
+    H3,
     /// As in the input.
     None,
 }
 
 impl Sort {
-    pub(crate) const ALL: [Self; 3] = [Self::Hilbert, Self::Geohash, Self::None];
+    pub(crate) const ALL: [Self; 5] = [Self::Hilbert, Self::Geohash, Self::S2, Self::H3, Self::None];
 
     /// The key of each position. Those that are NaN sort last.
     pub(crate) fn keys(self, xs: &[f64], ys: &[f64]) -> Vec<u64> {
@@ -35,6 +41,8 @@ impl Sort {
         match self {
             Self::Hilbert => each(xs, ys, hilbert::key),
             Self::Geohash => each(xs, ys, geohash::key),
+            Self::S2 => each(xs, ys, s2::key),
+            Self::H3 => each(xs, ys, h3::key),
             Self::None => vec![0; xs.len()],
         }
     }
@@ -43,6 +51,8 @@ impl Sort {
         match self {
             Self::Hilbert => "hilbert",
             Self::Geohash => "geohash",
+            Self::S2 => "s2",
+            Self::H3 => "h3",
             Self::None => "none",
         }
     }
