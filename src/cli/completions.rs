@@ -1,16 +1,29 @@
 //! `pointsieve completions`
 
-use clap::Args;
+use std::io::Write;
 
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::Cli;
 use super::terminal::Terminal;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::output::stdout_failed;
 use crate::runtime::Runtime;
 
+/// Print a script that makes a shell complete commands and flags
 #[derive(Args)]
-pub struct CompletionsArgs {}
+#[command(after_help = "Example:\n  source <(pointsieve completions bash)")]
+pub struct CompletionsArgs {
+    /// The shell that is to run the script
+    shell: Shell,
+}
 
 impl CompletionsArgs {
     pub fn run(self, _: &Runtime, _: &Terminal) -> Result<()> {
-        Err(Error::usage("completions is not built yet"))
+        // Through memory, since the generator panics if a pipe closes.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "pointsieve", &mut script);
+        std::io::stdout().write_all(&script).map_err(stdout_failed)
     }
 }

@@ -12,7 +12,7 @@ use crate::runtime::Runtime;
 use crate::store::{Size, Store, StoreInfo};
 use crate::words::{counted, grouped, size};
 
-/// Describe a store
+/// Describe a store: its rows, sizes, balance and columns
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve info store")]
 pub struct InfoArgs {
@@ -24,9 +24,10 @@ pub struct InfoArgs {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct Report<B> {
     #[serde(flatten)]
     info: StoreInfo,
+    balance: B,
     #[serde(skip_serializing_if = "Option::is_none")]
     files: Option<Vec<String>>,
 }
@@ -34,12 +35,38 @@ struct Report {
 impl InfoArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
         let store = Store::open(&self.store, runtime)?;
-        let report = Report { info: store.info(), files: self.files.then(|| store.files()).transpose()? };
-        terminal.report(&report, &report.files.clone().unwrap_or_else(|| describe(&report.info)))
+        let (info, balance, files) = (store.info(), store.balance()?, self.files.then(|| store.files()).transpose()?);
+        let evenness = balance.as_ref().map(|balance| {
+            let (rows, bytes) = (&balance.rows, &balance.bytes);
+            format!(
+                "{} to {} rows and {} to {} over {}; the largest has {:.2} times the mean rows",
+                grouped(rows.least),
+                grouped(rows.most),
+                size(bytes.least),
+                size(bytes.most),
+                counted(balance.partitions, "partition"),
+                rows.most as f64 / rows.mean,
+            )
+        });
+        let lines = files.clone().unwrap_or_else(|| describe(&info, evenness));
+        terminal.report(&Report { info, balance, files }, &lines)
     }
 }
 
-fn describe(info: &StoreInfo) -> Vec<String> {
+fn appended(info: &StoreInfo) -> String {
+    if info.sets <= 1 {
+        return "nothing awaits compaction".into();
+    }
+    format!(
+        "{} ({}, {:.1}% of the rows) in {}, awaiting pointsieve compact",
+        counted(info.appended_rows, "row"),
+        size(info.appended_bytes),
+        100.0 * info.appended_rows as f64 / info.rows.max(1) as f64,
+        counted(info.sets - 1, "set"),
+    )
+}
+
+fn describe(info: &StoreInfo, balance: Option<String>) -> Vec<String> {
     let rounded = info.decimals.map_or(String::new(), |decimals| format!(", rounded to {decimals} decimals"));
     let mut facts = vec![
         ("rows", format!("{} ({} unlocated)", grouped(info.rows), grouped(info.unlocated_rows))),
@@ -56,6 +83,8 @@ fn describe(info: &StoreInfo) -> Vec<String> {
     facts.extend(info.sizes.iter().flat_map(|sizes| {
         [("block", sized(&sizes.block)), ("row group", sized(&sizes.row_group)), ("partition", sized(&sizes.partition))]
     }));
+    facts.extend(balance.map(|balance| ("balance", balance)));
+    facts.push(("appended", appended(info)));
     let columns = info.columns.iter().map(|column| format!("{}: {}", column.name, column.data_type));
     facts.extend(["columns"].into_iter().chain(std::iter::repeat("")).zip(columns));
     facts.into_iter().map(|(label, value)| format!("{label:<11}{value}")).collect()
