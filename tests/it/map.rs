@@ -1,1 +1,104 @@
-//! map
+//! `map`: what is in the pictures, pixel by pixel.
+
+use serde_json::Value;
+
+use crate::explain::{number, scattered, spoil_points};
+use crate::support::Sandbox;
+
+const KEPT: [u8; 3] = [0, 98, 178];
+const DROPPED: [u8; 3] = [226, 96, 16];
+
+struct Map {
+    pixels: Vec<u8>,
+    summary: Value,
+}
+
+impl Map {
+    fn draw(sandbox: &Sandbox, arguments: &str) -> Self {
+        let summary = sandbox.ok(&format!("map store {arguments} -o map.png --json")).summary();
+        let file = std::io::Cursor::new(std::fs::read(sandbox.path("map.png")).unwrap());
+        let mut reader = png::Decoder::new(file).read_info().unwrap();
+        let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+        let frame = reader.next_frame(&mut pixels).unwrap();
+        assert_eq!([frame.width, frame.height].map(u64::from), ["width", "height"].map(|side| number(&summary[side])));
+        Self { pixels, summary }
+    }
+
+    fn bbox(&self) -> [f64; 4] {
+        serde_json::from_value(self.summary["bbox"].clone()).unwrap()
+    }
+
+    /// The colour at a place on the ground.
+    fn at(&self, x: f64, y: f64) -> [u8; 3] {
+        let ([west, south, east, north], [left, top, right, bottom]) = (self.bbox(), [110.0, 84.0, 30.0, 116.0]);
+        let [width, height] = ["width", "height"].map(|side| number(&self.summary[side]) as f64);
+        let column = left + (x - west) / (east - west) * (width - left - right);
+        let row = top + (north - y) / (north - south) * (height - top - bottom);
+        self.pixels[3 * (row as usize * width as usize + column as usize)..][..3].try_into().unwrap()
+    }
+}
+
+#[test]
+fn the_overview_comes_from_the_index_and_is_darkest_where_rows_are_densest() {
+    let (sandbox, mut rng) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let mut square =
+        |west: f64, rows| (0..rows).map(|_| format!("{},{}\n", west + rng.f64(), rng.f64())).collect::<String>();
+    let strays = "170,80\n".repeat(10);
+    sandbox.write("points.csv", format!("lon,lat\n{}{}{strays}", square(1.0, 20_000), square(4.0, 1_000)));
+    sandbox.ok("build points.csv -o store --block-rows 10");
+    spoil_points(&sandbox);
+    let map = Map::draw(&sandbox, "");
+    assert_eq!(map.summary["blocks_read"], 0);
+    let lightness = |x: f64| {
+        let places =
+            (0..100).map(|step| map.at(x + 0.1 + 0.08 * f64::from(step % 10), 0.1 + 0.08 * f64::from(step / 10)));
+        places.map(|colour| u32::from(colour[1])).sum::<u32>() / 100
+    };
+    let [dense, empty, sparse] = [1.0, 2.5, 4.0].map(lightness);
+    assert!(dense + 20 < sparse && sparse + 5 < empty, "{dense}, {sparse}, {empty}");
+    assert!(map.bbox()[2] < 6.0, "a few strays do not widen the view");
+    let [west, _, east, _] = Map::draw(&sandbox, "--bbox 169,79,171,81").bbox();
+    assert!(160.0 < west && west < 169.0 && 171.0 < east && east < 180.0);
+}
+
+#[test]
+fn a_query_shows_the_points_that_it_keeps_and_drops() {
+    let sandbox = Sandbox::new();
+    // Inside the zone, in its hole, and beyond it.
+    sandbox.write("few.csv", "lon,lat\n-71.305,42.5\n-71.289,42.486\n-71.315,42.515\n,\n");
+    sandbox.ok("build few.csv -o store");
+    let map = Map::draw(&sandbox, "--polygons zones.geojson --polygons-where 'zone = 01730'");
+    assert_eq!([map.at(-71.305, 42.5), map.at(-71.289, 42.486), map.at(-71.315, 42.515)], [KEPT, DROPPED, DROPPED]);
+
+    sandbox.write("points.csv", scattered(20_000));
+    sandbox.ok("build points.csv -o store --overwrite --block-rows 50");
+    let areas = "--polygons zones.geojson --id zone --only 01730,02421";
+    let drawn = Map::draw(&sandbox, areas).summary;
+    let real = sandbox.ok(&format!("query store {areas} --first --json")).summary();
+    assert_eq!((&drawn["rows_kept"], &drawn["blocks_read"]), (&real["rows"], &real["blocks_read"]));
+    assert_eq!(number(&drawn["rows_kept"]) + number(&drawn["rows_dropped"]), number(&real["rows_scanned"]));
+}
+
+#[test]
+fn stores_with_little_to_show_still_give_a_picture() {
+    let sandbox = Sandbox::new();
+    for rows in ["", "0,90\n0,90\n,\n", "-180,-90\n180,90\n"] {
+        sandbox.write("few.csv", format!("lon,lat\n{rows}"));
+        sandbox.ok("build few.csv -o store --overwrite");
+        assert!(Map::draw(&sandbox, "").bbox().iter().all(|side| side.is_finite()));
+    }
+    assert_eq!(Map::draw(&sandbox, "--polygons zones.geojson --id zone --only nope").summary["rows_kept"], 0);
+}
+
+#[test]
+fn mistakes_are_named_and_leave_no_file() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("build pings.csv -o store");
+    let before = sandbox.files("");
+    sandbox.fails("map store -o pings.csv", 2, &[".png"]);
+    sandbox.fails("map store -o missing/map.png", 1, &["missing/map.png"]);
+    sandbox.fails("map pings.csv -o map.png", 1, &["not a pointsieve store"]);
+    sandbox.fails("map store --bbox 170,0,-170,1 -o map.png", 2, &["antimeridian"]);
+    sandbox.fails("map store --polygons zones.geojson --id nope -o map.png", 1, &["nope"]);
+    assert_eq!(sandbox.files(""), before);
+}
