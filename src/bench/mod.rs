@@ -1,180 +1,157 @@
 //! Times each way of sorting against not sorting, on the same points and polygons.
 
+mod agreement;
+mod charts;
+mod footprint;
+mod page;
+mod report;
+mod sample;
+mod survey;
+mod tables;
+mod timing;
 mod workload;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Instant;
 
-use serde::Serialize;
+pub use page::page;
+pub use report::Report;
+pub use tables::{Table, tables};
 
-use crate::build::{BuildOptions, build};
 use crate::curve::Sort;
 use crate::error::{Error, Result};
-use crate::input::ReadOptions;
-use crate::output::WriteOptions;
-use crate::query::{Polygons, Query, QueryOptions, QuerySummary, Region};
-use crate::runtime::{Runtime, Silence, Unit};
+use crate::input::{PointFiles, ReadOptions};
+use crate::query::Polygons;
+use crate::runtime::Runtime;
+use crate::storage::{Kind, Location};
 use crate::store::Store;
-use crate::words::counted;
+use crate::words::{counted, listed, size};
+use footprint::Footprint;
+use report::{Strategy, Timing};
+use survey::Survey;
+use timing::Trials;
 
 const SET_SIZES: [usize; 5] = [1, 10, 100, 1_000, 10_000];
-const REPEATS: usize = 3;
-/// The sort, and whether queries refine. The first is the baseline.
-const STRATEGIES: [(Sort, bool); 4] =
-    [(Sort::None, true), (Sort::Geohash, true), (Sort::Geohash, false), (Sort::Hilbert, true)];
+/// The first is the baseline.
+const SORTS: [Sort; 5] = [Sort::None, Sort::Geohash, Sort::Hilbert, Sort::S2, Sort::H3];
 
 pub enum Workload {
     Files { inputs: Vec<PathBuf>, read: Box<ReadOptions>, polygons: Box<Polygons> },
     Generated { rows: u64 },
 }
 
-#[derive(Serialize)]
-pub struct Report {
-    pub rows: u64,
-    pub polygons: usize,
-    pub seed: u64,
-    pub threads: usize,
-    pub strategies: Vec<Strategy>,
+/// Files of points, and how to read them.
+struct Points {
+    paths: Vec<PathBuf>,
+    read: ReadOptions,
 }
 
-#[derive(Serialize)]
-pub struct Strategy {
-    pub name: String,
-    pub sort: Sort,
-    pub refine: bool,
-    pub build_seconds: f64,
-    pub bytes: u64,
-    pub partitions: u64,
-    pub queries: Vec<Timing>,
+impl Points {
+    fn open(&self, runtime: &Runtime) -> Result<PointFiles> {
+        let locations = self.paths.iter().map(|path| Location::new(path, runtime)).collect::<Result<Vec<_>>>()?;
+        for location in &locations {
+            if location.kind()? == Some(Kind::Stream) {
+                return Err(Error::usage("bench reads its input once for each sort, so it cannot take a pipe"));
+            }
+        }
+        PointFiles::open(&locations, &self.read, false, runtime)
+    }
+
+    /// Files that we wrote, whose position is in these columns.
+    fn written(paths: Vec<PathBuf>, [lon, lat]: [String; 2]) -> Self {
+        Self { paths, read: ReadOptions { lon: Some(lon), lat: Some(lat), ..ReadOptions::default() } }
+    }
 }
 
-#[derive(Serialize)]
-pub struct Timing {
-    pub polygons: usize,
-    /// The median, from opening the store to closing a Parquet result.
-    pub seconds: f64,
-    pub rows: u64,
-    pub rows_scanned: u64,
-    pub partitions_opened: u64,
-}
-
-pub fn bench(workload: Workload, seed: u64, runtime: &Runtime) -> Result<Report> {
+/// `sample` is the fraction of the rows to use.
+pub fn bench(workload: Workload, seed: u64, sample: Option<f64>, runtime: &Runtime) -> Result<Report> {
     runtime.check()?;
     let parent = runtime.temp_dir.clone().unwrap_or_else(std::env::temp_dir);
     let scratch = tempfile::Builder::new()
         .prefix("pointsieve-bench-")
         .tempdir_in(&parent)
         .map_err(|error| Error::io("write in", parent.display(), error))?;
-    let (inputs, read, polygons) = match workload {
-        Workload::Files { inputs, read, polygons } => (inputs, *read, *polygons),
+    let folder = scratch.path();
+    let announce = |what: &str, bytes: u64| {
+        runtime.observer.note(&format!("{what} about {} of disk in {}, until the end", size(bytes), parent.display()))
+    };
+
+    let (mut report, mut held_bytes) = (Report { seed, sample, threads: runtime.workers(), ..Report::default() }, 0);
+    let (mut points, polygons) = match workload {
+        Workload::Files { inputs, read, polygons } => {
+            report.inputs = inputs.iter().map(|path| path.display().to_string()).collect();
+            report.polygons_file = Some(polygons.file.display().to_string());
+            (Points { paths: inputs, read: *read }, *polygons)
+        }
         Workload::Generated { rows } => {
-            let (points, polygons) = workload::generate(scratch.path(), rows, seed, runtime)?;
-            (vec![points], ReadOptions::default(), Polygons::new(polygons))
+            held_bytes = workload::generated_bytes(rows);
+            report.disk_bytes = held_bytes.saturating_add(survey::working_bytes(rows, rows.saturating_mul(16)));
+            announce("the benchmark needs", report.disk_bytes);
+            let (points, polygons) = workload::generate(folder, rows, seed, runtime)?;
+            (Points::written(vec![points], ["longitude".into(), "latitude".into()]), Polygons::new(polygons))
         }
     };
-    let sets = workload::polygon_sets(&polygons, read.encoding.as_deref(), &SET_SIZES, seed, scratch.path(), runtime)?;
-    let quiet = Runtime { observer: Arc::new(Silence), ..runtime.clone() };
-
-    let mut report =
-        Report { rows: 0, polygons: sets.available, seed, threads: runtime.workers(), strategies: Vec::new() };
-    for same_sort in STRATEGIES.chunk_by(|a, b| a.0 == b.0) {
-        // One store at a time is on the disk. Only the first build need repeat what it finds in the input.
-        let (sort, store) = (same_sort[0].0, scratch.path().join("store"));
-        let options = BuildOptions { sort, overwrite: true, read: read.clone(), ..BuildOptions::default() };
-        runtime.observer.stage(&format!("building {sort}"), None, Unit::Rows);
-        let built = build(&inputs, &store, &options, if sort == Sort::None { runtime } else { &quiet })?;
-        report.rows = built.store.rows;
-        // The baseline reads the unsorted partitions as raw files, so that it has no index to skip by.
-        let sources = if sort == Sort::None && report.rows > 0 {
-            Store::open(&store, runtime)?.files()?.into_iter().map(PathBuf::from).collect()
-        } else {
-            vec![store]
-        };
-        let position =
-            ReadOptions { lon: Some(built.store.longitude), lat: Some(built.store.latitude), ..ReadOptions::default() };
-
-        for &(_, refine) in same_sort {
-            let name = format!(
-                "{}{}",
-                if sort == Sort::None { "unsorted" } else { sort.name() },
-                if refine { "" } else { ", no refine" }
-            );
-            runtime.observer.stage(
-                &format!("querying {name}"),
-                Some((sets.files.len() * REPEATS) as u64),
-                Unit::Queries,
-            );
-            let time = |(size, file): &(usize, PathBuf)| {
-                let options = QueryOptions {
-                    refine,
-                    read: position.clone(),
-                    ..QueryOptions::new(Region::Polygons(Polygons::new(file)))
-                };
-                let (seconds, summary) = median_run(&sources, &options, scratch.path(), &quiet, runtime)?;
-                Ok(Timing {
-                    polygons: *size,
-                    seconds,
-                    rows: summary.rows,
-                    rows_scanned: summary.rows_scanned,
-                    partitions_opened: summary.partitions_opened,
-                })
-            };
-            let queries = sets.files.iter().map(time).collect::<Result<_>>()?;
-            report.strategies.push(Strategy {
-                name,
-                sort,
-                refine,
-                build_seconds: built.seconds,
-                bytes: built.store.bytes,
-                partitions: built.store.partitions,
-                queries,
-            });
-        }
+    let mut files = points.open(runtime)?;
+    let sets = workload::polygon_sets(&polygons, points.read.encoding.as_deref(), &SET_SIZES, seed, folder, runtime)?;
+    if let Some(fraction) = sample {
+        announce("the sample needs", (2.0 * fraction * files.bytes().unwrap_or(0) as f64) as u64);
+        points = sample::draw(&files, fraction, seed, folder, runtime)?;
+        files = points.open(&timing::silenced(runtime))?;
+        held_bytes += files.bytes().unwrap_or(0);
     }
-    check_agreement(&report.strategies)?;
+    let survey = Survey::take(&files, runtime)?;
+    if survey.rows == 0 {
+        let remedy = if sample.is_some() { "give --sample a larger fraction" } else { "check how it was made" };
+        return Err(Error::input(listed(&report.inputs), "there is no row to time", remedy));
+    }
+    if report.disk_bytes == 0 {
+        report.disk_bytes = held_bytes + sets.bytes + survey::working_bytes(survey.rows, survey.bytes);
+        announce(&format!("for {}, the benchmark needs", counted(survey.rows, "row")), report.disk_bytes);
+    }
+    (report.rows, report.polygons, report.columns) = (survey.rows, sets.available, survey.columns.clone());
+
+    for sort in SORTS {
+        try_sort(sort, &points, &survey, &sets.files, folder, &mut report, runtime)?;
+    }
+    if report.strategies[0].queries.iter().all(|timing| timing.rows == 0) {
+        runtime.observer.warn("no polygon that was tried holds a point, so the times say little; check their CRS");
+    }
+    report.recommend();
     Ok(report)
 }
 
-fn median_run(
-    sources: &[PathBuf],
-    options: &QueryOptions,
-    scratch: &Path,
-    quiet: &Runtime,
-    watched: &Runtime,
-) -> Result<(f64, QuerySummary)> {
-    let result = scratch.join("result.parquet");
-    let output = WriteOptions { path: Some(result.clone()), no_geometry: true, ..WriteOptions::default() };
-    let mut runs = Vec::new();
-    for _ in 0..REPEATS {
-        let start = Instant::now();
-        let summary = Query::new(sources, options, quiet)?.write(&output)?;
-        runs.push((start.elapsed().as_secs_f64(), summary));
-        crate::storage::Location::local(&result).remove()?;
-        watched.observer.advance(1);
-    }
-    runs.sort_by(|a, b| a.0.total_cmp(&b.0));
-    Ok(runs.swap_remove(REPEATS / 2))
-}
-
-/// A time means nothing if its answer is wrong.
-fn check_agreement(strategies: &[Strategy]) -> Result<()> {
-    for strategy in strategies {
-        for (timing, baseline) in strategy.queries.iter().zip(&strategies[0].queries) {
-            if timing.rows < baseline.rows || (strategy.refine && timing.rows > baseline.rows) {
-                let problem = format!(
-                    "it gave {} for {}, but the baseline gave {}",
-                    counted(timing.rows, "row"),
-                    counted(timing.polygons as u64, "polygon"),
-                    baseline.rows
-                );
-                return Err(Error::store(
-                    &strategy.name,
-                    problem,
-                    "unless the input changed meanwhile, this is a fault in pointsieve, so please report it",
-                ));
-            }
+/// Builds a store, adds its strategies to the report, and removes it: only one is on the disk at a time.
+fn try_sort(
+    sort: Sort,
+    points: &Points,
+    survey: &Survey,
+    sets: &[(usize, PathBuf)],
+    folder: &Path,
+    report: &mut Report,
+    runtime: &Runtime,
+) -> Result<()> {
+    let (path, is_baseline) = (folder.join("store"), sort == Sort::None);
+    let name = if is_baseline { "unsorted" } else { sort.name() };
+    let preprocessing = timing::build(name, sort, points, &path, survey, runtime)?;
+    let store = Store::open(&path, runtime)?;
+    let info = store.info();
+    report.footprints.push(Footprint::of(name, &store, runtime)?);
+    // The baseline reads the unsorted partitions as raw files, so that it has no index to skip by.
+    let source = match is_baseline {
+        true => {
+            Points::written(store.files()?.into_iter().map(PathBuf::from).collect(), [info.longitude, info.latitude])
         }
+        false => Points { paths: vec![path.clone()], read: ReadOptions::default() },
+    };
+
+    for &refine in if is_baseline { &[true][..] } else { &[true, false] } {
+        let name = format!("{name}{}", if refine { "" } else { ", no refine" });
+        let mut queries: Vec<Timing> = Trials { source: &source, refine, folder, runtime }.run(&name, sets)?;
+        for (timing, baseline) in queries.iter_mut().zip(report.strategies.iter().take(1).flat_map(|it| &it.queries)) {
+            agreement::check(&name, refine, timing, baseline)?;
+            timing.compare(baseline, refine, preprocessing.build_seconds);
+        }
+        let (bytes, partitions) = (info.bytes, info.partitions);
+        report.strategies.push(Strategy { name, sort, refine, preprocessing, bytes, partitions, queries });
     }
-    Ok(())
+    Location::local(&path).remove_tree()
 }

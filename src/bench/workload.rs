@@ -20,8 +20,15 @@ const LAND: Bounds = Bounds::new(-124.0, 25.0, -67.0, 49.0);
 const ZONE_GRID: [u64; 2] = [240, 125];
 const VERTICES_PER_SIDE: u64 = 24;
 const CITIES: u64 = 400;
-const TRACE_POINTS: u64 = 250;
-const TRACES_PER_TASK: u64 = 400;
+const TRACE_POINTS: u64 = 100;
+const TRACES_PER_TASK: u64 = 1_000;
+
+/// The disk that [`generate`] takes, with the sets that are drawn from its zones.
+pub fn generated_bytes(rows: u64) -> u64 {
+    const LINE_BYTES: u64 = 24;
+    let zone_bytes = 4 * VERTICES_PER_SIDE * size_of::<Point>() as u64;
+    rows.saturating_mul(LINE_BYTES).saturating_add(zone_grid(rows).iter().product::<u64>() * zone_bytes * 3 / 2)
+}
 
 /// Writes GPS-like traces as CSV, and zones that tile the land as Parquet.
 pub fn generate(folder: &Path, rows: u64, seed: u64, runtime: &Runtime) -> Result<(PathBuf, PathBuf)> {
@@ -35,19 +42,20 @@ pub fn generate(folder: &Path, rows: u64, seed: u64, runtime: &Runtime) -> Resul
             writeln!(text, "{y:.7},{x:.7}").encoding()?;
         }
         runtime.observer.advance(count);
-        Ok(text)
+        runtime.interrupt.check().map(|()| text)
     };
     let tasks = (0..rows).step_by((TRACES_PER_TASK * TRACE_POINTS) as usize);
     parallel::stream(runtime.workers(), 1, tasks, |first_row, emit| emit(lines(first_row)?), |text| file.put(&text))?;
     file.publish()?;
 
-    let cells = (0..ZONE_GRID[0]).flat_map(|column| (0..ZONE_GRID[1]).map(move |row| vec![zone(seed, column, row)]));
+    let grid = zone_grid(rows);
+    let cells = (0..grid[0]).flat_map(|column| (0..grid[1]).map(move |row| vec![zone(seed, grid, column, row)]));
     write_polygons(&zones, cells.collect::<Vec<_>>().iter())?;
     Ok((points, zones))
 }
 
 /// A generator for one thing of one kind, so that nothing depends on the order of making them.
-fn rng_for(seed: u64, kind: u64, number: u64) -> Rng {
+pub fn rng_for(seed: u64, kind: u64, number: u64) -> Rng {
     Rng::with_seed(twox_hash::XxHash3_64::oneshot(bytemuck::cast_slice(&[seed, kind, number])))
 }
 
@@ -57,8 +65,8 @@ fn trace(seed: u64, number: u64) -> impl Iterator<Item = Point> {
     let anywhere = |rng: &mut Rng| {
         [LAND.west + rng.f64() * (LAND.east - LAND.west), LAND.south + rng.f64() * (LAND.north - LAND.south)]
     };
-    let city = anywhere(&mut rng_for(seed, 1, (rng.f64().powi(2) * CITIES as f64) as u64));
-    let (reach, (sin, cos)) = (-0.3 * (1.0 - rng.f64()).ln(), (rng.f64() * std::f64::consts::TAU).sin_cos());
+    let city = anywhere(&mut rng_for(seed, 1, (rng.f64().powi(3) * CITIES as f64) as u64));
+    let (reach, (sin, cos)) = (-0.5 * (1.0 - rng.f64()).ln(), (rng.f64() * std::f64::consts::TAU).sin_cos());
     let mut at = if rng.f64() < 0.3 { anywhere(&mut rng) } else { [city[0] + reach * cos, city[1] + reach * sin] };
     let (mut heading, step) = (rng.f64() * std::f64::consts::TAU, 1e-4 + 5e-4 * rng.f64());
     (0..TRACE_POINTS).map(move |_| {
@@ -68,15 +76,21 @@ fn trace(seed: u64, number: u64) -> impl Iterator<Item = Point> {
     })
 }
 
+/// A trial with very few points gets about as few zones, which would otherwise take all its time.
+fn zone_grid(rows: u64) -> [u64; 2] {
+    let scale = (rows as f64 / (ZONE_GRID[0] * ZONE_GRID[1]) as f64).sqrt().min(1.0);
+    ZONE_GRID.map(|cells| (cells as f64 * scale).ceil() as u64)
+}
+
 /// A cell of a grid whose lines wander. Neighbours compute their shared border alike.
-fn zone(seed: u64, column: u64, row: u64) -> Polygon {
+fn zone(seed: u64, grid: [u64; 2], column: u64, row: u64) -> Polygon {
     let vertex = |[i, j]: [u64; 2]| {
         let mut rng = rng_for(seed, 2, i << 32 | j);
         let [u, v] = [i, j].map(|step| (step as f64 + 0.4 * rng.f64()) / VERTICES_PER_SIDE as f64);
         let (u, v) = (u + 0.2 * (2.3 * v + 0.7 * u).sin(), v + 0.2 * (1.9 * u - 0.5 * v).sin());
         [
-            LAND.west + u / ZONE_GRID[0] as f64 * (LAND.east - LAND.west),
-            LAND.south + v / ZONE_GRID[1] as f64 * (LAND.north - LAND.south),
+            LAND.west + u / grid[0] as f64 * (LAND.east - LAND.west),
+            LAND.south + v / grid[1] as f64 * (LAND.north - LAND.south),
         ]
     };
     let (n, [i, j]) = (VERTICES_PER_SIDE, [column, row].map(|cell| cell * VERTICES_PER_SIDE));
@@ -92,6 +106,7 @@ pub struct PolygonSets {
     pub available: usize,
     /// Each set's size and file.
     pub files: Vec<(usize, PathBuf)>,
+    pub bytes: u64,
 }
 
 /// Writes a random set of each size, or of all polygons where there are fewer.
@@ -113,16 +128,17 @@ pub fn polygon_sets(
     }
     let mut sizes: Vec<_> = sizes.iter().map(|&size| size.min(areas.len())).collect();
     sizes.dedup();
-    let mut files = Vec::new();
+    let (mut files, mut bytes) = (Vec::new(), 0);
     for size in sizes {
         rng_for(seed, 3, size as u64).shuffle(&mut areas);
         files.push((size, folder.join(format!("set-{size}.parquet"))));
-        write_polygons(&files[files.len() - 1].1, areas[..size].iter())?;
+        bytes += write_polygons(&files[files.len() - 1].1, areas[..size].iter())?;
     }
-    Ok(PolygonSets { available: areas.len(), files })
+    Ok(PolygonSets { available: areas.len(), files, bytes })
 }
 
-fn write_polygons<'a>(path: &Path, areas: impl Iterator<Item = &'a Vec<Polygon>>) -> Result<()> {
+/// Returns the file's size.
+fn write_polygons<'a>(path: &Path, areas: impl Iterator<Item = &'a Vec<Polygon>>) -> Result<u64> {
     let multipolygon = |parts: &Vec<Polygon>| {
         let header =
             |kind: u32, members: usize| [&[1][..], &kind.to_le_bytes(), &(members as u32).to_le_bytes()].concat();
@@ -140,5 +156,7 @@ fn write_polygons<'a>(path: &Path, areas: impl Iterator<Item = &'a Vec<Polygon>>
     let batch = RecordBatch::try_from_iter([("geometry", geometry)]).encoding()?;
     let mut writer = ArrowWriter::try_new(Location::local(path).create()?, batch.schema(), None).encoding()?;
     writer.write(&batch).encoding()?;
-    writer.into_inner().encoding()?.publish()
+    let file = writer.into_inner().encoding()?;
+    let bytes = file.position();
+    file.publish().map(|()| bytes)
 }

@@ -1,0 +1,113 @@
+//! Runs the builds and the queries against the clock.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use super::report::{Preprocessing, Timing};
+use super::survey::Survey;
+use super::{Points, agreement};
+use crate::build::BuildOptions;
+use crate::curve::Sort;
+use crate::error::Result;
+use crate::output::WriteOptions;
+use crate::query::{Polygons, Query, QueryOptions, Region};
+use crate::runtime::{Observer, Runtime, Silence, Unit};
+use crate::storage::Location;
+
+const RUNS: usize = 5;
+/// A query that takes this many seconds varies little, so it is run fewer times.
+const SLOW: f64 = 1.0;
+const SLOW_RUNS: usize = 3;
+/// A small input is cut finer than a build would cut it, or it would have no partitions to skip or to draw.
+const SMALL_INPUT_ROWS: u64 = 16_000_000;
+const SMALL_INPUT_PARTITIONS: u64 = 16;
+
+pub fn silenced(runtime: &Runtime) -> Runtime {
+    Runtime { observer: Arc::new(Silence), ..runtime.clone() }
+}
+
+/// Passes on a build's progress, but not its warnings, which the survey has given.
+struct Stopwatch {
+    name: String,
+    listener: Arc<dyn Observer>,
+    merge_start: OnceLock<Instant>,
+}
+
+impl Observer for Stopwatch {
+    fn stage(&self, name: &str, total: Option<u64>, unit: Unit) {
+        if name == "sorting" {
+            self.merge_start.get_or_init(Instant::now);
+        }
+        self.listener.stage(&format!("{}: {name}", self.name), total, unit);
+    }
+
+    fn advance(&self, units: u64) {
+        self.listener.advance(units);
+    }
+}
+
+pub fn build(
+    name: &str,
+    sort: Sort,
+    points: &Points,
+    store: &Path,
+    survey: &Survey,
+    runtime: &Runtime,
+) -> Result<Preprocessing> {
+    let listener = runtime.observer.clone();
+    let stopwatch = Arc::new(Stopwatch { name: name.into(), listener, merge_start: OnceLock::new() });
+    let partition_rows =
+        (survey.rows < SMALL_INPUT_ROWS).then(|| survey.rows.div_ceil(SMALL_INPUT_PARTITIONS).max(500));
+    let options = BuildOptions { sort, partition_rows, read: points.read.clone(), ..BuildOptions::default() };
+    // With no folder of their own, the spills go inside the store, and so are removed with it whatever happens.
+    let (runtime, start) = (Runtime { observer: stopwatch.clone(), temp_dir: None, ..runtime.clone() }, Instant::now());
+    crate::build::build(&points.paths, store, &options, &runtime)?;
+    let build_seconds = start.elapsed().as_secs_f64();
+    let first_pass = stopwatch.merge_start.get().map_or(build_seconds, |end| (*end - start).as_secs_f64());
+    let key_seconds = survey.key_seconds(sort, &runtime).min(first_pass);
+    let (sort_seconds, write_seconds) = (first_pass - key_seconds, build_seconds - first_pass);
+    Ok(Preprocessing { build_seconds, key_seconds, sort_seconds, write_seconds })
+}
+
+/// One strategy's queries.
+pub struct Trials<'a> {
+    pub source: &'a Points,
+    pub refine: bool,
+    pub folder: &'a Path,
+    pub runtime: &'a Runtime,
+}
+
+impl Trials<'_> {
+    pub fn run(&self, name: &str, sets: &[(usize, PathBuf)]) -> Result<Vec<Timing>> {
+        self.runtime.observer.stage(&format!("{name}: querying"), Some((sets.len() * RUNS) as u64), Unit::Queries);
+        sets.iter().map(|(polygons, file)| self.time(*polygons, file)).collect()
+    }
+
+    fn time(&self, polygons: usize, file: &Path) -> Result<Timing> {
+        let mut options = QueryOptions::new(Region::Polygons(Polygons::new(file)));
+        (options.refine, options.read) = (self.refine, self.source.read.clone());
+        let (result, quiet) = (Location::local(self.folder.join("result.parquet")), silenced(self.runtime));
+        let output = WriteOptions { path: Some(result.path().into()), no_geometry: true, ..WriteOptions::default() };
+
+        let (mut timing, mut times) = (Timing { polygons, ..Timing::default() }, Vec::new());
+        while times.len() < if times.iter().all(|&seconds| seconds > SLOW) { SLOW_RUNS } else { RUNS } {
+            self.runtime.interrupt.check()?;
+            let start = Instant::now();
+            let summary = Query::new(&self.source.paths, &options, &quiet)?.write(&output)?;
+            times.push(start.elapsed().as_secs_f64());
+            (timing.rows, timing.rows_scanned) = (summary.rows, summary.rows_scanned);
+            timing.partitions_opened = summary.partitions_opened;
+            if self.refine && timing.digest.is_none() {
+                timing.digest = Some(agreement::digest(File::open(result.path()).map_err(result.failed("open"))?)?);
+            }
+            result.remove()?;
+            self.runtime.observer.advance(1);
+        }
+        let runs = times.len();
+        self.runtime.observer.advance((RUNS - runs) as u64);
+        times.sort_by(f64::total_cmp);
+        Ok(Timing { runs, seconds: times[runs / 2], least_seconds: times[0], most_seconds: times[runs - 1], ..timing })
+    }
+}
