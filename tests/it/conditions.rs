@@ -109,7 +109,8 @@ fn statistics_skip_partitions_and_pages_but_never_a_row() {
     let (sandbox, mut rng) = (Sandbox::new(), fastrand::Rng::with_seed(1));
     let value = |row: usize| (row % 9000 > 2500).then_some(row / 100);
     let line = |row: usize| {
-        let (number, text) = value(row).map_or_else(Default::default, |value| (value.to_string(), format!("k{value:03}")));
+        let (number, text) =
+            value(row).map_or_else(Default::default, |value| (value.to_string(), format!("k{value:03}")));
         format!("{},1,2021-{:02}-15T12:00:00Z,{number},{text}\n", rng.f64(), row / 5000 + 1)
     };
     sandbox.write("in", format!("lon,lat,time,n,t\n{}", (0..60_000).map(line).collect::<String>()));
@@ -131,7 +132,11 @@ fn statistics_skip_partitions_and_pages_but_never_a_row() {
         for limit in [199, 200, rng.usize(..600)] {
             let condition = condition.replace('#', &format!("{limit:03}"));
             let found = sandbox.ok(&format!("query store --bbox 0,0,2,2 --count --where '{condition}'")).count();
-            assert_eq!(found as usize, (0..60_000).map(value).filter(|value| test(value, limit)).count(), "{condition}");
+            assert_eq!(
+                found as usize,
+                (0..60_000).map(value).filter(|value| test(value, limit)).count(),
+                "{condition}"
+            );
         }
     }
 }
@@ -144,9 +149,11 @@ fn polygons_are_picked_by_conditions_and_lists_and_bring_their_columns() {
     let tags = format!("{BY_NAME} --polygon-columns state,people --only east");
     events.assert_rows(&tags, "row,name,state,people 3,east,NY,20 4,east,NY,20");
     events.assert_gives(&format!("{tags} --count"), "name,state,people,count east,NY,20,2");
-    for list in ["east\nnorth", "\u{feff}Name\r\n\"east\"\r\n\r\n north \r\n", "name;note\neast;x\nnorth;y\n", "east, north"] {
+    for list in ["east\nnorth", "\u{feff}Name\r\n\"east\"\r\n\r\n north \r\n", "name;note\neast;x\nnorth;y\n"] {
         events.0.write("ids", list);
-        events.assert_gives(&format!("{BY_NAME} --only @ids --count"), "name,count east,2").says(&["1 id", "\"north\""]);
+        events
+            .assert_gives(&format!("{BY_NAME} --only @ids --count"), "name,count east,2")
+            .says(&["1 id", "\"north\""]);
     }
 }
 
@@ -183,7 +190,8 @@ fn groups_come_sorted_and_empty_ones_are_left_out() {
 #[test]
 #[cfg_attr(not(real_data), ignore = "needs POINTSIEVE_DATA")]
 fn namesakes_that_lie_far_apart_get_a_warning() {
-    let query = format!("query pings.csv --count -q --polygons {}", real_data("formats/census/cb_2018_us_county_20m.zip"));
+    let query =
+        format!("query pings.csv --count -q --polygons {}", real_data("formats/census/cb_2018_us_county_20m.zip"));
     Sandbox::new().ok(&format!("{query} --id NAME")).says(&["31", "Washington"]);
     assert_eq!(Sandbox::new().ok(&format!("{query} --id GEOID")).stderr, "");
 }

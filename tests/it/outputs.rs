@@ -60,7 +60,8 @@ fn geojson_has_typed_properties_and_null_where_there_is_no_position() {
 fn a_spreadsheet_keeps_accents_and_runs_no_text_as_a_formula() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "lon,lat,=note\n-1,2,Zoë\n-1,2,=1+1\n-1,2,@a\n-1,2, +1\n-1,2,-x\n-1,2,a;=1\n");
-    let expected = ["lon,\"'=note\"", "-1,Zoë", "-1,\"'=1+1\"", "-1,\"'@a\"", "-1,\"' +1\"", "-1,\"'-x\"", "-1,\"a;=1\""];
+    let expected =
+        ["lon,\"'=note\"", "-1,Zoë", "-1,\"'=1+1\"", "-1,\"'@a\"", "-1,\"' +1\"", "-1,\"'-x\"", "-1,\"a;=1\""];
     let outcome = sandbox.ok(&format!("query in {EVERY_ROW} --columns lon,=note --spreadsheet"));
     assert_eq!(outcome.stdout, format!("\u{feff}{}\r\n", expected.join("\r\n")));
     sandbox.fails(&format!("query in {EVERY_ROW} --spreadsheet -o a.parquet"), 2, &["CSV"]);
@@ -94,7 +95,7 @@ fn decimals_and_geometry_change_the_store_but_not_the_answers() {
     assert_eq!(wkb.value(7)[5..13], x.value(7).to_le_bytes());
 
     sandbox.write("fine.csv", "lon,lat\n1.26,-2.5\n1.5,3\n");
-    sandbox.ok("build fine.csv -o coarse --decimals 1").says(&["round", "1 row"]);
+    sandbox.ok("build fine.csv -o coarse --decimals 1").says(&["1 rounded"]);
     assert_eq!(sandbox.ok(&format!("query coarse {EVERY_ROW}")).sorted_rows(), ["1.3,-2.5", "1.5,3"]);
 }
 
@@ -152,11 +153,15 @@ fn a_split_has_each_id_s_rows_in_its_own_file_in_order() {
 #[test]
 fn an_id_that_was_asked_for_gets_a_file_even_with_no_rows() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&format!("query pings.csv {ZONES} --only 01730,99999 --where speed<0 --split -o parts"))
+    sandbox
+        .ok(&format!("query pings.csv {ZONES} --only 01730,99999 --where speed<0 --split -o parts"))
         .says(&["\"99999\""]);
     assert_eq!(sandbox.files("parts"), ["01730.parquet", "99999.parquet"]);
     let empty = sandbox.read_parquet("parts/01730.parquet");
-    assert_eq!((empty.num_rows(), names(&empty).join(",")), (0, "device,time,latitude,longitude,speed,geometry,zone".into()));
+    assert_eq!(
+        (empty.num_rows(), names(&empty).join(",")),
+        (0, "device,time,latitude,longitude,speed,geometry,zone".into())
+    );
 }
 
 #[test]
@@ -171,10 +176,13 @@ fn any_id_is_a_safe_file_name_of_its_own() {
 
 #[test]
 fn thirty_three_thousand_files_need_few_descriptors() {
-    let (sandbox, cells) = (Sandbox::new(), (0..33_000).map(|id| (id, f64::from(id % 300) / 2.0, f64::from(id / 300) / 2.0)));
-    let triangle = |(id, x, y): (i32, f64, f64)| format!("{id};POLYGON (({x} {y}, {} {y}, {x} {}))\n", x + 0.25, y + 0.25);
+    let (sandbox, cells) =
+        (Sandbox::new(), (0..33_000).map(|id| (id, f64::from(id % 300) / 2.0, f64::from(id / 300) / 2.0)));
+    let triangle =
+        |(id, x, y): (i32, f64, f64)| format!("{id};POLYGON (({x} {y}, {} {y}, {x} {}))\n", x + 0.25, y + 0.25);
     sandbox.write("cells", format!("id;wkt\n{}", cells.clone().map(triangle).collect::<String>()));
-    sandbox.write("in", format!("row,lon,lat\n{}", cells.map(|(id, x, y)| format!("{id},{x},{y}\n")).collect::<String>()));
+    sandbox
+        .write("in", format!("row,lon,lat\n{}", cells.map(|(id, x, y)| format!("{id},{x},{y}\n")).collect::<String>()));
     let line = "query in --polygons cells --id id --columns row --split --format csv -o parts";
     sandbox.run_with("ulimit -n 64", line, &[]).succeeded();
     assert_eq!(std::fs::read_dir(sandbox.path("parts")).unwrap().count(), 33_000);

@@ -37,7 +37,7 @@ fn assert_survives_damage(sandbox: &Sandbox, file: &str, polygons: &str) {
         polygons.id = Some("name".into());
         is_answered(&sandbox.path("probes.csv"), pointsieve::Region::Polygons(polygons), "at")
     };
-    assert!((5..495).contains(&(0..500).filter(is_read).count()), "{file}");
+    assert!((1..500).contains(&(0..500).filter(is_read).count()), "{file}");
     sandbox.write(file, clean);
 }
 

@@ -15,7 +15,8 @@ fn the_usual_names_are_found_and_reported() {
         assert_eq!(position(&format!("{header}\n-74,40.5\n"), ""), [-74.0, 40.5], "{header}");
     }
     assert_eq!(position("x,y,lat,lon\n1,2,40.5,-74\n", ""), [-74.0, 40.5]);
-    assert_gives("lat,lng\n1,2\n", "", "lat,lng\n1,2\n").says(&["longitude from column \"lng\", latitude from \"lat\""]);
+    assert_gives("lat,lng\n1,2\n", "", "lat,lng\n1,2\n")
+        .says(&["longitude from column \"lng\", latitude from \"lat\""]);
 }
 
 #[test]

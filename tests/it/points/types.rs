@@ -26,7 +26,10 @@ fn each_column_gets_the_narrowest_type_that_keeps_its_values() {
 fn a_surprise_after_a_million_rows_widens_its_column_and_respells_nothing() {
     let (first, last) = ("1,2,90210,7,7,1.50", "3,4,01730,n/a,1.5,high");
     let sandbox = Sandbox::new();
-    sandbox.write("in", format!("lat,lon,zip,a,b,c\n5,6,90210,7,7,1.50\n{}{last}\n", format!("{first}\n").repeat(1 << 20)));
+    sandbox.write(
+        "in",
+        format!("lat,lon,zip,a,b,c\n5,6,90210,7,7,1.50\n{}{last}\n", format!("{first}\n").repeat(1 << 20)),
+    );
     sandbox.ok("build in -o store --memory 64MiB");
     for source in ["in", "store"] {
         assert_eq!(sandbox.ok(&format!("query {source} --bbox 3,3,9,9")).sorted_rows(), [last, "5,6,90210,7,7,1.50"]);

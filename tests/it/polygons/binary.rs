@@ -35,7 +35,8 @@ fn shapefile() -> [(&'static str, Vec<u8>); 4] {
         index.extend([words(100 + shapes.len()), words(record.len())].concat());
         shapes.extend([vec![0; 4], words(record.len()), record].concat());
     }
-    let file = |body: Vec<u8>| [vec![0, 0, 0x27, 0x0a], vec![0; 20], words(100 + body.len()), vec![0; 72], body].concat();
+    let file =
+        |body: Vec<u8>| [vec![0, 0, 0x27, 0x0a], vec![0; 20], words(100 + body.len()), vec![0; 72], body].concat();
     let header = [&[3, 0, 0, 0, 2, 0, 0, 0, 65, 0, 7, 0][..], &[0; 20]].concat();
     let table = [&header[..], b"name\0\0\0\0\0\0\0C\0\0\0\0\x06", &[0; 15], b"\r west   \xf6stra \x1a"].concat();
     [("shp", file(shapes)), ("shx", file(index)), ("DBF", table), ("cpg", b"1252\r\n".into())]

@@ -103,7 +103,8 @@ fn what_cannot_be_read_is_refused_with_its_place() {
         (r#"{"type":"Topology","objects":{},"arcs":[]}"#.into(), "TopoJSON"),
         (format!("{WEST_WKT}\nPOLYGON ((0 0, 1"), "feature 2"),
         ("POLYGON ((0 0, 1e999 0, 1 1))".into(), "feature 1"),
-        ("name,lat,lon\na,1,2\n".into(), "no polygons"),
+        ("name,lat,lon\na,1,2\n".into(), "is a polygon"),
+        ("name,size\na,1\n".into(), "no polygons"),
         ("<kml>".repeat(100_000), "limit"),
         (r#"{"type":"GeometryCollection","geometries":["#.repeat(5000) + &"]}".repeat(5000), "limit"),
     ] {
