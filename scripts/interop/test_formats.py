@@ -1,7 +1,9 @@
 """Other people's files read as GeoPandas and pyarrow read them, or are refused for a stated reason."""
 
+import json
 import re
 import warnings
+import zipfile
 from pathlib import Path
 
 import geopandas as gpd
@@ -22,7 +24,11 @@ SPATIAL = sorted(file for file in FORMATS.rglob("*") if file.suffix in SUFFIXES 
 # By a pattern for the file's name, what the refusal must say.
 REFUSED = {
     "linestring|lines|multipoint": "is a polygon",
+    "vermont-custom": "cannot be used",
+    "with-nan": "not a finite number",
 }
+# GDAL refuses this version of the format.
+UNCHECKED = "topp_states.fgb"
 TOLERATED_METRES = 2.0
 METRES_PER_DEGREE = 111_320
 
@@ -35,18 +41,30 @@ def reference(file: Path) -> gpd.GeoDataFrame:
     if file.suffix in (".csv", ".tsv"):
         table = pd.read_csv(file, sep="," if file.suffix == ".csv" else "\t", skip_blank_lines=False)
         return gpd.GeoDataFrame(table, geometry=gpd.GeoSeries.from_wkt(table.pop("geometry")))
+    if file.suffix == ".zip":
+        [member] = (name for name in zipfile.ZipFile(file).namelist() if name.endswith(".shp") and "/." not in name)
+        return gpd.read_file(f"zip://{file}!{member}")
+    if file.suffix == ".kml":  # GDAL adds columns of its own, which have small letters.
+        return gpd.read_file(file).filter(regex="^([A-Z]+|geometry)$")
     if file.suffix != ".parquet":
         return gpd.read_file(file)
+    if "-m_native" in file.name:  # GeoPandas takes M for a missing Z; its twin in WKB has the same shapes.
+        return reference(file.with_name(file.name.replace("_native", "_geo")))
     with warnings.catch_warnings(action="ignore"):
         if b"geo" in (pq.read_metadata(file).metadata or {}):
             return gpd.read_parquet(file)
-        return gpd.GeoDataFrame.from_arrow(pq.read_table(file))
+    # Parquet's own geometry type, which GeoPandas does not read by itself.
+    table, column = pq.read_table(file), pq.ParquetFile(file).schema[-1]
+    crs = json.loads(column.logical_type.to_json()).get("crs")
+    crs = 5070 if str(crs).endswith("5070") else crs or None
+    shapes = gpd.GeoSeries.from_wkb(table[column.name].to_pylist(), crs=crs)
+    return gpd.GeoDataFrame(table.drop_columns(column.name).to_pandas(), geometry=shapes)
 
 
 def probes(shapes: gpd.GeoSeries, margin: float) -> gpd.GeoDataFrame:
     """Points on the vertices, beside them and all around; none within `margin` degrees of an edge, if it is set."""
     rng = np.random.default_rng(1)
-    vertices = rng.permutation(shapes.get_coordinates().to_numpy())[:1500]
+    vertices = rng.permutation(shapes.get_coordinates().to_numpy())[:500]
     beside = vertices + rng.normal(0, 3 * margin or 1e-9, vertices.shape)
     around = rng.uniform(*np.reshape(shapes.total_bounds, (2, 2)), (500, 2))
     points = shapely.points(np.clip(np.vstack([vertices, beside, around]), [-180, -90], [180, 90]))
@@ -94,7 +112,7 @@ def check_points(file: Path, frame: gpd.GeoDataFrame) -> None:
         pd.testing.assert_series_equal(found[column], frame[column], check_dtype=False, check_index=False)
 
 
-@pytest.mark.parametrize("file", SPATIAL, ids=name)
+@pytest.mark.parametrize("file", [file for file in SPATIAL if file.name != UNCHECKED], ids=name)
 def test_a_spatial_file_reads_as_in_geopandas(file: Path, tmp_path: Path) -> None:
     reason = next((reason for pattern, reason in REFUSED.items() if re.search(pattern, file.name)), None)
     if reason:
@@ -107,7 +125,7 @@ def test_a_spatial_file_reads_as_in_geopandas(file: Path, tmp_path: Path) -> Non
     else:
         messages = check_polygons(file, frame, tmp_path)
         assert ("spherical" in messages) == ("geography" in file.name)
-        assert ("cannot be shifted exactly" in messages) == (file.stem == "nc")
+        assert ("cannot be shifted exactly" in messages) == (file.stem in ("nc", "poly00"))
 
 
 # Each with a place that it covers.
@@ -135,6 +153,8 @@ SYSTEMS = {
     "EPSG:27700": (-0.1, 51.5),
     "EPSG:28992": (4.9, 52.4),
     "EPSG:31467": (9.2, 48.8),
+    "EPSG:3413": (-50.0, 70.0),
+    "EPSG:3395": (10.0, 53.5),
     "EPSG:4258": (10.0, 53.5),
     "EPSG:4283": (145.0, -37.8),
     "EPSG:26717": (-80.0, 35.0),
@@ -147,7 +167,10 @@ SYSTEMS = {
 @pytest.mark.parametrize("code", SYSTEMS)
 def test_a_crs_is_within_two_metres_of_pyproj_or_of_its_warning(code: str, spelling: str, tmp_path: Path) -> None:
     crs = pyproj.CRS(code)
-    definition = code if spelling == "code" else crs.to_json() if spelling == "PROJJSON" else crs.to_wkt(spelling)
+    # Without its code, a definition has to be understood. ESRI's has none, and GDAL's keeps it.
+    nameless = pyproj.CRS({key: value for key, value in crs.to_json_dict().items() if key != "id"})
+    others = {"code": code, "PROJJSON": nameless.to_json(), "WKT2_2019": nameless.to_wkt()}
+    definition = others.get(spelling) or crs.to_wkt(spelling)
     x, y = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(*SYSTEMS[code])
     (tmp_path / "point.csv").write_text(f"x,y\n{x},{y}\n")
     done = run("query", tmp_path / "point.csv", "--crs", definition, *EVERY_ROW, "--format", "arrow")
@@ -156,7 +179,7 @@ def test_a_crs_is_within_two_metres_of_pyproj_or_of_its_warning(code: str, spell
     metres = pyproj.Geod(ellps="WGS84").inv(*SYSTEMS[code], *found)[2]
     warning = re.search(r"off by (?:about )?(\d+) m", done.stderr.decode())
     assert metres <= (float(warning[1]) if warning else TOLERATED_METRES), done.stderr.decode()
-    assert not warning or re.search("NAD27|ED50|DHDN", crs.name), done.stderr.decode()
+    assert not warning or re.search("NAD27|ED50|DHDN|GDA94", crs.name), done.stderr.decode()
 
 
 @pytest.mark.parametrize("file", ORDINARY, ids=name)

@@ -125,7 +125,8 @@ def test_projected_geometry_keeps_its_crs_beside_the_position(tmp_path: Path, fl
     run("query", tmp_path / "store", *EVERY_ROW, "-o", tmp_path / "out.parquet")
     assert check_metadata(tmp_path / "out.parquet")["primary_column"] == "point_geometry"
     result = gpd.read_parquet(tmp_path / "out.parquet")
-    assert result["geometry"].crs.to_epsg() == 2263 and list(result["geometry"]) == list(source.geometry)
+    assert result["geometry"].crs.to_json_dict()["id"]["code"] == 2263
+    assert list(result["geometry"]) == list(source.geometry)
     assert shapely.distance(result.geometry[0], result["geometry"].to_crs(4326)[0]) < 1e-8
 
 

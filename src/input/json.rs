@@ -110,7 +110,11 @@ pub fn read_records<'de>(
 pub fn describe(error: &serde_json::Error) -> String {
     let text = error.to_string();
     let cause = text.rsplit_once(" at line ").map_or(&text[..], |(cause, _)| cause);
-    let hint = if cause.contains("unicode code point") { "; if it is not UTF-8, name its --encoding" } else { "" };
+    let hint = match cause {
+        "invalid unicode code point" => "; if it is not UTF-8, name its --encoding",
+        "expected value" => "; JSON has null, but no NaN, Infinity or None",
+        _ => "",
+    };
     format!("it is not JSON as expected ({cause} at column {}{hint})", error.column())
 }
 

@@ -11,7 +11,7 @@ use crate::storage::Location;
 pub fn read_list(file: &Location, column: Option<&str>, encoding: Option<&str>) -> Result<Vec<String>> {
     let text = text::decode_all(&file.read()?, encoding.map(text::encoding_named).transpose()?, file)?;
     let place = |names: &[String]| find_column(names, column?);
-    let recognise = |names: &[String], _: &[Vec<String>]| place(names).is_some();
+    let recognise = |names: &[String], _: &[&[String]]| place(names).is_some();
     let hints =
         HeaderHints { delimiter: None, has_header: true, most_record_bytes: MOST_RECORD_BYTES, recognise: &recognise };
     let header = Header::find(text.as_bytes(), true, &hints).and_then(|header| Some((place(&header.names)?, header)));

@@ -70,14 +70,15 @@ pub fn decode_all(bytes: &[u8], fallback: Option<&'static Encoding>, file: &Loca
     }
 }
 
-/// Tells a decompressor's complaint from the system's.
+/// Tells a decompressor's complaint from our own errors and the system's.
 pub fn read_failed(file: &Location) -> impl Fn(io::Error) -> Error {
-    move |error| match Error::io("read", file, error) {
-        Error::Io { source, .. } if source.raw_os_error().is_none() => Error::input(
+    move |error| match error.downcast::<Error>() {
+        Ok(ours) => ours,
+        Err(error) if error.raw_os_error().is_some() => Error::io("read", file, error),
+        Err(error) => Error::input(
             file,
-            format!("it cannot be unpacked ({source})"),
+            format!("it cannot be unpacked ({error})"),
             "it is cut short or damaged, so get a whole copy",
         ),
-        error => error,
     }
 }

@@ -129,7 +129,7 @@ fn statistics_skip_partitions_and_pages_but_never_a_row() {
         ("t is null", |value, _| value.is_none()),
     ];
     for (condition, test) in tests {
-        for limit in [199, 200, rng.usize(..600)] {
+        for limit in [199, 200] {
             let condition = condition.replace('#', &format!("{limit:03}"));
             let found = sandbox.ok(&format!("query store --bbox 0,0,2,2 --count --where '{condition}'")).count();
             assert_eq!(

@@ -112,10 +112,10 @@ fn ordering_is_stable_and_puts_nulls_last() {
 
 #[test]
 fn a_result_larger_than_memory_is_ordered_through_the_disk() {
-    let (sandbox, mut rng, rows) = (Sandbox::new(), fastrand::Rng::with_seed(1), 300_000);
+    let (sandbox, mut rng, rows) = (Sandbox::new(), fastrand::Rng::with_seed(1), 70_000);
     let keys: Vec<_> = (0..rows).map(|_| rng.i64(0..1000)).collect();
     let degrees: ArrayRef = Arc::new(Float64Array::from(vec![1.0; rows]));
-    let padded = (0..rows).map(|row| format!("{row:0250}"));
+    let padded = (0..rows).map(|row| format!("{row:01000}"));
     let columns: [(_, ArrayRef); 4] = [
         ("key", Arc::new(Int64Array::from(keys.clone()))),
         ("row", Arc::new(StringArray::from_iter_values(padded))),

@@ -13,7 +13,7 @@ pub struct HeaderHints<'a> {
     pub has_header: bool,
     pub most_record_bytes: usize,
     /// Whether these names, above these rows, are what the caller is looking for.
-    pub recognise: &'a dyn Fn(&[String], &[Vec<String>]) -> bool,
+    pub recognise: &'a dyn Fn(&[String], &[&[String]]) -> bool,
 }
 
 #[derive(Clone, Debug)]
@@ -50,7 +50,13 @@ impl Header {
         };
         let delimiters = hints.delimiter.or(declared).map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
         let reading = |delimiter| {
-            let dialect = Dialect { delimiter, newline, quotes: true, most_record_bytes: hints.most_record_bytes };
+            let dialect = Dialect {
+                delimiter,
+                newline,
+                quotes: true,
+                is_spaced: false,
+                most_record_bytes: hints.most_record_bytes,
+            };
             Self::read(head, lines(head, start, is_all, dialect), dialect, hints)
         };
         // Of equals, `max_by_key` takes the last.
@@ -63,11 +69,7 @@ impl Header {
         lines: Vec<Line>,
         dialect: Dialect,
         hints: &HeaderHints,
-    ) -> Option<((bool, bool, usize), Self)> {
-        let rows_of = |width: usize, lines: &[Line]| -> Vec<Vec<String>> {
-            let fits = |line: &&Line| line.cells.len() >= width && line.cells[width..].iter().all(String::is_empty);
-            lines.iter().filter(fits).take(SAMPLE_ROWS).map(|line| line.cells[..width].to_vec()).collect()
-        };
+    ) -> Option<((bool, bool, usize, usize), Self)> {
         let candidates = || (0..lines.len().min(MOST_TITLE_LINES)).filter(|_| hints.has_header);
         let rows_below = |index: usize| rows_of(lines[index].cells.len(), &lines[index + 1..]);
         let fits_most_below = |index: usize| 2 * rows_below(index).len() >= SAMPLE_ROWS.min(lines.len() - index - 1);
@@ -87,20 +89,28 @@ impl Header {
         // Decimal commas split evenly too, but into fields that still hold the true delimiter.
         let holds_delimiter = |cell: &String| cell.bytes().any(|byte| DELIMITERS[1..].contains(&byte));
         let is_even = names.len() > 1 && fits_evenly(&sample, rows.len()) && !line.cells.iter().any(holds_delimiter);
+        let mut later_fields = head[line.bytes.clone()].split(|&byte| byte == dialect.delimiter).skip(1);
+        let is_spaced = names.len() > 1 && later_fields.all(|field| field.starts_with(b" "));
         let header = Self {
-            dialect,
+            dialect: Dialect { is_spaced, ..dialect },
             is_utf8: !hints.has_header || str::from_utf8(&head[line.bytes.clone()]).is_ok(),
             data_offset,
             data_line: memchr::memchr_iter(dialect.newline, &head[..data_offset]).count() as u64,
             title_lines: index,
             names,
-            sample,
+            sample: sample.into_iter().map(<[_]>::to_vec).collect(),
         };
-        Some(((recognised.is_some(), is_even, header.names.len()), header))
+        Some(((recognised.is_some(), is_even, header.names.len(), header.sample.len()), header))
     }
 }
 
-fn fits_evenly(sample: &[Vec<String>], lines: usize) -> bool {
+/// The first lines that have a cell for each of `width` names, and nothing beyond.
+fn rows_of(width: usize, lines: &[Line]) -> Vec<&[String]> {
+    let fits = |line: &&Line| line.cells.len() >= width && line.cells[width..].iter().all(String::is_empty);
+    lines.iter().filter(fits).take(SAMPLE_ROWS).map(|line| &line.cells[..width]).collect()
+}
+
+fn fits_evenly(sample: &[&[String]], lines: usize) -> bool {
     2 * sample.len() >= lines.min(SAMPLE_ROWS)
 }
 

@@ -14,6 +14,8 @@ pub struct Dialect {
     pub newline: u8,
     /// False for JSON Lines, where every line break ends a record.
     pub quotes: bool,
+    /// Whether spaces after a delimiter belong to it, as in `a, b, c`.
+    pub is_spaced: bool,
     pub most_record_bytes: usize,
 }
 
@@ -62,7 +64,7 @@ pub struct Record {
 
 impl Dialect {
     pub const JSON_LINES: Self =
-        Self { delimiter: 0, newline: b'\n', quotes: false, most_record_bytes: MOST_RECORD_BYTES };
+        Self { delimiter: 0, newline: b'\n', quotes: false, is_spaced: false, most_record_bytes: MOST_RECORD_BYTES };
 
     /// `None` if it depends on text that is still to come.
     fn quote(&self, text: &[u8], open: usize, is_all: bool) -> Option<Quote> {
@@ -124,6 +126,9 @@ impl Dialect {
             let (mut quoted, mut scan_from) = (None, start);
             if matches!(text.get(start), Some(b'"' | b' ')) {
                 let open = start + text[start..].iter().take_while(|&&byte| self.is_leading_space(byte)).count();
+                if self.is_spaced {
+                    (start, scan_from) = (open, open);
+                }
                 match (text.get(open) == Some(&b'"')).then(|| self.quote(text, open, true)).flatten() {
                     Some(Quote::Closes(close)) => {
                         (quoted, scan_from) = (Some(Field { start: open + 1, end: close, quoted: true }), close);

@@ -1,6 +1,7 @@
 //! Which columns of a file hold the position.
 
 use arrow_array::Array;
+use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 
 use super::ReadOptions;
@@ -18,13 +19,17 @@ const DEGREES: [&[&str]; 2] = [&["lon", "lng", "long", "longitude", "longitud"],
 const AXES: [&[&str]; 2] = [&["x", "easting"], &["y", "northing"]];
 /// Columns this close to a WKT point are that point, printed to fewer places.
 const SAME_PLACE_DEGREES: f64 = 1e-4;
+/// Longer text is no point, and need not be parsed to know that.
+const MOST_POINT_BYTES: usize = 1024;
 
 /// Whether a line of a text file could be its header.
-pub fn is_header(names: &[String], rows: &[Vec<String>], options: &ReadOptions) -> bool {
+pub fn is_header(names: &[String], rows: &[&[String]], options: &ReadOptions) -> bool {
     if let Some(wanted) = options.lon.as_ref().or(options.point.as_ref()) {
         return find_column(names, wanted).is_some();
     }
-    let is_point = |cell: &String| Shape::from_text(cell).is_ok_and(|shape| shape.only_point().is_some());
+    let is_point = |cell: &String| {
+        cell.len() <= MOST_POINT_BYTES && Shape::from_text(cell).is_ok_and(|shape| shape.only_point().is_some())
+    };
     let heads_points = |column: usize| {
         let first = rows.iter().map(|row| &row[column]).find(|cell| !cell.is_empty());
         first.is_some_and(is_point) && !is_point(&names[column])
@@ -101,7 +106,11 @@ pub fn agree(sample: &RawBatch, pair: [usize; 2], column: &GeoColumn, tolerance:
 /// The sample's points, unless most of what the column holds is something else.
 fn points(sample: &RawBatch, column: &GeoColumn) -> Option<Vec<Option<[f64; 2]>>> {
     let values = &sample.columns[column.index].values;
-    let cells: Vec<_> = (0..sample.rows).map(|row| Shape::point_from_cell(values, row, &column.encoding)).collect();
+    let point = |row| match values.as_string_opt::<i32>() {
+        Some(cells) if cells.value(row).len() > MOST_POINT_BYTES => Err(String::new()),
+        _ => Shape::point_from_cell(values, row, &column.encoding),
+    };
+    let cells: Vec<_> = (0..sample.rows).map(point).collect();
     let (found, faults) = (cells.iter().flatten().flatten().count(), cells.iter().filter(|cell| cell.is_err()).count());
     (faults <= found).then(|| cells.into_iter().map(|cell| cell.ok().flatten()).collect())
 }
@@ -153,7 +162,6 @@ fn none_found(sample: &RawBatch, options: &ReadOptions, file: &Location) -> Erro
     let names = sample.names();
     let is_number = |name: &&&str| !is_missing(name.as_bytes()) && parse_coordinate(name.as_bytes()).is_some();
     let holds_lat_lon = |column: &&super::raw::RawColumn| {
-        use arrow_array::cast::AsArray;
         let first = column.values.as_string_opt::<i32>().and_then(|cells| cells.iter().flatten().next());
         first.is_some_and(|cell| cell.contains('.') && super::position::lat_lon_text(cell).is_some())
     };

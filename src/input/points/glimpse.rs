@@ -147,7 +147,7 @@ pub fn glimpse_csv(
         let remedy = "give CSV, JSON, Parquet or Arrow; if it is UTF-16 text, use --encoding utf-16le";
         return Err(Error::input(file, "it is not text, nor any known format", remedy));
     }
-    let recognise = |names: &[String], rows: &[Vec<String>]| detect::is_header(names, rows, options);
+    let recognise = |names: &[String], rows: &[&[String]]| detect::is_header(names, rows, options);
     let hints = HeaderHints {
         delimiter: options.delimiter,
         has_header: !options.no_header,

@@ -111,8 +111,8 @@ impl Position {
         let mut position = Self { source, names, is_derived: true, scale: options.scale, reprojection: None };
         if let Some(definition) = options.crs.as_deref().or(declared_crs).or(srid.as_deref()) {
             let ([xs, ys], _) = position.derive(sample)?;
-            let near = xs.iter().zip(&ys).find_map(|(x, y)| Some([x?, y?]));
-            position.reprojection = Some(Reprojection::new(definition, near).map_err(|problem| {
+            let points = xs.iter().zip(&ys).filter_map(|(x, y)| Some([x?, y?]));
+            position.reprojection = Some(Reprojection::new(definition, points).map_err(|problem| {
                 Error::input(
                     file,
                     problem,

@@ -177,11 +177,12 @@ fn unpack(source: impl Read, packed_bytes: u64, file: &Location) -> Result<Vec<u
 }
 
 fn damaged_zip(file: &Location) -> impl Fn(zip::result::ZipError) -> Error {
-    move |error| {
-        Error::input(
+    move |error| match error {
+        zip::result::ZipError::Io(error) => text::read_failed(file)(error),
+        error => Error::input(
             file,
             format!("it cannot be read as a zip archive ({error})"),
             "unzip it yourself or, if it is damaged, get a whole copy",
-        )
+        ),
     }
 }

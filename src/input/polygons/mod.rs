@@ -107,10 +107,10 @@ impl PolygonFile {
         check_finite(&shapes, "a coordinate is not a finite number", MEND_FEATURE)?;
 
         if let Some(definition) = crs.or(declared.as_deref()) {
-            let near = shapes.iter().flat_map(Shape::chains).flatten().next().copied();
+            let sample = shapes.iter().filter_map(|shape| shape.chains().flatten().next().copied());
             let remedy = "name it with --polygons-crs, as an EPSG code such as EPSG:2263, WKT or a PROJ string";
             let reprojection =
-                Reprojection::new(definition, near).map_err(|problem| Error::input(&file, problem, remedy))?;
+                Reprojection::new(definition, sample).map_err(|problem| Error::input(&file, problem, remedy))?;
             reprojection.warning.iter().for_each(|warning| runtime.observer.warn(&format!("{file}: {warning}")));
             if !reprojection.changes_nothing() {
                 parallel::map(runtime.workers(), shapes.chunks_mut(FEATURES_PER_TASK), |shapes| {

@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef, StringArray};
 
 use super::{PolygonFile, Request, decode_each, places, typed_columns};
 use crate::error::{Error, Result};
-use crate::input::cells::Evidence;
+use crate::input::cells::{Evidence, is_missing};
 use crate::input::csv::{Header, HeaderHints, Role, TableReader, unique_names};
 use crate::input::json::{self, RECORD_SEPARATOR, Table};
 use crate::input::points::only_pair;
@@ -79,7 +79,7 @@ fn starts_as_geometry(text: &str) -> bool {
         && Shape::from_text(text).is_ok();
     start.starts_with("SRID=")
         || is_hex_wkb
-        || (start.starts_with("{\"") && text.contains("\"coordinates\""))
+        || (start.starts_with("{\"") && !text.contains("\"FeatureCollection\"") && text.contains("\"coordinates\""))
         || KINDS.iter().any(|kind| start.strip_prefix(kind).is_some_and(has_body))
 }
 
@@ -91,7 +91,7 @@ fn bare_geometries(text: &str) -> Option<Vec<&str>> {
     {
         return None;
     }
-    for line in text.split_inclusive('\n') {
+    for line in text.split_inclusive(['\n', '\r']) {
         if depth <= 0 && line.trim_start().starts_with(char::is_alphanumeric) {
             starts.push(offset);
         }
@@ -107,14 +107,15 @@ type TextColumns = Vec<(String, StringArray, Evidence)>;
 fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFile> {
     // A cell that has been split at its commas still starts well, but does not end well.
     let is_whole = |cell: &String| starts_as_geometry(cell) && cell.matches('(').count() == cell.matches(')').count();
-    let geometry_columns = |names: &[String], rows: &[Vec<String>]| -> Vec<usize> {
+    let geometry_columns = |names: &[String], rows: &[&[String]]| -> Vec<usize> {
+        // Under a title line, the first cell would be the header's.
+        let first = |column: usize| rows.iter().map(|row| &row[column]).find(|cell| !is_missing(cell.as_bytes()));
         (0..names.len())
-            .filter(|&column| !starts_as_geometry(&names[column]) && rows.iter().any(|row| is_whole(&row[column])))
+            .filter(|&column| !starts_as_geometry(&names[column]) && first(column).is_some_and(is_whole))
             .collect()
     };
-    let recognise = |names: &[String], rows: &[Vec<String>]| {
-        !geometry_columns(names, rows).is_empty() || only_pair(names).is_some()
-    };
+    let recognise =
+        |names: &[String], rows: &[&[String]]| !geometry_columns(names, rows).is_empty() || only_pair(names).is_some();
     let hints =
         HeaderHints { delimiter: None, has_header: true, most_record_bytes: MOST_RECORD_BYTES, recognise: &recognise };
     let unknown = |problem: String| {
@@ -127,7 +128,7 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
     let header = Header::find(text.as_bytes(), true, &hints).ok_or_else(|| unknown("it is empty".into()))?;
     let names = unique_names(&header.names);
 
-    let mut candidates = geometry_columns(&header.names, &header.sample);
+    let mut candidates = geometry_columns(&header.names, &header.sample.iter().map(Vec::as_slice).collect::<Vec<_>>());
     if candidates.len() > 1 {
         let is_area = |cell: &String| Shape::from_text(cell).is_ok_and(|shape| !shape.polygons.is_empty());
         candidates.retain(|&column| header.sample.iter().any(|row| is_area(&row[column])));

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{Fault, MOST_NESTING, Shape, too_deep};
 use crate::geometry::{Point, Polygon};
+use crate::input::cells::{is_missing, parse_coordinate};
 
 #[derive(Deserialize)]
 struct Geometry<'a> {
@@ -92,8 +93,15 @@ impl Shape {
 /// A GeoJSON point as WKB, with its height if it has one. `None` if the geometry is null or empty.
 pub fn geojson_to_wkb(json: &str) -> Result<Option<Vec<u8>>, Fault> {
     let plain = serde_json::from_str::<Geometry>(json).ok().filter(|geometry| geometry.kind == "Point");
-    let values = plain.and_then(|point| serde_json::from_str::<Vec<f64>>(point.coordinates?.get()).ok());
+    let values = plain.and_then(|point| serde_json::from_str::<Vec<&RawValue>>(point.coordinates?.get()).ok());
+    // As in a table, a number may be in quotes, and "no value" leaves the row without a position.
+    let number = |value: &RawValue| {
+        let text = value.get().trim_matches('"').as_bytes();
+        parse_coordinate(text).or(is_missing(text).then_some(f64::NAN))
+    };
+    let values = values.and_then(|values| values.into_iter().map(number).collect::<Option<Vec<_>>>());
     let values = match values.filter(|values| (2..=4).contains(&values.len())) {
+        Some(values) if values[0].is_nan() && values[1].is_nan() => return Ok(None),
         Some(values) => values,
         None => match Shape::from_geojson(json)? {
             shape if shape.is_empty() => return Ok(None),

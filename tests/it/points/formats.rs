@@ -72,6 +72,12 @@ fn geojson_points_come_as_a_collection_or_one_to_a_line() {
 }
 
 #[test]
+fn a_geojson_point_may_lack_a_coordinate_or_have_it_in_quotes() {
+    let points = ["null,1", r#""2.5","3""#].map(|pair| format!(r#"{{"type":"Point","coordinates":[{pair}]}}"#));
+    assert_eq!(read(points.join("\n"), "--columns longitude,latitude").sorted_rows(), ["2.5,3", "NaN,1"]);
+}
+
+#[test]
 fn json_nested_without_end_does_not_exhaust_the_stack() {
     let nested = "[".repeat(200_000) + &"]".repeat(200_000);
     assert_eq!(read(format!("{{\"lat\":1,\"lon\":2,\"a\":{nested}}}"), "--count").count(), 1);

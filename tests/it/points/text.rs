@@ -13,6 +13,7 @@ fn every_way_to_save_a_table_gives_the_same_rows() {
         CLEAN.trim_end().to_owned(),
         CLEAN.replace(',', "\t"),
         CLEAN.replace(',', "|"),
+        CLEAN.replace(',', ", "),
         CLEAN.replace(',', ";"),
         CLEAN.replace(',', ";").replace('.', ","),
         format!("sep=;\r\n{}", CLEAN.replace(',', ";")),

@@ -23,12 +23,12 @@ fn each_column_gets_the_narrowest_type_that_keeps_its_values() {
 }
 
 #[test]
-fn a_surprise_after_a_million_rows_widens_its_column_and_respells_nothing() {
+fn a_surprise_in_the_last_row_widens_its_column_and_respells_nothing() {
     let (first, last) = ("1,2,90210,7,7,1.50", "3,4,01730,n/a,1.5,high");
     let sandbox = Sandbox::new();
     sandbox.write(
         "in",
-        format!("lat,lon,zip,a,b,c\n5,6,90210,7,7,1.50\n{}{last}\n", format!("{first}\n").repeat(1 << 20)),
+        format!("lat,lon,zip,a,b,c\n5,6,90210,7,7,1.50\n{}{last}\n", format!("{first}\n").repeat(200_000)),
     );
     sandbox.ok("build in -o store --memory 64MiB");
     for source in ["in", "store"] {

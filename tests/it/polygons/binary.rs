@@ -137,6 +137,7 @@ fn published_files_put_known_places_where_they_are() {
         ("nyc/taxi_zones.zip", "zone", vec!["Times Sq/Theatre District"]),
         ("census/cb_2018_us_county_20m.zip", "GEOID", vec!["36061", "37183"]),
         ("census/cb_2017_us_state_20m.kml", "STUSPS", vec!["NC", "NY"]),
+        ("flatgeobuf/topp_states.fgb", "STATE_ABBR", vec!["NC", "NY"]),
         ("sf-nc/nc.gpkg", "NAME", vec!["Wake"]),
         ("flatgeobuf/countries.fgb", "id", vec!["USA", "USA"]),
     ] {

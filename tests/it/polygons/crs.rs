@@ -26,12 +26,14 @@ fn the_declared_crs_is_honoured() {
         UNIT["Degree",0.0174532925199433]],PROJECTION["Albers"],PARAMETER["False_Easting",0.0],
         PARAMETER["False_Northing",0.0],PARAMETER["Central_Meridian",-96.0],PARAMETER["Standard_Parallel_1",29.5],
         PARAMETER["Standard_Parallel_2",45.5],PARAMETER["Latitude_Of_Origin",37.5],UNIT["Meter",1.0]]"#;
-    // Each at its origin. The last declares its northing first.
+    let old_web = r#"PROJCS["WGS_84_Pseudo_Mercator",GEOGCS["GCS_WGS_1984"],PROJECTION["Mercator"]]"#;
+    // Most at their origin. The last declares its northing first.
     for (crs, centre, place) in [
         ("urn:ogc:def:crs:EPSG::2263", [984_250.0, 0.0], [-74.0, 40.0 + 1.0 / 6.0]),
         ("http://www.opengis.net/def/crs/EPSG/0/32618", [500_000.0, 0.0], [-75.0, 0.0]),
         ("+proj=utm +zone=18 +datum=WGS84", [500_000.0, 0.0], [-75.0, 0.0]),
         ("EPSG:900913", [0.0, 0.0], [0.0, 0.0]),
+        (old_web, [0.0, 6_378_137.0 * 1f64.asinh()], [0.0, 45.0]),
         (esri_albers, [0.0, 0.0], [-96.0, 37.5]),
         ("EPSG:3035", [4_321_000.0, 3_210_000.0], [10.0, 52.0]),
     ] {

@@ -42,6 +42,8 @@ fn a_lone_feature_or_bare_geometry_is_a_filter() {
         (west["geometry"].to_string(), 2),
         (WEST_WKT.to_lowercase().replace(", ", ",\n"), 2),
         (format!("{WEST_WKT}\r\n\r\nSRID=4326;{EAST_WKT}"), 4),
+        (format!("{WEST_WKT}\r{EAST_WKT}"), 4),
+        (format!("geometry\n{WEST_WKT}\n{EAST_WKT}\n"), 4),
         (format!("GEOMETRYCOLLECTION (POINT (2 2), {WEST_WKT})"), 2),
         ("POLYGON M ((0 0 1, 0 4 1, 4 4 1, 4 0 1))".into(), 3),
     ] {
@@ -65,7 +67,7 @@ fn features_that_are_no_area_are_skipped_with_a_count() {
 fn csv_has_its_polygons_in_a_column_of_wkt() {
     let sandbox = sandbox();
     for text in [
-        format!("Districts\r\n\r\nname;shape\r\nwest;{WEST_WKT}\r\nöstra;{EAST_WKT}\r\n"),
+        format!("Districts;2021\r\n\r\nname;shape\r\nwest;{WEST_WKT}\r\nöstra;{EAST_WKT}\r\n"),
         format!("the_geom,name,centre\n\"{WEST_WKT}\",west,POINT (2 2)\n\"{EAST_WKT}\",östra,POINT (7 1)\n"),
     ] {
         sandbox.write("in", text);

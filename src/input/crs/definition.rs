@@ -1,0 +1,96 @@
+//! The many ways to spell a reference system.
+
+use proj_core::CrsDef;
+use serde_json::Value;
+
+use crate::words::quoted;
+
+/// Codes in common use that the EPSG registry does not have.
+const OTHER_CODES: [(&str, &str); 7] = [
+    ("900913", WEB_MERCATOR),
+    ("3785", WEB_MERCATOR),
+    ("102100", WEB_MERCATOR),
+    ("102113", WEB_MERCATOR),
+    ("102718", "EPSG:2263"),
+    ("102039", "EPSG:5070"),
+    ("102003", "+proj=aea +lat_0=37.5 +lon_0=-96 +lat_1=29.5 +lat_2=45.5 +datum=NAD83"),
+];
+const WEB_MERCATOR: &str = "EPSG:3857";
+
+/// From ESRI's, GDAL's and EPSG's names to those that the parser knows. It refuses a method that it
+/// does not know, but takes such a parameter as zero.
+const RESPELLINGS: [(&str, &str); 9] = [
+    ("Albers", "Albers Equal Area"),
+    ("Albers_Conic_Equal_Area", "Albers Equal Area"),
+    ("Gauss_Kruger", "Transverse Mercator"),
+    ("Lambert Conic Conformal (1SP)", "Lambert_Conformal_Conic_1SP"),
+    ("Lambert Conic Conformal (2SP)", "Lambert_Conformal_Conic_2SP"),
+    ("Hotine_Oblique_Mercator_Azimuth_Natural_Origin", "Hotine Oblique Mercator (variant A)"),
+    ("Hotine_Oblique_Mercator_Azimuth_Center", "Hotine Oblique Mercator (variant B)"),
+    ("Easting at false origin", "False easting"),
+    ("Northing at false origin", "False northing"),
+];
+
+pub fn parse(definition: &str) -> Result<CrsDef, proj_wkt::ParseError> {
+    let definition = definition.trim();
+    let code = authority_code(definition);
+    let number = code.as_deref().unwrap_or(definition).rsplit(':').next();
+    let known = OTHER_CODES.iter().find(|(other, _)| Some(*other) == number).map(|(_, known)| *known);
+    // Older tools spell Web Mercator as a plain Mercator, which is 20 km off; only its name tells.
+    let name = name_of(definition).to_lowercase().replace(['_', '-'], " ");
+    let is_web = ["pseudo mercator", "web mercator"].iter().any(|words| name.contains(words));
+    // The registry knows a code better than the parser knows every way to spell a definition out.
+    let registered = known.or(code.as_deref()).or(is_web.then_some(WEB_MERCATOR)).map(proj_wkt::parse_crs);
+    registered.and_then(Result::ok).map_or_else(|| proj_wkt::parse_crs(&respelled(definition, &RESPELLINGS)), Ok)
+}
+
+fn respelled(definition: &str, names: &[(&str, &str)]) -> String {
+    let respell = |text: String, (from, to): &(&str, &str)| text.replace(&format!("\"{from}\""), &format!("\"{to}\""));
+    names.iter().fold(definition.to_owned(), respell)
+}
+
+/// `EPSG:4326` from PROJJSON, WKT, an OGC URN or Parquet's `srid:`.
+fn authority_code(definition: &str) -> Option<String> {
+    if let Some(code) = definition.strip_prefix("srid:") {
+        return Some(format!("EPSG:{code}"));
+    }
+    if let Some(urn) = definition.strip_prefix("urn:ogc:def:crs:") {
+        return Some(format!("{}:{}", urn.split(':').next()?, urn.rsplit(':').next()?));
+    }
+    // The whole system's code comes last; that of a part would be followed by more brackets.
+    if let Some((_, code)) = definition.strip_suffix("]]").and_then(|wkt| wkt.rsplit_once("[\"EPSG\",")) {
+        return Some(format!("EPSG:{}", code.trim_matches(['"', ' ']).parse::<u32>().ok()?));
+    }
+    let json: Value = serde_json::from_str(definition).ok()?;
+    let code = &json["id"]["code"];
+    Some(format!("{}:{}", json["id"]["authority"].as_str()?, code.as_str().map_or(code.to_string(), str::to_owned)))
+}
+
+/// Nearly all files say one of these, and knowing so saves unpacking the registry.
+pub fn is_plainly_lon_lat(definition: &str) -> bool {
+    const CODES: [&str; 7] = ["OGC:CRS84", "OGC:CRS83", "CRS84", "EPSG:4326", "EPSG:4269", "EPSG:4979", "4326"];
+    const ESRI: [&str; 2] = ["GEOGCS[\"GCS_WGS_1984\"", "GEOGCS[\"GCS_North_American_1983\""];
+    let definition = definition.trim();
+    let code = authority_code(definition);
+    CODES.iter().any(|known| known.eq_ignore_ascii_case(code.as_deref().unwrap_or(definition)))
+        || ESRI.iter().any(|start| definition.starts_with(start))
+}
+
+/// The definition as GeoParquet wants it; null, for "unknown", if it cannot be put that way.
+pub fn to_projjson(definition: &str) -> Value {
+    // The writer uses GDAL's old names for these, which PROJ does not accept in PROJJSON.
+    const METHODS: [(&str, &str); 3] = [
+        ("Lambert_Conformal_Conic_1SP", "Lambert Conic Conformal (1SP)"),
+        ("Lambert_Conformal_Conic_2SP", "Lambert Conic Conformal (2SP)"),
+        ("Albers_Conic_Equal_Area", "Albers Equal Area"),
+    ];
+    let as_written = serde_json::from_str(definition).ok().filter(Value::is_object);
+    let converted =
+        || serde_json::from_str(&respelled(&proj_wkt::to_projjson(&parse(definition).ok()?).ok()?, &METHODS)).ok();
+    as_written.or_else(converted).unwrap_or_default()
+}
+
+pub fn name_of(definition: &str) -> String {
+    let json: Value = serde_json::from_str(definition).unwrap_or_default();
+    quoted(json["name"].as_str().or_else(|| definition.split('"').nth(1)).unwrap_or(definition))
+}
