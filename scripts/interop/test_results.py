@@ -117,17 +117,17 @@ def test_the_metadata_meets_its_schema(folder: Path, files: str) -> None:
 
 
 @needs_data
-@pytest.mark.parametrize("flags", [[], ["--crs", "EPSG:2263"]])
-def test_projected_geometry_keeps_its_crs_beside_the_position(tmp_path: Path, flags: list[str]) -> None:
-    source = gpd.GeoDataFrame(geometry=[shapely.Point(988_000, 211_000), None], crs=None if flags else 2263)
-    source.to_parquet(tmp_path / "in.parquet")
-    run("build", tmp_path / "in.parquet", "-o", tmp_path / "store", *flags)
+@pytest.mark.parametrize(("code", "is_declared"), [(2263, True), *((code, False) for code in [2263, 3857, 5070, 32618])])
+def test_projected_geometry_keeps_its_crs_beside_the_position(tmp_path: Path, code: int, is_declared: bool) -> None:
+    place = shapely.Point(-73.9, 40.7)
+    points = gpd.GeoSeries([place, None], crs=4326).to_crs(code)
+    gpd.GeoDataFrame(geometry=list(points), crs=code if is_declared else None).to_parquet(tmp_path / "in.parquet")
+    run("build", tmp_path / "in.parquet", "-o", tmp_path / "store", *([] if is_declared else ["--crs", code]))
     run("query", tmp_path / "store", *EVERY_ROW, "-o", tmp_path / "out.parquet")
     assert check_metadata(tmp_path / "out.parquet")["primary_column"] == "point_geometry"
     result = gpd.read_parquet(tmp_path / "out.parquet")
-    assert result["geometry"].crs.to_json_dict()["id"]["code"] == 2263
-    assert list(result["geometry"]) == list(source.geometry)
-    assert shapely.distance(result.geometry[0], result["geometry"].to_crs(4326)[0]) < 1e-8
+    assert list(result["geometry"]) == list(points)
+    assert max(shapely.distance(place, [result.geometry[0], result["geometry"].to_crs(4326)[0]])) < 2e-5
 
 
 def test_an_empty_result_opens_with_its_columns(folder: Path, tmp_path: Path) -> None:

@@ -1,6 +1,6 @@
 //! The many ways to spell a reference system.
 
-use proj_core::CrsDef;
+use proj_core::{AxisOrder, CrsDef};
 use serde_json::Value;
 
 use crate::words::quoted;
@@ -78,16 +78,31 @@ pub fn is_plainly_lon_lat(definition: &str) -> bool {
 
 /// The definition as GeoParquet wants it; null, for "unknown", if it cannot be put that way.
 pub fn to_projjson(definition: &str) -> Value {
-    // The writer uses GDAL's old names for these, which PROJ does not accept in PROJJSON.
-    const METHODS: [(&str, &str); 3] = [
-        ("Lambert_Conformal_Conic_1SP", "Lambert Conic Conformal (1SP)"),
-        ("Lambert_Conformal_Conic_2SP", "Lambert Conic Conformal (2SP)"),
-        ("Albers_Conic_Equal_Area", "Albers Equal Area"),
-    ];
     let as_written = serde_json::from_str(definition).ok().filter(Value::is_object);
-    let converted =
-        || serde_json::from_str(&respelled(&proj_wkt::to_projjson(&parse(definition).ok()?).ok()?, &METHODS)).ok();
-    as_written.or_else(converted).unwrap_or_default()
+    as_written.or_else(|| converted(definition)).unwrap_or_default()
+}
+
+/// The writer's names are not EPSG's, and PROJ misreads some in silence; so only methods that have
+/// been checked against it are passed on.
+fn converted(definition: &str) -> Option<Value> {
+    const CONIC_NAMES: [(&str, &str); 7] = [
+        ("Lambert_Conformal_Conic_2SP", "Lambert Conic Conformal (2SP)"),
+        ("latitude_of_origin", "Latitude of false origin"),
+        ("central_meridian", "Longitude of false origin"),
+        ("standard_parallel_1", "Latitude of 1st standard parallel"),
+        ("standard_parallel_2", "Latitude of 2nd standard parallel"),
+        ("false_easting", "Easting at false origin"),
+        ("false_northing", "Northing at false origin"),
+    ];
+    let text = proj_wkt::to_projjson(&parse(definition).ok()?.with_axis_order(AxisOrder::EastNorth)).ok()?;
+    let json: Value = serde_json::from_str(&text).ok()?;
+    match json["conversion"]["method"]["name"].as_str().or(json["type"].as_str())? {
+        "GeographicCRS" | "Transverse_Mercator" | "Popular_Visualisation_Pseudo_Mercator" => Some(json),
+        "Lambert_Conformal_Conic_2SP" | "Albers_Equal_Area" if !text.contains("scale_factor") => {
+            serde_json::from_str(&respelled(&text, &CONIC_NAMES)).ok()
+        }
+        _ => None,
+    }
 }
 
 pub fn name_of(definition: &str) -> String {
