@@ -92,7 +92,9 @@ def check_polygons(file: Path, frame: gpd.GeoDataFrame, folder: Path) -> str:
     key = next((column for column in columns if features[column].nunique() == len(features)), None)
     columns = [key, *(column for column in columns if column != key)] if key else []
     flags = ["--id", key, "--polygon-columns", ",".join(columns)] if key else []
-    done = run("query", folder / "probes.parquet", "--polygons", file, *flags, "--columns", "probe", "--format", "arrow")
+    done = run(
+        "query", folder / "probes.parquet", "--polygons", file, *flags, "--columns", "probe", "--format", "arrow"
+    )
     found = table_of(done).drop_columns("geometry").to_pandas().set_axis(["probe", *columns], axis=1)
     order = ["probe", *columns[:1]]
     expected = points.sjoin(frame)[["probe", *columns]].drop_duplicates(order)

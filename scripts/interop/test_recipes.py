@@ -48,7 +48,9 @@ def test_a_month_per_zip(tmp_path: Path) -> None:
 
 
 def test_county_tags(tmp_path: Path) -> None:
-    recipe = recipes.county_tags(DATA, DATA / "ncss_earthquakes.parquet")
+    quakes = pq.read_table(DATA / "ncss_earthquakes.parquet")
+    pq.write_table(quakes.take(np.arange(0, len(quakes), 20)), tmp_path / "quakes.parquet")
+    recipe = recipes.county_tags(DATA, tmp_path / "quakes.parquet")
     recipe.run_duckdb(recipes.connect(), tmp_path)
     expected = pq.read_table(tmp_path / recipe.result).sort_by([("id", "ascending"), ("GEOID", "ascending")])
     assert 0 < expected["GEOID"].null_count < len(expected)

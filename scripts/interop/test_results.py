@@ -117,7 +117,9 @@ def test_the_metadata_meets_its_schema(folder: Path, files: str) -> None:
 
 
 @needs_data
-@pytest.mark.parametrize(("code", "is_declared"), [(2263, True), *((code, False) for code in [2263, 3857, 5070, 32618])])
+@pytest.mark.parametrize(
+    ("code", "is_declared"), [(2263, True), *((code, False) for code in [2263, 3857, 5070, 32618])]
+)
 def test_projected_geometry_keeps_its_crs_beside_the_position(tmp_path: Path, code: int, is_declared: bool) -> None:
     place = shapely.Point(-73.9, 40.7)
     points = gpd.GeoSeries([place, None], crs=4326).to_crs(code)
