@@ -8,18 +8,19 @@ use clap::{ArgGroup, Args};
 use super::common::{AreaArgs, ReadingArgs};
 use super::terminal::Terminal;
 use crate::error::{Error, Result};
-use crate::geometry::BBox;
+use crate::geometry::{BBox, Distance};
 use crate::input::ReadOptions;
 use crate::output::{Format, WriteOptions};
 use crate::query::{Query, QueryOptions, QuerySummary, Region, Unmatched};
 use crate::runtime::Runtime;
 use crate::words::{counted, grouped, size};
 
-/// Find the points inside polygons or a box
+/// Find the points inside polygons or a box, or within a distance of features
 #[derive(Args)]
 #[command(
     group(ArgGroup::new("region").required(true).args(["polygons", "bbox", "unlocated"])),
-    after_help = "Example:\n  pointsieve query store --polygons zcta.zip --id ZCTA5CE20 --only 10001,10002 -o result.parquet"
+    mut_arg("polygons", |polygons| polygons.visible_alias("features")),
+    after_help = "Examples:\n  pointsieve query store --polygons zcta.zip --id ZCTA5CE20 --only 10001,10002 -o result.parquet\n  pointsieve query store --features roads.geojson --within 500m --id name --count"
 )]
 pub struct QueryArgs {
     /// A store; or raw files of points, which are scanned whole
@@ -31,6 +32,9 @@ pub struct QueryArgs {
     /// The rows with no usable position, in place of --polygons
     #[arg(long)]
     unlocated: bool,
+    /// Also the points within a distance, such as 500m or 1mi, of the features, which may then be points or lines
+    #[arg(long, value_name = "DISTANCE", allow_hyphen_values = true)]
+    within: Option<Distance>,
     /// Give each point only the first id that holds it, so that counts add up
     #[arg(long)]
     first: bool,
@@ -96,6 +100,7 @@ impl QueryArgs {
         let WritingArgs { output, format, columns, order_by, no_geometry, split, spreadsheet } = self.writing;
         let options = QueryOptions {
             region: polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(Region::Unlocated),
+            within: self.within,
             first: self.first,
             unmatched: match (self.keep_unmatched, self.invert) {
                 (true, _) => Unmatched::Keep,

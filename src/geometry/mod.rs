@@ -1,14 +1,19 @@
-//! Boxes, polygons, and which points lie in them. No I/O and no Arrow.
+//! Boxes, polygons, and which points lie in or near them. No I/O and no Arrow.
 //!
 //! Edges are straight in the plane of longitude and latitude, and the boundary counts as inside.
 
+mod band;
 mod bbox;
 mod bounds;
+mod distance;
+mod earth;
 mod edges;
 mod exact;
 mod kernel;
 mod nesting;
 mod polygon;
+mod spots;
+mod strip;
 mod tree;
 
 #[cfg(test)]
@@ -16,8 +21,10 @@ pub mod oracle;
 #[cfg(test)]
 mod tests;
 
+pub use band::Band;
 pub use bbox::BBox;
 pub use bounds::Bounds;
+pub use distance::Distance;
 pub use kernel::{Isa, Lanes, RUN, Run, lanes_of};
 pub use nesting::nest_rings;
 pub use polygon::{Polygon, Relation, Scratch};

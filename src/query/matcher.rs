@@ -57,7 +57,7 @@ impl<'a> Matcher<'a> {
         Self {
             areas,
             // A box is its own bounding box.
-            refine: options.refine && matches!(options.region, Region::Polygons(_)),
+            refine: options.refine && (matches!(options.region, Region::Polygons(_)) || options.within.is_some()),
             first_only: options.first || areas.count == 1 || options.unmatched == Unmatched::Only,
             unmatched: options.unmatched,
             only_unlocated: matches!(options.region, Region::Unlocated),
@@ -70,10 +70,10 @@ impl<'a> Matcher<'a> {
     }
 
     fn relate(areas: &Areas, refine: bool, part: usize, bounds: &Bounds) -> Relation {
-        let polygon = &areas.parts[part].polygon;
+        let part = &areas.parts[part];
         match refine {
-            true => polygon.relate(bounds),
-            false if polygon.bounds().covers(bounds) => Relation::Inside,
+            true => part.relate(bounds),
+            false if part.bounds().covers(bounds) => Relation::Inside,
             false => Relation::Crossed,
         }
     }
@@ -107,6 +107,14 @@ impl<'a> Matcher<'a> {
             candidate.holds_all = relation == Relation::Inside;
             whole = candidate.holds_all.then_some(area).or(whole);
             relation != Relation::Outside
+        });
+        // Nor do its earlier parts matter, as a polygon does not in the band around its ring.
+        candidates.dedup_by(|next, earlier| {
+            let replaces = next.holds_all && self.areas.parts[next.part].area == self.areas.parts[earlier.part].area;
+            if replaces {
+                *earlier = *next;
+            }
+            replaces
         });
         if let (1, Some(last)) = (self.areas.count, candidates.last().copied().filter(|last| last.holds_all)) {
             candidates = vec![last];
@@ -148,10 +156,10 @@ impl<'a> Matcher<'a> {
             let asked = located & candidate.lanes & !if self.first_only { matched } else { earlier };
             let held = match candidate.holds_all {
                 true => asked,
-                false if asked == 0 || !part.polygon.bounds().intersects(&run.bounds) => 0,
-                false if self.refine => part.polygon.select(&run, asked, &mut self.scratch),
-                false if part.polygon.bounds().covers(&run.bounds) => asked,
-                false => asked & run.within(&part.polygon.bounds()),
+                false if asked == 0 || !part.bounds().intersects(&run.bounds) => 0,
+                false if self.refine => part.select(&run, asked, &mut self.scratch),
+                false if part.bounds().covers(&run.bounds) => asked,
+                false => asked & run.within(&part.bounds()),
             };
             matched |= held;
             match self.hits.last_mut() {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::grammar::Clause;
 use crate::error::{Error, Result};
-use crate::geometry::BBox;
+use crate::geometry::{BBox, Distance};
 use crate::input::ReadOptions;
 
 /// Where the points must lie.
@@ -66,6 +66,8 @@ pub enum Unmatched {
 pub struct QueryOptions {
     /// Where the points must lie.
     pub region: Region,
+    /// Also match the points within this distance of the region, whose features may then be points or lines.
+    pub within: Option<Distance>,
     /// Give each point only the first id, in file order, that holds it.
     pub first: bool,
     /// What becomes of the other rows.
@@ -91,6 +93,7 @@ impl QueryOptions {
     pub fn new(region: Region) -> Self {
         Self {
             region,
+            within: None,
             first: false,
             unmatched: Unmatched::Drop,
             refine: true,
@@ -129,6 +132,7 @@ impl QueryOptions {
                 matches!(self.region, Region::Unlocated) && self.unmatched != Unmatched::Drop,
                 "--unlocated takes neither --keep-unmatched nor --invert",
             ),
+            (matches!(self.region, Region::Unlocated) && self.within.is_some(), "--unlocated takes no --within"),
             (!self.count && !self.by.is_empty(), "--by groups counts, so it needs --count"),
             (
                 self.count && self.columns.is_some(),
