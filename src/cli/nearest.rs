@@ -1,16 +1,71 @@
 //! `pointsieve nearest`
 
+use std::path::PathBuf;
+
 use clap::Args;
 
+use super::common::ReadingArgs;
+use super::query::{WritingArgs, prepare_terminal};
 use super::terminal::Terminal;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::geometry::Distance;
+use crate::output::nearest;
+use crate::query::nearest::{NearestOptions, NearestSummary};
 use crate::runtime::Runtime;
+use crate::words::{counted, grouped, size};
 
+/// Find the nearest stored points to each point of a file
 #[derive(Args)]
-pub struct NearestArgs {}
+#[command(
+    mut_arg("split", |split| split.hide(true)),
+    mut_arg("columns", |columns| columns.help("The result's columns to keep [default: all]")),
+    after_help = "Example:\n  pointsieve nearest hospitals --from schools.csv -k 3 --max-distance 50km -o nearest.parquet"
+)]
+pub struct NearestArgs {
+    /// The store to search
+    store: PathBuf,
+    /// The points to search from: any file, folder or pattern that build reads; may be repeated
+    #[arg(long, required = true, value_name = "FILE")]
+    from: Vec<PathBuf>,
+    /// How many neighbours to find for each
+    #[arg(short, value_name = "N", default_value_t = 1)]
+    k: usize,
+    /// Only neighbours within a distance, such as 500m or 10mi
+    #[arg(long, value_name = "DISTANCE", allow_hyphen_values = true)]
+    max_distance: Option<Distance>,
+    /// Only the stored points that meet a condition, such as "beds > 100"; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+    #[command(flatten)]
+    writing: WritingArgs,
+    #[command(flatten)]
+    reading: ReadingArgs,
+}
 
 impl NearestArgs {
-    pub fn run(self, _: &Runtime, _: &Terminal) -> Result<()> {
-        Err(Error::usage("nearest is not built yet"))
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
+        let Self { store, from, k, max_distance, conditions, writing, reading } = self;
+        let (writing, columns, order_by) = writing.into_options();
+        prepare_terminal(&writing, writing.check_for_nearest()?, terminal)?;
+        let options = NearestOptions { k, max_distance, conditions, columns, order_by, read: reading.into() };
+        let summary = nearest(store, &from, &options, &writing, runtime)?;
+        terminal.summary(&summary, &describe(&summary))
     }
+}
+
+fn describe(summary: &NearestSummary) -> String {
+    let unmatched = match summary.points_unmatched {
+        0 => String::new(),
+        points => format!(" ({} found nothing)", grouped(points)),
+    };
+    format!(
+        "{} for {}{unmatched} in {:.3} s; opened {}, read {} ({}, {})",
+        counted(summary.rows, "row"),
+        counted(summary.points, "point"),
+        summary.seconds,
+        counted(summary.partitions_opened, "partition"),
+        counted(summary.blocks_read, "block"),
+        counted(summary.rows_scanned, "row"),
+        size(summary.bytes_read),
+    )
 }

@@ -69,7 +69,7 @@ pub struct QueryArgs {
 
 #[derive(Args)]
 #[command(next_help_heading = "Writing results")]
-struct WritingArgs {
+pub struct WritingArgs {
     /// The file to write [default: CSV on standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -93,11 +93,30 @@ struct WritingArgs {
     spreadsheet: bool,
 }
 
+impl WritingArgs {
+    /// With `--columns` and `--order-by`.
+    pub fn into_options(self) -> (WriteOptions, Option<Vec<String>>, Vec<String>) {
+        let Self { output, format, columns, order_by, no_geometry, split, spreadsheet } = self;
+        (WriteOptions { path: output, format, no_geometry, split, spreadsheet }, columns, order_by)
+    }
+}
+
+/// Results that go to a terminal must be text, with no progress bar among them.
+pub fn prepare_terminal(writing: &WriteOptions, format: Format, terminal: &Terminal) -> Result<()> {
+    if writing.file().is_none() && std::io::stdout().is_terminal() {
+        if matches!(format, Format::Parquet | Format::Arrow) {
+            return Err(Error::usage("that format is not for a terminal; give -o FILE, or a pipe"));
+        }
+        terminal.end_progress();
+    }
+    Ok(())
+}
+
 impl QueryArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
         let read = ReadOptions::from(self.reading);
         let polygons = self.areas.into_polygons(read.encoding.as_deref(), runtime)?;
-        let WritingArgs { output, format, columns, order_by, no_geometry, split, spreadsheet } = self.writing;
+        let (writing, columns, order_by) = self.writing.into_options();
         let options = QueryOptions {
             region: polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(Region::Unlocated),
             within: self.within,
@@ -115,14 +134,7 @@ impl QueryArgs {
             order_by,
             read,
         };
-        let writing = WriteOptions { path: output, format, no_geometry, split, spreadsheet };
-        let format = writing.check(&options)?;
-        if writing.file().is_none() && std::io::stdout().is_terminal() {
-            if matches!(format, Format::Parquet | Format::Arrow) {
-                return Err(Error::usage("that format is not for a terminal; give -o FILE, or a pipe"));
-            }
-            terminal.end_progress();
-        }
+        prepare_terminal(&writing, writing.check(&options)?, terminal)?;
         let query = Query::new(&self.sources, &options, runtime)?;
         if self.explain {
             return super::explain::run(&query, &writing, terminal);

@@ -155,10 +155,9 @@ impl Ball {
         Self { centre: [middle_radius * x, middle_radius * y, z], radius: (rise * rise + run * run).sqrt() }
     }
 
-    /// The least chord from the point to anything in the ball; negative if the point is in it.
-    pub fn gap(&self, point: Xyz) -> f64 {
-        let offset = minus(point, self.centre);
-        dot(offset, offset).sqrt() - self.radius
+    /// One that holds all that is within a chord of this one.
+    pub fn grown(self, chord: f64) -> Self {
+        Self { radius: self.radius + chord + ROUNDING, ..self }
     }
 }
 
@@ -191,7 +190,7 @@ mod tests {
             let from = [x, if rng.u8(..8) == 0 { 0.0 } else { y.clamp(-90.0, 90.0) }];
             let length = if rng.bool() { 10f64.powf(10.3 * rng.f64() - 3.0) } else { 2.001e7 * rng.f64() };
             let (y, x) = Geodesic::wgs84().direct(from[1], from[0], f64::from(rng.u16(..24) * 15), length);
-            let (metres, chord) = (geodesic(from, [x, y]), Ball { centre: xyz(from), radius: 0.0 }.gap(xyz([x, y])));
+            let (metres, chord) = (geodesic(from, [x, y]), Segment::new(xyz(from), xyz(from)).gap(xyz([x, y])));
             assert!(shortest_chord(metres) < chord && chord < longest_chord(metres), "{from:?} to {x}, {y}");
             assert!(longest_chord(metres) <= rival_chord(chord) + 1e-7);
             assert!(surroundings(&Bounds::at(from), metres).iter().any(|piece| piece.contains([x, y])));

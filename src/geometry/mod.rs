@@ -5,12 +5,14 @@
 mod band;
 mod bbox;
 mod bounds;
+mod cloud;
 mod distance;
-mod earth;
+pub mod earth;
 mod edges;
 mod exact;
 mod kernel;
 mod nesting;
+mod patch;
 mod polygon;
 mod spots;
 mod strip;
@@ -24,9 +26,11 @@ mod tests;
 pub use band::Band;
 pub use bbox::BBox;
 pub use bounds::Bounds;
+pub use cloud::{Cloud, Queue};
 pub use distance::Distance;
 pub use kernel::{Isa, Lanes, RUN, Run, lanes_of};
 pub use nesting::nest_rings;
+pub use patch::{Patch, PatchTree};
 pub use polygon::{Polygon, Relation, Scratch};
 pub use tree::BoxTree;
 

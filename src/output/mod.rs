@@ -5,9 +5,11 @@ mod arrow;
 mod csv;
 mod geojson;
 pub mod map;
+mod nearest;
 mod parquet;
 mod split;
 mod target;
+mod tiles;
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -18,8 +20,10 @@ use arrow_schema::Schema;
 use crate::error::{Error, Result};
 use crate::query::{Query, QuerySummary, Rows};
 use crate::storage::Location;
+pub use nearest::nearest;
 use target::Target;
 pub use target::stdout_failed;
+pub use tiles::{TilesOptions, TilesSummary, tiles};
 
 /// A format for results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,8 +78,8 @@ impl WriteOptions {
         self.file().filter(|_| !self.split)?.extension().map(|extension| extension.to_string_lossy().to_lowercase())
     }
 
-    /// The format, if the options make sense for that query.
-    pub(crate) fn check(&self, query: &crate::query::QueryOptions) -> Result<Format> {
+    /// The format, if the other options suit it.
+    fn check_format(&self) -> Result<Format> {
         let format = match (self.format, self.extension()) {
             (Some(format), _) => format,
             (None, None) if self.split && !self.spreadsheet => Format::Parquet,
@@ -84,16 +88,56 @@ impl WriteOptions {
                 Error::usage(format!("cannot tell a format from .{extension}; end -o in .csv, .parquet, .arrow or .geojson, or give --format"))
             })?,
         };
-        let wrongs = [
+        refuse(&[
             (self.spreadsheet && format != Format::Csv, "--spreadsheet is for CSV results"),
-            (format == Format::GeoJson && query.count, "counts have no geometry, so they cannot be GeoJSON"),
             (format == Format::GeoJson && self.no_geometry, "GeoJSON cannot do without its geometry"),
+        ])?;
+        Ok(format)
+    }
+
+    /// The format, if the options make sense for that query.
+    pub(crate) fn check(&self, query: &crate::query::QueryOptions) -> Result<Format> {
+        let format = self.check_format()?;
+        refuse(&[
+            (format == Format::GeoJson && query.count, "counts have no geometry, so they cannot be GeoJSON"),
             (self.split && self.file().is_none(), "--split needs a folder, given with -o"),
             (self.split && !query.has_id(), "--split writes a file for each id, so it needs --id"),
             (self.split && query.count, "--split is for rows, and cannot be combined with --count"),
-        ];
-        wrongs.iter().find(|(is_wrong, _)| *is_wrong).map_or(Ok(format), |(_, message)| Err(Error::usage(message)))
+        ])?;
+        Ok(format)
     }
+
+    fn has_geometry(&self, format: Format) -> bool {
+        format != Format::Csv && !self.no_geometry
+    }
+
+    /// Has the content written with the format's encoder. `position` names its columns of coordinates.
+    fn encode<C: Content>(
+        &self,
+        format: Format,
+        schema: Schema,
+        position: [&str; 2],
+        has_header: bool,
+        content: C,
+    ) -> Result<C::Summary> {
+        let (extension, geometry) = (self.extension(), self.has_geometry(format));
+        match format {
+            Format::Csv => {
+                let delimiter = if extension.as_deref() == Some("tsv") { b'\t' } else { b',' };
+                content.write(&csv::Csv::new(has_header.then_some(&schema), delimiter, self.spreadsheet))
+            }
+            Format::Parquet => content.write(&parquet::Parquet::new(schema, position, geometry)?),
+            Format::Arrow => {
+                let is_stream = self.file().is_none() || extension.as_deref() == Some("arrows");
+                content.write(&arrow::Arrow::new(&schema, geometry, is_stream))
+            }
+            Format::GeoJson => content.write(&geojson::GeoJson::new(schema)),
+        }
+    }
+}
+
+fn refuse(wrongs: &[(bool, &str)]) -> Result<()> {
+    wrongs.iter().find(|(is_wrong, _)| *is_wrong).map_or(Ok(()), |(_, message)| Err(Error::usage(message)))
 }
 
 /// A format's two halves: encoding a piece on any thread, and stringing pieces into a file.
@@ -107,8 +151,14 @@ trait Encoder: Sync {
     fn end(&self, file: Self::File) -> Result<Target>;
 }
 
-/// What is to be written.
-enum Content<'a> {
+/// What is to be written, and where.
+trait Content {
+    type Summary;
+
+    fn write<E: Encoder>(self, encoder: &E) -> Result<Self::Summary>;
+}
+
+enum Answer<'a> {
     Rows(&'a Query, Rows<'a>),
     Counts(RecordBatch, QuerySummary),
 }
@@ -125,32 +175,16 @@ impl Query {
             _ => Destination::File(Target::open(location.as_ref())?),
         };
 
-        let geometry = format != Format::Csv && !options.no_geometry;
-        let content = match self.options.count {
-            true => self.count_table().map(|(table, summary)| Content::Counts(table, summary))?,
-            false => Content::Rows(self, self.rows(geometry)?),
+        let answer = match self.options.count {
+            true => self.count_table().map(|(table, summary)| Answer::Counts(table, summary))?,
+            false => Answer::Rows(self, self.rows(options.has_geometry(format))?),
         };
-        let (schema, position) = match &content {
-            Content::Rows(_, rows) => (Schema::clone(&rows.schema), rows.position_names()),
-            Content::Counts(table, _) => (Schema::clone(table.schema_ref()), [""; 2]),
+        let (schema, position) = match &answer {
+            Answer::Rows(_, rows) => (Schema::clone(&rows.schema), rows.position_names()),
+            Answer::Counts(table, _) => (Schema::clone(table.schema_ref()), [""; 2]),
         };
-        let extension = options.extension();
-        match format {
-            Format::Csv => {
-                let delimiter = if extension.as_deref() == Some("tsv") { b'\t' } else { b',' };
-                let is_one_number = self.options.count && schema.fields().len() == 1;
-                content.write(
-                    &csv::Csv::new((!is_one_number).then_some(&schema), delimiter, options.spreadsheet),
-                    destination,
-                )
-            }
-            Format::Parquet => content.write(&parquet::Parquet::new(schema, position, geometry)?, destination),
-            Format::Arrow => content.write(
-                &arrow::Arrow::new(&schema, geometry, location.is_none() || extension.as_deref() == Some("arrows")),
-                destination,
-            ),
-            Format::GeoJson => content.write(&geojson::GeoJson::new(schema), destination),
-        }
+        let is_one_number = self.options.count && schema.fields().len() == 1;
+        options.encode(format, schema, position, !is_one_number, (&answer, destination))
     }
 }
 
@@ -159,18 +193,21 @@ enum Destination {
     Folder(split::Folder),
 }
 
-impl Content<'_> {
-    fn write<E: Encoder>(&self, encoder: &E, destination: Destination) -> Result<QuerySummary> {
-        let mut file = match (destination, self) {
+impl Content for (&Answer<'_>, Destination) {
+    type Summary = QuerySummary;
+
+    fn write<E: Encoder>(self, encoder: &E) -> Result<QuerySummary> {
+        let (answer, destination) = self;
+        let mut file = match (destination, answer) {
             (Destination::File(target), _) => encoder.begin(target)?,
-            (Destination::Folder(folder), Self::Rows(query, rows)) => return folder.write(query, rows, encoder),
-            (Destination::Folder(_), Self::Counts(..)) => unreachable!("--split with --count has been refused"),
+            (Destination::Folder(folder), Answer::Rows(query, rows)) => return folder.write(query, rows, encoder),
+            (Destination::Folder(_), Answer::Counts(..)) => unreachable!("--split with --count has been refused"),
         };
-        let summary = match self {
-            Self::Rows(_, rows) => {
+        let summary = match answer {
+            Answer::Rows(_, rows) => {
                 rows.run(false, |batches| encoder.encode(batches), |_, piece| encoder.append(&mut file, piece))?
             }
-            Self::Counts(table, summary) => {
+            Answer::Counts(table, summary) => {
                 if table.num_rows() > 0 {
                     encoder.append(&mut file, encoder.encode(std::slice::from_ref(table))?)?;
                 }

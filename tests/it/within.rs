@@ -58,7 +58,7 @@ impl World {
     /// Rows with no position are mixed in, with an `n` of -1.
     pub fn build(&mut self, sandbox: &Sandbox, points: &[Point]) {
         let sort = self.rng.choice(["hilbert", "hilbert", "geohash", "none"]).unwrap();
-        let sets = 1;
+        let sets = self.rng.usize(1..4);
         for (set, some) in points.chunks(points.len().div_ceil(sets)).enumerate() {
             let mut csv = String::from("n,third,lon,lat\n");
             for (n, [x, y]) in (set * points.len().div_ceil(sets)..).zip(some) {

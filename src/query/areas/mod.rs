@@ -1,5 +1,6 @@
 //! The features of a query, grouped by id into areas and put in a tree.
 
+mod assembled;
 mod choice;
 mod namesakes;
 mod part;

@@ -1,0 +1,137 @@
+//! Serves all the seekers that need one row group, with two batches of reads: each one's nearest
+//! blocks, and then any others that are still within its reach.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::search::Search;
+use super::seekers::{Neighbour, Placed, Seeker};
+use crate::curve::Sort;
+use crate::error::Result;
+use crate::geometry::{Cloud, PatchTree, Queue, earth};
+use crate::store::{BlockTable, Coordinates, PartitionReader};
+
+/// For more seekers than this, rows of an unsorted store are sorted before they are searched.
+const FEW_SEEKERS: usize = 16;
+
+pub struct Visit<'a> {
+    search: &'a Search<'a>,
+    partition: &'a Arc<Placed>,
+    group: usize,
+    reader: PartitionReader<'a>,
+    table: BlockTable,
+    coordinates: &'a mut Coordinates,
+}
+
+impl<'a> Visit<'a> {
+    pub fn open(
+        search: &'a Search,
+        partition: &'a Arc<Placed>,
+        group: usize,
+        coordinates: &'a mut Coordinates,
+    ) -> Result<Self> {
+        let reader = PartitionReader::open(search.store, &partition.entry, false)?;
+        Ok(Self { search, partition, group, table: reader.tables(&[group])?.remove(0), reader, coordinates })
+    }
+
+    pub fn serve(mut self, seekers: &[&Seeker]) -> Result<()> {
+        let mut unread: Vec<_> =
+            (0..self.table.blocks.len()).filter(|&block| !self.table.blocks[block].extent.bounds.is_empty()).collect();
+        if self.search.store.manifest.sort == Sort::None && seekers.len() > FEW_SEEKERS.max(unread.len()) {
+            return self.scan(&unread, seekers.into());
+        }
+        for only_nearest in [true, false] {
+            let (chosen, in_need) = self.choose(&unread, seekers, only_nearest);
+            let (now, later): (Vec<_>, Vec<_>) = unread.iter().zip(chosen).partition(|(_, is_chosen)| *is_chosen);
+            let [now, later] =
+                [now, later].map(|blocks| blocks.into_iter().map(|(&block, _)| block).collect::<Vec<_>>());
+            self.scan(&now, in_need)?;
+            unread = later;
+        }
+        Ok(())
+    }
+
+    /// Whether each of `blocks` is to be read, and the seekers that have any within reach.
+    fn choose<'s>(&self, blocks: &[usize], seekers: &[&'s Seeker], only_nearest: bool) -> (Vec<bool>, Vec<&'s Seeker>) {
+        let extent = |leaf: usize| self.table.blocks[blocks[leaf]].extent;
+        let tree = PatchTree::new((0..blocks.len()).map(|leaf| extent(leaf).bounds).collect());
+        let (mut chosen, mut in_need) = (vec![false; blocks.len()], Vec::new());
+        let (mut stack, mut near) = (Vec::new(), Vec::<(f64, usize)>::new());
+        for &seeker in seekers {
+            let reach = seeker.best().reach;
+            near.clear();
+            tree.narrow(seeker.spot, reach, &mut stack, |leaf, gap| {
+                near.insert(near.partition_point(|&(other, _)| other <= gap), (gap, leaf));
+                let mut rows = 0;
+                let is_enough = |&(_, leaf): &(f64, usize)| {
+                    rows += extent(leaf).rows - extent(leaf).unlocated;
+                    rows >= self.search.wanted as u64
+                };
+                let Some(last) = only_nearest.then(|| near.iter().position(is_enough)).flatten() else { return reach };
+                near.truncate(last + 1);
+                near[last].0
+            });
+            near.iter().for_each(|&(_, leaf)| chosen[leaf] = true);
+            in_need.extend((!near.is_empty()).then_some(seeker));
+        }
+        (chosen, in_need)
+    }
+
+    fn scan(&mut self, blocks: &[usize], seekers: Vec<&Seeker>) -> Result<()> {
+        if blocks.is_empty() {
+            return Ok(());
+        }
+        let ranges: Vec<_> = blocks.iter().map(|&block| self.table.blocks[block].rows.clone()).collect();
+        self.reader.coordinates(self.group, &self.table, blocks, self.coordinates)?;
+        self.search.blocks_read.fetch_add(blocks.len() as u64, Relaxed);
+        self.search.rows_scanned.fetch_add(ranges.iter().map(|rows| rows.len() as u64).sum(), Relaxed);
+        self.blank_unwanted(blocks, &ranges)?;
+
+        let (xs, ys, wanted) = (&self.coordinates.xs, &self.coordinates.ys, self.search.wanted);
+        if self.search.store.manifest.sort != Sort::None || seekers.len() <= FEW_SEEKERS {
+            self.offer(&Cloud::new(xs, ys, ranges.into_iter(), wanted), |row| row, &seekers);
+            return Ok(());
+        }
+        let keyed = |rows: Range<usize>| Sort::Hilbert.keys(&xs[rows.clone()], &ys[rows.clone()]).into_iter().zip(rows);
+        let mut order: Vec<_> = ranges.into_iter().flat_map(keyed).collect();
+        order.sort_unstable();
+        let [xs, ys] = [xs, ys].map(|axis| order.iter().map(|&(_, row)| axis[row]).collect::<Vec<_>>());
+        self.offer(&Cloud::new(&xs, &ys, std::iter::once(0..order.len()), wanted), |place| order[place].1, &seekers);
+        Ok(())
+    }
+
+    /// Takes away the positions of the rows that fail a condition.
+    fn blank_unwanted(&mut self, blocks: &[usize], ranges: &[Range<usize>]) -> Result<()> {
+        if self.search.conditions.is_empty() {
+            return Ok(());
+        }
+        let columns = self.reader.columns(self.group, &self.table, blocks, &self.search.condition_columns)?;
+        for (condition, column) in self.search.conditions.iter().zip(&columns) {
+            for (row, _) in ranges.iter().cloned().flatten().zip(&condition.holds(column)).filter(|&(_, holds)| !holds)
+            {
+                (self.coordinates.xs[row], self.coordinates.ys[row]) = (f64::NAN, f64::NAN);
+            }
+        }
+        Ok(())
+    }
+
+    fn offer(&self, cloud: &Cloud, row_of: impl Fn(usize) -> usize, seekers: &[&Seeker]) {
+        let (Search { wanted, most_metres, .. }, mut queue) = (self.search, Queue::default());
+        for seeker in seekers {
+            let (mut best, mut last) = (seeker.best(), ([f64::NAN; 2], 0.0));
+            cloud.search(seeker.spot, best.reach, &mut queue, |place| {
+                let row = row_of(place);
+                let point = [self.coordinates.xs[row], self.coordinates.ys[row]];
+                if point != last.0 {
+                    last = (point, earth::geodesic(seeker.point, point));
+                }
+                if last.1 <= *most_metres {
+                    let (partition, group) = (self.partition.clone(), self.group as u32);
+                    best.offer(Neighbour { metres: last.1, point, partition, group, row: row as u32 }, *wanted);
+                }
+                best.reach
+            });
+        }
+    }
+}
