@@ -57,6 +57,10 @@ impl Interrupt {
         self.0.store(true, Relaxed);
     }
 
+    pub(crate) fn lower(&self) {
+        self.0.store(false, Relaxed);
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         if self.0.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }

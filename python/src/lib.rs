@@ -1,1 +1,81 @@
-//! The native half of the Python package.
+//! The native half of the Python package: keywords become options, and errors become exceptions.
+
+mod answer;
+mod cluster;
+mod errors;
+mod job;
+mod keywords;
+mod options;
+mod source;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use pointsieve::internal;
+use pointsieve::{CompactOptions, Store, VacuumOptions};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use job::{Job, json};
+use keywords::Keywords;
+use source::Source;
+
+// As in the command: touching fresh pages costs more than most of the work done on them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyfunction]
+fn build(inputs: &Bound<PyAny>, store: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
+    let keywords = Keywords::new(options)?;
+    let (mut job, options) = (Job::new(&keywords)?, options::build(&keywords)?);
+    keywords.finish()?;
+    let Source { files, is_copy } = Source::points(inputs, &mut job)?;
+    let options = if is_copy { internal::for_copy(options) } else { options };
+    job.run(inputs.py(), || json(pointsieve::build(&files, &store, &options, &job.runtime)?))
+}
+
+/// Runs one of the commands that take only a store.
+#[pyfunction]
+fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
+    let (keywords, mut compact, mut vacuum) = (Keywords::new(options)?, CompactOptions::default(), VacuumOptions::default());
+    let job = Job::new(&keywords)?;
+    keywords.set("full", &mut compact.full)?;
+    vacuum.older_than = keywords.parsed_by("older_than", pointsieve::cli::parse_age)?.unwrap_or(vacuum.older_than);
+    keywords.finish()?;
+    let runtime = &job.runtime;
+    job.run(options.py(), || match command {
+        "compact" => json(pointsieve::compact(&store, &compact, runtime)?),
+        "vacuum" => json(pointsieve::vacuum(&store, &vacuum, runtime)?),
+        "verify" => json(Store::open(&store, runtime)?.verify(runtime)?),
+        "files" => json(Store::open(&store, runtime)?.files()?),
+        _ => json(Store::open(&store, runtime)?.info()),
+    })
+}
+
+#[pyfunction]
+fn run_task(order: &str, options: &Bound<PyDict>) -> PyResult<()> {
+    let job = Job::new(&Keywords::new(options)?)?;
+    job.run(options.py(), || internal::run_task(order, &job.runtime))
+}
+
+#[pyfunction]
+fn main(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| pointsieve::cli::run(arguments))
+}
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    // A decoder's panic on a damaged file is caught, and becomes an error that names the file.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !internal::is_decoding() {
+            report_panic(panic);
+        }
+    }));
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<answer::Answer>()?;
+    module.add_function(wrap_pyfunction!(build, module)?)?;
+    module.add_function(wrap_pyfunction!(tend, module)?)?;
+    module.add_function(wrap_pyfunction!(run_task, module)?)?;
+    module.add_function(wrap_pyfunction!(main, module)?)
+}

@@ -39,7 +39,7 @@ impl Intake {
         }
         let files = input::expand(&inputs, &*runtime.observer)?;
         let mark = |(file, kind): &(Location, Kind)| match kind {
-            Kind::File { bytes } => {
+            Kind::File { bytes } if !options.inputs_are_copies => {
                 Ok(Some((file.identity().to_string_lossy().into_owned(), fingerprint(file, *bytes)?)))
             }
             _ => Ok(None),

@@ -93,6 +93,11 @@ impl Job {
         self.spills.join(format!("{name}.done"))
     }
 
+    /// Whether any machine has finished that task.
+    pub fn is_recorded(&self, name: &str) -> Result<bool> {
+        Ok(self.record(name).kind()?.is_some())
+    }
+
     /// `None` if the task must be run. A record that a power cut has spoiled counts as absent.
     pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         self.runtime.interrupt.check()?;

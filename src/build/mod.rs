@@ -59,6 +59,8 @@ pub struct BuildOptions {
     pub geometry: bool,
     /// How to read the inputs.
     pub read: ReadOptions,
+    /// The inputs are passing copies of a table in memory, so like a pipe they are not remembered.
+    pub(crate) inputs_are_copies: bool,
 }
 
 impl BuildOptions {

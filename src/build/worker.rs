@@ -23,6 +23,9 @@ pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
         return Err(Error::store(&layout.root, "a worker finds no build in progress there", remedy));
     }
     let job = Job::new(layout, order.writer.clone(), order.plan.clone(), &runtime)?;
+    if job.is_recorded(&order.name)? {
+        return Ok(());
+    }
     match order.kind.as_str() {
         RunTask::KIND => run::<RunTask>(&order, &job),
         RereadTask::KIND => run::<RereadTask>(&order, &job),

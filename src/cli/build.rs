@@ -81,6 +81,7 @@ impl BuildArgs {
             decimals,
             geometry,
             read: reading.into(),
+            inputs_are_copies: false,
         };
         let summary = build(&inputs, &output, &options, runtime)?;
         let store = &summary.store;

@@ -56,7 +56,7 @@ impl CommonArgs {
     }
 }
 
-fn parse_size(text: &str) -> Result<u64, String> {
+pub fn parse_size(text: &str) -> Result<u64, String> {
     let lower = text.trim().to_lowercase();
     let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
     let power = |prefix: &str| Some(["k", "m", "g", "t"].iter().position(|known| *known == prefix)? as i32 + 1);
@@ -113,7 +113,7 @@ impl From<ReadingArgs> for ReadOptions {
     }
 }
 
-fn parse_delimiter(text: &str) -> Result<u8, String> {
+pub fn parse_delimiter(text: &str) -> Result<u8, String> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
         b"space" => Ok(b' '),

@@ -57,7 +57,7 @@ impl MapArgs {
                     let mut options = QueryOptions::new(Region::Polygons(polygons));
                     options.read.encoding = self.encoding;
                     let query = Query::new(&[&self.store], &options, runtime)?;
-                    (sieve(&query)?, bytes_read(query.store()?))
+                    (sieve(&query)?, bytes_read(query.require_store()?))
                 }
             };
         file.put(&png)?;

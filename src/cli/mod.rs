@@ -22,7 +22,9 @@ use clap::{Parser, Subcommand};
 use crate::error::{Error, Result};
 use crate::runtime::Interrupt;
 use common::CommonArgs;
+pub use common::{parse_delimiter, parse_size};
 use terminal::Terminal;
+pub use upkeep::parse_age;
 
 /// Sort billions of points once, then pull out those inside any polygons, exactly and fast.
 #[derive(Parser)]

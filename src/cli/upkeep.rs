@@ -94,7 +94,7 @@ impl VacuumArgs {
     }
 }
 
-fn parse_age(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_age(text: &str) -> Result<Duration, &'static str> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let seconds = match unit {
         "" if number == "0" => Some(0.0),

@@ -14,7 +14,7 @@ use crate::columnar::{self, GEO_KEY};
 use crate::error::{OrEncoding, Result};
 
 pub struct Arrow {
-    schema: SchemaRef,
+    pub schema: SchemaRef,
     is_stream: bool,
 }
 

@@ -2,6 +2,7 @@
 //! strung together on one.
 
 mod arrow;
+mod batches;
 mod csv;
 mod geojson;
 pub mod map;
@@ -20,6 +21,7 @@ use arrow_schema::Schema;
 use crate::error::{Error, Result};
 use crate::query::{Query, QuerySummary, Rows};
 use crate::storage::Location;
+pub use batches::Sink;
 pub use nearest::nearest;
 use target::Target;
 pub use target::stdout_failed;

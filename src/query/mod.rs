@@ -14,16 +14,18 @@ mod projection;
 mod raw_scan;
 mod rows;
 mod selection;
+mod shares;
 mod store_scan;
 pub mod tiles;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_schema::SchemaRef;
 use serde::Serialize;
 
-pub use areas::read_areas;
+pub use areas::{export_polygons, read_areas};
 pub use counts::Counts;
 pub use options::{Polygons, QueryOptions, Region, Unmatched};
 pub use rows::Rows;
@@ -39,7 +41,7 @@ use areas::Areas;
 /// A question that is ready to be answered: its source is open and its polygons are read.
 pub struct Query {
     source: Source,
-    areas: Areas,
+    areas: Arc<Areas>,
     pub(crate) options: QueryOptions,
     pub(crate) runtime: Runtime,
     start: Instant,
@@ -89,7 +91,7 @@ impl Query {
         options.check()?;
         runtime.check()?;
         let source = Source::open(sources, options, runtime)?;
-        let areas = Areas::read(options, runtime)?;
+        let areas = Arc::new(Areas::read(options, runtime)?);
         let query = Self { source, areas, options: options.clone(), runtime: runtime.clone(), start };
         if let Source::Store(store) = &query.source {
             query.warn_if_apart(store.manifest.extent().bounds);
@@ -135,7 +137,7 @@ impl Query {
     }
 
     fn finish(&self, scanned: QuerySummary, rows: u64) -> QuerySummary {
-        let Areas { features, features_sharing_ids, features_skipped, .. } = self.areas;
+        let Areas { features, features_sharing_ids, features_skipped, .. } = *self.areas;
         QuerySummary {
             rows,
             features,

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow_array::{ArrayRef, Float64Array};
 use arrow_schema::DataType;
 
+use super::condition::Condition;
 use super::matcher::{Matcher, Plan};
 use super::selection::{Collector, Found, Matches, Scan, Selection, take};
 use super::{Query, QuerySummary};
@@ -52,10 +53,6 @@ pub fn run<P: Send>(
         query.runtime.waiting_workers(store.layout.root.parallelism()),
     );
     let matcher = &Matcher::new(&query.areas, &query.options);
-    let is_wanted = |summary: &Summary| {
-        scan.conditions.iter().all(|condition| condition.may_hold(summary.columns.get(&condition.column)))
-            && matcher.may_match(&summary.extent)
-    };
     let opened = AtomicU64::new(0);
     let touched_groups = |partition: Partition| {
         let groups: Vec<_> =
@@ -63,7 +60,7 @@ pub fn run<P: Send>(
         opened.fetch_add(u64::from(!groups.is_empty()), Relaxed);
         Task { partition: Arc::new(partition), groups }
     };
-    let mut partitions = store.partitions(is_wanted).map(|partition| partition.map(touched_groups));
+    let mut partitions = store.partitions(|summary| may_hold_rows(summary, scan.conditions, matcher)).map(|partition| partition.map(touched_groups));
     let ahead = partitions.by_ref().take(PARTITIONS_PLANNED_AHEAD).collect::<Result<Vec<_>>>()?;
     let is_all = ahead.len() < PARTITIONS_PLANNED_AHEAD;
     query.runtime.observer.stage("querying", is_all.then(|| ahead.iter().map(Task::rows).sum()), Unit::Rows);
@@ -102,6 +99,11 @@ pub fn run<P: Send>(
         requests: store.traffic.requests() - before.1 + store.opening_traffic.1,
         ..QuerySummary::default()
     })
+}
+
+pub fn may_hold_rows(summary: &Summary, conditions: &[Condition], matcher: &Matcher) -> bool {
+    conditions.iter().all(|condition| condition.may_hold(summary.columns.get(&condition.column)))
+        && matcher.may_match(&summary.extent)
 }
 
 impl Task {

@@ -117,10 +117,10 @@ impl Write for Faulty<Box<dyn Draft>> {
 
 impl Draft for Faulty<Box<dyn Draft>> {
     fn publish(self: Box<Self>) -> io::Result<()> {
-        self.1.call(|| self.0.publish())
+        self.1.clone().call(|| self.0.publish())
     }
 
     fn publish_if_absent(self: Box<Self>) -> io::Result<()> {
-        self.1.call(|| self.0.publish_if_absent())
+        self.1.clone().call(|| self.0.publish_if_absent())
     }
 }

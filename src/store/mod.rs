@@ -44,6 +44,8 @@ pub struct Store {
     pub(crate) traffic: Arc<Traffic>,
     /// The bytes and requests that finding and reading the manifest took.
     pub(crate) opening_traffic: (u64, u64),
+    /// On a cluster, the partitions that one task is to see in place of the index.
+    pub(crate) share: Option<Vec<Partition>>,
 }
 
 impl Store {
@@ -94,7 +96,7 @@ impl Store {
     }
 
     pub(crate) fn new(layout: Layout, manifest: Manifest, columns: StoreColumns) -> Self {
-        Self { layout, manifest, columns, traffic: Arc::default(), opening_traffic: (0, 0) }
+        Self { layout, manifest, columns, traffic: Arc::default(), opening_traffic: (0, 0), share: None }
     }
 
     /// The partitions, in order, under the branches that `wanted` accepts.

@@ -20,6 +20,10 @@ pub struct Walk<'a, F> {
 
 impl<'a, F: Fn(&Summary) -> bool> Walk<'a, F> {
     pub fn new(store: &'a Store, wanted: F) -> Self {
+        if let Some(share) = &store.share {
+            let queue = share.iter().map(|partition| (0, Entry::Partition(partition.clone().into()))).collect();
+            return Self { store, wanted, queue };
+        }
         let sets = store.manifest.sets.iter().enumerate();
         let tops =
             sets.flat_map(|(index, set)| set.branches.iter().map(move |branch| (index, Entry::Branch(branch.clone()))));

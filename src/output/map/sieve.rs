@@ -23,7 +23,7 @@ const MOST_BOXES: usize = 5_000;
 const MOST_BOLD_OUTLINES: usize = 200;
 
 pub fn sieve(query: &Query) -> Result<Picture> {
-    let store = query.store()?;
+    let store = query.require_store()?;
     let polygons: Vec<_> = query.outlines().collect();
     let view = View::around(widened(polygons.iter().map(|(_, one)| one.bounds()).collect()), PLOT_WIDTH, PLOT_HEIGHTS);
 

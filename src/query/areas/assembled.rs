@@ -1,5 +1,6 @@
 //! Queries that other commands put together for themselves.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::Areas;
@@ -8,8 +9,8 @@ use crate::runtime::Runtime;
 use crate::store::Store;
 
 impl Query {
-    pub(in crate::query) fn on_store(store: Store, areas: Areas, options: QueryOptions, runtime: &Runtime) -> Self {
-        Self { source: Source::Store(store.into()), areas, options, runtime: runtime.clone(), start: Instant::now() }
+    pub(in crate::query) fn on_store(store: Store, areas: impl Into<Arc<Areas>>, options: QueryOptions, runtime: &Runtime) -> Self {
+        Self { source: Source::Store(store.into()), areas: areas.into(), options, runtime: runtime.clone(), start: Instant::now() }
     }
 
     /// Only for a query that [`Query::on_store`] made.

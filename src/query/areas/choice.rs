@@ -8,16 +8,43 @@ use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_schema::DataType;
 
 use crate::error::{Error, Result};
-use crate::input::{PolygonFile, find_column};
+use crate::input::{PolygonFile, Shape, find_column};
 use crate::query::Polygons;
 use crate::query::condition::Condition;
 use crate::query::grammar::Clause;
-use crate::runtime::Observer;
+use crate::runtime::{Observer, Runtime};
 use crate::storage::Location;
 use crate::words::{counted, listed, quoted};
 
+/// The features that a query uses.
+pub struct Chosen {
+    /// The id and then the other attributes, of all the file's features.
+    pub attributes: Vec<(String, ArrayRef)>,
+    pub ids: Option<StringArray>,
+    pub total: usize,
+    pub indices: Vec<usize>,
+    pub shapes: Vec<Shape>,
+}
+
+impl Chosen {
+    pub fn read(location: &Location, polygons: &Polygons, encoding: Option<&str>, runtime: &Runtime) -> Result<Self> {
+        let file = PolygonFile::open(location, polygons.layer.as_deref(), encoding, runtime)?;
+        let (id, mut attributes) = (polygons.id.iter().map(|id| (id, "--id")), Vec::new());
+        for (name, flag) in id.chain(polygons.columns.iter().map(|name| (name, "--polygon-columns"))) {
+            let column = attribute(&file, name, flag, location)?;
+            if attributes.iter().all(|(taken, _)| *taken != column.0) {
+                attributes.push(column);
+            }
+        }
+        let ids = attributes.first().map(|(name, values)| as_text(name, values, location)).transpose()?;
+        let (total, indices) = (file.count(), choose(&file, polygons, ids.as_ref(), location, &*runtime.observer)?);
+        let shapes = file.shapes(&indices, polygons.crs.as_deref(), runtime)?;
+        Ok(Self { attributes, ids, total, indices, shapes })
+    }
+}
+
 /// An attribute by the name that a user gave. If there is none, the error shows what there is.
-pub fn attribute(file: &PolygonFile, name: &str, flag: &str, location: &Location) -> Result<(String, ArrayRef)> {
+fn attribute(file: &PolygonFile, name: &str, flag: &str, location: &Location) -> Result<(String, ArrayRef)> {
     if let Some(index) = find_column(file.names(), name) {
         return Ok((file.names()[index].clone(), file.column(index)?));
     }
@@ -56,7 +83,7 @@ pub fn as_text(name: &str, values: &ArrayRef, location: &Location) -> Result<Str
 }
 
 /// The features that the conditions and `--only` leave.
-pub fn choose(
+fn choose(
     file: &PolygonFile,
     polygons: &Polygons,
     ids: Option<&StringArray>,

@@ -2,6 +2,7 @@
 
 mod assembled;
 mod choice;
+mod export;
 mod namesakes;
 mod part;
 
@@ -10,16 +11,17 @@ use std::collections::HashMap;
 use arrow_array::{Array, ArrayRef, UInt32Array};
 
 pub use choice::as_text;
+pub use export::export_polygons;
 pub use part::Part;
 
 use super::{Polygons, QueryOptions, Region};
 use crate::error::{Error, OrEncoding, Place, Result};
 use crate::geometry::{Bounds, BoxTree, Distance, Polygon};
-use crate::input::{PolygonFile, Shape};
+use crate::input::Shape;
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::words::{counted, quoted};
-use choice::{attribute, choose};
+use choice::Chosen;
 use namesakes::warn_of_namesakes;
 
 pub struct Areas {
@@ -78,22 +80,8 @@ impl Areas {
         runtime: &Runtime,
     ) -> Result<Self> {
         let (location, observer) = (Location::new(&polygons.file, runtime)?, &*runtime.observer);
-        let file = PolygonFile::open(&location, polygons.layer.as_deref(), encoding, runtime)?;
-        let mut attributes = Vec::new();
-        for (name, flag) in polygons
-            .id
-            .iter()
-            .map(|id| (id, "--id"))
-            .chain(polygons.columns.iter().map(|name| (name, "--polygon-columns")))
-        {
-            let column = attribute(&file, name, flag, &location)?;
-            if attributes.iter().all(|(taken, _)| *taken != column.0) {
-                attributes.push(column);
-            }
-        }
-        let ids = attributes.first().map(|(name, values)| as_text(name, values, &location)).transpose()?;
-        let (total, chosen) = (file.count(), choose(&file, polygons, ids.as_ref(), &location, observer)?);
-        let shapes = file.shapes(&chosen, polygons.crs.as_deref(), runtime)?;
+        let Chosen { attributes, ids, total, indices: chosen, shapes } =
+            Chosen::read(&location, polygons, encoding, runtime)?;
         let features: Vec<_> = chosen
             .iter()
             .zip(shapes)

@@ -19,7 +19,7 @@ pub struct Trace {
 }
 
 impl Query {
-    pub(crate) fn store(&self) -> Result<&Store> {
+    pub(crate) fn require_store(&self) -> Result<&Store> {
         match &self.source {
             Source::Store(store) => Ok(store),
             Source::Files(_) => Err(Error::usage("this needs a store, not raw files; make one with pointsieve build")),
@@ -32,7 +32,7 @@ impl Query {
     }
 
     pub(crate) fn trace(&self, mut consume: impl FnMut(Trace)) -> Result<()> {
-        let store = self.store()?;
+        let store = self.require_store()?;
         let work = |visit: &Visit, emit: Emit<Trace>| {
             let mut reader = PartitionReader::open(store, &visit.partition, false)?;
             let (mut matcher, mut at) = (Matcher::new(&self.areas, &self.options), Coordinates::default());

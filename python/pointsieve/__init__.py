@@ -1,0 +1,24 @@
+"""Sort billions of points once, then pull out those inside any polygons, exactly and fast.
+
+>>> store = pointsieve.build("pings.csv", "store")
+>>> store.query("zones.geojson", id="zone").to_pandas()
+"""
+
+from ._errors import InputError, PointsieveError, PointsieveWarning, StorageError, StoreError, UsageError
+from ._native import __version__
+from ._result import Result
+from ._store import Store, build, open
+
+__all__ = [
+    "InputError",
+    "PointsieveError",
+    "PointsieveWarning",
+    "Result",
+    "StorageError",
+    "Store",
+    "StoreError",
+    "UsageError",
+    "__version__",
+    "build",
+    "open",
+]

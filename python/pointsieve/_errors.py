@@ -1,0 +1,25 @@
+"""The exceptions. Their messages are those of the command."""
+
+
+class PointsieveError(Exception):
+    """Any failure of pointsieve."""
+
+
+class UsageError(PointsieveError, ValueError):
+    """The options contradict each other or make no sense."""
+
+
+class InputError(PointsieveError, ValueError):
+    """A file or table cannot be read as asked."""
+
+
+class StoreError(PointsieveError):
+    """A store is missing, damaged, too new, or in the way."""
+
+
+class StorageError(PointsieveError, OSError):
+    """The disk or the object store refused."""
+
+
+class PointsieveWarning(UserWarning):
+    """The work went on, but its answer may not be the one that is wanted."""

@@ -1,0 +1,70 @@
+"""The keyword arguments, for type checkers. Each is the command's flag of that name; ``None`` is its default."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Literal, TypedDict
+
+Path = str | PathLike[str]
+Names = str | Iterable[str] | None
+Box = str | Iterable[float] | None
+
+
+class Running(TypedDict, total=False):
+    threads: int | None
+    memory: int | str | None
+    temp_dir: Path | None
+    storage_options: Mapping[str, object] | None
+
+
+class Reading(Running, total=False):
+    lon: str | None
+    lat: str | None
+    point: str | None
+    scale: float | None
+    crs: object
+    header: bool
+    delimiter: str | None
+    encoding: str | None
+    types: Mapping[str, str] | None
+    rejects: Path | None
+
+
+class Building(Reading, total=False):
+    sort: Literal["hilbert", "geohash", "s2", "h3", "none"] | None
+    overwrite: bool
+    append: bool
+    batch_id: str | None
+    bbox: Box
+    partition_rows: int | None
+    block_rows: int | None
+    decimals: int | None
+    geometry: bool
+
+
+class Selecting(Running, total=False):
+    only: str | Iterable[object] | None
+    polygons_where: Names
+    polygon_columns: Names
+    layer: str | None
+    polygons_crs: object
+    encoding: str | None
+    bbox: Box
+    unlocated: bool
+    within: str | None
+    first: bool
+    keep_unmatched: bool
+    invert: bool
+    refine: bool
+    where: Names
+
+
+class Querying(Selecting, total=False):
+    columns: Names
+    order_by: Names
+
+
+class Searching(Reading, total=False):
+    max_distance: str | None
+    where: Names
+    columns: Names
+    order_by: Names

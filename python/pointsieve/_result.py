@@ -1,0 +1,75 @@
+"""The rows of a query."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any, Literal
+
+from ._options import Path
+
+if TYPE_CHECKING:
+    import geopandas
+    import pandas
+    import pyarrow
+
+    from . import _native
+
+
+class Result:
+    """A table that is read only when it is used, and anew each time.
+
+    It is an Arrow stream, so DuckDB, Polars and pyarrow take it batch by batch.
+    """
+
+    def __init__(self, answer: _native.Answer) -> None:
+        self._answer = answer
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._answer.stream().__arrow_c_stream__(requested_schema)
+
+    def __repr__(self) -> str:
+        return f"<pointsieve.Result with columns {', '.join(self.schema.names)}>"
+
+    @property
+    def schema(self) -> pyarrow.Schema:
+        """The columns and their types."""
+        import pyarrow
+
+        return pyarrow.table(self._answer.schema()).schema
+
+    @property
+    def stats(self) -> dict[str, Any]:
+        """What the last use returned and read, as the command's JSON. If there was none, it runs the query."""
+        return dict(json.loads(self._answer.summary()))
+
+    def to_arrow(self) -> pyarrow.Table:
+        """All the rows, in memory."""
+        import pyarrow
+
+        return pyarrow.table(self._answer.collect(False))
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """All the rows. Integers with nulls among them stay exact, as objects."""
+        return self.to_arrow().to_pandas(integer_object_nulls=True)
+
+    def to_geopandas(self) -> geopandas.GeoDataFrame:
+        """All the rows, with their points as geometry in OGC:CRS84."""
+        import geopandas
+        import pyarrow
+
+        table = pyarrow.table(self._answer.collect(True))
+        primary = json.loads(table.schema.metadata[b"geo"])["primary_column"]
+        return geopandas.GeoDataFrame.from_arrow(table, primary, to_pandas_kwargs={"integer_object_nulls": True})
+
+    def write(
+        self,
+        path: Path,
+        *,
+        format: Literal["csv", "parquet", "arrow", "geojson"] | None = None,
+        geometry: bool = True,
+        split: bool = False,
+        spreadsheet: bool = False,
+    ) -> dict[str, Any]:
+        """Streams the rows into a file, on a disk or S3, as the command does. Returns :attr:`stats`."""
+        options = {"format": format, "geometry": geometry, "split": split, "spreadsheet": spreadsheet}
+        return dict(json.loads(self._answer.write(path, options)))

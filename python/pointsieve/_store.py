@@ -1,0 +1,92 @@
+"""Building, opening and asking a store."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, Unpack, overload
+
+from . import _native, _sources
+from ._options import Building, Names, Path, Querying, Running, Searching, Selecting
+from ._result import Result
+
+
+class Store:
+    """A store on a disk or S3, from :func:`build` or :func:`open`.
+
+    Each call sees its latest version. It holds only a location and options, so it can be pickled.
+    """
+
+    def __init__(self, path: Path, options: Mapping[str, object], stats: dict[str, Any] | None = None) -> None:
+        self._options = {name: options[name] for name in Running.__annotations__ if name in options}
+        #: Where it is.
+        self.path = _sources.location(path)
+        #: What the build that returned it did, as the command's JSON; ``None`` if it was opened.
+        self.stats = stats
+
+    def __repr__(self) -> str:
+        return f"<pointsieve.Store at {self.path}>"
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def _tend(self, command: str, **options: object) -> Any:
+        return json.loads(_native.tend(command, self.path, self._options | options))
+
+    def query(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Querying]) -> Result:
+        """The points in ``polygons``: a path, a GeoDataFrame or GeoSeries, or Shapely geometries.
+
+        With ``id``, a column of the polygons, there is a row for each point and id that holds it.
+        Shapely geometries are in longitude and latitude, and ``id="index"`` numbers them.
+        """
+        return Result(self._ask(polygons, id, options, count=False))
+
+    @overload
+    def count(self, polygons: object = None, *, id: None = None, by: None = None, **options: Unpack[Selecting]) -> int: ...
+    @overload
+    def count(self, polygons: object = None, *, id: str, by: Names = None, **options: Unpack[Selecting]) -> Result: ...
+    @overload
+    def count(self, polygons: object = None, *, by: str | Iterable[str], **options: Unpack[Selecting]) -> Result: ...
+    def count(self, polygons: object = None, *, id: str | None = None, by: Names = None, **options: Unpack[Selecting]) -> int | Result:
+        """How many rows :meth:`query` has: an ``int``, or with ``id`` or ``by`` a :class:`Result` of counts."""
+        counts = Result(self._ask(polygons, id, {"by": by, **options}, count=True))
+        return counts if id is not None or by else int(counts.stats["rows"])
+
+    def _ask(self, polygons: object, id: str | None, options: Mapping[str, object], count: bool) -> _native.Answer:
+        return _native.Answer.query(self.path, _sources.polygons(polygons), {**self._options, "id": id, **options}, count)
+
+    def nearest(self, points: object, *, k: int = 1, **options: Unpack[Searching]) -> Result:
+        """For each of ``points``, given as to :func:`build`, its ``k`` nearest, with ``rank`` and ``distance_m``."""
+        return Result(_native.Answer.nearest(self.path, _sources.points(points), {**self._options, "k": k, **options}))
+
+    def info(self) -> dict[str, Any]:
+        """Its rows, partitions, size, sort and columns."""
+        return dict(self._tend("info"))
+
+    def files(self) -> list[str]:
+        """Its Parquet files, which together hold each row once."""
+        return list(self._tend("files"))
+
+    def verify(self) -> dict[str, Any]:
+        """Checks every file. ``ok`` says whether all are sound, and ``damaged`` names the others."""
+        return dict(self._tend("verify"))
+
+    def compact(self, *, full: bool = False) -> dict[str, Any]:
+        """Merges the small sets that appends have made, or with ``full`` all."""
+        return dict(self._tend("compact", full=full))
+
+    def vacuum(self, *, older_than: str = "1h") -> dict[str, Any]:
+        """Removes the files that it has not needed for that long."""
+        return dict(self._tend("vacuum", older_than=older_than))
+
+
+def build(inputs: object, store: Path, **options: Unpack[Building]) -> Store:
+    """Sorts points into a store.
+
+    ``inputs`` is one or more files, folders or globs, or a pandas, GeoPandas, Polars or Arrow table or stream.
+    """
+    return Store(store, options, json.loads(_native.build(_sources.points(inputs), _sources.location(store), options)))
+
+
+def open(path: Path, **options: Unpack[Running]) -> Store:
+    """Opens a store. The options hold for every call on it."""
+    _native.tend("info", _sources.location(path), options)
+    return Store(path, options)

@@ -1,0 +1,154 @@
+"""Builds, compactions and queries on a Dask cluster whose workers share S3 or a disk."""
+
+import json
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path as LocalPath
+from typing import Any, Unpack
+
+import dask
+import dask.dataframe
+import distributed
+
+from . import _native, _sources
+from ._options import Building, Path, Querying, Running
+from ._result import Result
+from ._store import Store
+
+__all__ = ["build", "compact", "query"]
+
+# A task's budget is for its rows; Python, the allocator and Dask's own thresholds need the rest.
+_SHARE_OF_WORKER_MEMORY = 0.4
+_MOST_TASK_MEMORY = 4 << 30
+_UNLIMITED_TASK_MEMORY = 512 << 20
+_TICK_SECONDS = 0.1
+
+
+def build(inputs: object, store: Path, *, client: distributed.Client | None = None, **options: Unpack[Building]) -> Store:
+    """As :func:`pointsieve.build`, on the cluster. The workers must be able to read the inputs.
+
+    ``memory`` is for each task; by default it follows from the workers' limits.
+    """
+    paths = _sources.points(inputs)
+    if not isinstance(paths, list):
+        raise TypeError("workers cannot read a table in this process; write it as Parquet, or use pointsieve.build")
+    options = _options_of(store, options)
+    stats = _native.build(list(map(_sources.location, paths)), _sources.location(store), _on_cluster(client, options))
+    return Store(store, {"storage_options": options.get("storage_options")}, json.loads(stats))
+
+
+def compact(
+    store: Path, *, full: bool = False, client: distributed.Client | None = None, **options: Unpack[Running]
+) -> dict[str, Any]:
+    """As :meth:`pointsieve.Store.compact`, on the cluster."""
+    keywords = _on_cluster(client, {"full": full, **_options_of(store, options)})
+    return dict(json.loads(_native.tend("compact", _sources.location(store), keywords)))
+
+
+def query(
+    store: Path, polygons: object = None, *, id: str | None = None, **options: Unpack[Querying]
+) -> dask.dataframe.DataFrame:
+    """As :meth:`pointsieve.Store.query`, as a lazy DataFrame of the store's present version.
+
+    The polygons and the index are read here and now. The points are read by the workers.
+    """
+    # Iterators can be gone through only once, and these are read again on each worker.
+    listed = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+    keywords, path = {"id": id, **_options_of(store, listed)}, _sources.location(store)
+    answer = _native.Answer.query(path, _sources.polygons(polygons), keywords)
+    version, features, shares = answer.shares()
+    token = uuid.uuid4().hex
+    shared = dask.delayed(_Query(path, version, features, keywords), name=f"pointsieve-polygons-{token}", traverse=False)
+    read = dask.delayed(_read_share, name=f"pointsieve-read-{token}")
+    parts = [read(shared, share, dask_key_name=f"pointsieve-query-{token}-{n}") for n, share in enumerate(shares)]
+    meta = Result(answer).schema.empty_table().to_pandas()
+    # Dask would otherwise turn every column of objects, such as dates, bytes and lists, into text.
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dask.dataframe.from_delayed(parts, meta=meta, verify_meta=False)
+
+
+def _options_of(store: Path, options: Mapping[str, Any]) -> Any:
+    """The options, with the credentials that the store was opened with."""
+    return {"storage_options": store._options.get("storage_options") if isinstance(store, Store) else None, **options}
+
+
+def _on_cluster(client: distributed.Client | None, options: Mapping[str, Any]) -> dict[str, object]:
+    client = client or distributed.get_client()
+    client.wait_for_workers(1)
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    limits = [worker["memory_limit"] // worker["nthreads"] for worker in workers if worker["memory_limit"]]
+    memory = min(int(min(limits) * _SHARE_OF_WORKER_MEMORY), _MOST_TASK_MEMORY) if limits else _UNLIMITED_TASK_MEMORY
+    task = _Task({"storage_options": options["storage_options"], "memory": options.get("memory") or memory})
+    return {**options, **task.options, "_cluster": _Cluster(client, sum(worker["nthreads"] for worker in workers), task)}
+
+
+class _Task:
+    """Runs one order. As an object, it keeps the credentials out of the arguments that Dask logs."""
+
+    __name__ = "pointsieve"
+
+    def __init__(self, options: dict[str, object]) -> None:
+        self.options = options
+
+    def __call__(self, order: str) -> None:
+        _native.run_task(order, self.options)
+
+
+class _Cluster:
+    """What the engine sends its orders to. Their results go into the storage, not to Dask."""
+
+    def __init__(self, client: distributed.Client, slots: int, task: _Task) -> None:
+        self.client, self.slots, self.task = client, slots, task
+
+    def run(self, orders: list[str]) -> Iterator[None]:
+        """Yields while it waits, so that the engine can notice Ctrl-C."""
+        ended = threading.Semaphore(0)
+        waiting = set(self.client.map(self.task, orders, pure=False))
+        try:
+            for future in waiting:
+                future.add_done_callback(lambda _: ended.release())
+            while waiting:
+                ended.acquire(timeout=_TICK_SECONDS)
+                # A future that is let go is not run again when its worker dies.
+                for future in [future for future in waiting if future.done()]:
+                    if future.status != "finished":
+                        future.result()
+                    waiting.remove(future)
+                    future.release()
+                yield
+        finally:
+            self.client.cancel(list(waiting))
+
+
+class _Query:
+    """One value in the graph, which Dask sends to each worker once. It prepares the polygons there."""
+
+    _preparing = threading.Lock()
+
+    def __init__(self, store: str, version: str, features: bytes | None, options: Mapping[str, object]) -> None:
+        # The features have been chosen and reprojected already.
+        spent = ("only", "polygons_where", "layer", "polygons_crs")
+        self.plan = (store, version, features, {name: value for name, value in options.items() if name not in spent})
+        self.answer: _native.Answer | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (_Query, self.plan)
+
+    def __sizeof__(self) -> int:
+        return len(self.plan[2] or b"")
+
+    def prepared(self) -> _native.Answer:
+        store, version, features, options = self.plan
+        with self._preparing:
+            if self.answer is None:
+                with tempfile.TemporaryDirectory() as folder:
+                    file = LocalPath(folder, "polygons")
+                    file.write_bytes(features or b"")
+                    self.answer = _native.Answer.query(store, features and file, {"threads": 1, **options}, False, version)
+            return self.answer
+
+
+def _read_share(query: _Query, share: str) -> Any:
+    return Result(query.prepared().share(share)).to_pandas()

@@ -1,0 +1,142 @@
+//! The command line's options, by their names in Python.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use pointsieve::cli::parse_delimiter;
+use pointsieve::{
+    BBox, BuildOptions, NearestOptions, Polygons, QueryOptions, ReadOptions, Region, S3Options, Unmatched, WriteOptions,
+};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::errors::UsageError;
+use crate::keywords::Keywords;
+
+fn usage(message: impl ToString) -> PyErr {
+    UsageError::new_err(message.to_string())
+}
+
+fn bbox(keywords: &Keywords) -> PyResult<Option<BBox>> {
+    keywords.texts("bbox")?.map(|sides| sides.join(",").parse().map_err(usage)).transpose()
+}
+
+fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
+    let mut options = ReadOptions::default();
+    options.lon = keywords.take("lon")?;
+    options.lat = keywords.take("lat")?;
+    options.point = keywords.take("point")?;
+    options.scale = keywords.take("scale")?;
+    options.crs = keywords.parsed("crs")?;
+    options.no_header = keywords.take("header")? == Some(false);
+    options.delimiter = keywords.parsed_by("delimiter", parse_delimiter)?;
+    options.encoding = keywords.take("encoding")?;
+    for (column, name) in keywords.take::<BTreeMap<String, String>>("types")?.unwrap_or_default() {
+        options.types.push((column, name.parse().map_err(usage)?));
+    }
+    options.rejects = keywords.take("rejects")?;
+    Ok(options)
+}
+
+pub fn build(keywords: &Keywords) -> PyResult<BuildOptions> {
+    let mut options = BuildOptions::default();
+    options.sort = keywords.parsed("sort")?.unwrap_or_default();
+    keywords.set("overwrite", &mut options.overwrite)?;
+    keywords.set("append", &mut options.append)?;
+    options.batch_id = keywords.parsed("batch_id")?;
+    options.bbox = bbox(keywords)?;
+    options.partition_rows = keywords.take("partition_rows")?;
+    options.block_rows = keywords.take("block_rows")?;
+    options.decimals = keywords.take("decimals")?;
+    keywords.set("geometry", &mut options.geometry)?;
+    options.read = read(keywords)?;
+    Ok(options)
+}
+
+fn polygons(file: PathBuf, keywords: &Keywords) -> PyResult<Polygons> {
+    let mut polygons = Polygons::new(file);
+    polygons.id = keywords.take("id")?;
+    polygons.only = keywords.texts("only")?;
+    polygons.conditions = keywords.texts("polygons_where")?.unwrap_or_default();
+    polygons.columns = keywords.texts("polygon_columns")?.unwrap_or_default();
+    polygons.layer = keywords.take("layer")?;
+    polygons.crs = keywords.parsed("polygons_crs")?;
+    Ok(polygons)
+}
+
+pub fn query(file: Option<PathBuf>, keywords: &Keywords) -> PyResult<QueryOptions> {
+    let mut options = QueryOptions::new(match (file, bbox(keywords)?, keywords.take("unlocated")? == Some(true)) {
+        (Some(file), None, false) => Region::Polygons(polygons(file, keywords)?),
+        (None, Some(bbox), false) => Region::BBox(bbox),
+        (None, None, true) => Region::Unlocated,
+        _ => return Err(usage("give one of polygons, bbox and unlocated=True")),
+    });
+    options.within = keywords.parsed("within")?;
+    keywords.set("first", &mut options.first)?;
+    options.unmatched = match (keywords.take("keep_unmatched")?, keywords.take("invert")?) {
+        (Some(true), Some(true)) => return Err(usage("give either keep_unmatched or invert")),
+        (Some(true), _) => Unmatched::Keep,
+        (_, Some(true)) => Unmatched::Only,
+        _ => Unmatched::Drop,
+    };
+    keywords.set("refine", &mut options.refine)?;
+    options.conditions = keywords.texts("where")?.unwrap_or_default();
+    options.by = keywords.texts("by")?.unwrap_or_default();
+    options.columns = keywords.texts("columns")?;
+    options.order_by = keywords.texts("order_by")?.unwrap_or_default();
+    options.read.encoding = keywords.take("encoding")?;
+    Ok(options)
+}
+
+pub fn nearest(keywords: &Keywords) -> PyResult<NearestOptions> {
+    let mut options = NearestOptions::default();
+    keywords.set("k", &mut options.k)?;
+    options.max_distance = keywords.parsed("max_distance")?;
+    options.conditions = keywords.texts("where")?.unwrap_or_default();
+    options.columns = keywords.texts("columns")?;
+    options.order_by = keywords.texts("order_by")?.unwrap_or_default();
+    options.read = read(keywords)?;
+    Ok(options)
+}
+
+pub fn write(path: PathBuf, keywords: &Keywords) -> PyResult<WriteOptions> {
+    let mut options = WriteOptions::default();
+    options.path = Some(path);
+    options.format = keywords.parsed("format")?;
+    options.no_geometry = keywords.take("geometry")? == Some(false);
+    keywords.set("split", &mut options.split)?;
+    keywords.set("spreadsheet", &mut options.spreadsheet)?;
+    Ok(options)
+}
+
+/// Takes the names that s3fs gives these, and those that Polars does.
+pub fn storage(given: &Bound<PyDict>, options: &mut S3Options) -> PyResult<()> {
+    for (name, value) in given.iter().filter(|(_, value)| !value.is_none()) {
+        let name = name.str()?.to_cow()?.to_lowercase();
+        let variable = match name.trim_start_matches("aws_") {
+            "key" | "access_key_id" => "AWS_ACCESS_KEY_ID",
+            "secret" | "secret_access_key" => "AWS_SECRET_ACCESS_KEY",
+            "token" | "session_token" => "AWS_SESSION_TOKEN",
+            "endpoint" | "endpoint_url" => "AWS_ENDPOINT_URL",
+            "region" | "region_name" => "AWS_REGION",
+            "requester_pays" | "request_payer" => "AWS_REQUEST_PAYER",
+            other => {
+                let is_on = || Ok::<_, PyErr>(["true", "1"].contains(&&*value.str()?.to_cow()?.to_lowercase()));
+                match other {
+                    "anon" | "no_sign_request" | "skip_signature" => options.no_sign_request = is_on()?,
+                    "instance_role" => options.instance_role = is_on()?,
+                    "client_kwargs" => storage(value.cast()?, options)?,
+                    // The endpoint's own scheme says so.
+                    "allow_http" => {}
+                    _ => {
+                        let known = "key, secret, token, endpoint_url, region, requester_pays, anon and instance_role";
+                        return Err(usage(format!("storage_options has no {name:?}; it takes {known}")));
+                    }
+                }
+                continue;
+            }
+        };
+        options.variables.insert(variable.into(), value.str()?.extract()?);
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! What a caller gives as points or polygons: paths, or anything with an Arrow stream.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_array::ffi_stream::ArrowArrayStreamReader;
+use pointsieve::internal::TableCopy;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+
+use crate::answer::STREAM;
+use crate::errors::InputError;
+use crate::job::Job;
+
+pub struct Source {
+    pub files: Vec<PathBuf>,
+    pub is_copy: bool,
+}
+
+impl Source {
+    pub fn points(given: &Bound<PyAny>, job: &mut Job) -> PyResult<Self> {
+        Self::new(given, true, "the table of points", job)
+    }
+
+    pub fn polygons(given: &Bound<PyAny>, job: &mut Job) -> PyResult<PathBuf> {
+        Ok(Self::new(given, false, "the table of polygons", job)?.files.remove(0))
+    }
+
+    fn new(given: &Bound<PyAny>, may_split: bool, name: &'static str, job: &mut Job) -> PyResult<Self> {
+        let Some(export) = given.getattr_opt("__arrow_c_stream__")? else {
+            return Ok(Self { files: if may_split { given.extract()? } else { vec![given.extract()?] }, is_copy: false });
+        };
+        let capsule = export.call0()?.cast_into::<PyCapsule>()?;
+        let stream = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
+        // SAFETY: by the Arrow PyCapsule interface, a capsule of that name holds a stream, which may be moved out.
+        let reader = unsafe { ArrowArrayStreamReader::from_raw(stream) };
+        let reader = reader.map_err(|error| InputError::new_err(format!("{name} cannot be read: {error}")))?;
+        let copy = Arc::new(job.run(given.py(), || TableCopy::new(reader, may_split, &job.runtime))?);
+        job.copies.push((copy.clone(), name));
+        Ok(Self { files: copy.files.clone(), is_copy: true })
+    }
+}
