@@ -61,10 +61,10 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
     let power = |prefix: &str| Some(["k", "m", "g", "t"].iter().position(|known| *known == prefix)? as i32 + 1);
     let factor = match unit.split_at_checked(1) {
-        None | Some(("b", "")) => Some(1.0),
+        _ if ["", "b"].contains(&unit) => Some(1.0),
         Some((prefix, "" | "i" | "ib")) => power(prefix).map(|power| 1024f64.powi(power)),
         Some((prefix, "b")) => power(prefix).map(|power| 1000f64.powi(power)),
-        Some(_) => None,
+        _ => None,
     };
     let bytes = number.trim().parse::<f64>().ok().zip(factor).map(|(number, factor)| (number * factor) as u64);
     bytes.ok_or_else(|| "give a number and a unit, as in 512MiB or 4GiB".into())

@@ -83,7 +83,7 @@ fn widen_in_order(a: &DataType, b: &DataType) -> Option<DataType> {
         _ if a.is_integer() && b.is_integer() && a.is_signed_integer() == b.is_signed_integer() => {
             if width(a) > width(b) { a } else { b }.clone()
         }
-        _ if a.is_signed_integer() && matches!(b, UInt8 | UInt16 | UInt32) => Int64,
+        (signed, UInt8 | UInt16 | UInt32) | (UInt8 | UInt16 | UInt32, signed) if signed.is_signed_integer() => Int64,
         _ => {
             let ((whole, scale), (other_whole, other_scale)) = (digits(a)?, digits(b)?);
             let scale = scale.max(other_scale);

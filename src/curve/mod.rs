@@ -2,7 +2,7 @@
 
 mod geohash;
 mod h3;
-mod hilbert;
+pub mod hilbert;
 mod s2;
 
 use std::fmt;

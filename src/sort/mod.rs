@@ -15,6 +15,8 @@ mod tests;
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "benchmarks")]
+pub use keys::Sorted;
 pub use keys::{with_keys, without_keys};
 pub use merge::Merger;
 pub use segment::Segment;

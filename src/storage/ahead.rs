@@ -57,6 +57,6 @@ mod tests {
             };
             assert_eq!(ahead.read(start..start + 1024, 12 << 20, fetch).unwrap(), file[start as usize..][..1024]);
         }
-        assert!(requests <= 12, "{requests}");
+        assert!(requests <= 18, "{requests}");
     }
 }

@@ -7,6 +7,8 @@ mod index;
 mod info;
 mod inputs;
 mod layout;
+#[cfg(any(test, feature = "benchmarks"))]
+pub mod made_up;
 mod manifest;
 mod ranges;
 mod reader;

@@ -7,6 +7,7 @@ mod conditions;
 mod damage;
 mod exactness;
 mod explain;
+mod format;
 mod map;
 mod nearest;
 #[path = "../../src/geometry/oracle.rs"]

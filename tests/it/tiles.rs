@@ -145,7 +145,7 @@ fn coincident_points_are_reported() {
 #[test]
 fn a_rerun_writes_only_what_is_missing_and_anything_else_is_refused() {
     let sandbox = store_of(&World::new(10).points(1000), "");
-    let line = "tiles store -o tiles --max-rows 200 --halo 5km";
+    let line = "tiles store -o tiles --max-rows 210 --halo 5km";
     sandbox.ok(line).says(&["5 tiles (5 written)", "imbalance 1.0", "the halo cost"]);
     let contents = || {
         sandbox
@@ -166,7 +166,7 @@ fn a_rerun_writes_only_what_is_missing_and_anything_else_is_refused() {
     sandbox.ok(line).says(&["(2 written)"]);
     sandbox.ok(line).says(&["(0 written)"]);
 
-    sandbox.fails("tiles store -o tiles --max-rows 200", 1, &["other options"]);
+    sandbox.fails("tiles store -o tiles --max-rows 210", 1, &["other options"]);
     sandbox.fails("tiles store -o tiles --max-rows 201 --halo 5km", 1, &["other options"]);
     sandbox.ok("build points.csv -o store --overwrite");
     sandbox.fails(line, 1, &["another version"]);

@@ -64,10 +64,10 @@ impl World {
             for (n, [x, y]) in (set * points.len().div_ceil(sets)..).zip(some) {
                 writeln!(csv, "{n},{},{x:?},{y:?}{}", n % 3, if n % 97 == 5 { "\n-1,0,," } else { "" }).unwrap();
             }
-            sandbox.write("points.csv", csv);
+            sandbox.write(&format!("points{set}.csv"), csv);
             let (block, partition) = (self.rng.choice([3, 16, 100, 1024]).unwrap(), self.rng.usize(60..2000));
             let mode = if set == 0 { format!("--overwrite --sort {sort}") } else { "--append".into() };
-            sandbox.ok(&format!("build points.csv -o store {mode} --block-rows {block} --partition-rows {partition}"));
+            sandbox.ok(&format!("build points{set}.csv -o store {mode} --block-rows {block} --partition-rows {partition}"));
         }
     }
 }
@@ -214,8 +214,7 @@ fn it_combines_with_the_other_flags_and_with_raw_files() {
         Vec::from_iter(all.iter().copied().filter(|pair| pair.0 % 3 == 1))
     );
     assert!(BTreeSet::from_iter(pairs(&query("--id id --no-refine"))).is_superset(&all.iter().copied().collect()));
-    let raw = "query points.csv --polygons features.geojson --within 1.5km --id id";
-    assert!(all.ends_with(&pairs(&sandbox.ok(raw))));
+    assert_eq!(pairs(&sandbox.ok("query points*.csv --polygons features.geojson --within 1.5km --id id")), all);
 }
 
 /// PROJ gives 241,329.103 m. On a sphere of 6,371 km it would be 241.56 km.

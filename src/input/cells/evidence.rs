@@ -211,7 +211,7 @@ mod tests {
             ("2021-03-31T10:00:00Z|2021-03-31T10:00:00", "Utf8"),
             ("23:59:59.5", "Time64(µs)"),
         ] {
-            let column = StringArray::from_iter_values(cells.split('|'));
+            let column = StringArray::from(cells.split('|').collect::<Vec<_>>());
             assert_eq!(Evidence::of_column(&column, b'.').data_type().to_string(), expected, "{cells}");
         }
     }

@@ -41,7 +41,9 @@ impl<'a> Visit<'a> {
         if self.search.store.manifest.sort == Sort::None && seekers.len() > FEW_SEEKERS.max(unread.len()) {
             return self.scan(&unread, seekers.into());
         }
-        for only_nearest in [true, false] {
+        // The nearest box may be a wide one whose points are far off, and few seekers share no reads.
+        let tries = if seekers.len() <= FEW_SEEKERS { 3 } else { 1 };
+        for only_nearest in std::iter::repeat_n(true, tries).chain([false]) {
             let (chosen, in_need) = self.choose(&unread, seekers, only_nearest);
             let (now, later): (Vec<_>, Vec<_>) = unread.iter().zip(chosen).partition(|(_, is_chosen)| *is_chosen);
             let [now, later] =

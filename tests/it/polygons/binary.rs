@@ -67,6 +67,7 @@ fn a_shapefile_is_read_loose_or_from_its_folder() {
     ["shx", "cpg"].iter().for_each(|part| std::fs::remove_file(sandbox.path(format!("map/areas.{part}"))).unwrap());
     sandbox.fails("query probes.csv --polygons map --id name", 1, &["feature 2", "--encoding"]);
     assert_has_both(&sandbox, "map --encoding latin1");
+    sandbox.write("map/areas.cpg", "1252");
     assert_survives_damage(&sandbox, "map/areas.shp", "map");
 }
 

@@ -1,0 +1,165 @@
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import duckdb
+import geopandas
+import pandas as pd
+import polars
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import shapely
+
+import pointsieve
+
+WORLD = (-180, -90, 180, 90)
+
+
+def pairs(frame, id="zone"):
+    return sorted(zip(frame["n"], frame[id], strict=True))
+
+
+def command(*arguments):
+    program = Path(sys.executable).with_name("pointsieve")
+    return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=False)
+
+
+def batches_of(frame):
+    table = pa.table(frame)
+    return pa.RecordBatchReader.from_batches(table.schema, iter(table.to_batches(max_chunksize=5000)))
+
+
+@pytest.mark.parametrize("form", [pa.table, polars.from_pandas, batches_of])
+def test_any_table_gives_the_same_store(form, points, store, tmp_path):
+    built = pointsieve.build(form(points), tmp_path / "store", sort="hilbert", memory="64MiB")
+    assert (built.stats["rows"], built.info()["unlocated_rows"]) == (len(points), 1)
+    pd.testing.assert_frame_equal(built.query(bbox=WORLD).to_pandas(), store.query(bbox=WORLD).to_pandas())
+
+
+def test_a_geodataframe_of_points_is_reprojected(points, tmp_path):
+    some = points[100:200]
+    frame = geopandas.GeoDataFrame(some[["n"]], geometry=geopandas.points_from_xy(some.lon, some.lat), crs=4326)
+    rows = pointsieve.build(frame.to_crs(3857), tmp_path / "store").query(bbox=WORLD, order_by="n").to_geopandas()
+    assert rows.crs.equals("OGC:CRS84") and rows.geometry.x.to_numpy() == pytest.approx(some.lon.to_numpy(), abs=1e-9)
+
+
+def test_polygons_in_every_form_give_what_geos_gives(store, zones, zones_file, joined):
+    assert pairs(store.query(zones_file, id="zone").to_pandas()) == joined
+    assert pairs(store.query(zones, id="zone").to_pandas()) == joined
+    for shapes in (list(zones.geometry), zones.geometry.to_numpy()):
+        rows = store.query(shapes, id="index").to_pandas()
+        assert sorted(zip(rows.n, zones.zone[rows["index"]], strict=True)) == joined
+    assert store.count(zones.geometry) == store.count(shapely.union_all(zones.geometry)) == len({n for n, _ in joined})
+    dense = zones.assign(geometry=zones.segmentize(1e-4)).to_crs(3857)
+    assert pairs(store.query(dense, id="zone").to_pandas()) == joined
+
+
+def test_a_result_reaches_every_library(store, zones, joined, tmp_path):
+    result = store.query(zones, id="zone", columns=["n", "code"])
+    assert result.schema.names == ["n", "code", "zone"]
+    assert pairs(polars.DataFrame(result)) == pairs(result.to_arrow().to_pydict()) == joined
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    assert connection.sql("SELECT n, zone FROM result ORDER BY ALL").fetchall() == joined
+    frame = result.to_geopandas()
+    assert frame.geometry.intersects(zones.set_index("zone").geometry[frame.zone].set_crs(frame.crs, allow_override=True), align=False).all()
+    assert result.write(tmp_path / "out.parquet")["rows"] == result.stats["rows"] == len(joined)
+    assert pairs(geopandas.read_parquet(tmp_path / "out.parquet")) == joined
+
+
+def test_a_stream_comes_in_batches_and_may_be_left(store):
+    reader = pa.RecordBatchReader.from_stream(store.query(bbox=WORLD, threads=1))
+    assert 0 < reader.read_next_batch().num_rows <= 10_000
+    reader.close()
+    assert store.query(bbox=(0, 0, 1, 1), invert=True).stats["rows"] == 60_000
+
+
+def test_options_are_those_of_the_command(store, zones, zones_file):
+    only = list(zones.zone[:2])
+    options = {"only": only, "where": ["n > 100", "code != 00007"], "refine": False, "order_by": "n desc"}
+    flags = ["--only", ",".join(only), "--where", "n > 100", "--where", "code != 00007", "--no-refine", "--order-by", "n desc"]
+    printed = command("query", store.path, "--polygons", zones_file, "--id", "zone", "--columns", "n", *flags).stdout
+    assert printed == store.query(zones_file, id="zone", columns="n", **options).to_pandas().to_csv(index=False)
+    assert json.loads(command("info", store.path, "--json").stdout) == store.info()
+    assert command("query").returncode == 2
+
+
+def test_counts_and_neighbours(store, zones, joined, points):
+    counts = store.count(zones, id="zone").to_pandas()
+    assert dict(zip(counts.zone, counts["count"], strict=True)) == pd.Series([zone for _, zone in joined]).value_counts().to_dict()
+    near = store.nearest(points[10:13], k=3).to_pandas()
+    assert list(near["rank"]) == [1, 2, 3] * 3 and list(near.nearest_n[::3]) == [10, 11, 12]
+    assert store.nearest(shapely.Point(points.lon[5], points.lat[5])).to_pandas().n.item() == 5
+
+
+def test_large_integers_beside_nulls_stay_exact(tmp_path):
+    table = pa.table({"lon": [1.0, 2.0], "lat": [1.0, 2.0], "id": [2**62 + 1, None]})
+    assert list(pointsieve.build(table, tmp_path / "store").query(bbox=WORLD, order_by="lon").to_pandas().id) == [2**62 + 1, None]
+
+
+def test_a_store_grows_and_is_kept_up(points, tmp_path):
+    for _ in range(2):
+        store = pointsieve.build(points[:1000], tmp_path / "store", append=True)
+    pointsieve.build(points[:10], store, append=True, batch_id="monday")
+    with pytest.warns(pointsieve.PointsieveWarning, match="monday"):
+        pointsieve.build(points[:10], store, append=True, batch_id="monday")
+    assert store.compact(full=True)["merged_sets"] == 3 and store.vacuum(older_than="0s")["removed_files"] > 0
+    assert store.verify()["ok"] and pq.read_table(store.files()).num_rows == 2010
+
+
+def test_errors_have_the_commands_words(store, zones, zones_file, tmp_path):
+    with pytest.raises(pointsieve.InputError) as raised:
+        store.query(zones_file, id="nope")
+    assert command("query", store.path, "--polygons", zones_file, "--id", "nope").stderr == f"error: {raised.value}\n"
+    for kind, words, call in [
+        (pointsieve.InputError, "^the table of points", lambda: pointsieve.build(pa.table({"a": [1]}), tmp_path / "s")),
+        (pointsieve.InputError, "^the table of polygons", lambda: store.query(zones, id="nope")),
+        (pointsieve.StoreError, "no such store", lambda: pointsieve.open(tmp_path / "none")),
+        (pointsieve.StorageError, "cannot create", lambda: store.query(zones).write(tmp_path / "no" / "out.csv")),
+        (pointsieve.UsageError, "a unit", lambda: store.query(zones, within=500)),
+        (pointsieve.UsageError, "one of polygons", store.query),
+        (pointsieve.InputError, "no AWS credentials", lambda: pointsieve.open("s3://b/s", storage_options={"endpoint_url": "http://127.0.0.1:9"})),
+        (TypeError, "colums", lambda: store.query(zones, colums=["n"])),
+        (TypeError, "must be a path", lambda: store.query(42)),
+    ]:
+        with pytest.raises(kind, match=words):
+            call()
+
+
+def test_damage_fails_a_stream_and_never_shortens_it(points, tmp_path):
+    store = pointsieve.build(points, tmp_path / "store", partition_rows=20_000)
+    os.remove(store.files()[-1])
+    with pytest.raises(pointsieve.StoreError, match="missing"):
+        store.query(bbox=WORLD).to_arrow()
+    with pytest.raises(pa.ArrowException, match="missing"):
+        pa.table(store.query(bbox=WORLD))
+
+
+def test_the_gil_is_released_and_ctrl_c_interrupts(tmp_path):
+    """Only a Python thread feeds the pipe, and it never stops."""
+    os.mkfifo(pipe := tmp_path / "points.csv")
+
+    def feed():
+        with pytest.raises(BrokenPipeError), pipe.open("w") as file:
+            file.write("lon,lat\n" + "1,2\n" * 2_000_000)
+            os.kill(os.getpid(), signal.SIGINT)
+            while True:
+                file.write("1,2\n" * 1000)
+
+    (feeder := threading.Thread(target=feed)).start()
+    with pytest.raises(KeyboardInterrupt):
+        pointsieve.build(pipe, tmp_path / "store")
+    feeder.join()
+    assert not (tmp_path / "store").exists()
+
+
+def test_a_store_on_s3_can_be_pickled(s3, points, zones, joined):
+    url, options = s3
+    pointsieve.build(points, url, storage_options=options)
+    store = pickle.loads(pickle.dumps(pointsieve.open(url, storage_options=options)))
+    assert pairs(store.query(zones, id="zone").to_pandas()) == joined and "secret" not in repr(store)

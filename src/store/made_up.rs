@@ -1,0 +1,79 @@
+//! The index of a store far larger than any disk at hand. Its partitions do not exist.
+
+use arrow_schema::{DataType, Field, Schema};
+
+use super::span::Span;
+use super::{Extent, Group, IndexWriter, Inputs, Layout, Manifest, Partition, Set, Size, Sizes, StoreColumns, Summary};
+use crate::curve::{Sort, hilbert};
+use crate::error::Result;
+use crate::geometry::Bounds;
+use crate::storage::{Location, unique_id};
+
+const LAND: Bounds = Bounds::new(-125.0, 24.0, -66.0, 50.0);
+const GROUPS: u32 = 10;
+const GROUP_ROWS: u64 = 100_000;
+
+/// Covers the United States with `side` by `side` partitions, in the order of the curve.
+pub fn write(root: &Location, side: u32) -> Result<()> {
+    let (layout, writer) = (Layout::new(root.clone()), unique_id());
+    layout.private().create_folder()?;
+    let mut cells: Vec<_> = (0..side).flat_map(|x| (0..side).map(move |y| (x, y))).collect();
+    cells.sort_by_cached_key(|&(x, y)| hilbert::index(x, y));
+    let (width, height) = ((LAND.east - LAND.west) / f64::from(side), (LAND.north - LAND.south) / f64::from(side * GROUPS));
+    let (mut index, span) = (IndexWriter::new(&layout.index(&writer))?, Span(16_000_000, 5_000, u32::MAX));
+    for (number, (x, y)) in (0..).zip(cells) {
+        let group = |strip: u32| {
+            let (west, south) = (LAND.west + f64::from(x) * width, LAND.south + f64::from(y * GROUPS + strip) * height);
+            let bounds = Bounds::new(west, south, west + width, south + height);
+            Group { extent: Extent { bounds, rows: GROUP_ROWS, unlocated: 0 }, table: span }
+        };
+        let groups: Vec<_> = (0..GROUPS).map(group).collect();
+        index.push(Partition {
+            file: layout.partition(1, &writer, number).name().into(),
+            bytes: 16_100_000,
+            checksum: writer.clone(),
+            keys: [writer.clone(), writer.clone()],
+            summary: Summary { extent: groups.iter().map(|group| group.extent).sum(), ..Summary::default() },
+            footer: span,
+            groups,
+        })?;
+    }
+    let (branches, inputs) = index.finish(&Inputs::default())?;
+    let size = |rows| Size { rows, set_by: "invention".into() };
+    let sizes = Sizes { block: size(1024), row_group: size(GROUP_ROWS), partition: size(GROUP_ROWS * u64::from(GROUPS)) };
+    let (partitions, index_bytes) = (u64::from(side * side), inputs.range().end);
+    let [longitude, latitude] = ["longitude", "latitude"].map(String::from);
+    let schema = Schema::new([&longitude, &latitude].map(|name| Field::new(name, DataType::Float64, true)).to_vec());
+    let manifest = Manifest {
+        commit: writer.clone(),
+        sort: Sort::Hilbert,
+        schema: StoreColumns::encode_schema(&schema),
+        longitude,
+        latitude,
+        decimals: None,
+        geometry: false,
+        sets: vec![Set { number: 1, writer, partitions, bytes: 0, index_bytes, inputs, sizes, branches }],
+        abandoned: Vec::new(),
+    };
+    manifest.commit(&layout, 1).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Store;
+
+    #[test]
+    fn a_small_box_reads_a_small_part_of_a_deep_index() {
+        let folder = tempfile::tempdir().unwrap();
+        write(&Location::local(folder.path()), 64).unwrap();
+        let (store, near) = (Store::require(&Location::local(folder.path())).unwrap(), Bounds::new(-74.1, 40.2, -73.0, 40.3));
+        let files = |wanted: &(dyn Fn(&Summary) -> bool + Sync)| -> Vec<_> {
+            let found = store.partitions(wanted).map(Result::unwrap);
+            found.filter(|partition| partition.summary.extent.bounds.intersects(&near)).map(|it| it.file).collect()
+        };
+        let found = files(&|summary| summary.extent.bounds.intersects(&near));
+        assert!(store.traffic.bytes() < store.manifest.sets[0].index_bytes / 50, "{}", store.traffic.bytes());
+        assert!(found.len() >= 2 && found == files(&|_| true));
+    }
+}
