@@ -1,7 +1,11 @@
-//! Tells the tests what they have to work with, so that those which lack it are reported as skipped.
+//! Sets how the command is linked, and tells the tests what they have, so that those which lack it are reported as skipped.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // Relocating the command's tables at each start would take a third of a small query's time.
+    if std::env::var("TARGET").is_ok_and(|target| target == "x86_64-unknown-linux-gnu") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     for (variable, flag) in [("POINTSIEVE_DATA", "real_data"), ("POINTSIEVE_S3_ENDPOINT", "s3_server")] {
         println!("cargo::rustc-check-cfg=cfg({flag})");
         println!("cargo::rerun-if-env-changed={variable}");

@@ -18,7 +18,10 @@ fn points() -> (Vec<f64>, Vec<f64>) {
     (0..POINTS).map(|_| (rng.f64() - 74.0, rng.f64() + 40.0)).unzip()
 }
 
-fn group<'a>(criterion: &'a mut Criterion, name: &str) -> criterion::BenchmarkGroup<'a, criterion::measurement::WallTime> {
+fn group<'a>(
+    criterion: &'a mut Criterion,
+    name: &str,
+) -> criterion::BenchmarkGroup<'a, criterion::measurement::WallTime> {
     let mut group = criterion.benchmark_group(name);
     group.throughput(Throughput::Elements(POINTS as u64)).sample_size(10);
     group
@@ -49,7 +52,8 @@ fn csv(criterion: &mut Criterion) {
     std::fs::write(&file, text).unwrap();
     runtime.threads = 1;
     group.bench_function("pointsieve", |bencher| bencher.iter(|| kernels::parse(file.path(), &runtime).unwrap()));
-    let parse = |text: String| -> Vec<f64> { text.lines().flat_map(|line| line.split(',')).flat_map(str::parse).collect() };
+    let parse =
+        |text: String| -> Vec<f64> { text.lines().flat_map(|line| line.split(',')).flat_map(str::parse).collect() };
     group.bench_function("std", |bencher| bencher.iter(|| parse(std::fs::read_to_string(&file).unwrap())));
 }
 
@@ -70,7 +74,9 @@ fn refine(criterion: &mut Criterion) {
             xs.iter().zip(&ys).filter(|&(&x, &y)| tree.contains(&geo::Coord { x, y })).count()
         };
         println!("{vertices} vertices: pointsieve has {} hits, geo {}", kernels::refine(&ring, &xs, &ys), with_geo());
-        group.bench_function(format!("pointsieve/{vertices}"), |bencher| bencher.iter(|| kernels::refine(&ring, &xs, &ys)));
+        group.bench_function(format!("pointsieve/{vertices}"), |bencher| {
+            bencher.iter(|| kernels::refine(&ring, &xs, &ys))
+        });
         group.bench_function(format!("geo/{vertices}"), |bencher| bencher.iter(with_geo));
     }
 }

@@ -32,8 +32,9 @@ mod error;
 mod parallel;
 mod runtime;
 
-mod curve;
 mod geometry;
+
+mod curve;
 mod storage;
 
 mod columnar;

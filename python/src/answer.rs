@@ -124,7 +124,8 @@ impl Answer {
                 let outcome = prepared.summarised(|| prepared.question.batches(false, &mut send));
                 outcome.map_err(|error| prepared.job.reword(error.to_string()))
             });
-            let failure = std::iter::once_with(|| engine.join().unwrap_or_else(|_| Err("the query crashed".into())).err());
+            let failure =
+                std::iter::once_with(|| engine.join().unwrap_or_else(|_| Err("the query crashed".into())).err());
             batches.into_iter().chain(failure.flatten().map(|message| Err(ArrowError::ExternalError(message.into()))))
         };
         Stream::of(std::iter::once_with(start).flatten(), self.0.schema.clone())

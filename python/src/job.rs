@@ -99,7 +99,8 @@ impl Job {
     pub fn pass_on_warnings(&self, py: Python) -> PyResult<()> {
         let messages = std::mem::take(&mut *self.warnings.0.lock().unwrap_or_else(PoisonError::into_inner));
         for message in messages {
-            py.import("warnings")?.call_method1("warn", (self.reword(message), py.get_type::<PointsieveWarning>(), 2))?;
+            py.import("warnings")?
+                .call_method1("warn", (self.reword(message), py.get_type::<PointsieveWarning>(), 2))?;
         }
         Ok(())
     }

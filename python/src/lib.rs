@@ -37,7 +37,8 @@ fn build(inputs: &Bound<PyAny>, store: PathBuf, options: &Bound<PyDict>) -> PyRe
 /// Runs one of the commands that take only a store.
 #[pyfunction]
 fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
-    let (keywords, mut compact, mut vacuum) = (Keywords::new(options)?, CompactOptions::default(), VacuumOptions::default());
+    let (keywords, mut compact, mut vacuum) =
+        (Keywords::new(options)?, CompactOptions::default(), VacuumOptions::default());
     let job = Job::new(&keywords)?;
     keywords.set("full", &mut compact.full)?;
     vacuum.older_than = keywords.parsed_by("older_than", pointsieve::cli::parse_age)?.unwrap_or(vacuum.older_than);

@@ -28,7 +28,10 @@ impl Source {
 
     fn new(given: &Bound<PyAny>, may_split: bool, name: &'static str, job: &mut Job) -> PyResult<Self> {
         let Some(export) = given.getattr_opt("__arrow_c_stream__")? else {
-            return Ok(Self { files: if may_split { given.extract()? } else { vec![given.extract()?] }, is_copy: false });
+            return Ok(Self {
+                files: if may_split { given.extract()? } else { vec![given.extract()?] },
+                is_copy: false,
+            });
         };
         let capsule = export.call0()?.cast_into::<PyCapsule>()?;
         let stream = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();

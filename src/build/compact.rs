@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Instant;
 
-use arrow_array::UInt64Array;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Job, Task};
@@ -156,11 +154,10 @@ impl Task for RereadTask {
             for (group, table) in reader.tables(&all(partition.groups.len()))?.iter().enumerate() {
                 let columns = reader.columns(group, table, &all(table.blocks.len()), &all(schema.fields().len()))?;
                 let positions = Positions::new(&columns[x], &columns[y])?;
-                let keys = UInt64Array::from(store.manifest.sort.keys(&positions.xs, &positions.ys));
-                runs.extend(spiller.push(sort::with_keys(
-                    &columnar::batch(schema.clone(), columns, table.rows())?,
-                    Arc::new(keys),
-                )?)?);
+                let rows = columnar::batch(schema.clone(), columns, table.rows())?;
+                let keyed =
+                    sort::with_curve_keys(&rows, &positions, store.manifest.sort, store.columns.position_names())?;
+                runs.extend(spiller.push(keyed)?);
                 job.runtime.observer.advance(table.rows() as u64);
             }
         }

@@ -2,8 +2,7 @@
 
 use std::sync::mpsc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
+use bytes::Buf;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Job, Task};
@@ -135,14 +134,15 @@ impl RangeTask {
             let (mut pieces, mut wanted, mut bytes) =
                 (Vec::new(), rows_left.min(self.sizes.row_group.rows) as usize, 0);
             while wanted > 0 && bytes < most_bytes {
-                let piece = merger.next(wanted)?.expect("the merger's range is that of its partitions");
+                let (piece, ends) =
+                    merger.next_without_keys(wanted)?.expect("the merger's range is that of its partitions");
+                let [first, last] = ends.map(|key| key.as_slice().get_u64());
+                key_range = [key_range[0].min(first), last];
                 (wanted, bytes) = (wanted - piece.num_rows(), bytes + columnar::weight(&piece));
                 pieces.push(piece);
             }
             let group = arrow_select::concat::concat_batches(&pieces[0].schema(), &pieces).encoding()?;
             drop(pieces);
-            let keys = group.column(group.num_columns() - 1).as_primitive::<UInt64Type>();
-            key_range = [key_range[0].min(keys.value(0)), keys.value(keys.len() - 1)];
             writer.push(&group)?;
             rows_left -= group.num_rows() as u64;
             job.runtime.observer.advance(group.num_rows() as u64);

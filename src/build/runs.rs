@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, Float64Array, RecordBatch, UInt64Array};
+use arrow_array::{ArrayRef, BooleanArray, Float64Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use crate::input::tasks::{Cutting, Message, PieceTask, PortablePiece};
 use crate::input::{PieceWorker, PointBatch, PointFiles, Reading, Survey};
 use crate::parallel::Emit;
 use crate::runtime::Unit;
-use crate::sort::{Run, Spiller};
+use crate::sort::{Run, Spiller, with_curve_keys};
 use crate::store::StoreColumns;
 
 /// Runs are only names and numbers, so a piece may be far ahead of the one being consumed.
@@ -147,8 +147,8 @@ impl PieceWorker for RunMaker<'_> {
         if let Some(decimals) = self.keying.decimals {
             (rows, positions) = self.round(&rows, decimals)?;
         }
-        let keys = UInt64Array::from(self.keying.sort.keys(&positions.xs, &positions.ys));
-        let run = self.spiller.push(crate::sort::with_keys(&rows, Arc::new(keys))?)?;
+        let position = self.position.each_ref().map(String::as_str);
+        let run = self.spiller.push(with_curve_keys(&rows, &positions, self.keying.sort, position)?)?;
         run.map_or(Ok(()), |run| emit(Outcome::Run(run)))
     }
 

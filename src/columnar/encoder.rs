@@ -44,7 +44,7 @@ struct ColumnEncoder {
 pub struct EncodedGroup(pub(super) Vec<EncodedChunk>);
 
 pub(super) enum EncodedChunk {
-    Own(pages::Chunk),
+    Own(super::chunk::Chunk),
     General(ArrowColumnChunk),
 }
 
@@ -94,6 +94,12 @@ impl ColumnEncoder {
             }
             Some(DataType::Dictionary(..)) => {
                 chunks.push(EncodedChunk::Own(pages::labels(pieces, &self.first_leaf, usize::MAX)?));
+            }
+            Some(DataType::Binary)
+                if purpose == Purpose::Result
+                    && let Some(chunk) = pages::points(pieces, &self.first_leaf, page_rows)? =>
+            {
+                chunks.push(EncodedChunk::Own(chunk));
             }
             _ => {
                 let mut writers = self.general.create_column_writers(0)?;

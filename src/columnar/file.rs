@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::Schema;
+use bytes::Bytes;
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
 use parquet::file::metadata::{KeyValue, RowGroupMetaDataPtr};
 use parquet::file::properties::WriterProperties;
@@ -10,10 +11,11 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::encoder::{EncodedChunk, EncodedGroup};
 use super::plain_schema;
+use super::sink::{Blanks, Sink};
 use crate::error::{OrEncoding, Result};
 
 pub struct ParquetFile {
-    writer: SerializedFileWriter<Vec<u8>>,
+    writer: SerializedFileWriter<Sink>,
     /// A page index has an entry for every page, which the writer must hold until the end.
     page_index: bool,
 }
@@ -27,7 +29,10 @@ impl ParquetFile {
         let mut properties = WriterProperties::builder().set_key_value_metadata(Some(metadata)).build();
         add_encoded_arrow_schema_to_metadata(schema, &mut properties);
         let root = ArrowSchemaConverter::new().convert(&plain_schema(schema)).encoding()?.root_schema_ptr();
-        Ok(Self { writer: SerializedFileWriter::new(Vec::new(), root, Arc::new(properties)).encoding()?, page_index })
+        Ok(Self {
+            writer: SerializedFileWriter::new(Sink::default(), root, Arc::new(properties)).encoding()?,
+            page_index,
+        })
     }
 
     /// Where in the file the next bytes will go.
@@ -35,7 +40,14 @@ impl ParquetFile {
         self.writer.bytes_written() as u64
     }
 
-    pub fn append(&mut self, group: EncodedGroup) -> Result<RowGroupMetaDataPtr> {
+    pub fn append(&mut self, mut group: EncodedGroup) -> Result<RowGroupMetaDataPtr> {
+        let mut start = self.position();
+        for chunk in &mut group.0 {
+            if let EncodedChunk::Own(chunk) = chunk {
+                self.writer.inner_mut().reserve(start, chunk.bytes.clone());
+            }
+            start += chunk.close_mut().metadata.compressed_size() as u64;
+        }
         let mut writer = self.writer.next_row_group().encoding()?;
         for mut chunk in group.0 {
             if !self.page_index {
@@ -43,7 +55,7 @@ impl ParquetFile {
                 (close.offset_index, close.column_index) = (None, None);
             }
             match chunk {
-                EncodedChunk::Own(chunk) => writer.append_column(&chunk.bytes, chunk.close),
+                EncodedChunk::Own(chunk) => writer.append_column(&Blanks, chunk.close),
                 EncodedChunk::General(chunk) => chunk.append_to_row_group(&mut writer),
             }
             .encoding()?;
@@ -56,17 +68,15 @@ impl ParquetFile {
         self.writer.write_all(bytes).encoding()
     }
 
-    /// Hands over the bytes made since the last call.
-    pub fn drain<T>(&mut self, take: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    /// The bytes made since the last call. No page spans two pieces.
+    pub fn drain(&mut self) -> Result<Vec<Bytes>> {
         self.writer.flush().encoding()?;
-        let taken = take(self.writer.inner());
-        self.writer.inner_mut().clear();
-        taken
+        Ok(self.writer.inner_mut().drain())
     }
 
     /// The rest of the file, with its footer.
     pub fn finish(self) -> Result<Vec<u8>> {
-        self.writer.into_inner().encoding()
+        Ok(self.writer.into_inner().encoding()?.drain().concat())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Arrow and Parquet, as the store, the inputs and the results all need them.
 
+mod chunk;
 mod encoder;
 pub mod field_as_text;
 mod file;
@@ -8,6 +9,9 @@ mod guard;
 mod pages;
 mod positions;
 mod scalar;
+mod sink;
+mod snappy;
+mod text_builder;
 mod types;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -19,9 +23,13 @@ pub use geoparquet::{GEO_KEY, POSITION_KEY, geometry_field, is_position, with_ge
 pub use guard::{decoding, is_decoding};
 pub use positions::{Positions, degrees};
 pub use scalar::{Scalar, Values};
+pub use text_builder::TextBuilder;
 pub use types::{convert, free_name, is_storable, parquet_field, plain_field, plain_schema, widen};
 
 use crate::error::{OrEncoding, Result};
+
+/// For longer copies glibc uses an instruction that crawls on AMD's Zen 3 and 4 if the two sides are not aligned alike.
+pub const COPY_STEP: usize = 2048;
 
 /// The bytes that a batch's rows take, not counting the rest of any buffer that it is a slice of.
 pub fn weight(batch: &RecordBatch) -> usize {

@@ -1,46 +1,33 @@
-//! The Hilbert curve of order 32, four levels to a table look-up.
+//! The Hilbert curve of order 32, with no branch or table, so that the compiler keys several points at once.
+//!
+//! Going down a level may swap the axes and mirror them. That is an affine map on those two bits,
+//! chosen by the level's bits of x and y. Maps compose, so five doublings give all 32 levels'
+//! states, each in its own bit of a word.
 
-use super::cell;
+use super::spread;
 
-const LEVELS_PER_STEP: u32 = 4;
-
-/// Indexed by orientation, four bits of x and four of y. Holds the next orientation in the same
-/// bits, and eight bits of the key below it.
-static STEPS: [u16; 1024] = {
-    let mut steps = [0; 1024];
-    let mut entry = 0;
-    while entry < steps.len() {
-        let (mut swapped, mut mirrored, mut key) = (entry >> 8 & 1, entry >> 9, 0);
-        let mut level = LEVELS_PER_STEP;
-        while level > 0 {
-            level -= 1;
-            let (x, y) = ((entry >> (4 + level) & 1) ^ mirrored, (entry >> level & 1) ^ mirrored);
-            let (x, y) = if swapped == 1 { (y, x) } else { (x, y) };
-            key = key << 2 | ((3 * x) ^ y);
-            if y == 0 {
-                swapped ^= 1;
-                mirrored ^= x;
-            }
-        }
-        steps[entry] = (mirrored << 9 | swapped << 8 | key) as u16;
-        entry += 1;
-    }
-    steps
-};
-
-#[inline]
-pub fn key(longitude: f64, latitude: f64) -> u64 {
-    index(cell(longitude, 180.0), cell(latitude, 90.0))
-}
+/// A map from (swapped, mirrored) to the same, for each level: two rows of factors, each with a constant.
+type Maps = [[u32; 3]; 2];
 
 #[inline]
 pub fn index(x: u32, y: u32) -> u64 {
-    let (mut key, mut step) = (0, 0);
-    for shift in [28, 24, 20, 16, 12, 8, 4, 0] {
-        step = STEPS[usize::from(step & 0x300u16) | ((x >> shift & 15) << 4 | y >> shift & 15) as usize];
-        key = key << 8 | u64::from(step & 0xff);
+    let (odd, even) = digits(x, y);
+    spread(odd) << 1 | spread(even)
+}
+
+/// The index's odd and even bits.
+#[inline(always)]
+pub fn digits(x: u32, y: u32) -> (u32, u32) {
+    let differ = x ^ y;
+    let mut maps: Maps = [[!differ, !0, !y], [differ, !differ, differ & !y]];
+    for levels in [1, 2, 4, 8, 16] {
+        // Above the top these are zero, which is the state that the curve starts in.
+        let above = |row: usize, term: usize| maps[row][term] >> levels;
+        let term = |row: usize, term: usize| (maps[row][0] & above(0, term)) ^ (maps[row][1] & above(1, term));
+        maps = [[term(0, 0), term(0, 1), term(0, 2) ^ maps[0][2]], [term(1, 0), term(1, 1), term(1, 2) ^ maps[1][2]]];
     }
-    key
+    let (swapped, mirrored) = (maps[0][2] >> 1, maps[1][2] >> 1);
+    (x ^ (swapped & differ) ^ mirrored, differ)
 }
 
 #[cfg(test)]

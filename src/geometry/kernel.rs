@@ -50,10 +50,10 @@ impl<'a> Run<'a> {
 
 /// An instruction set that this processor is known to have.
 #[derive(Clone, Copy, Debug)]
-pub struct Isa(pub(super) Level);
+pub struct Isa(Level);
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Level {
+pub enum Level {
     Baseline,
     #[cfg(target_arch = "x86_64")]
     Avx2,
@@ -72,6 +72,11 @@ impl Isa {
             (Level::Avx512, is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq")),
         ];
         levels.into_iter().filter_map(|(level, present)| present.then_some(Self(level)))
+    }
+
+    #[inline]
+    pub fn level(self) -> Level {
+        self.0
     }
 
     pub fn best() -> Self {
@@ -98,7 +103,7 @@ macro_rules! for_each_isa {
                 fn avx512($($arg: $type),*) -> $result {
                     portable($($arg),*)
                 }
-                match self.0 {
+                match self.level() {
                     Level::Baseline => portable($($arg),*),
                     // SAFETY: only `available` makes this level, after detecting the features.
                     #[cfg(target_arch = "x86_64")]
@@ -111,7 +116,7 @@ macro_rules! for_each_isa {
         }
     };
 }
-pub(super) use for_each_isa;
+pub(crate) use for_each_isa;
 
 for_each_isa! {
     /// The box around any number of points, leaving out NaN.

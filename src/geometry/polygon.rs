@@ -9,8 +9,9 @@ use super::{Bounds, Lanes, Point, Run, lanes_of};
 
 /// A run this short is not split further: its points are located one by one.
 const SHORT_RUN: usize = 16;
-/// Past this many near edges for each point, a smaller box costs less than the vector loop.
+/// Past this many near edges for each point, or for a long run, a smaller box costs less than the vector loop.
 const EDGES_PER_POINT: usize = 3;
+const EDGES_PER_LONG_RUN: usize = 20;
 
 /// Rings that combine by the even-odd rule, whatever their winding.
 pub struct Polygon {
@@ -141,9 +142,11 @@ impl Polygon {
         let bounds = run.bounds.intersection(self.bounds);
         let edges = &mut scratch.0;
         edges.clear();
+        let most =
+            (EDGES_PER_POINT * points).min(if run.xs.len() > SHORT_RUN { EDGES_PER_LONG_RUN } else { usize::MAX });
         let far_parity = self.split_edges(&bounds, |a, b| {
             edges.push([a, b]);
-            edges.len() <= EDGES_PER_POINT * points
+            edges.len() <= most
         });
         let Some(far_parity) = far_parity else { return self.select_in_pieces(run, asked, scratch) };
         let far = if far_parity { Lanes::MAX } else { 0 };

@@ -44,7 +44,8 @@ impl TableCopy {
         };
         let mut writer = begin()?;
         for batch in table {
-            let batch = batch.map_err(|error| Error::input("the table", error, "check the stream that it comes from"))?;
+            let batch =
+                batch.map_err(|error| Error::input("the table", error, "check the stream that it comes from"))?;
             let weight = columnar::weight(&batch).max(1);
             let step = (batch.num_rows() * BATCH_BYTES / weight).max(1);
             for start in (0..batch.num_rows()).step_by(step) {

@@ -18,13 +18,17 @@ pub fn keys(sort: Sort, xs: &[f64], ys: &[f64]) -> Vec<u64> {
 
 /// Finds the stable order of the keys, as a run does, and returns its length.
 pub fn order(keys: &UInt64Array) -> usize {
-    let batch = |start| RecordBatch::try_from_iter([("", Arc::new(keys.slice(start, 16_384.min(keys.len() - start))) as _)]);
+    let batch =
+        |start| RecordBatch::try_from_iter([("", Arc::new(keys.slice(start, 16_384.min(keys.len() - start))) as _)]);
     Sorted::new((0..keys.len()).step_by(16_384).flat_map(batch).collect()).len()
 }
 
 /// Parses every column of a file, and returns how many there are.
 pub fn parse(file: &Path, runtime: &Runtime) -> Result<usize> {
-    Ok(PointFiles::open(&[Location::local(file)], &ReadOptions::default(), false, runtime)?.schema(None)?.fields().len())
+    Ok(PointFiles::open(&[Location::local(file)], &ReadOptions::default(), false, runtime)?
+        .schema(None)?
+        .fields()
+        .len())
 }
 
 /// Prepares a ring, and counts the points that it holds.

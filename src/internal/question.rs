@@ -21,7 +21,12 @@ enum Kind {
     Rows(Query),
     /// Counts are few, so they are taken at once.
     Counts(Query, RecordBatch, QuerySummary),
-    Nearest { store: PathBuf, from: Vec<PathBuf>, options: NearestOptions, runtime: Runtime },
+    Nearest {
+        store: PathBuf,
+        from: Vec<PathBuf>,
+        options: NearestOptions,
+        runtime: Runtime,
+    },
 }
 
 /// A query, cut up for a cluster.

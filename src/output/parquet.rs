@@ -33,7 +33,7 @@ impl Encoder for Parquet {
 
     fn append(&self, (parquet, target): &mut Self::File, group: EncodedGroup) -> Result<()> {
         parquet.append(group)?;
-        parquet.drain(|bytes| target.put(bytes))
+        parquet.drain()?.iter().try_for_each(|bytes| target.put(bytes))
     }
 
     fn end(&self, (parquet, mut target): Self::File) -> Result<Target> {

@@ -60,7 +60,9 @@ pub fn run<P: Send>(
         opened.fetch_add(u64::from(!groups.is_empty()), Relaxed);
         Task { partition: Arc::new(partition), groups }
     };
-    let mut partitions = store.partitions(|summary| may_hold_rows(summary, scan.conditions, matcher)).map(|partition| partition.map(touched_groups));
+    let mut partitions = store
+        .partitions(|summary| may_hold_rows(summary, scan.conditions, matcher))
+        .map(|partition| partition.map(touched_groups));
     let ahead = partitions.by_ref().take(PARTITIONS_PLANNED_AHEAD).collect::<Result<Vec<_>>>()?;
     let is_all = ahead.len() < PARTITIONS_PLANNED_AHEAD;
     query.runtime.observer.stage("querying", is_all.then(|| ahead.iter().map(Task::rows).sum()), Unit::Rows);
@@ -86,7 +88,9 @@ pub fn run<P: Send>(
         rows_scanned: AtomicU64::new(0),
         blocks_read: AtomicU64::new(0),
     };
-    let threads = if is_all { workers.min(groups) } else { workers };
+    // A thread takes longer to start than a few row groups take to read from a disk.
+    let groups_per_thread = if store.layout.root.is_remote() { 1 } else { 4 };
+    let threads = if is_all { workers.min(groups.div_ceil(groups_per_thread)) } else { workers };
     parallel::stream(threads, MOST_GROUPS_PER_TASK + 1, tasks, |task, emit| scanner.task(&task?, emit), consume)?;
 
     Ok(QuerySummary {

@@ -7,6 +7,8 @@ use arrow_array::types::UInt64Type;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{Field, Schema};
 
+use super::gather::Column;
+use super::radix;
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
 
@@ -54,6 +56,7 @@ pub fn rows_before(batch: &RecordBatch, limit: &[u8], inclusive: bool) -> usize 
 #[derive(Default)]
 pub struct Sorted {
     batches: Vec<RecordBatch>,
+    columns: Vec<Column>,
     /// The low bits of each hold a batch's index, above `row_bits` bits of a row in it.
     order: Vec<u64>,
     row_bits: u32,
@@ -65,7 +68,9 @@ impl Sorted {
         let bits = |count: usize| count.next_power_of_two().ilog2();
         let row_bits = bits(batches.iter().map(RecordBatch::num_rows).max().unwrap_or(0));
         let place_bits = row_bits + bits(batches.len());
-        let mut sorted = Self { batches, order: Vec::new(), row_bits, place_mask: (1 << place_bits) - 1 };
+        let pieces = |index| Column::new(batches.iter().map(|batch| batch.column(index).clone()).collect());
+        let columns = (0..batches.first().map_or(0, RecordBatch::num_columns)).map(pieces).collect();
+        let mut sorted = Self { batches, columns, order: Vec::new(), row_bits, place_mask: (1 << place_bits) - 1 };
         let columns = sorted.batches.iter().map(column);
         let numbers = columns.map(|keys| Some(&keys.as_primitive_opt::<UInt64Type>()?.values()[..]));
         sorted.order = match numbers.collect::<Option<Vec<_>>>() {
@@ -86,21 +91,25 @@ impl Sorted {
 
     /// Sorts single words, each a key's leading bits above its place, and then the few that tie.
     fn order_numbers(&self, keys: &[&[u64]], place_bits: u32) -> Vec<u64> {
-        let Some(&any) = keys.iter().find_map(|keys| keys.first()) else { return Vec::new() };
-        let differing = keys.iter().map(|keys| keys.iter().fold(0, |bits, key| bits | (key ^ any)));
-        let shared_bits = differing.fold(0, |bits, more| bits | more).leading_zeros().min(63);
+        let span = |(least, most): (u64, u64), &key: &u64| (least.min(key), most.max(key));
+        let (least, most) = keys.iter().fold((u64::MAX, 0), |all, keys| keys.iter().fold(all, span));
+        let shared_bits = most.saturating_sub(least).leading_zeros().min(63);
         let mut order = Vec::with_capacity(keys.iter().map(|keys| keys.len()).sum());
         for (batch, keys) in (0u64..).zip(keys) {
-            let entry =
-                |(row, key): (usize, &u64)| key << shared_bits & !self.place_mask | batch << self.row_bits | row as u64;
+            let entry = |(row, key): (usize, &u64)| {
+                (key - least) << shared_bits & !self.place_mask | batch << self.row_bits | row as u64
+            };
             order.extend(keys.iter().enumerate().map(entry));
         }
-        order.sort_unstable();
+        if least < most {
+            radix::sort(&mut order);
+        }
         if shared_bits < place_bits {
             for tied in order.chunk_by_mut(|a, b| a ^ b <= self.place_mask).filter(|tied| tied.len() > 1) {
                 for entry in tied.iter_mut() {
                     let (batch, row) = self.place(*entry);
-                    *entry = (keys[batch][row] & self.place_mask) << (64 - place_bits) | *entry & self.place_mask;
+                    *entry =
+                        ((keys[batch][row] - least) & self.place_mask) << (64 - place_bits) | *entry & self.place_mask;
                 }
                 tied.sort_unstable();
             }
@@ -119,14 +128,16 @@ impl Sorted {
         order
     }
 
-    /// Copies out a stretch of the sorted rows.
-    pub fn gather(&self, ranks: std::ops::Range<usize>) -> Result<RecordBatch> {
-        let places: Vec<_> = self.order[ranks].iter().map(|&entry| self.place(entry)).collect();
-        let gather = |index: usize| {
-            let pieces: Vec<_> = self.batches.iter().map(|batch| batch.column(index).as_ref()).collect();
-            arrow_select::interleave::interleave(&pieces, &places).encoding()
-        };
-        let schema = self.batches[0].schema();
-        columnar::batch(schema.clone(), (0..schema.fields().len()).map(gather).collect::<Result<_>>()?, places.len())
+    pub fn key(&self, rank: usize) -> Key {
+        let (batch, row) = self.place(self.order[rank]);
+        first(&self.batches[batch].slice(row, 1))
+    }
+
+    /// Copies out a stretch of the sorted rows, with or without their keys.
+    pub fn gather(&self, ranks: std::ops::Range<usize>, has_keys: bool) -> Result<RecordBatch> {
+        let (entries, columns) = (&self.order[ranks], &self.columns[..self.columns.len() - usize::from(!has_keys)]);
+        let gather = |column: &Column| column.gather(entries.iter().map(|&entry| self.place(entry)));
+        let schema = if has_keys { self.batches[0].schema() } else { without_keys(&self.batches[0])?.0.schema() };
+        columnar::batch(schema, columns.iter().map(gather).collect::<Result<_>>()?, entries.len())
     }
 }

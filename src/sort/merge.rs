@@ -78,6 +78,18 @@ impl<'a> Merger<'a> {
 
     /// The next rows, at most `most_rows` of them, with their keys.
     pub fn next(&mut self, most_rows: usize) -> Result<Option<RecordBatch>> {
+        self.advance(most_rows)?.map(|ranks| self.round.gather(ranks, true)).transpose()
+    }
+
+    /// As [`Merger::next`], with only the first and the last key.
+    pub fn next_without_keys(&mut self, most_rows: usize) -> Result<Option<(RecordBatch, [Key; 2])>> {
+        let Some(ranks) = self.advance(most_rows)? else { return Ok(None) };
+        let ends = [ranks.start, ranks.end - 1].map(|rank| self.round.key(rank));
+        Ok(Some((self.round.gather(ranks, false)?, ends)))
+    }
+
+    /// The next rows' places in the round.
+    fn advance(&mut self, most_rows: usize) -> Result<Option<Range<usize>>> {
         if self.rows_left == 0 {
             return Ok(None);
         }
@@ -94,7 +106,7 @@ impl<'a> Merger<'a> {
         let rows = most_rows.min(self.round.len() - self.position).min(self.rows_left as usize);
         self.position += rows;
         self.rows_left -= rows as u64;
-        self.round.gather(self.position - rows..self.position).map(Some)
+        Ok(Some(self.position - rows..self.position))
     }
 
     fn next_round(&mut self) -> Result<Vec<RecordBatch>> {

@@ -3,8 +3,11 @@
 //! A [`Spiller`] sorts what fits in memory and writes it as a [`Run`]. A [`Merger`] reads any range
 //! of the sorted order out of the runs, so ranges can be merged on different threads or machines.
 
+mod gather;
 mod keys;
 mod merge;
+mod radix;
+mod recipe;
 mod segment;
 mod spill;
 mod window;
@@ -19,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use keys::Sorted;
 pub use keys::{with_keys, without_keys};
 pub use merge::Merger;
+pub use recipe::with_curve_keys;
 pub use segment::Segment;
 pub use spill::Spiller;
 pub use window::{Window, windows};
@@ -129,7 +133,7 @@ impl Workspace {
             (Merger::new(self, &window.runs, window.ranks.clone(), conform)?, self.new_segment()?);
         let frame_rows = merger.rows_in(self.frame_bytes());
         while let Some(frame) = merger.next(frame_rows)? {
-            writer.push(&frame)?;
+            writer.push(&frame, keys::first(&frame))?;
         }
         writer.finish()
     }

@@ -11,7 +11,8 @@ use bytes::{Buf, BufMut, Bytes, TryGetError};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::keys::{self, Key};
+use super::keys::Key;
+use super::recipe;
 use crate::columnar;
 use crate::error::{Error, OrEncoding, Result};
 use crate::storage::{Location, Writer};
@@ -56,14 +57,13 @@ impl SegmentWriter {
     }
 
     /// Adds a frame, which must have rows.
-    pub fn push(&mut self, frame: &RecordBatch) -> Result<()> {
+    pub fn push(&mut self, frame: &RecordBatch, first_key: Key) -> Result<()> {
         self.buffer.clear();
         StreamWriter::try_new(&mut self.buffer, &frame.schema())
             .and_then(|mut writer| writer.write(frame))
             .encoding()?;
         self.file.put(&self.buffer)?;
 
-        let first_key = keys::first(frame);
         for number in [frame.num_rows(), self.buffer.len(), first_key.len()] {
             self.directory.put_u64_le(number as u64);
         }
@@ -73,7 +73,8 @@ impl SegmentWriter {
             self.segment.first_key = first_key;
         }
         self.segment.rows += frame.num_rows() as u64;
-        self.segment.weight += columnar::weight(frame) as u64;
+        let absent_keys = if recipe::gives_keys(frame) { frame.num_rows() * size_of::<u64>() } else { 0 };
+        self.segment.weight += (columnar::weight(frame) + absent_keys) as u64;
         Ok(())
     }
 
@@ -130,7 +131,7 @@ impl Segment {
         let mut bytes = Buffer::from(self.read(folder, frame.bytes.clone(), frame.checksum)?);
         let batch =
             columnar::decoding(|| StreamDecoder::new().decode(&mut bytes), |cause| self.damaged(folder, cause))?;
-        batch.ok_or_else(|| self.damaged(folder, "a frame is empty"))
+        recipe::restore(batch.ok_or_else(|| self.damaged(folder, "a frame is empty"))?)
     }
 }
 

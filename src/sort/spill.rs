@@ -3,12 +3,12 @@
 use arrow_array::RecordBatch;
 
 use super::keys::Sorted;
-use super::{Run, Workspace};
+use super::{Run, Workspace, recipe};
 use crate::columnar;
 use crate::error::Result;
 
-/// The sorted order takes a word for each row.
-const ORDER_BYTES: usize = 8;
+/// The sorted order takes a word for each row, and another while it is being found.
+const ORDER_BYTES: usize = 16;
 /// What a batch's column costs beside its values.
 const COLUMN_OVERHEAD: usize = 256;
 /// Bounds on the batches of one run, so that a row's place in them fits in half a word.
@@ -48,10 +48,11 @@ impl<'a> Spiller<'a> {
         if rows == 0 {
             return Ok(None);
         }
+        let has_keys = !recipe::gives_keys(&batches[0]);
         let (sorted, mut writer) = (Sorted::new(batches), workspace.new_segment()?);
         let frame_rows = (workspace.frame_bytes() / weight.div_ceil(rows)).max(1);
         for start in (0..rows).step_by(frame_rows) {
-            writer.push(&sorted.gather(start..rows.min(start + frame_rows))?)?;
+            writer.push(&sorted.gather(start..rows.min(start + frame_rows), has_keys)?, sorted.key(start))?;
         }
         Ok(Some(Run { segments: vec![writer.finish()?] }))
     }

@@ -133,10 +133,15 @@ impl Ranges for OpenFile {
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         let mut file = self.file.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let read = |range: &Range<u64>| {
-            let mut bytes = vec![0; (range.end - range.start) as usize];
+            // Unlike `read_exact`, this does not need the buffer zeroed first.
+            let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
             file.seek(SeekFrom::Start(range.start))?;
-            file.read_exact(&mut bytes)?;
-            Ok(bytes.into())
+            let read = (&mut *file).take(range.end - range.start).read_to_end(&mut bytes)?;
+            if read as u64 == range.end - range.start {
+                Ok(bytes.into())
+            } else {
+                Err(io::ErrorKind::UnexpectedEof.into())
+            }
         };
         ranges.iter().map(read).collect()
     }

@@ -19,7 +19,8 @@ pub fn write(root: &Location, side: u32) -> Result<()> {
     layout.private().create_folder()?;
     let mut cells: Vec<_> = (0..side).flat_map(|x| (0..side).map(move |y| (x, y))).collect();
     cells.sort_by_cached_key(|&(x, y)| hilbert::index(x, y));
-    let (width, height) = ((LAND.east - LAND.west) / f64::from(side), (LAND.north - LAND.south) / f64::from(side * GROUPS));
+    let (width, height) =
+        ((LAND.east - LAND.west) / f64::from(side), (LAND.north - LAND.south) / f64::from(side * GROUPS));
     let (mut index, span) = (IndexWriter::new(&layout.index(&writer))?, Span(16_000_000, 5_000, u32::MAX));
     for (number, (x, y)) in (0..).zip(cells) {
         let group = |strip: u32| {
@@ -40,7 +41,8 @@ pub fn write(root: &Location, side: u32) -> Result<()> {
     }
     let (branches, inputs) = index.finish(&Inputs::default())?;
     let size = |rows| Size { rows, set_by: "invention".into() };
-    let sizes = Sizes { block: size(1024), row_group: size(GROUP_ROWS), partition: size(GROUP_ROWS * u64::from(GROUPS)) };
+    let sizes =
+        Sizes { block: size(1024), row_group: size(GROUP_ROWS), partition: size(GROUP_ROWS * u64::from(GROUPS)) };
     let (partitions, index_bytes) = (u64::from(side * side), inputs.range().end);
     let [longitude, latitude] = ["longitude", "latitude"].map(String::from);
     let schema = Schema::new([&longitude, &latitude].map(|name| Field::new(name, DataType::Float64, true)).to_vec());
@@ -67,7 +69,8 @@ mod tests {
     fn a_small_box_reads_a_small_part_of_a_deep_index() {
         let folder = tempfile::tempdir().unwrap();
         write(&Location::local(folder.path()), 64).unwrap();
-        let (store, near) = (Store::require(&Location::local(folder.path())).unwrap(), Bounds::new(-74.1, 40.2, -73.0, 40.3));
+        let (store, near) =
+            (Store::require(&Location::local(folder.path())).unwrap(), Bounds::new(-74.1, 40.2, -73.0, 40.3));
         let files = |wanted: &(dyn Fn(&Summary) -> bool + Sync)| -> Vec<_> {
             let found = store.partitions(wanted).map(Result::unwrap);
             found.filter(|partition| partition.summary.extent.bounds.intersects(&near)).map(|it| it.file).collect()

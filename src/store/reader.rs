@@ -70,7 +70,8 @@ impl<'a> PartitionReader<'a> {
                 .len()
                 .checked_sub(values.len())
                 .ok_or_else(|| damaged(self.reader.location(), "a page is too short"))?;
-            values.copy_from_slice(&page[start..]);
+            let steps = values.chunks_mut(columnar::COPY_STEP).zip(page[start..].chunks(columnar::COPY_STEP));
+            steps.for_each(|(values, bytes)| values.copy_from_slice(bytes));
         }
 
         if !others.is_empty() {

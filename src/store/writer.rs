@@ -61,17 +61,20 @@ impl<'a> PartitionWriter<'a> {
                 .then(|| leaves_before.map(|leaf| page_sizes[leaf].len()).sum())
         };
         table.coordinate_pages = first_page(x_column).zip(first_page(y_column)).map(Into::into);
-        self.parquet.drain(|bytes| {
-            let mut pages = &bytes[(offset - self.file.position()) as usize..];
-            for &size in page_sizes.iter().flatten() {
+        let mut sizes = page_sizes.iter().flatten();
+        for bytes in self.parquet.drain()? {
+            let mut pages = &bytes[((offset - self.file.position()) as usize).min(bytes.len())..];
+            while !pages.is_empty()
+                && let Some(&size) = sizes.next()
+            {
                 let page;
                 (page, pages) = pages.split_at(size as usize);
                 table.pages.push(Span::of(offset, page));
                 offset += u64::from(size);
             }
-            self.hasher.write(bytes);
-            self.file.put(bytes)
-        })?;
+            self.hasher.write(&bytes);
+            self.file.put(&bytes)?;
+        }
         self.tables.push(table);
         self.groups.push(RowGroupMetaData::clone(&group));
         Ok(())

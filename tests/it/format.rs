@@ -13,7 +13,11 @@ fn with_copy_of(store: &str) -> Sandbox {
         sandbox.write(&format!("store/{name}"), std::fs::read(root.join(&name)).unwrap());
     }
     let sample = sandbox.read("pings.csv");
-    let trips = sample.lines().take(301).zip(0..).map(|(line, n)| format!("{line},{}\n", if n == 0 { "trip".into() } else { n.to_string() }));
+    let trips = sample
+        .lines()
+        .take(301)
+        .zip(0..)
+        .map(|(line, n)| format!("{line},{}\n", if n == 0 { "trip".into() } else { n.to_string() }));
     sandbox.write("later.csv", trips.collect::<String>() + "lost,2024-02-01T00:00:00Z,,,0,301\n");
     sandbox
 }
@@ -39,7 +43,12 @@ fn version_1_gives_every_row_and_every_answer() {
 fn version_1_can_still_grow() {
     for sandbox in VERSION_1.map(with_copy_of) {
         sandbox.ok("build later.csv -o store --append --batch-id later").says(&["already holds"]);
-        for line in ["build later.csv -o store --append", "compact store --full", "vacuum store --older-than 0s", "verify store"] {
+        for line in [
+            "build later.csv -o store --append",
+            "compact store --full",
+            "vacuum store --older-than 0s",
+            "verify store",
+        ] {
             sandbox.ok(line);
         }
         assert_eq!(sandbox.ok(&format!("query store {WORLD} --count")).count(), 2600);

@@ -67,7 +67,9 @@ impl World {
             sandbox.write(&format!("points{set}.csv"), csv);
             let (block, partition) = (self.rng.choice([3, 16, 100, 1024]).unwrap(), self.rng.usize(60..2000));
             let mode = if set == 0 { format!("--overwrite --sort {sort}") } else { "--append".into() };
-            sandbox.ok(&format!("build points{set}.csv -o store {mode} --block-rows {block} --partition-rows {partition}"));
+            sandbox.ok(&format!(
+                "build points{set}.csv -o store {mode} --block-rows {block} --partition-rows {partition}"
+            ));
         }
     }
 }

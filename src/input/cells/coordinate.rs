@@ -44,6 +44,11 @@ impl CoordinateColumn {
         self.values.push(value);
     }
 
+    #[inline]
+    pub fn push_number(&mut self, value: f64) {
+        self.values.push(value);
+    }
+
     #[cold]
     fn unusual(&mut self, cell: &[u8]) -> f64 {
         parse_coordinate(cell).unwrap_or_else(|| {

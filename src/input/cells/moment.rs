@@ -1,5 +1,7 @@
 //! ISO 8601 dates and times, read strictly: what is not plainly one stays text.
 
+use std::cell::Cell;
+
 use chrono::NaiveDate;
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -19,8 +21,8 @@ impl Moment {
 
     pub fn parse(text: &[u8]) -> Option<Self> {
         let ([year @ .., b'-', m1, m2, b'-', d1, d2], rest) = text.split_first_chunk::<10>()? else { return None };
-        let date = NaiveDate::from_ymd_opt(number(year)? as i32, number(&[*m1, *m2])?, number(&[*d1, *d2])?)?;
-        let midnight = i128::from(date.to_epoch_days()) * Self::NANOS_PER_DAY;
+        let days = epoch_days(number(year)?, number(&[*m1, *m2])?, number(&[*d1, *d2])?)?;
+        let midnight = i128::from(days) * Self::NANOS_PER_DAY;
         let [b'T' | b't' | b' ', rest @ ..] = rest else {
             return rest.is_empty().then_some(Self { nanos: midnight, has_time: false, has_offset: false });
         };
@@ -39,6 +41,16 @@ impl Moment {
     pub fn parse_time(text: &[u8]) -> Option<i64> {
         time_of_day(text).filter(|(_, rest)| rest.is_empty() && text.len() >= 8).map(|(nanos, _)| nanos)
     }
+}
+
+/// Rows that follow each other mostly share their date.
+#[inline]
+fn epoch_days(year: u32, month: u32, day: u32) -> Option<i32> {
+    thread_local!(static LAST: Cell<([u32; 3], i32)> = const { Cell::new(([1970, 1, 1], 0)) });
+    if LAST.get().0 != [year, month, day] {
+        LAST.set(([year, month, day], NaiveDate::from_ymd_opt(year as i32, month, day)?.to_epoch_days()));
+    }
+    Some(LAST.get().1)
 }
 
 fn number(digits: &[u8]) -> Option<u32> {

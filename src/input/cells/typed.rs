@@ -134,8 +134,11 @@ fn parse_cell<T>(cell: Option<&str>, to: &DataType, parse: impl Fn(&[u8]) -> Opt
     }
 }
 
+#[inline]
 fn parse_integer(cell: &[u8]) -> Option<i64> {
-    str::from_utf8(cell).ok()?.parse().ok()
+    let push = |number: i64, digit: &u8| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0'));
+    let short = (1..=18).contains(&cell.len()).then(|| cell.iter().try_fold(0, push));
+    short.flatten().or_else(|| str::from_utf8(cell).ok()?.parse().ok())
 }
 
 /// Takes a decimal point or comma. Whether a comma may be one is for the caller to know.

@@ -4,6 +4,7 @@
 //! stray quote must cost one line, not swallow the rest; so finding records is done by hand.
 
 mod header;
+mod plain;
 mod records;
 mod slabs;
 mod table;

@@ -138,7 +138,7 @@ impl Dialect {
                     None => {}
                 }
             }
-            let stop = self.next_separator(text, scan_from);
+            let stop = find_either(text, scan_from, self.delimiter, self.newline);
             if text.get(stop) == Some(&self.delimiter) {
                 fields.push(quoted.unwrap_or(Field { start, end: stop, quoted: false }));
                 start = stop + 1;
@@ -149,24 +149,24 @@ impl Dialect {
             return Record { end: text.len().min(stop + 1), has_stray_quote };
         }
     }
+}
 
-    /// Fields are too short for `memchr` to pay, so this looks at a word at a time.
-    #[inline]
-    fn next_separator(&self, text: &[u8], mut at: usize) -> usize {
-        const ONES: u128 = u128::MAX / 255;
-        let matches = |word: u128, byte: u8| {
-            let differences = word ^ (ONES * u128::from(byte));
-            differences.wrapping_sub(ONES) & !differences & (ONES << 7)
-        };
-        while let Some(word) = text[at..].first_chunk().copied().map(u128::from_le_bytes) {
-            let found = matches(word, self.delimiter) | matches(word, self.newline);
-            if found != 0 {
-                return at + found.trailing_zeros() as usize / 8;
-            }
-            at += size_of::<u128>();
+/// The first place of `a` or `b` from `at` on, or else the end. Fields are too short for `memchr` to pay.
+#[inline]
+pub fn find_either(text: &[u8], mut at: usize, a: u8, b: u8) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let matches = |word: u64, byte: u8| {
+        let differences = word ^ (ONES * u64::from(byte));
+        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+    };
+    while let Some(word) = text[at..].first_chunk().copied().map(u64::from_le_bytes) {
+        let found = matches(word, a) | matches(word, b);
+        if found != 0 {
+            return at + found.trailing_zeros() as usize / 8;
         }
-        memchr2(self.delimiter, self.newline, &text[at..]).map_or(text.len(), |offset| at + offset)
+        at += size_of::<u64>();
     }
+    memchr2(a, b, &text[at..]).map_or(text.len(), |offset| at + offset)
 }
 
 /// Whether a line holds nothing, or only the end-of-file mark that old Windows tools write.

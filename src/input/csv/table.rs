@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::BinaryBuilder;
 use arrow_array::{ArrayRef, StringArray};
 use serde::{Deserialize, Serialize};
 
+use super::plain::{self, Cell};
 use super::records::{Dialect, Field, is_blank};
-use crate::error::{Error, OrEncoding, Place, Result};
+use crate::columnar::TextBuilder;
+use crate::error::{Error, Place, Result};
 use crate::input::cells::{ColumnType, CoordinateColumn};
 use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 use crate::words::{counted, quoted, size};
@@ -68,7 +69,7 @@ impl Malformed {
 enum Builder {
     Skip,
     Coordinate(CoordinateColumn),
-    Text(BinaryBuilder),
+    Text(TextBuilder),
 }
 
 impl TableReader<'_> {
@@ -76,7 +77,7 @@ impl TableReader<'_> {
         let builder = |role: &Role| match role {
             Role::Skip => Builder::Skip,
             Role::Coordinate => Builder::Coordinate(CoordinateColumn::with_capacity(lines + 1)),
-            Role::Text => Builder::Text(BinaryBuilder::with_capacity(lines + 1, text.len() / self.roles.len())),
+            Role::Text => Builder::Text(TextBuilder::with_capacity(lines + 1, text.len() / self.roles.len())),
         };
         let mut builders: Vec<_> = self.roles.iter().map(builder).collect();
         let is_utf8 = str::from_utf8(text).is_ok();
@@ -86,7 +87,20 @@ impl TableReader<'_> {
         let header_start = self.names[0].bytes().next();
         let (mut slab, mut fields, mut start) = (Slab::default(), Vec::new(), 0);
         let mut counted_to = (0, 1);
+        let is_plain = !inspect_all && plain::suits(self.dialect, self.names, self.roles);
+        let mut cells = vec![Cell::default(); builders.len()];
         while start < text.len() {
+            if is_plain && let Some(end) = plain::record(self.dialect, self.roles, text, start, &mut cells) {
+                for (builder, cell) in builders.iter_mut().zip(&cells) {
+                    match builder {
+                        Builder::Skip => {}
+                        Builder::Coordinate(column) => column.push_number(cell.number),
+                        Builder::Text(column) => column.push(text, cell.text.clone(), !cell.text.is_empty()),
+                    }
+                }
+                (start, slab.rows) = (end, slab.rows + 1);
+                continue;
+            }
             let record = self.dialect.record(text, start, &mut fields);
             let bytes = std::mem::replace(&mut start, record.end)..record.end;
             let first = text[bytes.start];
@@ -118,7 +132,8 @@ impl TableReader<'_> {
                     Builder::Skip => {}
                     Builder::Coordinate(column) => column.push(&field.value(text)),
                     Builder::Text(column) => {
-                        column.append_option(Some(field.value(text)).filter(|cell| !cell.is_empty()))
+                        let cell = field.value(text);
+                        column.push(&cell, 0..cell.len(), !cell.is_empty());
                     }
                 }
             }
@@ -132,9 +147,7 @@ impl TableReader<'_> {
                     slab.unreadable.extend(unreadable.map(|text| (slab.columns.len(), text)));
                     slab.columns.push(Arc::new(values));
                 }
-                Builder::Text(mut column) => {
-                    slab.columns.push(Arc::new(StringArray::try_from_binary(column.finish()).encoding()?))
-                }
+                Builder::Text(column) => slab.columns.push(Arc::new(column.finish()?)),
             }
         }
         Ok(slab)

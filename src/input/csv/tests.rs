@@ -2,7 +2,7 @@ use fastrand::Rng;
 
 use super::*;
 
-const COMMAS: Dialect =
+pub const COMMAS: Dialect =
     Dialect { delimiter: b',', newline: b'\n', quotes: true, is_spaced: false, most_record_bytes: 4096 };
 
 /// Each record's fields, with a last one of `!` if it has a stray quote.

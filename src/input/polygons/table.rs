@@ -13,11 +13,13 @@ use crate::input::parquet::ParquetInput;
 use crate::input::points::only_pair;
 use crate::input::shape::Shape;
 use crate::input::{find_column, names};
+use crate::parallel;
 use crate::storage::{Location, Reader};
 use crate::words::{listed, quoted};
 
-/// Enough to share among threads, and little enough to be decoded while it is in the cache.
 const BATCH_FEATURES: usize = 4096;
+/// Few enough to be decoded while they are in the cache.
+const SHAPES_PER_TASK: usize = 128;
 
 struct ParquetFeatures {
     input: ParquetInput,
@@ -89,9 +91,13 @@ fn plain(column: &ArrayRef) -> Result<ArrayRef> {
 }
 
 impl ParquetFeatures {
-    fn read(&self, column: usize, rows: Option<RowSelection>) -> Result<impl Iterator<Item = Result<ArrayRef>>> {
-        let batches =
-            self.input.batches((0..self.input.row_groups().len()).collect(), &[column], rows, BATCH_FEATURES)?;
+    fn read(
+        &self,
+        column: usize,
+        rows: Option<RowSelection>,
+        batch: usize,
+    ) -> Result<impl Iterator<Item = Result<ArrayRef>>> {
+        let batches = self.input.batches((0..self.input.row_groups().len()).collect(), &[column], rows, batch)?;
         Ok(batches.map(|batch| plain(batch?.column(0))))
     }
 }
@@ -102,7 +108,7 @@ impl Features for ParquetFeatures {
     }
 
     fn column(&self, index: usize) -> Result<ArrayRef> {
-        let mut pieces = self.read(self.attributes[index], None)?.collect::<Result<Vec<_>>>()?;
+        let mut pieces = self.read(self.attributes[index], None, BATCH_FEATURES)?.collect::<Result<Vec<_>>>()?;
         pieces.push(plain(&new_empty_array(self.input.schema().field(self.attributes[index]).data_type()))?);
         let column = arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>()).encoding()?;
         if column.len() == self.count() { Ok(column) } else { Err(miscounted(&self.file)) }
@@ -111,15 +117,18 @@ impl Features for ParquetFeatures {
     fn shapes(self: Box<Self>, indices: &[usize], threads: usize) -> Result<Vec<Shape>> {
         let rows = indices.iter().map(|&index| index..index + 1);
         let rows = (indices.len() < self.count()).then(|| RowSelection::from_consecutive_ranges(rows, self.count()));
-        let mut shapes = Vec::with_capacity(indices.len());
-        for cells in self.read(self.geometry.index, rows)? {
+        // One thread at a time unpacks a batch, while the others decode theirs.
+        let mut rest = indices;
+        let batches = self.read(self.geometry.index, rows, SHAPES_PER_TASK)?.map(|cells| {
             let cells = cells?;
-            let indices =
-                indices.get(shapes.len()..shapes.len() + cells.len()).ok_or_else(|| miscounted(&self.file))?;
-            shapes.extend(decode_each(&self.file, indices, threads, |row| {
-                Shape::from_cell(&cells, row, &self.geometry.encoding)
-            })?);
-        }
+            Ok((rest.split_off(..cells.len()).ok_or_else(|| miscounted(&self.file))?, cells))
+        });
+        let decode = |batch: Result<(&[usize], ArrayRef)>| {
+            let (indices, cells) = batch?;
+            decode_each(&self.file, indices, 1, |row| Shape::from_cell(&cells, row, &self.geometry.encoding))
+        };
+        let threads = threads.min(indices.len().div_ceil(SHAPES_PER_TASK));
+        let shapes: Vec<_> = parallel::map(threads, batches, decode)?.into_iter().flatten().collect();
         if shapes.len() == indices.len() { Ok(shapes) } else { Err(miscounted(&self.file)) }
     }
 }

@@ -9,8 +9,19 @@ use crate::runtime::Runtime;
 use crate::store::Store;
 
 impl Query {
-    pub(in crate::query) fn on_store(store: Store, areas: impl Into<Arc<Areas>>, options: QueryOptions, runtime: &Runtime) -> Self {
-        Self { source: Source::Store(store.into()), areas: areas.into(), options, runtime: runtime.clone(), start: Instant::now() }
+    pub(in crate::query) fn on_store(
+        store: Store,
+        areas: impl Into<Arc<Areas>>,
+        options: QueryOptions,
+        runtime: &Runtime,
+    ) -> Self {
+        Self {
+            source: Source::Store(store.into()),
+            areas: areas.into(),
+            options,
+            runtime: runtime.clone(),
+            start: Instant::now(),
+        }
     }
 
     /// Only for a query that [`Query::on_store`] made.

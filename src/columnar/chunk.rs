@@ -1,0 +1,156 @@
+//! Strings pages into a column chunk, copying their values once.
+
+use arrow_buffer::NullBuffer;
+use bytes::Bytes;
+use parquet::basic::{Compression, Encoding};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::errors::Result;
+use parquet::file::metadata::{ColumnChunkMetaData, OffsetIndexBuilder};
+use parquet::file::statistics::Statistics;
+use parquet::schema::types::ColumnDescPtr;
+
+use super::COPY_STEP;
+use super::snappy::{self, Content};
+
+const THRIFT_STRUCT: u8 = 12;
+const THRIFT_END: u8 = 0;
+
+enum Kind {
+    Data,
+    Dictionary,
+}
+
+pub struct Chunk {
+    pub bytes: Bytes,
+    pub close: ColumnCloseResult,
+}
+
+pub struct ChunkWriter<'a> {
+    column: &'a ColumnDescPtr,
+    sink: Vec<u8>,
+    snappy: Option<snap::raw::Encoder>,
+    offsets: OffsetIndexBuilder,
+    first_data_page: usize,
+    uncompressed_bytes: usize,
+    rows: usize,
+    nulls: u64,
+}
+
+impl<'a> ChunkWriter<'a> {
+    pub fn new(column: &'a ColumnDescPtr, snappy: bool, capacity: usize) -> Self {
+        let (sink, offsets) = (Vec::with_capacity(capacity), OffsetIndexBuilder::new());
+        let snappy = snappy.then(snap::raw::Encoder::new);
+        Self { column, sink, snappy, offsets, first_data_page: 0, uncompressed_bytes: 0, rows: 0, nulls: 0 }
+    }
+
+    pub fn nulls(&self) -> u64 {
+        self.nulls
+    }
+
+    pub fn dictionary_page(&mut self, entries: usize, plain: &[u8]) -> Result<()> {
+        self.write(Kind::Dictionary, &[entries, Encoding::PLAIN as usize], Vec::new(), plain, Content::Anything)?;
+        self.first_data_page = self.sink.len();
+        Ok(())
+    }
+
+    pub fn data_page(
+        &mut self,
+        rows: usize,
+        nulls: Option<&NullBuffer>,
+        encoding: Encoding,
+        values: &[u8],
+        content: Content,
+    ) -> Result<()> {
+        let mut head = Vec::new();
+        if self.column.max_def_level() > 0 {
+            let levels = definition_levels(rows, nulls);
+            head.extend((levels.len() as u32).to_le_bytes());
+            head.extend(levels);
+        }
+        let (start, levels) = (self.sink.len(), Encoding::RLE as usize);
+        self.write(Kind::Data, &[rows, encoding as usize, levels, levels], head, values, content)?;
+        self.offsets.append_row_count(rows as i64);
+        self.offsets.append_offset_and_size(start as i64, (self.sink.len() - start) as i32);
+        self.rows += rows;
+        self.nulls += nulls.map_or(0, NullBuffer::null_count) as u64;
+        Ok(())
+    }
+
+    /// `details` are the fields of that kind of page's own header.
+    fn write(&mut self, kind: Kind, details: &[usize], head: Vec<u8>, values: &[u8], content: Content) -> Result<()> {
+        let (start, page_bytes) = (self.sink.len(), head.len() + values.len());
+        let (head, tail) = match &mut self.snappy {
+            Some(encoder) => snappy::compress(encoder, head, values, content)?,
+            None => (head, values),
+        };
+        // Parquet's number for the kind, and how many fields on from the sizes its own header is.
+        let (number, fields_on) = match kind {
+            Kind::Data => (0, 2),
+            Kind::Dictionary => (2, 4),
+        };
+        push_fields(&mut self.sink, &[number, page_bytes, head.len() + tail.len()]);
+        self.sink.push(fields_on << 4 | THRIFT_STRUCT);
+        push_fields(&mut self.sink, details);
+        self.sink.extend([THRIFT_END; 2]);
+        self.uncompressed_bytes += self.sink.len() - start + page_bytes;
+        head.chunks(COPY_STEP).chain(tail.chunks(COPY_STEP)).for_each(|step| self.sink.extend_from_slice(step));
+        Ok(())
+    }
+
+    pub fn finish(self, statistics: Option<Statistics>, encoding: Encoding) -> Result<Chunk> {
+        let bytes = Bytes::from(self.sink);
+        let metadata = ColumnChunkMetaData::builder(self.column.clone())
+            .set_compression(if self.snappy.is_some() { Compression::SNAPPY } else { Compression::UNCOMPRESSED })
+            .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, encoding])
+            .set_total_compressed_size(bytes.len() as i64)
+            .set_total_uncompressed_size(self.uncompressed_bytes as i64)
+            .set_num_values(self.rows as i64)
+            .set_dictionary_page_offset((self.first_data_page > 0).then_some(0))
+            .set_data_page_offset(self.first_data_page as i64);
+        let metadata = statistics
+            .into_iter()
+            .fold(metadata, |metadata, statistics| metadata.set_statistics(statistics))
+            .build()?;
+        let close = ColumnCloseResult {
+            bytes_written: bytes.len() as u64,
+            rows_written: self.rows as u64,
+            metadata,
+            bloom_filter: None,
+            column_index: None,
+            offset_index: Some(self.offsets.build()),
+        };
+        Ok(Chunk { bytes, close })
+    }
+}
+
+/// One run of "present" or, with nulls, the validity bitmap as one bit-packed run.
+fn definition_levels(rows: usize, nulls: Option<&NullBuffer>) -> Vec<u8> {
+    let mut levels = Vec::new();
+    match nulls.filter(|nulls| nulls.null_count() > 0) {
+        None => {
+            push_varint(&mut levels, rows << 1);
+            levels.push(1);
+        }
+        Some(nulls) => {
+            push_varint(&mut levels, rows.div_ceil(8) << 1 | 1);
+            levels.extend(&nulls.inner().sliced()[..rows.div_ceil(8)]);
+        }
+    }
+    levels
+}
+
+pub fn push_varint(bytes: &mut Vec<u8>, mut value: usize) {
+    while value >= 0x80 {
+        bytes.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    bytes.push(value as u8);
+}
+
+/// Consecutive 32-bit fields of a struct, in Thrift's compact protocol.
+fn push_fields(bytes: &mut Vec<u8>, fields: &[usize]) {
+    for field in fields {
+        bytes.push(0x15);
+        push_varint(bytes, field << 1);
+    }
+}

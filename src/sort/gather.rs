@@ -1,0 +1,63 @@
+//! Copies rows out of many arrays into one, with short loops for the types that dumps mostly have.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, make_array};
+use arrow_buffer::{Buffer, ScalarBuffer};
+use arrow_schema::DataType;
+
+use crate::columnar::TextBuilder;
+use crate::error::{OrEncoding, Result};
+
+/// One column of all the batches, prepared once for many gatherings.
+pub enum Column {
+    /// Values of eight bytes, none null.
+    Words(Vec<ScalarBuffer<u64>>, ArrayRef),
+    Other(Vec<ArrayRef>),
+}
+
+impl Column {
+    /// There must be at least one piece.
+    pub fn new(pieces: Vec<ArrayRef>) -> Self {
+        let words = |piece: &ArrayRef| {
+            let is_plain = piece.data_type().primitive_width() == Some(8) && piece.null_count() == 0;
+            let data = is_plain.then(|| piece.to_data())?;
+            Some(ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len()))
+        };
+        match pieces.iter().map(words).collect() {
+            Some(words) => Self::Words(words, pieces[0].slice(0, 0)),
+            None => Self::Other(pieces),
+        }
+    }
+
+    /// Each place is a piece and a row in it.
+    pub fn gather(&self, places: impl ExactSizeIterator<Item = (usize, usize)>) -> Result<ArrayRef> {
+        match self {
+            Self::Words(pieces, like) => {
+                let words: Vec<_> = places.map(|(piece, row)| pieces[piece][row]).collect();
+                let data = like.to_data().into_builder().offset(0).len(words.len()).nulls(None);
+                data.buffers(vec![Buffer::from_vec(words)]).build().map(make_array).encoding()
+            }
+            Self::Other(pieces) if *pieces[0].data_type() == DataType::Utf8 => {
+                let pieces: Vec<_> = pieces.iter().map(|piece| piece.as_string::<i32>()).collect();
+                // The offsets are fetched first, so that their cache misses overlap.
+                let cell = |(piece, row): (usize, usize)| {
+                    let offsets = pieces[piece].value_offsets();
+                    (piece as u32, offsets[row] as u32, offsets[row + 1] as u32, pieces[piece].is_valid(row))
+                };
+                let cells: Vec<_> = places.map(cell).collect();
+                let bytes = cells.iter().map(|cell| (cell.2 - cell.1) as usize).sum();
+                let mut texts = TextBuilder::with_capacity(cells.len(), bytes);
+                for (piece, start, end, is_valid) in cells {
+                    texts.push(pieces[piece as usize].value_data(), start as usize..end as usize, is_valid);
+                }
+                Ok(Arc::new(texts.finish()?))
+            }
+            Self::Other(pieces) => {
+                let pieces: Vec<_> = pieces.iter().map(AsRef::as_ref).collect();
+                arrow_select::interleave::interleave(&pieces, &places.collect::<Vec<_>>()).encoding()
+            }
+        }
+    }
+}
