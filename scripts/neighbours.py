@@ -136,7 +136,9 @@ def main() -> None:
         query = [arguments.pointsieve, "query", arguments.store, "--polygons", arguments.polygons, "--id", arguments.id]
         for kind, flags in (("rows", ["-o", result]), ("counts", ["--count", "-o", result])):
             plain, within = median_run([*query, *flags]), median_run([*query, *flags, "--within", "1km"])
-            print(f"query, {kind}: {plain}\n  --within 1km: {within}; {within.seconds / plain.seconds:.2f} times as long")
+            print(
+                f"query, {kind}: {plain}\n  --within 1km: {within}; {within.seconds / plain.seconds:.2f} times as long"
+            )
         nearest = [arguments.pointsieve, "nearest", arguments.store, "-o", result, "--from"]
         print(f"nearest to one point: {median_run([*nearest, one], runs=21)}")
         ours = median_run([*nearest, arguments.points], runs=3)
@@ -144,7 +146,9 @@ def main() -> None:
     metres = statistics.median(map(float, subprocess.check_output(listing).split()[1:]))
     print(f"nearest to all points: {ours}; median distance {metres:.1f} m", flush=True)
     for name in filter(None, arguments.peers.split(",")):
-        print(f"  {name}: {time_peer(name, arguments.store, arguments.points, arguments.limit, ours.seconds)}", flush=True)
+        print(
+            f"  {name}: {time_peer(name, arguments.store, arguments.points, arguments.limit, ours.seconds)}", flush=True
+        )
 
 
 if __name__ == "__main__":

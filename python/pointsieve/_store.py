@@ -40,18 +40,24 @@ class Store:
         return Result(self._ask(polygons, id, options, count=False))
 
     @overload
-    def count(self, polygons: object = None, *, id: None = None, by: None = None, **options: Unpack[Selecting]) -> int: ...
+    def count(
+        self, polygons: object = None, *, id: None = None, by: None = None, **options: Unpack[Selecting]
+    ) -> int: ...
     @overload
     def count(self, polygons: object = None, *, id: str, by: Names = None, **options: Unpack[Selecting]) -> Result: ...
     @overload
     def count(self, polygons: object = None, *, by: str | Iterable[str], **options: Unpack[Selecting]) -> Result: ...
-    def count(self, polygons: object = None, *, id: str | None = None, by: Names = None, **options: Unpack[Selecting]) -> int | Result:
+    def count(
+        self, polygons: object = None, *, id: str | None = None, by: Names = None, **options: Unpack[Selecting]
+    ) -> int | Result:
         """How many rows :meth:`query` has: an ``int``, or with ``id`` or ``by`` a :class:`Result` of counts."""
         counts = Result(self._ask(polygons, id, {"by": by, **options}, count=True))
         return counts if id is not None or by else int(counts.stats["rows"])
 
     def _ask(self, polygons: object, id: str | None, options: Mapping[str, object], count: bool) -> _native.Answer:
-        return _native.Answer.query(self.path, _sources.polygons(polygons), {**self._options, "id": id, **options}, count)
+        return _native.Answer.query(
+            self.path, _sources.polygons(polygons), {**self._options, "id": id, **options}, count
+        )
 
     def nearest(self, points: object, *, k: int = 1, **options: Unpack[Searching]) -> Result:
         """For each of ``points``, given as to :func:`build`, its ``k`` nearest, with ``rank`` and ``distance_m``."""

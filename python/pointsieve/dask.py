@@ -26,7 +26,9 @@ _UNLIMITED_TASK_MEMORY = 512 << 20
 _TICK_SECONDS = 0.1
 
 
-def build(inputs: object, store: Path, *, client: distributed.Client | None = None, **options: Unpack[Building]) -> Store:
+def build(
+    inputs: object, store: Path, *, client: distributed.Client | None = None, **options: Unpack[Building]
+) -> Store:
     """As :func:`pointsieve.build`, on the cluster. The workers must be able to read the inputs.
 
     ``memory`` is for each task; by default it follows from the workers' limits.
@@ -60,7 +62,9 @@ def query(
     answer = _native.Answer.query(path, _sources.polygons(polygons), keywords)
     version, features, shares = answer.shares()
     token = uuid.uuid4().hex
-    shared = dask.delayed(_Query(path, version, features, keywords), name=f"pointsieve-polygons-{token}", traverse=False)
+    shared = dask.delayed(
+        _Query(path, version, features, keywords), name=f"pointsieve-polygons-{token}", traverse=False
+    )
     read = dask.delayed(_read_share, name=f"pointsieve-read-{token}")
     parts = [read(shared, share, dask_key_name=f"pointsieve-query-{token}-{n}") for n, share in enumerate(shares)]
     meta = Result(answer).schema.empty_table().to_pandas()
@@ -81,7 +85,11 @@ def _on_cluster(client: distributed.Client | None, options: Mapping[str, Any]) -
     limits = [worker["memory_limit"] // worker["nthreads"] for worker in workers if worker["memory_limit"]]
     memory = min(int(min(limits) * _SHARE_OF_WORKER_MEMORY), _MOST_TASK_MEMORY) if limits else _UNLIMITED_TASK_MEMORY
     task = _Task({"storage_options": options["storage_options"], "memory": options.get("memory") or memory})
-    return {**options, **task.options, "_cluster": _Cluster(client, sum(worker["nthreads"] for worker in workers), task)}
+    return {
+        **options,
+        **task.options,
+        "_cluster": _Cluster(client, sum(worker["nthreads"] for worker in workers), task),
+    }
 
 
 class _Task:
@@ -146,7 +154,9 @@ class _Query:
                 with tempfile.TemporaryDirectory() as folder:
                     file = LocalPath(folder, "polygons")
                     file.write_bytes(features or b"")
-                    self.answer = _native.Answer.query(store, features and file, {"threads": 1, **options}, False, version)
+                    self.answer = _native.Answer.query(
+                        store, features and file, {"threads": 1, **options}, False, version
+                    )
             return self.answer
 
 

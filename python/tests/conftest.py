@@ -5,9 +5,8 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import pandas as pd
-import pytest
-
 import pointsieve
+import pytest
 
 SAMPLE = Path(__file__).parents[2] / "data"
 
@@ -27,7 +26,9 @@ def points(zones):
     """Rows around the zones, with types that a careless conversion would spoil."""
     rng, rows = np.random.default_rng(1), 60_000
     west, south, east, north = zones.total_bounds
-    frame = pd.DataFrame({"n": np.arange(rows), "lon": rng.uniform(west, east, rows), "lat": rng.uniform(south, north, rows)})
+    frame = pd.DataFrame(
+        {"n": np.arange(rows), "lon": rng.uniform(west, east, rows), "lat": rng.uniform(south, north, rows)}
+    )
     frame["code"] = [f"{n % 2000:05}" for n in range(rows)]
     frame.loc[7, "lon"] = np.nan
     return frame

@@ -6,11 +6,10 @@ import time
 import cloudpickle
 import distributed
 import pandas as pd
-import pytest
-import shapely
-
 import pointsieve
 import pointsieve.dask
+import pytest
+import shapely
 
 WORLD = (-180, -90, 180, 90)
 # So that a small input makes many tasks, and several rounds of merging.
@@ -47,7 +46,9 @@ def test_the_cluster_and_the_threads_write_and_read_the_same_stores(client, s3, 
     remote = pointsieve.dask.build(csv_on_s3, f"{url}/remote", client=client, storage_options=options, **SMALL)
     assert remote.stats["runs"] > 8 and remote.verify()["ok"]
     pd.testing.assert_frame_equal(every_row(remote), every_row(local))
-    assert_same(pointsieve.dask.query(local.path, zones, id="zone", storage_options=options), remote.query(zones, id="zone"))
+    assert_same(
+        pointsieve.dask.query(local.path, zones, id="zone", storage_options=options), remote.query(zones, id="zone")
+    )
     assert_same(pointsieve.dask.query(remote, zones, id="zone"), local.query(zones, id="zone"))
 
 

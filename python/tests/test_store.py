@@ -10,13 +10,12 @@ from pathlib import Path
 import duckdb
 import geopandas
 import pandas as pd
+import pointsieve
 import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
-
-import pointsieve
 
 WORLD = (-180, -90, 180, 90)
 
@@ -67,7 +66,9 @@ def test_a_result_reaches_every_library(store, zones, joined, tmp_path):
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     assert connection.sql("SELECT n, zone FROM result ORDER BY ALL").fetchall() == joined
     frame = result.to_geopandas()
-    assert frame.geometry.intersects(zones.set_index("zone").geometry[frame.zone].set_crs(frame.crs, allow_override=True), align=False).all()
+    assert frame.geometry.intersects(
+        zones.set_index("zone").geometry[frame.zone].set_crs(frame.crs, allow_override=True), align=False
+    ).all()
     assert result.write(tmp_path / "out.parquet")["rows"] == result.stats["rows"] == len(joined)
     assert pairs(geopandas.read_parquet(tmp_path / "out.parquet")) == joined
 
@@ -82,7 +83,17 @@ def test_a_stream_comes_in_batches_and_may_be_left(store):
 def test_options_are_those_of_the_command(store, zones, zones_file):
     only = list(zones.zone[:2])
     options = {"only": only, "where": ["n > 100", "code != 00007"], "refine": False, "order_by": "n desc"}
-    flags = ["--only", ",".join(only), "--where", "n > 100", "--where", "code != 00007", "--no-refine", "--order-by", "n desc"]
+    flags = [
+        "--only",
+        ",".join(only),
+        "--where",
+        "n > 100",
+        "--where",
+        "code != 00007",
+        "--no-refine",
+        "--order-by",
+        "n desc",
+    ]
     printed = command("query", store.path, "--polygons", zones_file, "--id", "zone", "--columns", "n", *flags).stdout
     assert printed == store.query(zones_file, id="zone", columns="n", **options).to_pandas().to_csv(index=False)
     assert json.loads(command("info", store.path, "--json").stdout) == store.info()
@@ -91,7 +102,10 @@ def test_options_are_those_of_the_command(store, zones, zones_file):
 
 def test_counts_and_neighbours(store, zones, joined, points):
     counts = store.count(zones, id="zone").to_pandas()
-    assert dict(zip(counts.zone, counts["count"], strict=True)) == pd.Series([zone for _, zone in joined]).value_counts().to_dict()
+    assert (
+        dict(zip(counts.zone, counts["count"], strict=True))
+        == pd.Series([zone for _, zone in joined]).value_counts().to_dict()
+    )
     near = store.nearest(points[10:13], k=3).to_pandas()
     assert list(near["rank"]) == [1, 2, 3] * 3 and list(near.nearest_n[::3]) == [10, 11, 12]
     assert store.nearest(shapely.Point(points.lon[5], points.lat[5])).to_pandas().n.item() == 5
@@ -99,7 +113,10 @@ def test_counts_and_neighbours(store, zones, joined, points):
 
 def test_large_integers_beside_nulls_stay_exact(tmp_path):
     table = pa.table({"lon": [1.0, 2.0], "lat": [1.0, 2.0], "id": [2**62 + 1, None]})
-    assert list(pointsieve.build(table, tmp_path / "store").query(bbox=WORLD, order_by="lon").to_pandas().id) == [2**62 + 1, None]
+    assert list(pointsieve.build(table, tmp_path / "store").query(bbox=WORLD, order_by="lon").to_pandas().id) == [
+        2**62 + 1,
+        None,
+    ]
 
 
 def test_a_store_grows_and_is_kept_up(points, tmp_path):
@@ -123,7 +140,11 @@ def test_errors_have_the_commands_words(store, zones, zones_file, tmp_path):
         (pointsieve.StorageError, "cannot create", lambda: store.query(zones).write(tmp_path / "no" / "out.csv")),
         (pointsieve.UsageError, "a unit", lambda: store.query(zones, within=500)),
         (pointsieve.UsageError, "one of polygons", store.query),
-        (pointsieve.InputError, "no AWS credentials", lambda: pointsieve.open("s3://b/s", storage_options={"endpoint_url": "http://127.0.0.1:9"})),
+        (
+            pointsieve.InputError,
+            "no AWS credentials",
+            lambda: pointsieve.open("s3://b/s", storage_options={"endpoint_url": "http://127.0.0.1:9"}),
+        ),
         (TypeError, "colums", lambda: store.query(zones, colums=["n"])),
         (TypeError, "must be a path", lambda: store.query(42)),
     ]:

@@ -105,7 +105,10 @@ class Shapely(DuckDB):
         group, area = tree.query(shapely.box(*np.transpose([box_of(group) for group in range(footer.num_row_groups)])))
         touched, starts = np.unique(group, return_index=True)
         schema = footer.schema.to_arrow_schema().append(areas.schema.field("zip"))
-        with pq.ParquetWriter(result, schema, use_dictionary=["zip"]) as file, ThreadPoolExecutor(pa.cpu_count()) as pool:
+        with (
+            pq.ParquetWriter(result, schema, use_dictionary=["zip"]) as file,
+            ThreadPoolExecutor(pa.cpu_count()) as pool,
+        ):
             for rows in pool.map(join, touched.tolist(), np.split(area, starts[1:])):
                 file.write_table(rows)
 

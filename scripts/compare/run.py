@@ -56,7 +56,11 @@ def time_peer(name: str, folder: Path, limit: float | None, job: str, *arguments
 
 
 def digest(result: Path) -> object:
-    x, y = ("longitude", "latitude") if "longitude" in pq.read_schema(result).names else ("ST_X(geometry)", "ST_Y(geometry)")
+    x, y = (
+        ("longitude", "latitude")
+        if "longitude" in pq.read_schema(result).names
+        else ("ST_X(geometry)", "ST_Y(geometry)")
+    )
     return connect_duckdb().sql(f"SELECT count(*), sum(hash({x}, {y}, zip)) FROM '{result}'").fetchone()
 
 

@@ -23,6 +23,10 @@ const BACKLOG: usize = 256;
 /// A piece with more malformed lines than this leaves no record, which would have to hold them all.
 const MOST_RECORDED_LINES: usize = 100_000;
 
+/// A piece of this size is sorted within the cache. Pieces grow only to keep the runs few enough for one merge.
+const CACHED_PIECE_BYTES: u64 = 16 << 20;
+const FEW_RUNS: u64 = 256;
+
 /// What is done to each row before it is spilled.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Keying {
@@ -71,8 +75,9 @@ impl Task for RunTask {
 }
 
 pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled> {
-    let (piece_bytes, observer, cluster) =
-        (job.plan.task_memory as u64 / 8, &job.runtime.observer, &job.runtime.cluster);
+    let (observer, cluster) = (&job.runtime.observer, &job.runtime.cluster);
+    let enough = inputs.plain_text_bytes().map_or(u64::MAX, |bytes| (bytes / FEW_RUNS).max(CACHED_PIECE_BYTES));
+    let piece_bytes = enough.min(job.plan.task_memory as u64 / 8);
     let reading = Reading { stage: "reading", columns: None, piece_bytes, backlog: BACKLOG, reports: true };
     let cutting = Cutting { most_bytes: piece_bytes, workers: job.plan.workers, shares_streams: cluster.is_none() };
     observer.stage(reading.stage, inputs.bytes(), Unit::Bytes);

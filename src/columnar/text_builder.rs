@@ -13,14 +13,14 @@ const SHORT: usize = 32;
 pub struct TextBuilder {
     bytes: Vec<u8>,
     ends: Vec<i32>,
-    nulls: NullBufferBuilder,
+    null_rows: Vec<usize>,
 }
 
 impl TextBuilder {
     pub fn with_capacity(rows: usize, bytes: usize) -> Self {
         let mut ends = Vec::with_capacity(rows + 1);
         ends.push(0);
-        Self { bytes: Vec::with_capacity(bytes + SHORT), ends, nulls: NullBufferBuilder::new(rows) }
+        Self { bytes: Vec::with_capacity(bytes + SHORT), ends, null_rows: Vec::new() }
     }
 
     #[inline(always)]
@@ -33,8 +33,10 @@ impl TextBuilder {
             }
             _ => self.bytes.extend_from_slice(&source[cell]),
         }
+        if !is_valid {
+            self.null_rows.push(self.ends.len() - 1);
+        }
         self.ends.push(end as i32);
-        self.nulls.append(is_valid);
     }
 
     pub fn finish(mut self) -> Result<StringArray> {
@@ -43,6 +45,8 @@ impl TextBuilder {
         if self.bytes.capacity() > self.bytes.len() * 5 / 4 + SHORT {
             self.bytes = self.bytes.clone();
         }
-        StringArray::try_new(OffsetBuffer::new(self.ends.into()), self.bytes.into(), self.nulls.finish()).encoding()
+        let mut nulls = NullBufferBuilder::new_with_len(self.ends.len() - 1);
+        self.null_rows.iter().for_each(|&row| nulls.set_bit(row, false));
+        StringArray::try_new(OffsetBuffer::new(self.ends.into()), self.bytes.into(), nulls.finish()).encoding()
     }
 }

@@ -11,7 +11,7 @@ use super::{Bounds, Lanes, Point, Run, lanes_of};
 const SHORT_RUN: usize = 16;
 /// Past this many near edges for each point, or for a long run, a smaller box costs less than the vector loop.
 const EDGES_PER_POINT: usize = 3;
-const EDGES_PER_LONG_RUN: usize = 20;
+const EDGES_PER_LONG_RUN: usize = 32;
 
 /// Rings that combine by the even-odd rule, whatever their winding.
 pub struct Polygon {

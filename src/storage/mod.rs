@@ -166,7 +166,8 @@ impl Location {
     pub fn remove_tree(&self) -> Result<()> {
         let remove =
             |(entry, kind): (Self, Kind)| if kind == Kind::Folder { entry.remove_tree() } else { entry.remove() };
-        parallel::map(self.parallelism(), self.list()?, remove)?;
+        // Freeing a large file's cached pages keeps a core busy.
+        parallel::map(self.parallelism().max(4), self.list()?, remove)?;
         self.remove_if_empty();
         Ok(())
     }

@@ -171,6 +171,11 @@ impl PointFiles {
         self.files.len()
     }
 
+    /// As [`PointFiles::bytes`], if they are all uncompressed text.
+    pub fn plain_text_bytes(&self) -> Option<u64> {
+        self.bytes().filter(|_| self.files.iter().all(|file| matches!(file.format.lines(), Some((_, Some(_), _)))))
+    }
+
     /// The size of the files as they are stored, unless one is a pipe.
     pub fn bytes(&self) -> Option<u64> {
         self.files.iter().map(|file| file.bytes).sum()
