@@ -65,6 +65,11 @@ fn polygons(file: PathBuf, keywords: &Keywords) -> PyResult<Polygons> {
 }
 
 pub fn query(file: Option<PathBuf>, keywords: &Keywords) -> PyResult<QueryOptions> {
+    for name in ["id", "only", "polygons_where", "polygon_columns", "layer", "polygons_crs"] {
+        if file.is_none() && keywords.object(name)?.is_some() {
+            return Err(usage(format!("{name} needs polygons")));
+        }
+    }
     let mut options = QueryOptions::new(match (file, bbox(keywords)?, keywords.take("unlocated")? == Some(true)) {
         (Some(file), None, false) => Region::Polygons(polygons(file, keywords)?),
         (None, Some(bbox), false) => Region::BBox(bbox),

@@ -19,9 +19,9 @@ SMALL = {"memory": "1MiB", "partition_rows": 4000}
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="1GiB", **options) as cluster:
-        with distributed.Client(cluster) as client:
-            yield client
+    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="1GiB", **options)
+    with cluster, distributed.Client(cluster) as client:
+        yield client
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ def test_polygons_travel_once_and_the_version_is_held(client, tmp_path):
     rows = pd.DataFrame({"lon": [n / 1e6 for n in range(1_000_000)], "lat": 0.0})
     for _ in range(3):
         store = pointsieve.build(rows, tmp_path / "store", append=True)
-    circle = shapely.Point(0, 0).buffer(0.99, quad_segs=25_000)
+    circle = shapely.Point(0, 0).buffer(0.999, quad_segs=25_000)
     lazy, expected = pointsieve.dask.query(store, circle), store.count(circle)
     assert lazy.npartitions == 3 and len(pickle.dumps(dict(lazy.optimize().dask))) < 1.2 * len(circle.wkb)
     pointsieve.build(rows[:10], store, append=True)

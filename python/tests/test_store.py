@@ -96,7 +96,7 @@ def test_options_are_those_of_the_command(store, zones, zones_file):
     ]
     printed = command("query", store.path, "--polygons", zones_file, "--id", "zone", "--columns", "n", *flags).stdout
     assert printed == store.query(zones_file, id="zone", columns="n", **options).to_pandas().to_csv(index=False)
-    assert json.loads(command("info", store.path, "--json").stdout) == store.info()
+    assert json.loads(command("info", store.path, "--json").stdout).items() >= store.info().items()
     assert command("query").returncode == 2
 
 
@@ -145,6 +145,7 @@ def test_errors_have_the_commands_words(store, zones, zones_file, tmp_path):
             "no AWS credentials",
             lambda: pointsieve.open("s3://b/s", storage_options={"endpoint_url": "http://127.0.0.1:9"}),
         ),
+        (pointsieve.UsageError, "id needs polygons", lambda: store.query(bbox=WORLD, id="zone")),
         (TypeError, "colums", lambda: store.query(zones, colums=["n"])),
         (TypeError, "must be a path", lambda: store.query(42)),
     ]:

@@ -45,7 +45,8 @@ def reference(file: Path) -> gpd.GeoDataFrame:
         [member] = (name for name in zipfile.ZipFile(file).namelist() if name.endswith(".shp") and "/." not in name)
         return gpd.read_file(f"zip://{file}!{member}")
     if file.suffix == ".kml":  # GDAL adds columns of its own, which have small letters.
-        return gpd.read_file(file).filter(regex="^([A-Z]+|geometry)$")
+        frame = gpd.read_file(file).filter(regex="^([A-Z]+|geometry)$")
+        return frame.astype({"ALAND": "int64", "AWATER": "int64"})  # It also leaves numbers as text.
     if file.suffix != ".parquet":
         return gpd.read_file(file)
     if "-m_native" in file.name:  # GeoPandas takes M for a missing Z; its twin in WKB has the same shapes.
@@ -54,7 +55,7 @@ def reference(file: Path) -> gpd.GeoDataFrame:
         if b"geo" in (pq.read_metadata(file).metadata or {}):
             return gpd.read_parquet(file)
     # Parquet's own geometry type, which GeoPandas does not read by itself.
-    table, column = pq.read_table(file), pq.ParquetFile(file).schema[-1]
+    table, column = pq.read_table(file), list(pq.ParquetFile(file).schema)[-1]
     crs = json.loads(column.logical_type.to_json()).get("crs")
     crs = 5070 if str(crs).endswith("5070") else crs or None
     shapes = gpd.GeoSeries.from_wkb(table[column.name].to_pylist(), crs=crs)
@@ -175,6 +176,10 @@ def test_a_crs_is_within_two_metres_of_pyproj_or_of_its_warning(code: str, spell
     definition = others.get(spelling) or crs.to_wkt(spelling)
     x, y = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(*SYSTEMS[code])
     (tmp_path / "point.csv").write_text(f"x,y\n{x},{y}\n")
+    if code == "EPSG:3413" and spelling not in ("code", "WKT1_GDAL"):  # Polar systems are known only by their codes.
+        refusal = attempt("query", tmp_path / "point.csv", "--crs", definition, *EVERY_ROW)
+        assert refusal.returncode == 1 and b"cannot be used" in refusal.stderr
+        return
     done = run("query", tmp_path / "point.csv", "--crs", definition, *EVERY_ROW, "--format", "arrow")
     [row] = table_of(done).to_pylist()
     found = row.get("longitude", x), row.get("latitude", y)

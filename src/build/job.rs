@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,8 @@ pub struct Job {
     /// The records that were there before this run.
     inherited: HashSet<String>,
     resumed_tasks: AtomicU64,
+    /// Workers may have left records that this machine has not heard of.
+    has_sent: AtomicBool,
 }
 
 impl Job {
@@ -66,6 +68,7 @@ impl Job {
             records: Mutex::default(),
             inherited: HashSet::new(),
             resumed_tasks: AtomicU64::new(0),
+            has_sent: AtomicBool::new(false),
         })
     }
 
@@ -82,7 +85,7 @@ impl Job {
     }
 
     pub fn has_records(&self) -> bool {
-        !self.records().is_empty()
+        !self.records().is_empty() || self.has_sent.load(Relaxed)
     }
 
     pub fn resumed_tasks(&self) -> u64 {
@@ -142,6 +145,7 @@ impl Job {
                     task: serde_json::value::to_raw_value(task)?,
                 })
             };
+            self.has_sent.store(true, Relaxed);
             cluster.run(wave.iter().map(order).collect::<Result<_, _>>().encoding()?)?;
             self.records().extend(wave.iter().map(|(name, _)| name.clone()));
         }

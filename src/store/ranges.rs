@@ -16,6 +16,9 @@ const MOST_INDEXED_COLUMNS: usize = 64;
 /// A column that is not listed may hold anything.
 pub type ColumnRanges = BTreeMap<String, ColumnRange>;
 
+/// For each page, its rows and its range.
+pub type PageRanges = Vec<(u64, Option<ColumnRange>)>;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ColumnRange {
     /// No value lies outside these two. `None` if all are null.
@@ -50,12 +53,7 @@ impl ColumnRange {
     }
 
     /// Each page of a column in a row group: its rows and its range. `schema` is the file's, plain.
-    pub fn of_pages(
-        name: &str,
-        schema: &Schema,
-        footer: &ParquetMetaData,
-        group: usize,
-    ) -> Option<Vec<(u64, Option<Self>)>> {
+    pub fn of_pages(name: &str, schema: &Schema, footer: &ParquetMetaData, group: usize) -> Option<PageRanges> {
         let converter = StatisticsConverter::try_new(name, schema, footer.file_metadata().schema_descr()).ok()?;
         let (statistics, offsets, groups) = (footer.column_index()?, footer.offset_index()?, [group]);
         let rows = converter.data_page_row_counts(offsets, footer.row_groups(), &groups).ok()??;

@@ -11,6 +11,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowS
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
 
+use super::ranges::PageRanges;
 use super::span::{read_spans, read_stored};
 use super::{BlockTable, ColumnRange, Partition, Store, damaged, open_file};
 use crate::columnar::{self, Positions};
@@ -139,7 +140,7 @@ impl<'a> PartitionReader<'a> {
     }
 
     /// Each page's row count and range for a column, if the partition records them.
-    pub fn page_ranges(&mut self, group: usize, column: usize) -> Result<Option<Vec<(u64, Option<ColumnRange>)>>> {
+    pub fn page_ranges(&mut self, group: usize, column: usize) -> Result<Option<PageRanges>> {
         let columns = &self.store.columns;
         if columns.position.contains(&column) {
             return Ok(None);

@@ -95,11 +95,13 @@ fn converted(definition: &str) -> Option<Value> {
         ("false_northing", "Northing at false origin"),
     ];
     let text = proj_wkt::to_projjson(&parse(definition).ok()?.with_axis_order(AxisOrder::EastNorth)).ok()?;
-    let json: Value = serde_json::from_str(&text).ok()?;
+    let mut json: Value = serde_json::from_str(&text).ok()?;
+    // Its code stands for latitude first and its axes for longitude first, and with both PROJ swaps them.
+    json.get_mut("base_crs").and_then(Value::as_object_mut).and_then(|base| base.shift_remove("id"));
     match json["conversion"]["method"]["name"].as_str().or(json["type"].as_str())? {
         "GeographicCRS" | "Transverse_Mercator" | "Popular_Visualisation_Pseudo_Mercator" => Some(json),
         "Lambert_Conformal_Conic_2SP" | "Albers_Equal_Area" if !text.contains("scale_factor") => {
-            serde_json::from_str(&respelled(&text, &CONIC_NAMES)).ok()
+            serde_json::from_str(&respelled(&json.to_string(), &CONIC_NAMES)).ok()
         }
         _ => None,
     }

@@ -8,12 +8,14 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 const MOST_TITLE_LINES: usize = 100;
 const SAMPLE_ROWS: usize = 100;
 
+type Recogniser<'a> = &'a dyn Fn(&[String], &[&[String]]) -> bool;
+
 pub struct HeaderHints<'a> {
     pub delimiter: Option<u8>,
     pub has_header: bool,
     pub most_record_bytes: usize,
     /// Whether these names, above these rows, are what the caller is looking for.
-    pub recognise: &'a dyn Fn(&[String], &[&[String]]) -> bool,
+    pub recognise: Recogniser<'a>,
 }
 
 #[derive(Clone, Debug)]

@@ -96,7 +96,7 @@ pub fn find(
 /// Whether `column` is the same position as `pair`, as far as the sample shows.
 pub fn agree(sample: &RawBatch, pair: [usize; 2], column: &GeoColumn, tolerance: f64) -> bool {
     let [Ok((xs, _)), Ok((ys, _))] = pair.map(|index| numbers(&sample.columns[index].values)) else { return false };
-    let same = |(point, pair): (&Option<[f64; 2]>, (Option<f64>, Option<f64>))| match (point, pair) {
+    let same = |(point, pair): (&Option<[f64; 2]>, (Option<f64>, _))| match (point, pair) {
         (Some([px, py]), (Some(x), Some(y))) => (px - x).abs() <= tolerance && (py - y).abs() <= tolerance,
         (point, (x, y)) => point.is_none() && x.zip(y).is_none_or(|(x, y)| (x + y).is_nan()),
     };
@@ -145,8 +145,10 @@ fn pairs(names: &[String], vocabularies: [&[&str]; 2]) -> Vec<[usize; 2]> {
 }
 
 fn words(name: &str) -> Vec<String> {
+    // While the header is being sought, any line may pass for a name.
+    const MOST_NAME_LETTERS: usize = 1000;
     let mut spaced = String::new();
-    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
+    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()).take(MOST_NAME_LETTERS) {
         if before.is_lowercase() && (letter.is_uppercase() || letter.is_numeric()) {
             spaced.push(' ');
         }

@@ -1,5 +1,7 @@
 //! Polygons in a column of a Parquet or Arrow table.
 
+use std::ops::Range;
+
 use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
 use arrow_schema::{Schema, SchemaRef};
 use parquet::arrow::arrow_reader::RowSelection;
@@ -93,33 +95,20 @@ fn plain(column: &ArrayRef) -> Result<ArrayRef> {
 impl ParquetFeatures {
     fn read(
         &self,
+        groups: Range<usize>,
         column: usize,
         rows: Option<RowSelection>,
         batch: usize,
     ) -> Result<impl Iterator<Item = Result<ArrayRef>>> {
-        let batches = self.input.batches((0..self.input.row_groups().len()).collect(), &[column], rows, batch)?;
-        Ok(batches.map(|batch| plain(batch?.column(0))))
-    }
-}
-
-impl Features for ParquetFeatures {
-    fn count(&self) -> usize {
-        self.input.row_groups().iter().map(|group| group.num_rows().max(0) as usize).sum()
+        Ok(self.input.batches(groups.collect(), &[column], rows, batch)?.map(|batch| plain(batch?.column(0))))
     }
 
-    fn column(&self, index: usize) -> Result<ArrayRef> {
-        let mut pieces = self.read(self.attributes[index], None, BATCH_FEATURES)?.collect::<Result<Vec<_>>>()?;
-        pieces.push(plain(&new_empty_array(self.input.schema().field(self.attributes[index]).data_type()))?);
-        let column = arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>()).encoding()?;
-        if column.len() == self.count() { Ok(column) } else { Err(miscounted(&self.file)) }
-    }
-
-    fn shapes(self: Box<Self>, indices: &[usize], threads: usize) -> Result<Vec<Shape>> {
-        let rows = indices.iter().map(|&index| index..index + 1);
-        let rows = (indices.len() < self.count()).then(|| RowSelection::from_consecutive_ranges(rows, self.count()));
-        // One thread at a time unpacks a batch, while the others decode theirs.
+    /// One thread at a time unpacks a batch, while the others decode theirs. `rows` are all the group's.
+    fn group_shapes(&self, group: usize, rows: Range<usize>, indices: &[usize], threads: usize) -> Result<Vec<Shape>> {
+        let chosen = indices.iter().map(|index| index - rows.start..index - rows.start + 1);
+        let chosen = (indices.len() < rows.len()).then(|| RowSelection::from_consecutive_ranges(chosen, rows.len()));
         let mut rest = indices;
-        let batches = self.read(self.geometry.index, rows, SHAPES_PER_TASK)?.map(|cells| {
+        let batches = self.read(group..group + 1, self.geometry.index, chosen, SHAPES_PER_TASK)?.map(|cells| {
             let cells = cells?;
             Ok((rest.split_off(..cells.len()).ok_or_else(|| miscounted(&self.file))?, cells))
         });
@@ -130,6 +119,35 @@ impl Features for ParquetFeatures {
         let threads = threads.min(indices.len().div_ceil(SHAPES_PER_TASK));
         let shapes: Vec<_> = parallel::map(threads, batches, decode)?.into_iter().flatten().collect();
         if shapes.len() == indices.len() { Ok(shapes) } else { Err(miscounted(&self.file)) }
+    }
+}
+
+impl Features for ParquetFeatures {
+    fn count(&self) -> usize {
+        self.input.row_groups().iter().map(|group| group.num_rows().max(0) as usize).sum()
+    }
+
+    fn column(&self, index: usize) -> Result<ArrayRef> {
+        let mut pieces = self
+            .read(0..self.input.row_groups().len(), self.attributes[index], None, BATCH_FEATURES)?
+            .collect::<Result<Vec<_>>>()?;
+        pieces.push(plain(&new_empty_array(self.input.schema().field(self.attributes[index]).data_type()))?);
+        let column = arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>()).encoding()?;
+        if column.len() == self.count() { Ok(column) } else { Err(miscounted(&self.file)) }
+    }
+
+    fn shapes(self: Box<Self>, indices: &[usize], threads: usize) -> Result<Vec<Shape>> {
+        let (mut groups, mut rest, mut end) = (Vec::new(), indices, 0);
+        for (number, group) in self.input.row_groups().iter().enumerate() {
+            let (rows, own) = (end..end + group.num_rows().max(0) as usize, rest);
+            let count = own.partition_point(|&index| index < rows.end);
+            (end, rest) = (rows.end, &own[count..]);
+            groups.extend((count > 0).then_some((number, rows, &own[..count])));
+        }
+        let threads_each = threads / groups.len().clamp(1, threads);
+        let shapes =
+            parallel::map(threads, groups, |(group, rows, own)| self.group_shapes(group, rows, own, threads_each))?;
+        Ok(shapes.into_iter().flatten().collect())
     }
 }
 
