@@ -8,6 +8,7 @@ use super::ReadOptions;
 use super::position::{Source, numbers};
 use super::raw::RawBatch;
 use crate::error::{Error, Result};
+use crate::geometry::Point;
 use crate::input::cells::{is_missing, parse_coordinate};
 use crate::input::geo_column::GeoColumn;
 use crate::input::shape::Shape;
@@ -96,7 +97,7 @@ pub fn find(
 /// Whether `column` is the same position as `pair`, as far as the sample shows.
 pub fn agree(sample: &RawBatch, pair: [usize; 2], column: &GeoColumn, tolerance: f64) -> bool {
     let [Ok((xs, _)), Ok((ys, _))] = pair.map(|index| numbers(&sample.columns[index].values)) else { return false };
-    let same = |(point, pair): (&Option<[f64; 2]>, (Option<f64>, _))| match (point, pair) {
+    let same = |(point, pair): (&Option<Point>, (Option<f64>, Option<f64>))| match (point, pair) {
         (Some([px, py]), (Some(x), Some(y))) => (px - x).abs() <= tolerance && (py - y).abs() <= tolerance,
         (point, (x, y)) => point.is_none() && x.zip(y).is_none_or(|(x, y)| (x + y).is_nan()),
     };
