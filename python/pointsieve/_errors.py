@@ -1,5 +1,8 @@
 """The exceptions. Their messages are those of the command."""
 
+import sys
+import warnings
+
 
 class PointsieveError(Exception):
     """Any failure of pointsieve."""
@@ -23,3 +26,11 @@ class StorageError(PointsieveError, OSError):
 
 class PointsieveWarning(UserWarning):
     """The work went on, but its answer may not be the one that is wanted."""
+
+
+def warn(message: str) -> None:
+    """Points at the caller's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, PointsieveWarning, stacklevel=level)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import TYPE_CHECKING, Any, Literal
 
+from . import _frames
 from ._options import Path
 
 if TYPE_CHECKING:
@@ -49,8 +51,9 @@ class Result:
         return pyarrow.table(self._answer.collect(False))
 
     def to_pandas(self) -> pandas.DataFrame:
-        """All the rows. Integers with nulls among them stay exact, as objects."""
-        return self.to_arrow().to_pandas(integer_object_nulls=True)
+        """All the rows. Integers and booleans with nulls among them get pandas' nullable types."""
+        table = self.to_arrow()
+        return _frames.keep_nulls_exact(table.to_pandas(), table)
 
     def to_geopandas(self) -> geopandas.GeoDataFrame:
         """All the rows, with their points as geometry in OGC:CRS84."""
@@ -59,7 +62,7 @@ class Result:
 
         table = pyarrow.table(self._answer.collect(True))
         primary = json.loads(table.schema.metadata[b"geo"])["primary_column"]
-        return geopandas.GeoDataFrame.from_arrow(table, primary, to_pandas_kwargs={"integer_object_nulls": True})
+        return _frames.keep_nulls_exact(geopandas.GeoDataFrame.from_arrow(table, primary), table)
 
     def write(
         self,
@@ -72,4 +75,4 @@ class Result:
     ) -> dict[str, Any]:
         """Streams the rows into a file, on a disk or S3, as the command does. Returns :attr:`stats`."""
         options = {"format": format, "geometry": geometry, "split": split, "spreadsheet": spreadsheet}
-        return dict(json.loads(self._answer.write(path, options)))
+        return dict(json.loads(self._answer.write(os.path.expanduser(path), options)))

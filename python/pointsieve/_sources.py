@@ -1,5 +1,6 @@
 """Brings what callers have to one of two forms: paths, or an object with an Arrow stream."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -19,22 +20,40 @@ def _is_path(value: object) -> bool:
 
 
 def _table(given: Any, what: str) -> object:
-    if type(given).__module__.startswith("dask"):
+    import pyarrow as pa
+
+    library = type(given).__module__.partition(".")[0]
+    if library.startswith("dask"):
         raise TypeError(f"{what} cannot be a Dask collection; write it with to_parquet, and give that folder")
-    if hasattr(given, "crs") and hasattr(given, "to_frame"):
-        given = given.to_frame(given.name or "geometry")
-    if hasattr(given, "crs") and hasattr(given, "to_arrow"):
-        return given.to_arrow()
+    if library == "polars" and hasattr(given, "collect"):
+        given = given.collect()
+    if hasattr(given, "crs") and not hasattr(given, "columns"):
+        import geopandas
+
+        given = geopandas.GeoSeries(given).to_frame("geometry").reset_index()
+    if hasattr(given, "reset_index"):
+        return _from_pandas(given)
     if hasattr(given, "__arrow_c_stream__"):
-        return given
+        # pyarrow mends what Polars makes of a column that has only nulls.
+        return pa.RecordBatchReader.from_stream(given)
     shapes = list(given) if isinstance(given, Iterable) else [given]
     if not all(shape is None or hasattr(shape, "wkb") for shape in shapes):
         raise TypeError(f"{what} must be a path, a table or Shapely geometries, not {type(given).__name__}")
-    import pyarrow as pa
-
     geometry = pa.field("geometry", pa.large_binary(), metadata={"ARROW:extension:name": "geoarrow.wkb"})
     columns = [range(len(shapes)), [None if shape is None else shape.wkb for shape in shapes]]
     return pa.table(columns, schema=pa.schema([("index", pa.int64()), geometry]))
+
+
+def _from_pandas(frame: Any) -> object:
+    """The named levels of the index become columns, and the active geometry counts."""
+    import pyarrow as pa
+
+    named = [name for name in frame.index.names if name is not None and name not in getattr(frame, "columns", ())]
+    frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
+    active = getattr(frame, "active_geometry_name", None)
+    if active is None:
+        return pa.table(frame)
+    return pa.table(frame.to_arrow()).replace_schema_metadata({"geo": json.dumps({"primary_column": active})})
 
 
 def points(given: Any) -> object:

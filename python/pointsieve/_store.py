@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from typing import Any, Unpack, overload
 
 from . import _native, _sources
@@ -52,7 +53,7 @@ class Store:
     ) -> int | Result:
         """How many rows :meth:`query` has: an ``int``, or with ``id`` or ``by`` a :class:`Result` of counts."""
         counts = Result(self._ask(polygons, id, {"by": by, **options}, count=True))
-        return counts if id is not None or by else int(counts.stats["rows"])
+        return counts if id is not None or by is not None else int(counts.stats["rows"])
 
     def _ask(self, polygons: object, id: str | None, options: Mapping[str, object], count: bool) -> _native.Answer:
         return _native.Answer.query(
@@ -79,9 +80,10 @@ class Store:
         """Merges the small sets that appends have made, or with ``full`` all."""
         return dict(self._tend("compact", full=full))
 
-    def vacuum(self, *, older_than: str = "1h") -> dict[str, Any]:
+    def vacuum(self, *, older_than: str | timedelta = "1h") -> dict[str, Any]:
         """Removes the files that it has not needed for that long."""
-        return dict(self._tend("vacuum", older_than=older_than))
+        age = f"{older_than.total_seconds():f}s" if isinstance(older_than, timedelta) else older_than
+        return dict(self._tend("vacuum", older_than=age))
 
 
 def build(inputs: object, store: Path, **options: Unpack[Building]) -> Store:

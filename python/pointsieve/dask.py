@@ -12,7 +12,7 @@ import dask
 import dask.dataframe
 import distributed
 
-from . import _native, _sources
+from . import _frames, _native, _sources
 from ._options import Building, Path, Querying, Running
 from ._result import Result
 from ._store import Store
@@ -67,10 +67,10 @@ def query(
     )
     read = dask.delayed(_read_share, name=f"pointsieve-read-{token}")
     parts = [read(shared, share, dask_key_name=f"pointsieve-query-{token}-{n}") for n, share in enumerate(shares)]
-    meta = Result(answer).schema.empty_table().to_pandas()
-    # Dask would otherwise turn every column of objects, such as dates, bytes and lists, into text.
+    meta = _frames.by_schema_alone(Result(answer).schema.empty_table())
+    # Dask would otherwise change the type of text.
     with dask.config.set({"dataframe.convert-string": False}):
-        return dask.dataframe.from_delayed(parts, meta=meta, verify_meta=False)
+        return dask.dataframe.from_delayed(parts, meta=meta)
 
 
 def _options_of(store: Path, options: Mapping[str, Any]) -> Any:
@@ -161,4 +161,4 @@ class _Query:
 
 
 def _read_share(query: _Query, share: str) -> Any:
-    return Result(query.prepared().share(share)).to_pandas()
+    return _frames.by_schema_alone(Result(query.prepared().share(share)).to_arrow())

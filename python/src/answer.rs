@@ -84,7 +84,7 @@ impl Answer {
         let (mut job, options) = (Job::new(&keywords)?, options::nearest(&keywords)?);
         keywords.finish()?;
         let files = Source::points(points, &mut job)?.files;
-        Self::new(points.py(), &job, || Ok(Question::nearest(store, files, options, job.runtime.clone())))
+        Self::new(points.py(), &job, || Question::nearest(store, files, options, job.runtime.clone()))
     }
 
     fn shares(&self, py: Python) -> PyResult<(String, Option<Vec<u8>>, Vec<String>)> {
@@ -151,6 +151,12 @@ struct Stream(Mutex<Option<FFI_ArrowArrayStream>>);
 
 impl Stream {
     fn of(batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static, schema: SchemaRef) -> Self {
+        // Buffers cross over with no types of their own, and a file that is read again may have changed.
+        let promised = schema.clone();
+        let batches = batches.map(move |batch| match batch? {
+            batch if batch.schema_ref().fields() == promised.fields() => Ok(batch),
+            _ => Err(ArrowError::SchemaError("an input has changed since this result was made; ask again".into())),
+        });
         Self(Mutex::new(Some(FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, schema))))))
     }
 }

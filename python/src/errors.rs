@@ -6,7 +6,6 @@ use pyo3::exceptions::PyKeyboardInterrupt;
 
 pyo3::import_exception!(pointsieve._errors, InputError);
 pyo3::import_exception!(pointsieve._errors, PointsieveError);
-pyo3::import_exception!(pointsieve._errors, PointsieveWarning);
 pyo3::import_exception!(pointsieve._errors, StorageError);
 pyo3::import_exception!(pointsieve._errors, StoreError);
 pyo3::import_exception!(pointsieve._errors, UsageError);

@@ -8,7 +8,7 @@ use pointsieve::{Error, Observer, Result, Runtime};
 use pyo3::prelude::*;
 
 use crate::cluster::Dask;
-use crate::errors::{PointsieveWarning, exception};
+use crate::errors::exception;
 use crate::keywords::Keywords;
 use crate::options;
 
@@ -99,8 +99,7 @@ impl Job {
     pub fn pass_on_warnings(&self, py: Python) -> PyResult<()> {
         let messages = std::mem::take(&mut *self.warnings.0.lock().unwrap_or_else(PoisonError::into_inner));
         for message in messages {
-            py.import("warnings")?
-                .call_method1("warn", (self.reword(message), py.get_type::<PointsieveWarning>(), 2))?;
+            py.import("pointsieve._errors")?.call_method1("warn", (self.reword(message),))?;
         }
         Ok(())
     }

@@ -55,6 +55,6 @@ impl<'py> Keywords<'py> {
 
     pub fn finish(self) -> PyResult<()> {
         let unknown = |name| Err(PyTypeError::new_err(format!("unexpected keyword argument {name:?}")));
-        self.0.iter().find(|(_, value)| !value.is_none()).map_or(Ok(()), |(name, _)| unknown(name))
+        self.0.keys().iter().next().map_or(Ok(()), unknown)
     }
 }

@@ -1,3 +1,4 @@
+import datetime
 import os
 import pickle
 import signal
@@ -8,6 +9,8 @@ import distributed
 import pandas as pd
 import pointsieve
 import pointsieve.dask
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import shapely
 
@@ -37,7 +40,8 @@ def every_row(store):
 
 
 def assert_same(lazy, result):
-    pd.testing.assert_frame_equal(lazy.compute().reset_index(drop=True), result.to_pandas())
+    expected = result.to_pandas().astype(lazy.dtypes.to_dict())
+    pd.testing.assert_frame_equal(lazy.compute().reset_index(drop=True), expected)
 
 
 def test_the_cluster_and_the_threads_write_and_read_the_same_stores(client, s3, csv_on_s3, zones):
@@ -131,3 +135,12 @@ def test_polygons_travel_once_and_the_version_is_held(client, tmp_path):
     assert lazy.npartitions == 3 and len(pickle.dumps(dict(lazy.optimize().dask))) < 1.2 * len(circle.wkb)
     pointsieve.build(rows[:10], store, append=True)
     assert len(lazy) == expected == store.count(circle) - 10
+
+
+def test_the_declared_types_hold_whatever_the_nulls(client, tmp_path):
+    columns = {"big": [2**62 + 1, None], "flag": [True, None], "day": [datetime.date.min, None], "list": [[1], None]}
+    store = pointsieve.build(pa.table({"lon": [1, 2], "lat": [1, 2], **columns}), tmp_path / "store", sort="none")
+    lazy = pointsieve.dask.query(store, bbox=WORLD)
+    assert (lazy.shuffle("lon").big.max().compute(), (~lazy.flag).sum().compute()) == (2**62 + 1, 0)
+    lazy.to_parquet(tmp_path / "out")
+    assert pq.read_table(tmp_path / "out", columns=list(columns)).to_pydict() == columns

@@ -77,7 +77,7 @@ def test_a_stream_comes_in_batches_and_may_be_left(store):
     reader = pa.RecordBatchReader.from_stream(store.query(bbox=WORLD, threads=1))
     assert 0 < reader.read_next_batch().num_rows <= 10_000
     reader.close()
-    assert store.query(bbox=(0, 0, 1, 1), invert=True).stats["rows"] == 60_000
+    assert store.query(bbox=WORLD, invert=True).stats["rows"] == 1
 
 
 def test_options_are_those_of_the_command(store, zones, zones_file):
@@ -115,7 +115,7 @@ def test_large_integers_beside_nulls_stay_exact(tmp_path):
     table = pa.table({"lon": [1.0, 2.0], "lat": [1.0, 2.0], "id": [2**62 + 1, None]})
     assert list(pointsieve.build(table, tmp_path / "store").query(bbox=WORLD, order_by="lon").to_pandas().id) == [
         2**62 + 1,
-        None,
+        pd.NA,
     ]
 
 
@@ -185,3 +185,34 @@ def test_a_store_on_s3_can_be_pickled(s3, points, zones, joined):
     pointsieve.build(points, url, storage_options=options)
     store = pickle.loads(pickle.dumps(pointsieve.open(url, storage_options=options)))
     assert pairs(store.query(zones, id="zone").to_pandas()) == joined and "secret" not in repr(store)
+
+
+def test_a_result_keeps_its_version_and_never_reads_rows_as_other_types(tmp_path):
+    frame = pd.DataFrame({"lon": [1.0], "lat": [2.0], "value": [1]})
+    frame.to_csv(file := tmp_path / "from.csv", index=False)
+    near = pointsieve.build(frame, tmp_path / "store").nearest(file)
+    pointsieve.build(frame.assign(value=1.5), tmp_path / "store", overwrite=True)
+    assert near.to_arrow()["nearest_value"].to_pylist() == [1]
+    frame.assign(value=1.5).to_csv(file, index=False)
+    with pytest.raises(pa.ArrowException, match="has changed"):
+        near.to_arrow()
+
+
+def test_a_frames_active_geometry_crs_and_named_index_count(store, zones):
+    boxes = zones.assign(box=zones.envelope).set_geometry("box")
+    assert store.count(boxes) == store.count(list(zones.envelope)) > store.count(zones)
+    assert store.count(zones.to_crs(3857).geometry.values) == store.count(zones.to_crs(3857))
+    assert store.count(zones.set_index("zone").geometry, id="zone").to_arrow()["zone"].to_pylist() == list(zones.zone)
+
+
+def test_odd_columns_and_indexes_are_kept(tmp_path):
+    frame = pd.DataFrame({"lon": [1.0, 2], "lat": [1.0, 2], "bin": pd.cut([1, 2], 2), "id": [10, 11]})
+    for number, (given, names) in enumerate(
+        [
+            (frame.set_index("id"), ["id", "lon", "lat", "bin"]),
+            (frame.set_axis([7, 3]), list(frame)),
+            (polars.LazyFrame({"lon": [1, 2], "lat": [1, 2]}).with_columns(none=None), ["lon", "lat", "none"]),
+        ]
+    ):
+        store = pointsieve.build(given, tmp_path / str(number))
+        assert store.verify()["ok"] and store.query(bbox=WORLD).to_arrow().column_names == names

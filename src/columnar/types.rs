@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_cast::CastOptions;
 use arrow_schema::DataType::{self, *};
-use arrow_schema::{ArrowError, Field, FieldRef, Schema, SchemaRef, TimeUnit};
+use arrow_schema::{ArrowError, Field, FieldRef, IntervalUnit, Schema, SchemaRef, TimeUnit};
 
 /// The field as it is held while rows are moved about: no dictionaries and no views, whose shared
 /// buffers would follow every slice into every spill.
@@ -28,8 +28,14 @@ pub fn plain_schema(schema: &Schema) -> SchemaRef {
 }
 
 /// The field with any type that Parquet lacks replaced, since other tools would see bare integers.
+/// A file holds no list of categories, only the values in use: they may be more than narrow keys can
+/// number, and have no order.
 pub fn parquet_field(field: &Field) -> Field {
-    field.clone().with_data_type(match field.data_type() {
+    field.clone().with_dict_is_ordered(false).with_data_type(match field.data_type() {
+        Dictionary(_, values) => match parquet_field(&Field::new("", DataType::clone(values), true)).data_type() {
+            values if values.is_string() || values.is_binary() => Dictionary(Int32.into(), values.clone().into()),
+            values => values.clone(),
+        },
         Timestamp(TimeUnit::Second, zone) => Timestamp(TimeUnit::Millisecond, zone.clone()),
         Time32(TimeUnit::Second) => Time32(TimeUnit::Millisecond),
         Date64 => Date32,
@@ -39,7 +45,8 @@ pub fn parquet_field(field: &Field) -> Field {
 }
 
 pub fn is_storable(data_type: &DataType) -> bool {
-    !matches!(data_type, Union(..)) && !matches!(data_type, Struct(fields) if fields.is_empty())
+    !matches!(data_type, Union(..) | Interval(IntervalUnit::MonthDayNano))
+        && !matches!(data_type, Struct(fields) if fields.is_empty())
 }
 
 fn map_children(data_type: &DataType, change: fn(&Field) -> Field) -> DataType {

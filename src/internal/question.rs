@@ -9,10 +9,11 @@ use serde_json::{Value, to_value};
 
 use super::Sink;
 use crate::error::{Error, OrEncoding, Result};
+use crate::output::write_nearest;
 use crate::query::nearest::{Nearest, NearestOptions};
 use crate::query::{Query, QueryOptions, QuerySummary, export_polygons};
 use crate::runtime::Silence;
-use crate::{Runtime, WriteOptions};
+use crate::{Runtime, Store, WriteOptions};
 
 /// It may be answered any number of times. Summaries are the command's JSON.
 pub struct Question(Kind);
@@ -22,7 +23,7 @@ enum Kind {
     /// Counts are few, so they are taken at once.
     Counts(Query, RecordBatch, QuerySummary),
     Nearest {
-        store: PathBuf,
+        store: Box<Store>,
         from: Vec<PathBuf>,
         options: NearestOptions,
         runtime: Runtime,
@@ -39,6 +40,11 @@ pub struct Shares {
     pub shares: Vec<String>,
 }
 
+/// The same version, with nothing read yet.
+fn again(store: &Store) -> Store {
+    store.with_sets(&store.manifest.sets)
+}
+
 impl Question {
     /// As `pointsieve query`.
     pub fn query(store: &Path, options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
@@ -51,8 +57,8 @@ impl Question {
     }
 
     /// As `pointsieve nearest`.
-    pub fn nearest(store: PathBuf, from: Vec<PathBuf>, options: NearestOptions, runtime: Runtime) -> Self {
-        Self(Kind::Nearest { store, from, options, runtime })
+    pub fn nearest(store: PathBuf, from: Vec<PathBuf>, options: NearestOptions, runtime: Runtime) -> Result<Self> {
+        Ok(Self(Kind::Nearest { store: Store::open(store, &runtime)?.into(), from, options, runtime }))
     }
 
     /// With `geometry`, it has a column of WKB.
@@ -62,7 +68,7 @@ impl Question {
             Kind::Counts(..) if geometry => Err(Error::usage("counts have no geometry")),
             Kind::Counts(_, table, _) => Ok(table.schema()),
             Kind::Nearest { store, from, options, runtime } => {
-                Nearest::new(store, from, options, runtime)?.batch_schema(geometry)
+                Nearest::new(again(store), from, options, runtime)?.batch_schema(geometry)
             }
         }
     }
@@ -73,7 +79,7 @@ impl Question {
             Kind::Rows(query) => to_value(query.batches(geometry, sink)?),
             Kind::Counts(_, table, summary) => to_value(sink(table.clone()).map(|()| summary)?),
             Kind::Nearest { store, from, options, runtime } => {
-                to_value(Nearest::new(store, from, options, runtime)?.batches(geometry, sink)?)
+                to_value(Nearest::new(again(store), from, options, runtime)?.batches(geometry, sink)?)
             }
         }
         .encoding()
@@ -84,7 +90,7 @@ impl Question {
         match &self.0 {
             Kind::Rows(query) | Kind::Counts(query, ..) => to_value(query.write(output)?),
             Kind::Nearest { store, from, options, runtime } => {
-                to_value(crate::nearest(store, from, options, output, runtime)?)
+                to_value(write_nearest(&Nearest::new(again(store), from, options, runtime)?, output, runtime)?)
             }
         }
         .encoding()

@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::query::{Query, QuerySummary, Rows};
 use crate::storage::Location;
 pub use batches::Sink;
-pub use nearest::nearest;
+pub use nearest::{nearest, write as write_nearest};
 use target::Target;
 pub use target::stdout_failed;
 pub use tiles::{TilesOptions, TilesSummary, tiles};

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::query::nearest::{Columns, Nearest, NearestOptions, NearestSummary};
 use crate::runtime::Runtime;
 use crate::storage::Location;
+use crate::store::Store;
 
 /// For each point of the files in `from`, finds the nearest points of a store, and writes a row for each:
 /// the file's columns, the store's (with `nearest_` before a name that is taken), `rank` and `distance_m`.
@@ -19,19 +20,17 @@ pub fn nearest(
     output: &WriteOptions,
     runtime: &Runtime,
 ) -> Result<NearestSummary> {
+    output.check_for_nearest()?;
+    write(&Nearest::new(Store::open(store, runtime)?, from, options, runtime)?, output, runtime)
+}
+
+pub fn write(search: &Nearest, output: &WriteOptions, runtime: &Runtime) -> Result<NearestSummary> {
     let format = output.check_for_nearest()?;
-    let search = Nearest::new(store.as_ref(), from, options, runtime)?;
     let location = output.file().map(|path| Location::new(path, runtime)).transpose()?;
     location.iter().try_for_each(|location| search.refuse_to_replace(location))?;
     let target = Target::open(location.as_ref())?;
     let columns = search.columns(output.has_geometry(format))?;
-    output.encode(
-        format,
-        columns.schema(),
-        search.position_names(),
-        true,
-        Neighbours { search: &search, columns, target },
-    )
+    output.encode(format, columns.schema(), search.position_names(), true, Neighbours { search, columns, target })
 }
 
 impl WriteOptions {

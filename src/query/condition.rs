@@ -81,7 +81,7 @@ impl Condition {
         is_ordered.then(|| {
             format!(
                 "column {} is text, so it is compared with {} letter by letter, as in \"9\" > \"10\"; \
-                 to compare values, read the points with --type {column}={meant}",
+                 to compare values, give --type {column}={meant} where the files are read (for a store, to its first build)",
                 quoted(column),
                 quoted(value)
             )

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Int32Type, UInt32Type};
+use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{ArrayRef, Date32Array, RecordBatch, StringArray, UInt32Array};
 use arrow_schema::DataType;
 use chrono::{Datelike, NaiveDate};
@@ -65,9 +66,11 @@ impl Grouping {
     /// Values that are equal within a group. A period is its first day, in UTC.
     fn keys(&self, projection: &Projection, matches: &Matches) -> Result<ArrayRef> {
         let column = projection.column(self.origin, matches)?;
-        if let Some(doubles) = column.as_primitive_opt::<arrow_array::types::Float64Type>() {
-            // The two zeros are one group, though their bytes differ.
-            return Ok(Arc::new(doubles.unary::<_, arrow_array::types::Float64Type>(|value| value + 0.0)));
+        // The two zeros are one group, though their bytes differ.
+        if let Some(doubles) = column.as_primitive_opt::<Float64Type>() {
+            return Ok(Arc::new(doubles.unary::<_, Float64Type>(|value| value + 0.0)));
+        } else if let Some(floats) = column.as_primitive_opt::<Float32Type>() {
+            return Ok(Arc::new(floats.unary::<_, Float32Type>(|value| value + 0.0)));
         }
         let Some((period, Some(Values::Ints(times, factor)))) = self.period.map(|period| (period, Values::of(&column)))
         else {

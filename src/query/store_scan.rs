@@ -1,5 +1,6 @@
 //! Scans a store: only the partitions, row groups and blocks that can hold a match.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -32,9 +33,8 @@ struct StoreScan<'a, P> {
     query: &'a Query,
     store: &'a Store,
     scan: &'a Scan<'a, P>,
-    /// The places in the store of the scan's columns, and of its conditions' columns.
+    /// The places in the store of the scan's columns.
     columns: Vec<usize>,
-    condition_columns: Vec<usize>,
     /// Fresh memory is slow to touch, so each task leaves its buffers for the next.
     spare: std::sync::Mutex<Vec<Coordinates>>,
     memory_per_worker: usize,
@@ -68,7 +68,7 @@ pub fn run<P: Send>(
     query.runtime.observer.stage("querying", is_all.then(|| ahead.iter().map(Task::rows).sum()), Unit::Rows);
 
     let groups: usize = ahead.iter().map(|task| task.groups.len()).sum();
-    let groups_per_task = (groups / (8 * workers)).clamp(1, MOST_GROUPS_PER_TASK);
+    let groups_per_task = groups_per_task(store, groups, workers);
     let tasks = ahead.into_iter().map(Ok).chain(partitions).flat_map(|whole| match whole {
         Ok(Task { partition, groups }) => groups
             .chunks(groups_per_task)
@@ -82,7 +82,6 @@ pub fn run<P: Send>(
         store,
         scan,
         columns: scan.columns.fields().iter().map(|field| place(field.name())).collect::<Result<_>>()?,
-        condition_columns: scan.conditions.iter().map(|condition| place(&condition.column)).collect::<Result<_>>()?,
         spare: Default::default(),
         memory_per_worker: query.runtime.memory as usize / workers,
         rows_scanned: AtomicU64::new(0),
@@ -105,9 +104,38 @@ pub fn run<P: Send>(
     })
 }
 
+/// On an object store, the groups of a task share their requests for tables and the footer.
+pub fn groups_per_task(store: &Store, groups: usize, workers: usize) -> usize {
+    (groups / (8 * workers)).clamp(if store.layout.root.is_remote() { 3 } else { 1 }, MOST_GROUPS_PER_TASK)
+}
+
 pub fn may_hold_rows(summary: &Summary, conditions: &[Condition], matcher: &Matcher) -> bool {
     conditions.iter().all(|condition| condition.may_hold(summary.columns.get(&condition.column)))
         && matcher.may_match(&summary.extent)
+}
+
+/// Leaves out the blocks whose pages' statistics rule out a condition.
+pub fn drop_hopeless(
+    store: &Store,
+    conditions: &[Condition],
+    reader: &mut PartitionReader,
+    group: usize,
+    table: &BlockTable,
+    plans: &mut Vec<(usize, Plan)>,
+) -> Result<()> {
+    for condition in conditions {
+        let column = store.columns.schema.index_of(&condition.column).encoding()?;
+        let pages = if plans.is_empty() { None } else { reader.page_ranges(group, column)? };
+        let Some(pages) = pages else { continue };
+        let (mut hopeful, mut start) = (Vec::new(), 0);
+        for (rows, range) in pages {
+            hopeful.extend(condition.may_hold(range.as_ref()).then_some(start..start + rows as usize));
+            start += rows as usize;
+        }
+        let overlaps = |rows: &Range<usize>| hopeful.iter().any(|page| page.start < rows.end && rows.start < page.end);
+        plans.retain(|(block, _)| overlaps(&table.blocks[*block].rows));
+    }
+    Ok(())
 }
 
 impl Task {
@@ -156,26 +184,7 @@ impl<P> StoreScan<'_, P> {
                 plans.push((index, plan));
             }
         }
-        for (condition, &column) in self.scan.conditions.iter().zip(&self.condition_columns) {
-            let Some(pages) = (if plans.is_empty() { None } else { group.reader.page_ranges(group.index, column)? })
-            else {
-                continue;
-            };
-            let mut start = 0;
-            let mut rows_of = |rows: u64| {
-                start += rows as usize;
-                start - rows as usize..start
-            };
-            let hopeful: Vec<_> = pages
-                .iter()
-                .map(|(rows, range)| (rows_of(*rows), range))
-                .filter(|(_, range)| condition.may_hold(range.as_ref()))
-                .collect();
-            plans.retain(|(block, _)| {
-                let rows = &group.table.blocks[*block].rows;
-                hopeful.iter().any(|(page, _)| page.start < rows.end && rows.start < page.end)
-            });
-        }
+        drop_hopeless(self.store, self.scan.conditions, group.reader, group.index, group.table, &mut plans)?;
         Ok(plans)
     }
 

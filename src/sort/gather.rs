@@ -35,7 +35,11 @@ impl Column {
     pub fn gather(&self, places: impl ExactSizeIterator<Item = (usize, usize)>) -> Result<ArrayRef> {
         match self {
             Self::Words(pieces, like) => {
-                let words: Vec<_> = places.map(|(piece, row)| pieces[piece][row]).collect();
+                let pieces: Vec<&[u64]> = pieces.iter().map(|piece| &piece[..]).collect();
+                let (pieces, mut words) = (&pieces[..], vec![0; places.len()]);
+                for (word, (piece, row)) in words.iter_mut().zip(places) {
+                    *word = pieces[piece][row];
+                }
                 let data = like.to_data().into_builder().offset(0).len(words.len()).nulls(None);
                 data.buffers(vec![Buffer::from_vec(words)]).build().map(make_array).encoding()
             }

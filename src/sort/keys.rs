@@ -41,7 +41,8 @@ pub fn first(batch: &RecordBatch) -> Key {
 pub fn rows_before(batch: &RecordBatch, limit: &[u8], inclusive: bool) -> usize {
     let is_before = |key: &[u8]| key < limit || (inclusive && key == limit);
     if let Some(numbers) = column(batch).as_primitive_opt::<UInt64Type>() {
-        return numbers.values().partition_point(|key| is_before(&key.to_be_bytes()));
+        let limit = u64::from_be_bytes(limit.try_into().unwrap_or_default());
+        return numbers.values().partition_point(|&key| key < limit || (inclusive && key == limit));
     }
     let keys = column(batch).as_binary::<i32>();
     let (mut low, mut high) = (0, keys.len());
@@ -61,6 +62,11 @@ pub struct Sorted {
     order: Vec<u64>,
     row_bits: u32,
     place_mask: u64,
+}
+
+#[inline(always)]
+fn place(entry: u64, place_mask: u64, row_bits: u32) -> (usize, usize) {
+    (((entry & place_mask) >> row_bits) as usize, (entry & ((1 << row_bits) - 1)) as usize)
 }
 
 impl Sorted {
@@ -86,7 +92,7 @@ impl Sorted {
 
     #[inline]
     fn place(&self, entry: u64) -> (usize, usize) {
-        (((entry & self.place_mask) >> self.row_bits) as usize, (entry & ((1 << self.row_bits) - 1)) as usize)
+        place(entry, self.place_mask, self.row_bits)
     }
 
     /// Sorts single words, each a key's leading bits above its place, and then the few that tie.
@@ -136,7 +142,9 @@ impl Sorted {
     /// Copies out a stretch of the sorted rows, with or without their keys.
     pub fn gather(&self, ranks: std::ops::Range<usize>, has_keys: bool) -> Result<RecordBatch> {
         let (entries, columns) = (&self.order[ranks], &self.columns[..self.columns.len() - usize::from(!has_keys)]);
-        let gather = |column: &Column| column.gather(entries.iter().map(|&entry| self.place(entry)));
+        let Self { place_mask, row_bits, .. } = *self;
+        let gather =
+            |column: &Column| column.gather(entries.iter().map(move |&entry| place(entry, place_mask, row_bits)));
         let schema = if has_keys { self.batches[0].schema() } else { without_keys(&self.batches[0])?.0.schema() };
         columnar::batch(schema, columns.iter().map(gather).collect::<Result<_>>()?, entries.len())
     }

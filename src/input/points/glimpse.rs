@@ -71,16 +71,10 @@ pub fn glimpse_binary(reader: Reader, magic: &[u8]) -> Result<Glimpse> {
             ));
         }
         let first = first.transpose()?.unwrap_or_else(|| RecordBatch::new_empty(schema.clone()));
-        let storable = columnar::plain_schema(schema)
-            .flattened_fields()
-            .iter()
-            .all(|field| columnar::is_storable(field.data_type()));
-        if !storable {
-            return Err(Error::input(
-                &file,
-                "a column is a union or an empty struct, which Parquet cannot hold",
-                "leave it out",
-            ));
+        let plain = columnar::plain_schema(schema);
+        if let Some(odd) = plain.flattened_fields().iter().find(|field| !columnar::is_storable(field.data_type())) {
+            let problem = format!("column {} is {}, which Parquet cannot hold", quoted(odd.name()), odd.data_type());
+            return Err(Error::input(&file, problem, "leave it out, or give it another type"));
         }
         RawBatch::from_arrow(&first.slice(0, first.num_rows().min(SAMPLE_ROWS)))
     };

@@ -51,6 +51,13 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
             String::new()
         };
         say_once(format!("taking {taken}{kept}"), |observer, message| observer.note(message));
+        if file.position.names.iter().zip(&position).any(|(own, first)| !own.eq_ignore_ascii_case(first)) {
+            let [own, first] =
+                [&file.position.names, &position].map(|[x, y]| format!("{} and {}", quoted(x), quoted(y)));
+            say_once(format!("some files have their position in {own}, which become {first}"), |observer, message| {
+                observer.warn(message)
+            });
+        }
         if let Some(warning) = file.position.reprojection.as_ref().and_then(|reprojection| reprojection.warning.clone())
         {
             say_once(warning, |observer, message| observer.warn(message));

@@ -13,7 +13,7 @@ use crate::error::{Error, OrEncoding, Result};
 use crate::geometry::Point;
 use crate::input::cells::{CoordinateColumn, is_missing, parse_coordinate};
 use crate::input::crs::Reprojection;
-use crate::input::shape::{Shape, srid_of_cell};
+use crate::input::shape::{ONE_SRID, Shape, srid_of_cell, stray_srid};
 use crate::storage::Location;
 use crate::words::quoted;
 
@@ -57,6 +57,8 @@ pub struct Position {
     /// Whether those are added, and the source is carried along as it is.
     pub is_derived: bool,
     scale: Option<f64>,
+    /// Unless something else names the CRS: the first geometry's SRID, which all must share, and the file.
+    shared_srid: Option<(Option<u32>, String)>,
     pub reprojection: Option<Reprojection>,
 }
 
@@ -98,17 +100,17 @@ impl Position {
             return Err(Error::input(file, problem, "name the coordinates with --lon and --lat"));
         }
         let first_cell = (0..sample.rows).find(|&row| sources[0].values.is_valid(row));
-        let srid = first_cell
-            .filter(|_| sources.len() == 1)
-            .and_then(|row| srid_of_cell(&sources[0].values, row))
-            .map(|srid| format!("EPSG:{srid}"));
+        let srid = first_cell.filter(|_| sources.len() == 1).and_then(|row| srid_of_cell(&sources[0].values, row));
+        let shared_srid = options.crs.as_deref().or(declared_crs).is_none().then(|| (srid, file.to_string()));
+        let srid = srid.map(|srid| format!("EPSG:{srid}"));
 
         let is_free = |prefix: &String| {
             ["longitude", "latitude"].iter().all(|name| sample.find(&format!("{prefix}{name}")).is_none())
         };
         let prefix = (0..).map(|repeats| "point_".repeat(repeats)).find(is_free).unwrap_or_default();
         let names = ["longitude", "latitude"].map(|name| format!("{prefix}{name}"));
-        let mut position = Self { source, names, is_derived: true, scale: options.scale, reprojection: None };
+        let mut position =
+            Self { source, names, is_derived: true, scale: options.scale, shared_srid, reprojection: None };
         if let Some(definition) = options.crs.as_deref().or(declared_crs).or(srid.as_deref()) {
             let ([xs, ys], _) = position.derive(sample)?;
             let points = xs.iter().zip(&ys).filter_map(|(x, y)| Some([x?, y?]));
@@ -186,6 +188,11 @@ impl Position {
             }
             Source::Geometry { name, encoding } => {
                 let cells = column(name);
+                if let Some((srid, file)) = &self.shared_srid
+                    && let Some((_, fault)) = stray_srid(&cells, *srid)
+                {
+                    return Err(Error::input(file, fault, ONE_SRID));
+                }
                 let point = |row| {
                     point_in_cell(&cells, row, encoding).unwrap_or_else(|what| {
                         unreadable.rows += 1;

@@ -116,6 +116,16 @@ pub fn srid_of_cell(column: &ArrayRef, row: usize) -> Option<u32> {
     srid.filter(|&srid| srid != 0)
 }
 
+/// The first cell with another SRID than `srid`, and what is wrong with it. No SRID stands for 4326.
+pub fn stray_srid(column: &ArrayRef, srid: Option<u32>) -> Option<(usize, Fault)> {
+    let usual = srid.unwrap_or(4326);
+    let stray = |row| Some((row, srid_of_cell(column, row).filter(|&own| own != usual)?));
+    let (row, own) = (0..column.len()).filter(|&row| column.is_valid(row)).find_map(stray)?;
+    Some((row, format!("a geometry has SRID {own}, but the first has {usual}")))
+}
+
+pub const ONE_SRID: &str = "transform them all to one system, or put each system in a file of its own";
+
 pub use geojson::geojson_to_wkb;
 
 #[inline]

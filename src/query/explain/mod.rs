@@ -12,6 +12,7 @@ use super::matcher::{Matcher, Plan};
 use super::projection::Projection;
 use super::{Query, QuerySummary, Source, Unmatched, ordering};
 use crate::error::{OrEncoding, Result};
+use crate::query::store_scan::drop_hopeless;
 use crate::store::{Extent, PartitionReader, Store};
 use reads::Needs;
 use reads::Reads;
@@ -141,7 +142,7 @@ impl Query {
             let mut reader = PartitionReader::open(needs.store, &visit.partition, !needs.conditions.is_empty())?;
             for (&group, table) in task.iter().zip(&reader.tables(task)?) {
                 let mut plans = walk::wanted_blocks(table, &mut matcher);
-                needs.drop_hopeless(&mut reader, group, table, &mut plans)?;
+                drop_hopeless(needs.store, needs.conditions, &mut reader, group, table, &mut plans)?;
                 let most_before = most_rows;
                 for (block, plan) in &plans {
                     let extent = &table.blocks[*block].extent;

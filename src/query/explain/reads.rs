@@ -6,7 +6,7 @@ use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::RowSelection;
 use serde::Serialize;
 
-use crate::error::{OrEncoding, Result};
+use crate::error::Result;
 use crate::query::condition::Condition;
 use crate::query::matcher::Plan;
 use crate::store::{BlockTable, PartitionReader, Store};
@@ -44,30 +44,6 @@ pub struct Needs<'a> {
 }
 
 impl Needs<'_> {
-    /// Leaves out the blocks whose pages' statistics rule out a condition.
-    pub fn drop_hopeless(
-        &self,
-        reader: &mut PartitionReader,
-        group: usize,
-        table: &BlockTable,
-        plans: &mut Vec<(usize, Plan)>,
-    ) -> Result<()> {
-        for condition in self.conditions {
-            let column = self.store.columns.schema.index_of(&condition.column).encoding()?;
-            let pages = if plans.is_empty() { None } else { reader.page_ranges(group, column)? };
-            let Some(pages) = pages else { continue };
-            let (mut hopeful, mut start) = (Vec::new(), 0);
-            for (rows, range) in pages {
-                hopeful.extend(condition.may_hold(range.as_ref()).then_some(start..start + rows as usize));
-                start += rows as usize;
-            }
-            let overlaps =
-                |rows: &Range<usize>| hopeful.iter().any(|page| page.start < rows.end && rows.start < page.end);
-            plans.retain(|(block, _)| overlaps(&table.blocks[*block].rows));
-        }
-        Ok(())
-    }
-
     /// `may_repeat` is whether a join may have so many rows here that they are fetched in several goes.
     pub fn reads(
         &self,

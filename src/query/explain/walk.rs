@@ -5,8 +5,8 @@ use crate::parallel::{self, Emit};
 use crate::query::Query;
 use crate::query::condition::Condition;
 use crate::query::matcher::{Matcher, Plan};
-use crate::query::store_scan::{MOST_GROUPS_PER_TASK, PARTITIONS_PLANNED_AHEAD};
-use crate::store::{BlockTable, Partition, Store, Summary};
+use crate::query::store_scan::{MOST_GROUPS_PER_TASK, PARTITIONS_PLANNED_AHEAD, groups_per_task, may_hold_rows};
+use crate::store::{BlockTable, Partition, Store};
 
 /// A partition that the scan would open.
 pub struct Visit {
@@ -31,18 +31,15 @@ pub fn run<T: Send>(
 ) -> Result<()> {
     let (matcher, workers) =
         (&Matcher::new(&query.areas, &query.options), query.runtime.waiting_workers(store.layout.root.parallelism()));
-    let is_wanted = |summary: &Summary| {
-        conditions.iter().all(|condition| condition.may_hold(summary.columns.get(&condition.column)))
-            && matcher.may_match(&summary.extent)
-    };
     let visit = |partition: Partition| {
         let touched = |group: &usize| matcher.may_match(&partition.groups[*group].extent);
         Visit { groups: (0..partition.groups.len()).filter(touched).collect(), partition, groups_per_task: 1 }
     };
-    let mut visits = store.partitions(is_wanted).map(|partition| partition.map(visit));
+    let mut visits =
+        store.partitions(|summary| may_hold_rows(summary, conditions, matcher)).map(|partition| partition.map(visit));
     let ahead = visits.by_ref().take(PARTITIONS_PLANNED_AHEAD).collect::<Result<Vec<_>>>()?;
     let groups: usize = ahead.iter().map(|visit| visit.groups.len()).sum();
-    let groups_per_task = (groups / (8 * workers)).clamp(1, MOST_GROUPS_PER_TASK);
+    let groups_per_task = groups_per_task(store, groups, workers);
     let work = |visit: Result<Visit>, emit: Emit<T>| match visit? {
         visit if visit.groups.is_empty() => Ok(()),
         visit => work(&Visit { groups_per_task, ..visit }, emit),

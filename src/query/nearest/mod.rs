@@ -104,7 +104,7 @@ pub struct Nearest<'a> {
 
 impl<'a> Nearest<'a> {
     pub fn new(
-        store: &Path,
+        store: Store,
         from: &[impl AsRef<Path>],
         options: &'a NearestOptions,
         runtime: &Runtime,
@@ -120,7 +120,7 @@ impl<'a> Nearest<'a> {
         if options.k == 0 || from.is_empty() {
             return Err(Error::usage(if from.is_empty() { "--from needs a file" } else { "-k must be at least 1" }));
         }
-        let query = Query::on_store(Store::open(store, runtime)?, Areas::new(Vec::new(), 1), asked, runtime);
+        let query = Query::on_store(store, Areas::new(Vec::new(), 1), asked, runtime);
         let from = from.iter().map(|path| Location::new(path, runtime)).collect::<Result<Vec<_>>>()?;
         let nearest = Self { files: PointFiles::open(&from, &options.read, true, runtime)?, query, options, start };
         match (nearest.wanted() as u64).saturating_mul(NEIGHBOUR_BYTES as u64) {

@@ -77,3 +77,21 @@ fn typed_files_widen_and_a_real_clash_names_its_file() {
     sandbox.fails("build a.parquet c.csv -o other", 1, &["c.csv", "a.parquet", "--type n=text"]);
     assert_files_give(&sandbox, "a.parquet c.csv --type n=text", "lat,lon,n\n1,1,7\n1,1,high\n");
 }
+
+#[test]
+fn categories_of_several_files_may_outnumber_their_keys() {
+    use arrow_array::types::Int8Type;
+    use arrow_array::{ArrayRef, DictionaryArray, Float64Array, RecordBatch};
+    let sandbox = crate::support::Sandbox::new();
+    for file in ["a", "b"] {
+        let labels: Vec<_> = (0..100).map(|number| format!("{file}{number}")).collect();
+        let labels: DictionaryArray<Int8Type> = labels.iter().map(String::as_str).collect();
+        let ones: ArrayRef = std::sync::Arc::new(Float64Array::from(vec![1.0; 100]));
+        let columns = [("lon", ones.clone()), ("lat", ones), ("label", std::sync::Arc::new(labels))];
+        sandbox.write_parquet(&format!("{file}.parquet"), &RecordBatch::try_from_iter(columns).unwrap());
+    }
+    sandbox.ok("build a.parquet b.parquet -o store");
+    sandbox.ok("query store --bbox 0,0,2,2 -o out.parquet");
+    assert_eq!(sandbox.read_parquet("out.parquet").num_rows(), 200);
+    assert_eq!(sandbox.ok("query out.parquet --bbox 0,0,2,2 --count --by label").sorted_rows().len(), 200);
+}

@@ -70,3 +70,11 @@ fn spherical_edges_get_a_warning_with_the_size_of_the_error() {
     let file = crate::support::real_data("formats/parquet-testing/geospatial/geography-polygons.parquet");
     sandbox().ok(&format!("query probes.csv --polygons {file}")).says(&["spherical", "by up to"]);
 }
+
+#[test]
+fn geometries_with_different_srids_are_refused() {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.write("mixed.csv", "wkt\nSRID=3857;POINT(-8237642 4970241)\nSRID=4326;POINT(-74 40.7)\n");
+    sandbox.fails("query mixed.csv --bbox -80,30,-70,50", 1, &["mixed.csv", "SRID 4326", "3857"]);
+    sandbox.fails("query pings.csv --features mixed.csv --within 1m", 1, &["mixed.csv, feature 2", "SRID 4326"]);
+}

@@ -1,0 +1,88 @@
+"""Every example in the README and the manual runs, on small stand-ins for the files that it names."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from support import BINARY, DATA, FORMATS, SAMPLE, needs_data, run
+
+pytestmark = needs_data
+
+PAGES = [SAMPLE.parent / "README.md", *sorted(SAMPLE.parent.glob("docs/*.md"))]
+EXAMPLES = [
+    pytest.param(language, code, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, (language, code) in enumerate(re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL))
+    # Installing, testing and benchmarking are what CI itself does, or take too long for it.
+    if not re.match("cargo (test|bench)|pip ", code)
+]
+ENDPOINT = os.environ.get("POINTSIEVE_S3_ENDPOINT")
+PRELUDES = {
+    "sh": f"""set -eo pipefail
+cargo() {{ shift 3; pointsieve "$@"; }}
+duckdb() {{ {sys.executable} -c 'import sys, duckdb; duckdb.sql(sys.argv[2]).show()' "$@"; }}
+""",
+    "python": "import subprocess, distributed, duckdb, pyarrow\n",
+}
+CLIENT = """client = distributed.Client(
+    host="127.0.0.1", processes=False, dashboard_address=None, worker_dashboard_address="127.0.0.1:0"
+)
+"""
+
+
+@pytest.fixture(scope="module")
+def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder, rng = tmp_path_factory.mktemp("examples"), np.random.default_rng(1)
+    pings = pd.concat([pd.read_csv(SAMPLE / "pings.csv")] * 3).assign(time="2021-03-04T05:06:07Z", beds=200)
+    pings[["longitude", "latitude"]] = rng.normal([-73.99, 40.74], 0.02, (len(pings), 2))
+    for name in ["pings.csv", "pings/a.csv", "dump/a.csv.gz", "2025-03-31.csv.gz", "today.csv.gz"]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        pings.to_csv(folder / name, index=False)
+    for name in ("hospitals.csv", "schools.csv"):
+        pings[:20].to_csv(folder / name, index=False)
+    for store in ("store", "store-2025", "hospitals"):
+        run("build", folder / "pings.csv", "-o", folder / store)
+    run("tiles", folder / "store", "-o", folder / "tiles-2024", "--max-rows", 2000)
+    zips = gpd.read_parquet(DATA / "zcta.parquet").cx[-74.1:-73.9, 40.7:40.8]
+    zips.to_parquet(folder / "zcta.parquet")
+    zips.assign(state="CA").to_parquet(folder / "zcta_detailed.parquet")
+    zips.rename(columns={"zip": "ZCTA5CE20"}).to_file(folder / "zcta.shp.zip")
+    for name in ("zcta.zip", "tl_2020_us_zcta520.zip"):
+        shutil.copy(folder / "zcta.shp.zip", folder / name)
+    road = shapely.LineString([(-74, 40.7), (-73.98, 40.76)])
+    gpd.GeoDataFrame({"name": ["Broadway"]}, geometry=[road], crs=4326).to_file(folder / "roads.geojson")
+    pd.read_parquet(DATA / "ncss_earthquakes.parquet")[:1000].to_parquet(folder / "ncss_earthquakes.parquet")
+    shutil.copy(next(FORMATS.rglob("cb_2018_us_county_20m.zip")), folder)
+    shutil.copytree(SAMPLE, folder / "data")
+    return folder
+
+
+@pytest.mark.parametrize(("language", "code"), EXAMPLES)
+def test_an_example_runs(language: str, code: str, stand_ins: Path, tmp_path: Path) -> None:
+    shutil.copytree(stand_ins, tmp_path, dirs_exist_ok=True)
+    if re.search(r'build.*(-o store|"store")(?!.*--append)', code):
+        shutil.rmtree(tmp_path / "store")
+    environment = {"PATH": f"{BINARY.resolve().parent}{os.pathsep}{os.defpath}"}
+    script = PRELUDES[language] + CLIENT * ("client" in code) + code
+    if "s3://" in code:
+        environment["AWS_ENDPOINT_URL"] = ENDPOINT or pytest.skip("needs POINTSIEVE_S3_ENDPOINT")
+        environment |= {"AWS_ACCESS_KEY_ID": "dummy-key", "AWS_SECRET_ACCESS_KEY": "dummy-secret"}
+        prefix = f"s3://tests/{uuid.uuid4().hex}/"
+        script = script.replace("s3://", prefix)
+        for name in ("2025/a.csv.gz", "pings/a.csv", "today/a.csv"):
+            upload = ["query", "pings.csv", "--bbox=-75,40,-73,41", "--format=csv", "-o", f"{prefix}dump/{name}"]
+            subprocess.run([BINARY.resolve(), *upload], cwd=tmp_path, env=environment, check=True)
+    interpreter = "bash" if language == "sh" else sys.executable
+    done = subprocess.run(
+        [interpreter, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0 and "warning:" not in done.stderr.replace("warning: skipped", ""), done.stderr
