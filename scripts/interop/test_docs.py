@@ -34,7 +34,7 @@ duckdb() {{ {sys.executable} -c 'import sys, duckdb; duckdb.sql(sys.argv[2]).sho
     "python": "import subprocess, distributed, duckdb, pyarrow\n",
 }
 CLIENT = """client = distributed.Client(
-    host="127.0.0.1", processes=False, dashboard_address=None, worker_dashboard_address="127.0.0.1:0"
+    host="127.0.0.1", n_workers=1, dashboard_address=None, worker_dashboard_address="127.0.0.1:0"
 )
 """
 
@@ -60,7 +60,7 @@ def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
         shutil.copy(folder / "zcta.shp.zip", folder / name)
     road = shapely.LineString([(-74, 40.7), (-73.98, 40.76)])
     gpd.GeoDataFrame({"name": ["Broadway"]}, geometry=[road], crs=4326).to_file(folder / "roads.geojson")
-    pd.read_parquet(DATA / "ncss_earthquakes.parquet")[:1000].to_parquet(folder / "ncss_earthquakes.parquet")
+    pings.assign(time=pd.Timestamp("2021-03-04"), mag=3.5, type="eq").to_parquet(folder / "ncss_earthquakes.parquet")
     shutil.copy(next(FORMATS.rglob("cb_2018_us_county_20m.zip")), folder)
     shutil.copytree(SAMPLE, folder / "data")
     return folder
