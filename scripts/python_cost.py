@@ -32,10 +32,14 @@ def best(work: Callable[[], object], output: Path, runs: int) -> float:
 def main(program: str, folder: Path) -> None:
     points, store, result = folder / "points.csv", folder / "store", folder / "ours.parquet"
 
-    def compare(title: str, arguments: list[str | Path], in_python: Callable[[], object], output: Path, runs: int) -> None:
+    def compare(
+        title: str, arguments: list[str | Path], in_python: Callable[[], object], output: Path, runs: int
+    ) -> None:
         run = partial(subprocess.run, [program, *arguments, "-o", output, "--threads=2", "--quiet"], check=True)
         command, python = best(run, output, runs), best(in_python, output, runs)
-        print(f"{title}: command {command:.4f} s, Python {python:.4f} s, {python / command:.2f} times as long", flush=True)
+        print(
+            f"{title}: command {command:.4f} s, Python {python:.4f} s, {python / command:.2f} times as long", flush=True
+        )
 
     def query(polygons: Path) -> None:
         pointsieve.open(store, threads=2).query(polygons, id="zip").write(result)

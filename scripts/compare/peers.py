@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import duckdb_extension_spatial
 import numpy as np
+import pandas  # noqa: F401  (pyarrow would otherwise import it in the middle of a timed run)
 import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely

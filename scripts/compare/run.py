@@ -3,7 +3,7 @@
     python scripts/compare/run.py POINTSIEVE DIR [--peers shapely,duckdb,sedonadb] [--sets 1,100] [--limit SECONDS]
 
 pointsieve is timed as a whole process. Each figure is the best of three runs, or one run if that takes over
-ten seconds. It fails if a peer finds other rows.
+20 seconds. It fails if a peer finds other rows.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from peers import PEERS, connect_duckdb
 
 def best(measure: Callable[[], float]) -> float:
     first = measure()
-    return first if first > 10 else min(first, measure(), measure())
+    return first if first > 20 else min(first, measure(), measure())
 
 
 def time_command(output: Path, *command: object) -> float:
