@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 
 import distributed
-
 import pointsieve
 import pointsieve.dask
 
