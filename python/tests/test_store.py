@@ -164,6 +164,8 @@ def test_damage_fails_a_stream_and_never_shortens_it(points, tmp_path):
 
 def test_the_gil_is_released_and_ctrl_c_interrupts(tmp_path):
     """Only a Python thread feeds the pipe, and it never stops."""
+    # A process that was started in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.mkfifo(pipe := tmp_path / "points.csv")
 
     def feed():
