@@ -7,7 +7,7 @@
 //! same for all points in it: nothing if it lies east, west or south, and its eastern ends if it
 //! lies north. Along a chain of such edges the inner ends cancel, so the chain is one step.
 
-use super::{Bounds, BoxTree, Point};
+use super::{Bounds, BoxTree, Lanes, Point, lanes_of};
 
 /// Each node holds 2^3 nodes of the level below, or as many consecutive edges.
 const FAN_OUT_BITS: u32 = 3;
@@ -78,39 +78,31 @@ impl<F: FnMut(Point, Point) -> bool> Walk<'_, F> {
     /// Visits the children of one node, which start at `first` on `level`.
     fn nodes(&mut self, tree: &RingTree, ring: &[Point], level: usize, first: usize) -> bool {
         let shift = FAN_OUT_BITS * (level as u32 + 1);
-        for (node, node_box) in (first..).zip(tree.levels[level][first..].iter().take(FAN_OUT)) {
-            let (start, end) = (node << shift, ((node + 1) << shift).min(ring.len() - 1));
-            if !node_box.intersects(self.bounds) {
-                self.pass(node_box.south, ring[start], ring[end]);
-                continue;
-            }
-            let go_on = match level {
-                0 => self.edges(&ring[start..=end]),
-                _ => self.nodes(tree, ring, level - 1, node * FAN_OUT),
-            };
-            if !go_on {
-                return false;
-            }
-        }
-        true
+        let ends = |node: usize| (node << shift, ((node + 1) << shift).min(ring.len() - 1));
+        let chain = |(node, node_box): (usize, &Bounds)| (*node_box, ring[ends(node).0], ring[ends(node).1]);
+        let near = self.sift((first..).zip(tree.levels[level][first..].iter().take(FAN_OUT)).map(chain));
+        lanes_of(near).map(|child| first + child).all(|node| match level {
+            0 => self.edges(&ring[ends(node).0..=ends(node).1]),
+            _ => self.nodes(tree, ring, level - 1, node * FAN_OUT),
+        })
     }
 
     #[inline]
     fn edges(&mut self, chain: &[Point]) -> bool {
-        chain.array_windows().all(|&[a, b]| {
-            let edge_box = Bounds::at(a).union(Bounds::at(b));
-            if edge_box.intersects(self.bounds) {
-                return (self.near)(a, b);
-            }
-            self.pass(edge_box.south, a, b);
-            true
-        })
+        let near = self.sift(chain.array_windows().map(|&[a, b]| (Bounds::at(a).union(Bounds::at(b)), a, b)));
+        lanes_of(near).all(|edge| (self.near)(chain[edge], chain[edge + 1]))
     }
 
-    /// Counts a chain from `a` to `b` that is clear of the box.
-    #[inline]
-    fn pass(&mut self, chain_south: f64, a: Point, b: Point) {
-        let east = self.bounds.east;
-        self.far_parity ^= (chain_south > self.bounds.north) & ((a[0] > east) != (b[0] > east));
+    /// Counts the chains that are clear of the box, and returns the others. Each is its own box and its two ends.
+    /// There is no branch, since none here could be predicted.
+    #[inline(always)]
+    fn sift(&mut self, chains: impl Iterator<Item = (Bounds, Point, Point)>) -> Lanes {
+        let (bounds, mut near, mut parity) = (*self.bounds, 0, false);
+        for (lane, (own, a, b)) in chains.enumerate() {
+            near |= Lanes::from(own.intersects(&bounds)) << lane;
+            parity ^= (own.south > bounds.north) & ((a[0] > bounds.east) != (b[0] > bounds.east));
+        }
+        self.far_parity ^= parity;
+        near
     }
 }

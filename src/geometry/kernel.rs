@@ -67,9 +67,9 @@ impl Isa {
         let levels = [
             (Level::Baseline, true),
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx2, is_x86_feature_detected!("avx2")),
+            (Level::Avx2, has_avx2()),
             #[cfg(target_arch = "x86_64")]
-            (Level::Avx512, is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq")),
+            (Level::Avx512, has_avx2() && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq")),
         ];
         levels.into_iter().filter_map(|(level, present)| present.then_some(Self(level)))
     }
@@ -84,6 +84,15 @@ impl Isa {
     }
 }
 
+/// With the instructions on bits that came at the same time.
+#[cfg(target_arch = "x86_64")]
+fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+}
+
 /// Defines a method of [`Isa`] that runs the body as compiled for that instruction set.
 macro_rules! for_each_isa {
     ($(#[$doc:meta])* $vis:vis fn $name:ident($($arg:ident: $type:ty),*) -> $result:ty $body:block) => {
@@ -94,12 +103,12 @@ macro_rules! for_each_isa {
                 #[inline(always)]
                 fn portable($($arg: $type),*) -> $result $body
                 #[cfg(target_arch = "x86_64")]
-                #[target_feature(enable = "avx2")]
+                #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
                 fn avx2($($arg: $type),*) -> $result {
                     portable($($arg),*)
                 }
                 #[cfg(target_arch = "x86_64")]
-                #[target_feature(enable = "avx512f,avx512dq")]
+                #[target_feature(enable = "avx512f,avx512dq,bmi1,bmi2,popcnt")]
                 fn avx512($($arg: $type),*) -> $result {
                     portable($($arg),*)
                 }
@@ -145,9 +154,13 @@ fn span(values: &[f64]) -> (f64, f64) {
             highs[lane] = higher(highs[lane], vector[lane]);
         }
     }
-    let low = rest.iter().copied().fold(lows.into_iter().fold(f64::INFINITY, lower), lower);
-    let high = rest.iter().copied().fold(highs.into_iter().fold(f64::NEG_INFINITY, higher), higher);
-    (low, high)
+    // If it sees what becomes of the lanes, it shuffles them in the loop, which is then seven times as slow.
+    let (lows, highs) = std::hint::black_box((lows, highs));
+    let join = |lanes: [f64; WIDTH], pick: fn(f64, f64) -> f64| {
+        let [a, b, c, d] = std::array::from_fn(|lane| pick(lanes[lane], lanes[lane + WIDTH / 2]));
+        rest.iter().copied().fold(pick(pick(a, c), pick(b, d)), pick)
+    };
+    (join(lows, lower), join(highs, higher))
 }
 
 for_each_isa! {
