@@ -23,20 +23,34 @@ impl TextBuilder {
         Self { bytes: Vec::with_capacity(bytes + SHORT), ends, null_rows: Vec::new() }
     }
 
+    /// An empty cell is null.
+    #[inline]
+    pub fn push(&mut self, cell: &[u8]) {
+        self.null_rows.extend(cell.is_empty().then_some(self.ends.len() - 1));
+        self.bytes.extend_from_slice(cell);
+        self.ends.push(self.bytes.len() as i32);
+    }
+
+    /// Each cell is a text, a place in it, and whether it is valid.
     #[inline(always)]
-    pub fn push(&mut self, source: &[u8], cell: Range<usize>, is_valid: bool) {
-        let end = self.bytes.len() + cell.len();
-        match source[cell.start..].first_chunk::<SHORT>() {
-            Some(window) if cell.len() <= SHORT => {
-                self.bytes.extend_from_slice(window);
-                self.bytes.truncate(end);
+    pub fn extend<'a>(&mut self, cells: impl ExactSizeIterator<Item = (&'a [u8], Range<u32>, bool)> + Clone) {
+        let (first_row, mut end) = (self.ends.len() - 1, self.bytes.len());
+        self.bytes.resize(end + cells.clone().map(|(_, cell, _)| cell.len()).sum::<usize>() + SHORT, 0);
+        self.ends.resize(first_row + 1 + cells.len(), 0);
+        let (bytes, ends) = (&mut self.bytes[..], &mut self.ends[first_row + 1..]);
+        for (row, ((text, cell, is_valid), own_end)) in cells.zip(ends).enumerate() {
+            let (text, length) = (&text[cell.start as usize..], cell.len());
+            match text.first_chunk::<SHORT>() {
+                Some(window) if length <= SHORT => bytes[end..end + SHORT].copy_from_slice(window),
+                _ => copy_long(&mut bytes[end..end + length], &text[..length]),
             }
-            _ => self.bytes.extend_from_slice(&source[cell]),
+            end += length;
+            *own_end = end as i32;
+            if !is_valid {
+                self.null_rows.push(first_row + row);
+            }
         }
-        if !is_valid {
-            self.null_rows.push(self.ends.len() - 1);
-        }
-        self.ends.push(end as i32);
+        self.bytes.truncate(end);
     }
 
     pub fn finish(mut self) -> Result<StringArray> {
@@ -49,4 +63,10 @@ impl TextBuilder {
         self.null_rows.iter().for_each(|&row| nulls.set_bit(row, false));
         StringArray::try_new(OffsetBuffer::new(self.ends.into()), self.bytes.into(), nulls.finish()).encoding()
     }
+}
+
+/// Apart, or the compiler joins it with the short copy into one call.
+#[inline(never)]
+fn copy_long(to: &mut [u8], from: &[u8]) {
+    to.copy_from_slice(from);
 }

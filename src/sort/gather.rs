@@ -45,17 +45,16 @@ impl Column {
             }
             Self::Other(pieces) if *pieces[0].data_type() == DataType::Utf8 => {
                 let pieces: Vec<_> = pieces.iter().map(|piece| piece.as_string::<i32>()).collect();
+                let pieces: Vec<_> =
+                    pieces.iter().map(|piece| (piece.value_data(), piece.value_offsets(), piece.nulls())).collect();
                 // The offsets are fetched first, so that their cache misses overlap.
                 let cell = |(piece, row): (usize, usize)| {
-                    let offsets = pieces[piece].value_offsets();
-                    (piece as u32, offsets[row] as u32, offsets[row + 1] as u32, pieces[piece].is_valid(row))
+                    let (text, offsets, nulls) = pieces[piece];
+                    (text, offsets[row] as u32..offsets[row + 1] as u32, nulls.is_none_or(|nulls| nulls.is_valid(row)))
                 };
                 let cells: Vec<_> = places.map(cell).collect();
-                let bytes = cells.iter().map(|cell| (cell.2 - cell.1) as usize).sum();
-                let mut texts = TextBuilder::with_capacity(cells.len(), bytes);
-                for (piece, start, end, is_valid) in cells {
-                    texts.push(pieces[piece as usize].value_data(), start as usize..end as usize, is_valid);
-                }
+                let mut texts = TextBuilder::with_capacity(cells.len(), 0);
+                texts.extend(cells.iter().cloned());
                 Ok(Arc::new(texts.finish()?))
             }
             Self::Other(pieces) => {

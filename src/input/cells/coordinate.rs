@@ -1,9 +1,12 @@
 //! Coordinates written as text.
 
+use std::ops::Range;
+
 use arrow_array::{Float64Array, StringArray};
 use arrow_buffer::NullBuffer;
 
 use super::typed::parse_double;
+use crate::geometry::Isa;
 
 /// Whether a cell is one of the usual ways to write "no value".
 pub fn is_missing(cell: &[u8]) -> bool {
@@ -23,8 +26,27 @@ pub fn parse_coordinate(cell: &[u8]) -> Option<f64> {
 #[derive(Default)]
 pub struct CoordinateColumn {
     values: Vec<f64>,
+    gaps: Gaps,
+}
+
+#[derive(Default)]
+struct Gaps {
     null_rows: Vec<usize>,
     unreadable: Vec<(usize, String)>,
+}
+
+impl Gaps {
+    /// The cell's number or else, with the row noted, zero.
+    #[inline]
+    fn read(&mut self, cell: &[u8], row: usize) -> f64 {
+        parse_coordinate(cell).unwrap_or_else(|| {
+            self.null_rows.push(row);
+            if !is_missing(cell) {
+                self.unreadable.push((row, String::from_utf8_lossy(cell).into()));
+            }
+            0.0
+        })
+    }
 }
 
 impl CoordinateColumn {
@@ -40,37 +62,33 @@ impl CoordinateColumn {
 
     #[inline]
     pub fn push(&mut self, cell: &[u8]) {
-        let value = fast_float2::parse(cell).unwrap_or_else(|_| self.unusual(cell));
-        self.values.push(value);
+        self.values.push(self.gaps.read(cell, self.values.len()));
     }
 
-    #[inline]
-    pub fn push_number(&mut self, value: f64) {
-        self.values.push(value);
-    }
-
-    #[cold]
-    fn unusual(&mut self, cell: &[u8]) -> f64 {
-        parse_coordinate(cell).unwrap_or_else(|| {
-            self.null_rows.push(self.values.len());
-            if !is_missing(cell) {
-                self.unreadable.push((self.values.len(), String::from_utf8_lossy(cell).into()));
+    /// Adds the cells at those places in `text`.
+    pub fn extend(&mut self, text: &[u8], cells: &[Range<u32>]) {
+        let first_row = self.values.len();
+        if Isa::best().short_decimals(text, cells, &mut self.values) {
+            return;
+        }
+        for ((row, value), cell) in self.values.iter_mut().enumerate().skip(first_row).zip(cells) {
+            if value.is_nan() {
+                *value = self.gaps.read(&text[cell.start as usize..cell.end as usize], row);
             }
-            0.0
-        })
+        }
     }
 
     /// The numbers and, if there was any, the unreadable text in the rows where it stood.
     pub fn finish(self) -> (Float64Array, Option<StringArray>) {
-        let rows = self.values.len();
-        let nulls = (!self.null_rows.is_empty()).then(|| {
+        let (rows, Gaps { null_rows, unreadable }) = (self.values.len(), self.gaps);
+        let nulls = (!null_rows.is_empty()).then(|| {
             let mut valid = vec![true; rows];
-            self.null_rows.iter().for_each(|&row| valid[row] = false);
+            null_rows.iter().for_each(|&row| valid[row] = false);
             NullBuffer::from(valid)
         });
-        let text = (!self.unreadable.is_empty()).then(|| {
+        let text = (!unreadable.is_empty()).then(|| {
             let mut cells = vec![None; rows];
-            self.unreadable.iter().for_each(|(row, text)| cells[*row] = Some(text.as_str()));
+            unreadable.iter().for_each(|(row, text)| cells[*row] = Some(text.as_str()));
             StringArray::from(cells)
         });
         (Float64Array::new(self.values.into(), nulls), text)

@@ -4,6 +4,7 @@
 //! then is its type chosen, so a late surprise widens it and no earlier value has been respelled.
 
 mod coordinate;
+mod decimal;
 mod evidence;
 mod moment;
 mod typed;

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, BooleanArray, PrimitiveArray, StringArray, new_null_array};
+use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{DataType, TimeUnit};
 
 use super::{Moment, is_missing};
 use crate::columnar;
 use crate::error::Error;
+use crate::geometry::Isa;
 use crate::words::{listed, quoted};
 
 /// A type that a column can be told to have.
@@ -90,20 +92,9 @@ impl ColumnType {
 /// A cell that says "no value" and is no value of the type becomes null. The error names the first other misfit.
 pub fn parse_column(cells: &StringArray, to: &DataType) -> Result<ArrayRef, String> {
     use TimeUnit::{Microsecond, Nanosecond};
-    fn each<T: ArrowPrimitiveType>(
-        cells: &StringArray,
-        to: &DataType,
-        parse: impl Fn(&[u8]) -> Option<T::Native>,
-    ) -> Result<ArrayRef, String> {
-        let mut values = PrimitiveArray::<T>::builder(cells.len());
-        for cell in cells {
-            values.append_option(parse_cell(cell, to, &parse)?);
-        }
-        Ok(Arc::new(values.finish().with_data_type(to.clone())))
-    }
     match to {
         DataType::Int64 => each::<Int64Type>(cells, to, parse_integer),
-        DataType::Float64 => each::<Float64Type>(cells, to, parse_double),
+        DataType::Float64 => doubles(cells),
         DataType::Date32 => each::<Date32Type>(cells, to, parse_date),
         DataType::Timestamp(Microsecond, zone) => {
             each::<TimestampMicrosecondType>(cells, to, |cell| parse_timestamp::<1000>(cell, zone.is_some()))
@@ -123,6 +114,42 @@ pub fn parse_column(cells: &StringArray, to: &DataType) -> Result<ArrayRef, Stri
         }
         _ => columnar::convert(&(Arc::new(cells.clone()) as ArrayRef), to).map_err(|error| error.to_string()),
     }
+}
+
+fn each<T: ArrowPrimitiveType>(
+    cells: &StringArray,
+    to: &DataType,
+    parse: impl Fn(&[u8]) -> Option<T::Native>,
+) -> Result<ArrayRef, String> {
+    complete::<T>(vec![T::Native::default(); cells.len()], |_| true, cells, to, parse)
+}
+
+fn doubles(cells: &StringArray) -> Result<ArrayRef, String> {
+    let places: Vec<_> = cells.value_offsets().array_windows().map(|&[start, end]| start as u32..end as u32).collect();
+    let mut values = Vec::with_capacity(cells.len());
+    Isa::best().short_decimals(cells.value_data(), &places, &mut values);
+    complete::<Float64Type>(values, f64::is_nan, cells, &DataType::Float64, parse_double)
+}
+
+/// Parses the cells whose values are still lacking.
+#[inline]
+fn complete<T: ArrowPrimitiveType>(
+    mut values: Vec<T::Native>,
+    is_lacking: impl Fn(T::Native) -> bool,
+    cells: &StringArray,
+    to: &DataType,
+    parse: impl Fn(&[u8]) -> Option<T::Native>,
+) -> Result<ArrayRef, String> {
+    let mut nulls = NullBufferBuilder::new_with_len(values.len());
+    for (row, value) in values.iter_mut().enumerate() {
+        if is_lacking(*value) || cells.is_null(row) {
+            *value = parse_cell(cells.is_valid(row).then(|| cells.value(row)), to, &parse)?.unwrap_or_else(|| {
+                nulls.set_bit(row, false);
+                T::Native::default()
+            });
+        }
+    }
+    Ok(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish()).with_data_type(to.clone())))
 }
 
 #[inline]

@@ -3,8 +3,8 @@
 //! The `csv` crate reads a stream from its start. Here a file is cut anywhere for threads, and one
 //! stray quote must cost one line, not swallow the rest; so finding records is done by hand.
 
+mod grid;
 mod header;
-mod plain;
 mod records;
 mod slabs;
 mod table;

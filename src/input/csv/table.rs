@@ -1,17 +1,21 @@
 //! Splits a slab of records into columns.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringArray};
 use serde::{Deserialize, Serialize};
 
-use super::plain::{self, Cell};
+use super::grid::Grid;
 use super::records::{Dialect, Field, is_blank};
 use crate::columnar::TextBuilder;
 use crate::error::{Error, Place, Result};
 use crate::input::cells::{ColumnType, CoordinateColumn};
 use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 use crate::words::{counted, quoted, size};
+
+/// The fast path takes a stretch of this size or leaves it. With its cells' places, it fits the nearest cache.
+const STRETCH_BYTES: usize = 12 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -72,6 +76,16 @@ enum Builder {
     Text(TextBuilder),
 }
 
+impl Builder {
+    fn extend(&mut self, text: &[u8], cells: &[Range<u32>]) {
+        match self {
+            Self::Skip => {}
+            Self::Coordinate(column) => column.extend(text, cells),
+            Self::Text(column) => column.extend(cells.iter().map(|cell| (text, cell.clone(), !cell.is_empty()))),
+        }
+    }
+}
+
 impl TableReader<'_> {
     pub fn read(&self, text: &[u8], lines: usize) -> Result<Slab> {
         let builder = |role: &Role| match role {
@@ -80,26 +94,27 @@ impl TableReader<'_> {
             Role::Text => Builder::Text(TextBuilder::with_capacity(lines + 1, text.len() / self.roles.len())),
         };
         let mut builders: Vec<_> = self.roles.iter().map(builder).collect();
-        let is_utf8 = str::from_utf8(text).is_ok();
+        let is_utf8 = text.is_ascii() || str::from_utf8(text).is_ok();
         let inspect_all =
             !is_utf8 || !self.checks.is_empty() || builders.len() == 1 || text.len() > self.dialect.most_record_bytes;
         // Only a line that starts as the header does can be the header again.
         let header_start = self.names[0].bytes().next();
         let (mut slab, mut fields, mut start) = (Slab::default(), Vec::new(), 0);
         let mut counted_to = (0, 1);
-        let is_plain = !inspect_all && plain::suits(self.dialect, self.names, self.roles);
-        let mut cells = vec![Cell::default(); builders.len()];
+        let (mut grid, mut tried_to) = (Grid::default(), if inspect_all { text.len() } else { 0 });
         while start < text.len() {
-            if is_plain && let Some(end) = plain::record(self.dialect, self.roles, text, start, &mut cells) {
-                for (builder, cell) in builders.iter_mut().zip(&cells) {
-                    match builder {
-                        Builder::Skip => {}
-                        Builder::Coordinate(column) => column.push_number(cell.number),
-                        Builder::Text(column) => column.push(text, cell.text.clone(), !cell.text.is_empty()),
-                    }
+            if start >= tried_to {
+                let rest = &text[start..];
+                let stretch = &rest[..self.dialect.boundary(rest, STRETCH_BYTES, true).unwrap_or(rest.len())];
+                tried_to = start + stretch.len();
+                if grid.fill(stretch, self.dialect, builders.len()) && !self.may_have_header(stretch) {
+                    builders
+                        .iter_mut()
+                        .enumerate()
+                        .for_each(|(column, builder)| builder.extend(rest, grid.column(column)));
+                    (start, slab.rows) = (tried_to, slab.rows + grid.rows());
+                    continue;
                 }
-                (start, slab.rows) = (end, slab.rows + 1);
-                continue;
             }
             let record = self.dialect.record(text, start, &mut fields);
             let bytes = std::mem::replace(&mut start, record.end)..record.end;
@@ -131,10 +146,7 @@ impl TableReader<'_> {
                 match builder {
                     Builder::Skip => {}
                     Builder::Coordinate(column) => column.push(&field.value(text)),
-                    Builder::Text(column) => {
-                        let cell = field.value(text);
-                        column.push(&cell, 0..cell.len(), !cell.is_empty());
-                    }
+                    Builder::Text(column) => column.push(&field.value(text)),
                 }
             }
             slab.rows += 1;
@@ -151,6 +163,11 @@ impl TableReader<'_> {
             }
         }
         Ok(slab)
+    }
+
+    fn may_have_header(&self, text: &[u8]) -> bool {
+        self.names.iter().any(|name| !name.is_empty())
+            && self.names.iter().all(|name| memchr::memmem::find(text, name.as_bytes()).is_some())
     }
 
     /// Files joined with `cat` have their header, and perhaps its byte order mark, once for each part.

@@ -59,3 +59,41 @@ fn whatever_is_written_with_quotes_is_read_back() {
 fn names_become_unique_without_taking_one_that_is_written() {
     assert_eq!(unique_names(&["a", "", "A", "a_2"].map(String::from)), ["a", "column2", "A_3", "a_2"]);
 }
+
+#[test]
+fn a_table_is_the_same_with_and_without_the_fast_path() {
+    let (names, roles) =
+        (["lat", "note", "", "lon"].map(String::from), [Role::Coordinate, Role::Text, Role::Skip, Role::Coordinate]);
+    let odd_lines = [
+        "lat,note,,lon",
+        "\"lat\",\"note\",\"\",\"lon\"",
+        "",
+        "1,2",
+        "1,\"a\"\"b\",,2",
+        "1,5\" nail,,2",
+        "1,\"open,,2",
+    ];
+    let odd_numbers = ["", "NA", "nan", "north", " 1.5", "\"1,5\"", "1e1", "-0", "40.123456789012345"];
+    let notes = ["", "\"\"", "é", "\"a,\nb\"", "a note that is too long for a copy of fixed size"];
+    for seed in 0..30 {
+        let rng = &mut Rng::with_seed(seed);
+        let number = |rng: &mut Rng| match rng.u8(..50) {
+            0 => rng.choice(odd_numbers).unwrap().into(),
+            _ => format!("{:.*}", rng.usize(..9), rng.f64() * 360.0 - 180.0),
+        };
+        let line = |_| match rng.u32(..1000) {
+            0 => rng.choice(odd_lines).unwrap().into(),
+            _ => format!("{},{},7,{}", number(rng), rng.choice(notes).unwrap(), number(rng)),
+        };
+        let text = (0..3000).map(line).collect::<Vec<String>>().join(["\n", "\r\n"][seed as usize % 2]);
+        let read = |checks| {
+            let dialect = Dialect { most_record_bytes: MOST_RECORD_BYTES, ..COMMAS };
+            let reader = TableReader { dialect, names: &names, roles: &roles, checks, decimal_mark: b'.' };
+            let slab = reader.read(text.as_bytes(), 0).unwrap();
+            let malformed: Vec<_> = slab.malformed.into_iter().map(|line| (line.line, line.text)).collect();
+            (slab.columns, slab.unreadable, slab.rows, slab.repeated_headers, malformed)
+        };
+        // With a type to check, each record is split by itself.
+        assert!(read(&[]) == read(&[(1, crate::ColumnType::Text)]), "seed {seed}");
+    }
+}

@@ -1,0 +1,160 @@
+//! The fast path: finds all the cells of a stretch of ordinary records at once. Each column is then
+//! read in a loop of its own, where no cell has to wait for the end of the one before.
+
+use std::ops::Range;
+
+use wide::u8x16;
+
+use super::records::Dialect;
+use crate::geometry::{Isa, Level, for_each_isa};
+
+const BLOCK: usize = 64;
+
+#[derive(Default)]
+pub struct Grid {
+    /// Where each cell starts, row by row, and where the next would.
+    starts: Vec<u32>,
+    /// The places of the values, column by column.
+    cells: Vec<Range<u32>>,
+    rows: usize,
+}
+
+#[derive(Default)]
+struct Census {
+    quotes: usize,
+    newlines: usize,
+}
+
+impl Grid {
+    /// Whether `text` is whole records of `width` cells, with no quote but those around a whole cell.
+    /// If so, the cells are those that [`Dialect::record`] would give.
+    pub fn fill(&mut self, text: &[u8], dialect: Dialect, width: usize) -> bool {
+        if dialect.is_spaced || !dialect.quotes || u32::try_from(text.len()).is_err() {
+            return false;
+        }
+        let Census { mut quotes, newlines: rows } = Isa::best().find_cells(text, dialect, &mut self.starts);
+        let (starts, cells) = (&self.starts[..], &mut self.cells);
+        if starts.len() != rows * width + 1
+            || starts[rows * width] as usize != text.len()
+            || (1..rows + 1).any(|row| text[starts[row * width] as usize - 1] != dialect.newline)
+        {
+            return false;
+        }
+        cells.clear();
+        for column in 0..width {
+            let records = starts[..rows * width].chunks_exact(width).zip(starts[1..].chunks_exact(width));
+            cells.extend(records.map(move |(starts, nexts)| starts[column]..nexts[column] - 1));
+        }
+        let bytes = |cell: &Range<u32>| &text[cell.start as usize..cell.end as usize];
+        if memchr::memchr(b'\r', text).is_some() {
+            for cell in &mut cells[(width - 1) * rows..] {
+                cell.end -= bytes(cell).iter().rev().take_while(|&&byte| byte == b'\r').count() as u32;
+            }
+        }
+        if quotes > 0 {
+            for cell in cells.iter_mut().filter(|cell| matches!(bytes(cell), [b'"', .., b'"'])) {
+                (*cell, quotes) = (cell.start + 1..cell.end - 1, quotes - 2);
+            }
+        }
+        self.rows = rows;
+        quotes == 0
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The places of a column's values in the text that filled the grid.
+    pub fn column(&self, column: usize) -> &[Range<u32>] {
+        &self.cells[column * self.rows..][..self.rows]
+    }
+}
+
+for_each_isa! {
+    /// Takes every quote to open or close a cell, which is for the caller to check.
+    fn find_cells(text: &[u8], dialect: Dialect, starts: &mut Vec<u32>) -> Census {
+        let (blocks, rest) = text.as_chunks::<BLOCK>();
+        let (mut last, mut census, mut is_in_quotes) = ([0; BLOCK], Census::default(), 0);
+        last[..rest.len()].copy_from_slice(rest);
+        starts.clear();
+        starts.push(0);
+        for (index, block) in blocks.iter().chain([&last]).enumerate() {
+            let present = if index < blocks.len() { u64::MAX } else { (1 << rest.len()) - 1 };
+            let (quotes, mut quoted) = (places_of(b'"', block), is_in_quotes);
+            if quotes != 0 {
+                quoted ^= [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |odd, reach| odd ^ odd << reach);
+                is_in_quotes = 0u64.wrapping_sub(quoted >> 63);
+                census.quotes += quotes.count_ones() as usize;
+            }
+            let newlines = places_of(dialect.newline, block) & !quoted;
+            let mut ends = (places_of(dialect.delimiter, block) & !quoted & present) | newlines;
+            census.newlines += newlines.count_ones() as usize;
+            // Eight at a time, with the excess cut off again, so that the loop's end is seldom mispredicted.
+            let length = starts.len() + ends.count_ones() as usize;
+            while ends != 0 {
+                starts.extend([(); 8].map(|()| {
+                    let place = ends.trailing_zeros();
+                    ends &= ends.wrapping_sub(1);
+                    (index * BLOCK) as u32 + place + 1
+                }));
+            }
+            starts.truncate(length);
+        }
+        census
+    }
+}
+
+/// A bit for each byte that is the wanted one.
+#[inline(always)]
+fn places_of(wanted: u8, block: &[u8; BLOCK]) -> u64 {
+    let places = |bytes: &[u8; 16]| u64::from(u8x16::from_array(*bytes).simd_eq(u8x16::splat(wanted)).to_bitmask());
+    block.as_chunks().0.iter().rev().fold(0, |later, bytes| later << 16 | places(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::COMMAS;
+    use super::*;
+
+    #[test]
+    fn what_the_fast_path_takes_it_reads_as_the_full_one_does() {
+        let (mut rng, mut grid, mut taken) = (fastrand::Rng::with_seed(1), Grid::default(), 0);
+        let litter = ["\"", "\"a\"", "\"\"", "\r", "\n", ",", " ", "é", "\0"];
+        for _ in 0..20_000 {
+            let dialect = Dialect { newline: if rng.u8(..4) == 0 { b'\r' } else { b'\n' }, ..COMMAS };
+            let (width, mut text) = (rng.usize(2..5), String::new());
+            for index in 1..=width * rng.usize(1..6) {
+                let digits = "7".repeat(rng.usize(..20));
+                let mut cell = if rng.u8(..3) == 0 { format!("\"{digits}\"") } else { digits };
+                while rng.u8(..8) == 0 {
+                    let ends = [0, cell.len(), cell.floor_char_boundary(rng.usize(..=cell.len()))];
+                    cell.insert_str(ends[rng.usize(..3)], litter[rng.usize(..litter.len())]);
+                }
+                text.extend(cell.chars().chain([if index % width == 0 { dialect.newline.into() } else { ',' }]));
+            }
+            let (case, text) = (&text, text.as_bytes());
+            if !grid.fill(text, dialect, width) {
+                continue;
+            }
+            for isa in Isa::available() {
+                let mut starts = Vec::new();
+                isa.find_cells(text, dialect, &mut starts);
+                assert_eq!(starts, grid.starts, "{case:?} with {isa:?}");
+            }
+            let (mut start, mut fields) = (0, Vec::new());
+            for row in 0..grid.rows() {
+                let record = dialect.record(text, start, &mut fields);
+                let full: Vec<_> = fields.iter().map(|field| field.value(text)).collect();
+                let fast: Vec<_> = (0..width)
+                    .map(|column| &grid.column(column)[row])
+                    .map(|cell| &text[cell.start as usize..cell.end as usize])
+                    .collect();
+                assert!(full == fast && !record.has_stray_quote, "{case:?}");
+                start = record.end;
+            }
+            assert_eq!(start, text.len(), "{case:?}");
+            taken += 1;
+        }
+        assert!((8_000..16_000).contains(&taken), "{taken}");
+    }
+}
