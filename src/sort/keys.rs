@@ -12,6 +12,8 @@ use super::radix;
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
 
+const SEARCH_STEP: usize = 64;
+
 /// One key, as bytes that compare as the key does.
 pub type Key = Vec<u8>;
 
@@ -42,7 +44,10 @@ pub fn rows_before(batch: &RecordBatch, limit: &[u8], inclusive: bool) -> usize 
     let is_before = |key: &[u8]| key < limit || (inclusive && key == limit);
     if let Some(numbers) = column(batch).as_primitive_opt::<UInt64Type>() {
         let limit = u64::from_be_bytes(limit.try_into().unwrap_or_default());
-        return numbers.values().partition_point(|&key| key < limit || (inclusive && key == limit));
+        let (keys, is_before) = (numbers.values(), |&key: &u64| key < limit || (inclusive && key == limit));
+        // Few are, and a search from the middle would miss the cache at each step.
+        let start = keys.iter().step_by(SEARCH_STEP).skip(1).take_while(|key| is_before(key)).count() * SEARCH_STEP;
+        return start + keys[start..keys.len().min(start + SEARCH_STEP)].partition_point(is_before);
     }
     let keys = column(batch).as_binary::<i32>();
     let (mut low, mut high) = (0, keys.len());

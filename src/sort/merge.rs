@@ -120,7 +120,7 @@ impl<'a> Merger<'a> {
             && let Some(Reverse((_, run))) = upcoming.pop()
             && let Some((segment, frame)) = self.cursors[run].take_frame(folder)?
         {
-            bytes += frame.bytes();
+            bytes += frame.bytes().max(frame.rows as usize * self.row_bytes);
             chosen.push((run, segment, frame));
             upcoming.extend(entry((run, &self.cursors[run])));
         }

@@ -6,6 +6,7 @@
 mod gather;
 mod keys;
 mod merge;
+mod packing;
 mod radix;
 mod recipe;
 mod segment;
@@ -81,7 +82,7 @@ impl Workspace {
     /// How much a merge sorts at a time: enough to spread its cost for each run, yet in the cache.
     /// Remote frames are fetched together, so there it takes more.
     fn round_bytes(&self) -> usize {
-        (self.folder.parallelism().max(4) * 2 * self.frame_bytes()).max(2 << 20).min(self.memory / 8)
+        (self.folder.parallelism().max(4) * 4 * self.frame_bytes()).max(4 << 20).min(self.memory / 8)
     }
 
     fn new_segment(&self) -> Result<SegmentWriter> {

@@ -1,7 +1,7 @@
 //! Sorts words by parting them on their leading bits, until the parts are small enough to be compared.
 //! Points cluster, so passes over the trailing bits would cost more and part less.
 
-const MOST_DIGIT_BITS: u32 = 11;
+const MOST_DIGIT_BITS: u32 = 14;
 const FEW_WORDS: usize = 256;
 
 pub fn sort(words: &mut [u64]) {
@@ -19,13 +19,13 @@ fn sort_beside(words: &mut [u64], spare: &mut [u64]) {
     let bits = (words.len().ilog2() - 1).min(MOST_DIGIT_BITS).min(top);
     let digit = |word: u64| (word >> (top - bits)) as usize & ((1 << bits) - 1);
     let mut places = vec![0u32; 1 << bits];
-    words.iter().for_each(|&word| places[digit(word)] += 1);
+    in_turns(words, |word| places[digit(word)] += 1);
     places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
-    for &word in words.iter() {
+    in_turns(words, |word| {
         let place = &mut places[digit(word)];
         spare[*place as usize] = word;
         *place += 1;
-    }
+    });
     let mut start = 0;
     for end in places.into_iter().map(|end| end as usize) {
         if end > start {
@@ -36,13 +36,24 @@ fn sort_beside(words: &mut [u64], spare: &mut [u64]) {
     }
 }
 
+/// Takes a word from each quarter in turn. Neighbours mostly share a digit, and each would wait for the other's count.
+#[inline(always)]
+fn in_turns(words: &[u64], mut take: impl FnMut(u64)) {
+    let length = words.len() / 4;
+    let quarters = [0, 1, 2, 3].map(|quarter| &words[quarter * length..][..length]);
+    for index in 0..length {
+        quarters.map(|quarter| quarter[index]).into_iter().for_each(&mut take);
+    }
+    words[4 * length..].iter().copied().for_each(take);
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
     fn it_equals_a_comparison_sort() {
         let mut rng = fastrand::Rng::with_seed(1);
         for (count, mask) in
-            [(5000, u64::MAX), (5000, 0xf000_0000_0000_ffff), (5000, 7), (50_000, 0xff00_0f00_000f_ffff)]
+            [(5000, u64::MAX), (5000, 0xf000_0000_0000_ffff), (5003, 7), (50_000, 0xff00_0f00_000f_ffff)]
         {
             let mut words: Vec<_> = (0..count).map(|_| rng.u64(..) & mask).collect();
             let mut expected = words.clone();

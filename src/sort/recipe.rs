@@ -3,11 +3,12 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, UInt64Array};
-use arrow_schema::DataType;
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow_schema::{DataType, Schema};
 
 use super::keys::with_keys;
-use crate::columnar::Positions;
+use super::packing;
+use crate::columnar::{self, Positions};
 use crate::curve::Sort;
 use crate::error::{OrEncoding, Result};
 
@@ -37,9 +38,29 @@ pub fn gives_keys(batch: &RecordBatch) -> bool {
     batch.schema_ref().metadata().contains_key(RECIPE)
 }
 
+/// The sort, and the places of the coordinates.
+fn recipe(batch: &RecordBatch) -> Result<Option<(Sort, usize, usize)>> {
+    batch.schema_ref().metadata().get(RECIPE).map(|recipe| serde_json::from_str(recipe)).transpose().encoding()
+}
+
+/// A frame as it is written.
+pub fn shrink(frame: &RecordBatch) -> Result<RecordBatch> {
+    recipe(frame)?.map_or_else(|| Ok(frame.clone()), |(_, x, y)| with_changed(frame, [x, y], packing::pack))
+}
+
 pub fn restore(frame: RecordBatch) -> Result<RecordBatch> {
-    let Some(recipe) = frame.schema_ref().metadata().get(RECIPE) else { return Ok(frame) };
-    let (sort, x, y): (Sort, usize, usize) = serde_json::from_str(recipe).encoding()?;
+    let Some((sort, x, y)) = recipe(&frame)? else { return Ok(frame) };
+    let frame = with_changed(&frame, [x, y], packing::unpack)?;
     let positions = Positions::new(frame.column(x), frame.column(y))?;
     with_keys(&frame, Arc::new(UInt64Array::from(sort.keys(&positions.xs, &positions.ys))))
+}
+
+fn with_changed(frame: &RecordBatch, places: [usize; 2], change: fn(&ArrayRef) -> ArrayRef) -> Result<RecordBatch> {
+    let (schema, mut columns, rows) = frame.clone().into_parts();
+    let mut fields = schema.fields().to_vec();
+    for place in places {
+        columns[place] = change(frame.column(place));
+        Arc::make_mut(&mut fields[place]).set_data_type(columns[place].data_type().clone());
+    }
+    columnar::batch(Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone())), columns, rows)
 }

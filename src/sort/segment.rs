@@ -59,8 +59,9 @@ impl SegmentWriter {
     /// Adds a frame, which must have rows.
     pub fn push(&mut self, frame: &RecordBatch, first_key: Key) -> Result<()> {
         self.buffer.clear();
-        StreamWriter::try_new(&mut self.buffer, &frame.schema())
-            .and_then(|mut writer| writer.write(frame))
+        let written = recipe::shrink(frame)?;
+        StreamWriter::try_new(&mut self.buffer, &written.schema())
+            .and_then(|mut writer| writer.write(&written))
             .encoding()?;
         self.file.put(&self.buffer)?;
 
