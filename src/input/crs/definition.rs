@@ -69,7 +69,8 @@ fn authority_code(definition: &str) -> Option<String> {
 /// Nearly all files say one of these, and knowing so saves unpacking the registry.
 pub fn is_plainly_lon_lat(definition: &str) -> bool {
     const CODES: [&str; 7] = ["OGC:CRS84", "OGC:CRS83", "CRS84", "EPSG:4326", "EPSG:4269", "EPSG:4979", "4326"];
-    const ESRI: [&str; 2] = ["GEOGCS[\"GCS_WGS_1984\"", "GEOGCS[\"GCS_North_American_1983\""];
+    const ESRI: [&str; 3] =
+        ["GEOGCS[\"GCS_WGS_1984\"", "GEOGCS[\"GCS_WGS_84_CRS84\"", "GEOGCS[\"GCS_North_American_1983\""];
     let definition = definition.trim();
     let code = authority_code(definition);
     CODES.iter().any(|known| known.eq_ignore_ascii_case(code.as_deref().unwrap_or(definition)))

@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, StringArray};
+use arrow_array::{ArrayRef, BooleanArray};
 use arrow_schema::DataType;
 use bytes::Bytes;
 use encoding_rs::Encoding;
 
+use crate::columnar::TextBuilder;
 use crate::error::{Error, Place, Result};
 use crate::input::cells::parse_column;
 use crate::input::csv::unique_names;
@@ -78,24 +79,25 @@ impl Dbf {
     pub fn column(&self, index: usize) -> Result<ArrayRef> {
         let field = &self.fields[index];
         let records = self.records.chunks_exact(self.record_bytes).zip(self.deleted()).filter(|(_, deleted)| !deleted);
-        let cell = |(row, (record, _)): (u64, (&[u8], _))| {
-            let bytes = record[field.bytes.clone()].split(|&byte| byte == 0).next().unwrap_or_default().trim_ascii();
+        let mut cells = TextBuilder::with_capacity(self.records.len() / self.record_bytes, 0);
+        for (row, (record, _)) in (1..).zip(records) {
+            let bytes = &record[field.bytes.clone()];
+            let bytes = without_padding(&bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]);
             let text = self.encoding.decode_without_bom_handling_and_without_replacement(bytes).ok_or_else(|| {
                 let problem = format!("its {} is not {} text", quoted(&field.name), self.encoding.name());
                 Error::input(&self.file, problem, format!("{NAME_THE_ENCODING}, or in a .cpg file"))
                     .at(Place::Feature(row))
             })?;
-            Ok(match field.kind {
-                _ if text.is_empty() => None,
-                b'N' | b'F' if text.starts_with('*') => None,
-                b'D' if text == "00000000" => None,
+            match field.kind {
+                b'N' | b'F' if text.starts_with('*') => cells.push(b""),
+                b'D' if text == "00000000" => cells.push(b""),
                 b'D' if text.len() == 8 && text.is_ascii() => {
-                    Some(format!("{}-{}-{}", &text[..4], &text[4..6], &text[6..]))
+                    cells.push(format!("{}-{}-{}", &text[..4], &text[4..6], &text[6..]).as_bytes())
                 }
-                _ => Some(text.into_owned()),
-            })
-        };
-        let cells: StringArray = (1..).zip(records).map(cell).collect::<Result<_>>()?;
+                _ => cells.push(text.as_bytes()),
+            }
+        }
+        let cells = cells.finish()?;
         let data_type = match field.kind {
             b'N' if field.decimals == 0 => DataType::Int64,
             b'N' | b'F' => DataType::Float64,
@@ -111,6 +113,14 @@ impl Dbf {
         // A value that breaks its declared type is kept, and its column with it, as text.
         Ok(parse_column(&cells, &data_type).unwrap_or_else(|_| Arc::new(cells)))
     }
+}
+
+/// A field is often 80 or 254 bytes wide, and nearly all spaces.
+fn without_padding(mut bytes: &[u8]) -> &[u8] {
+    while let Some(rest) = bytes.strip_suffix(&[b' '; 8]) {
+        bytes = rest;
+    }
+    bytes.trim_ascii()
 }
 
 /// A .cpg file has a label, or only the number of a Windows or ISO code page.
