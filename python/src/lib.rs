@@ -66,13 +66,7 @@ fn main(py: Python, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
-    // A decoder's panic on a damaged file is caught, and becomes an error that names the file.
-    let report_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !internal::is_decoding() {
-            report_panic(panic);
-        }
-    }));
+    internal::hush_decoder_panics();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<answer::Answer>()?;
     module.add_function(wrap_pyfunction!(build, module)?)?;

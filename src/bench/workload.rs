@@ -10,6 +10,7 @@ use parquet::arrow::ArrowWriter;
 
 use crate::error::{Error, OrEncoding, Result};
 use crate::geometry::{Bounds, Point, Polygon};
+use crate::input::multipolygon_wkb;
 use crate::parallel;
 use crate::query::{Polygons, read_areas};
 use crate::runtime::{Runtime, Unit};
@@ -139,20 +140,7 @@ pub fn polygon_sets(
 
 /// Returns the file's size.
 fn write_polygons<'a>(path: &Path, areas: impl Iterator<Item = &'a Vec<Polygon>>) -> Result<u64> {
-    let multipolygon = |parts: &Vec<Polygon>| {
-        let header =
-            |kind: u32, members: usize| [&[1][..], &kind.to_le_bytes(), &(members as u32).to_le_bytes()].concat();
-        let mut wkb = header(6, parts.len());
-        for part in parts {
-            wkb.extend(header(3, part.rings().count()));
-            for ring in part.rings() {
-                wkb.extend((ring.len() as u32).to_le_bytes());
-                wkb.extend_from_slice(bytemuck::cast_slice(ring));
-            }
-        }
-        wkb
-    };
-    let geometry: ArrayRef = Arc::new(LargeBinaryArray::from_iter_values(areas.map(multipolygon)));
+    let geometry: ArrayRef = Arc::new(LargeBinaryArray::from_iter_values(areas.map(|parts| multipolygon_wkb(parts))));
     let batch = RecordBatch::try_from_iter([("geometry", geometry)]).encoding()?;
     let mut writer = ArrowWriter::try_new(Location::local(path).create()?, batch.schema(), None).encoding()?;
     writer.write(&batch).encoding()?;

@@ -23,7 +23,7 @@ pub fn group_bytes(memory_per_worker: usize) -> u64 {
 
 /// The `--block-rows` and `--partition-rows` that the store's largest set was given.
 pub fn asked_for(manifest: &Manifest) -> (Option<u64>, Option<u64>) {
-    let sizes = manifest.sets.iter().max_by_key(|set| set.extent().rows).map(|set| &set.sizes);
+    let sizes = manifest.main_set().map(|set| &set.sizes);
     let given = |size: &Size| size.set_by.starts_with("--").then_some(size.rows);
     sizes.map_or((None, None), |sizes| (given(&sizes.block), given(&sizes.partition)))
 }

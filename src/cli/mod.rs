@@ -61,12 +61,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return error.exit_code() as u8;
         }
     };
-    let report_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !crate::columnar::is_decoding() {
-            report_panic(panic);
-        }
-    }));
+    crate::columnar::hush_decoder_panics();
 
     let terminal = Arc::new(Terminal::new(cli.common.quiet, cli.common.json));
     match execute(cli, &terminal) {

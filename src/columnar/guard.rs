@@ -23,7 +23,12 @@ pub fn decoding<T, E: Into<BoxedError>>(
     }
 }
 
-/// Whether a panic on this thread will be reported as a damaged file, and so need not be printed.
-pub fn is_decoding() -> bool {
-    DECODING.get()
+/// Keeps those panics from being printed that [`decoding`] reports as a damaged file. It holds for the whole process.
+pub fn hush_decoder_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !DECODING.get() {
+            report(panic);
+        }
+    }));
 }

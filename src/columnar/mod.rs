@@ -20,7 +20,7 @@ use arrow_schema::SchemaRef;
 pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
 pub use file::ParquetFile;
 pub use geoparquet::{GEO_KEY, POSITION_KEY, geometry_field, is_position, with_geo_metadata, wkb_points};
-pub use guard::{decoding, is_decoding};
+pub use guard::{decoding, hush_decoder_panics};
 pub use positions::{Positions, degrees};
 pub use scalar::{Scalar, Values};
 pub use text_builder::TextBuilder;

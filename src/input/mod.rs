@@ -19,7 +19,7 @@ pub use points::{
     PieceWorker, PointBatch, PointFiles, ReadOptions, Reading, STORE_MARKER, Survey, conform, expand, tasks,
 };
 pub use polygons::PolygonFile;
-pub use shape::Shape;
+pub use shape::{Shape, multipolygon_wkb};
 
 use crate::error::{Error, Result};
 use crate::words::{listed, quoted};

@@ -11,7 +11,7 @@ pub use copy::TableCopy;
 pub use question::{Question, Shares};
 
 pub use crate::build::run_task;
-pub use crate::columnar::is_decoding;
+pub use crate::columnar::hush_decoder_panics;
 pub use crate::output::Sink;
 pub use crate::runtime::Cluster;
 use crate::{BuildOptions, Interrupt, Runtime};

@@ -40,11 +40,6 @@ pub struct Shares {
     pub shares: Vec<String>,
 }
 
-/// The same version, with nothing read yet.
-fn again(store: &Store) -> Store {
-    store.with_sets(&store.manifest.sets)
-}
-
 impl Question {
     /// As `pointsieve query`.
     pub fn query(store: &Path, options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
@@ -68,7 +63,7 @@ impl Question {
             Kind::Counts(..) if geometry => Err(Error::usage("counts have no geometry")),
             Kind::Counts(_, table, _) => Ok(table.schema()),
             Kind::Nearest { store, from, options, runtime } => {
-                Nearest::new(again(store), from, options, runtime)?.batch_schema(geometry)
+                Nearest::new(store.afresh(), from, options, runtime)?.batch_schema(geometry)
             }
         }
     }
@@ -79,7 +74,7 @@ impl Question {
             Kind::Rows(query) => to_value(query.batches(geometry, sink)?),
             Kind::Counts(_, table, summary) => to_value(sink(table.clone()).map(|()| summary)?),
             Kind::Nearest { store, from, options, runtime } => {
-                to_value(Nearest::new(again(store), from, options, runtime)?.batches(geometry, sink)?)
+                to_value(Nearest::new(store.afresh(), from, options, runtime)?.batches(geometry, sink)?)
             }
         }
         .encoding()
@@ -90,7 +85,7 @@ impl Question {
         match &self.0 {
             Kind::Rows(query) | Kind::Counts(query, ..) => to_value(query.write(output)?),
             Kind::Nearest { store, from, options, runtime } => {
-                to_value(write_nearest(&Nearest::new(again(store), from, options, runtime)?, output, runtime)?)
+                to_value(write_nearest(&Nearest::new(store.afresh(), from, options, runtime)?, output, runtime)?)
             }
         }
         .encoding()

@@ -12,6 +12,7 @@ mod options;
 mod ordering;
 mod projection;
 mod raw_scan;
+mod route;
 mod rows;
 mod selection;
 mod shares;

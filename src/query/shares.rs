@@ -1,11 +1,12 @@
 //! Cuts a query into shares of a store's partitions, which other machines answer each by itself.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::areas::Areas;
 use super::matcher::Matcher;
 use super::projection::Projection;
-use super::store_scan::may_hold_rows;
+use super::route;
 use super::{Query, QueryOptions};
 use crate::error::{OrEncoding, Result};
 use crate::runtime::Runtime;
@@ -22,12 +23,10 @@ impl Query {
         let conditions = Projection::new(self, Some(Vec::new()))?.conditions;
         let matcher = &Matcher::new(&self.areas, &self.options);
         let (mut shares, mut open, mut rows) = (Vec::new(), Vec::new(), 0);
-        for partition in store.partitions(|summary| may_hold_rows(summary, &conditions, matcher)) {
-            let partition = partition?;
-            let touched = partition.groups.iter().filter(|group| matcher.may_match(&group.extent));
-            let touched_rows: u64 = touched.map(|group| group.extent.rows).sum();
-            open.extend((touched_rows > 0).then_some(partition));
-            rows += touched_rows;
+        for visit in route::visits(store, &conditions, matcher) {
+            let visit = visit?;
+            rows += visit.rows();
+            open.push(Arc::unwrap_or_clone(visit.partition));
             if rows >= ROWS_PER_SHARE {
                 shares.push(serde_json::to_string(&std::mem::take(&mut open)).encoding()?);
                 rows = 0;

@@ -9,6 +9,7 @@ use arrow_schema::DataType;
 
 use super::condition::Condition;
 use super::matcher::{Matcher, Plan};
+use super::route::{self, MOST_GROUPS_PER_TASK, Outlook, Visit};
 use super::selection::{Collector, Found, Matches, Scan, Selection, take};
 use super::{Query, QuerySummary};
 use crate::columnar;
@@ -16,18 +17,7 @@ use crate::error::{OrEncoding, Result};
 use crate::geometry::RUN;
 use crate::parallel::{self, Emit};
 use crate::runtime::Unit;
-use crate::store::{BlockTable, Coordinates, Partition, PartitionReader, Store, Summary};
-
-/// This much of the index is walked before any work, to size the tasks and the progress bar.
-pub const PARTITIONS_PLANNED_AHEAD: usize = 4096;
-/// A task's result waits in memory for its turn, so tasks are short.
-pub const MOST_GROUPS_PER_TASK: usize = 5;
-
-/// Some row groups of one partition.
-struct Task {
-    partition: Arc<Partition>,
-    groups: Vec<usize>,
-}
+use crate::store::{BlockTable, Coordinates, PartitionReader, Store};
 
 struct StoreScan<'a, P> {
     query: &'a Query,
@@ -53,27 +43,16 @@ pub fn run<P: Send>(
         query.runtime.waiting_workers(store.layout.root.parallelism()),
     );
     let matcher = &Matcher::new(&query.areas, &query.options);
-    let opened = AtomicU64::new(0);
-    let touched_groups = |partition: Partition| {
-        let groups: Vec<_> =
-            (0..partition.groups.len()).filter(|&group| matcher.may_match(&partition.groups[group].extent)).collect();
-        opened.fetch_add(u64::from(!groups.is_empty()), Relaxed);
-        Task { partition: Arc::new(partition), groups }
-    };
-    let mut partitions = store
-        .partitions(|summary| may_hold_rows(summary, scan.conditions, matcher))
-        .map(|partition| partition.map(touched_groups));
-    let ahead = partitions.by_ref().take(PARTITIONS_PLANNED_AHEAD).collect::<Result<Vec<_>>>()?;
-    let is_all = ahead.len() < PARTITIONS_PLANNED_AHEAD;
-    query.runtime.observer.stage("querying", is_all.then(|| ahead.iter().map(Task::rows).sum()), Unit::Rows);
-
-    let groups: usize = ahead.iter().map(|task| task.groups.len()).sum();
-    let groups_per_task = groups_per_task(store, groups, workers);
-    let tasks = ahead.into_iter().map(Ok).chain(partitions).flat_map(|whole| match whole {
-        Ok(Task { partition, groups }) => groups
-            .chunks(groups_per_task)
-            .map(|groups| Ok(Task { partition: partition.clone(), groups: groups.into() }))
-            .collect(),
+    let mut opened = 0;
+    let (Outlook { total, groups_per_task }, visits) =
+        route::look_ahead(route::visits(store, scan.conditions, matcher), store, workers)?;
+    query.runtime.observer.stage("querying", total.map(|(_, rows)| rows), Unit::Rows);
+    let tasks = visits.flat_map(|visit| match visit {
+        Ok(Visit { partition, groups }) => {
+            opened += 1;
+            let task = |groups: &[usize]| Ok(Visit { partition: partition.clone(), groups: groups.into() });
+            groups.chunks(groups_per_task).map(task).collect()
+        }
         Err(error) => vec![Err(error)],
     });
     let place = |name: &String| store.columns.schema.index_of(name).encoding();
@@ -89,29 +68,19 @@ pub fn run<P: Send>(
     };
     // A thread takes longer to start than a few row groups take to read from a disk.
     let groups_per_thread = if store.layout.root.is_remote() { 1 } else { 4 };
-    let threads = if is_all { workers.min(groups.div_ceil(groups_per_thread)) } else { workers };
+    let threads = total.map_or(workers, |(groups, _)| workers.min(groups.div_ceil(groups_per_thread)));
     parallel::stream(threads, MOST_GROUPS_PER_TASK + 1, tasks, |task, emit| scanner.task(&task?, emit), consume)?;
 
     Ok(QuerySummary {
         rows_scanned: scanner.rows_scanned.into_inner(),
         source_rows: store.manifest.extent().rows,
-        partitions_opened: opened.into_inner(),
+        partitions_opened: opened,
         source_partitions: store.manifest.sets.iter().map(|set| set.partitions).sum(),
         blocks_read: scanner.blocks_read.into_inner(),
         bytes_read: store.traffic.bytes() - before.0 + store.opening_traffic.0,
         requests: store.traffic.requests() - before.1 + store.opening_traffic.1,
         ..QuerySummary::default()
     })
-}
-
-/// On an object store, the groups of a task share their requests for tables and the footer.
-pub fn groups_per_task(store: &Store, groups: usize, workers: usize) -> usize {
-    (groups / (8 * workers)).clamp(if store.layout.root.is_remote() { 3 } else { 1 }, MOST_GROUPS_PER_TASK)
-}
-
-pub fn may_hold_rows(summary: &Summary, conditions: &[Condition], matcher: &Matcher) -> bool {
-    conditions.iter().all(|condition| condition.may_hold(summary.columns.get(&condition.column)))
-        && matcher.may_match(&summary.extent)
 }
 
 /// Leaves out the blocks whose pages' statistics rule out a condition.
@@ -138,12 +107,6 @@ pub fn drop_hopeless(
     Ok(())
 }
 
-impl Task {
-    fn rows(&self) -> u64 {
-        self.groups.iter().map(|&group| self.partition.groups[group].extent.rows).sum()
-    }
-}
-
 /// A row group while it is being scanned.
 struct OpenGroup<'a, 'b> {
     reader: &'a mut PartitionReader<'b>,
@@ -153,7 +116,7 @@ struct OpenGroup<'a, 'b> {
 }
 
 impl<P> StoreScan<'_, P> {
-    fn task(&self, task: &Task, emit: Emit<Found<P>>) -> Result<()> {
+    fn task(&self, task: &Visit, emit: Emit<Found<P>>) -> Result<()> {
         let mut reader = PartitionReader::open(self.store, &task.partition, !self.scan.conditions.is_empty())?;
         let mut matcher = Matcher::new(&self.query.areas, &self.query.options);
         let mut collector = Collector::new(self.scan, self.memory_per_worker);
@@ -175,13 +138,11 @@ impl<P> StoreScan<'_, P> {
         matcher: &mut Matcher,
         collector: &mut Collector<P>,
     ) -> Result<Vec<(usize, Plan)>> {
-        let mut plans = Vec::new();
-        for (index, block) in group.table.blocks.iter().enumerate() {
-            let plan = matcher.plan(&block.extent.bounds);
-            if plan.is_settled() && self.scan.only_counts() {
-                matcher.settled_counts(&plan, &block.extent).for_each(|(area, rows)| collector.count(area, rows));
-            } else if !plan.is_settled() || matcher.settled_counts(&plan, &block.extent).next().is_some() {
-                plans.push((index, plan));
+        let mut plans = route::wanted_blocks(group.table, matcher);
+        if self.scan.only_counts() {
+            for (block, plan) in plans.extract_if(.., |(_, plan)| plan.is_settled()) {
+                let counts = matcher.settled_counts(&plan, &group.table.blocks[block].extent);
+                counts.for_each(|(area, rows)| collector.count(area, rows));
             }
         }
         drop_hopeless(self.store, self.scan.conditions, group.reader, group.index, group.table, &mut plans)?;

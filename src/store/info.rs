@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Store;
-use super::manifest::{FORMAT_VERSION, Manifest, Set, Sizes};
+use super::manifest::{FORMAT_VERSION, Set, Sizes};
 use crate::curve::Sort;
 use crate::error::Result;
 
@@ -78,14 +78,9 @@ impl Spread {
 }
 
 impl Store {
-    fn main_set(&self) -> Option<&Set> {
-        self.manifest.sets.iter().rev().max_by_key(|set| set.extent().rows)
-    }
-
     /// `None` for a store with no partitions.
     pub(crate) fn balance(&self) -> Result<Option<Balance>> {
-        let manifest = Manifest { sets: self.main_set().into_iter().cloned().collect(), ..self.manifest.clone() };
-        let main = Self::new(self.layout.clone(), manifest, self.columns.clone());
+        let main = self.with_sets(self.manifest.main_set().map_or(&[], std::slice::from_ref));
         let weighed = main.partitions(|_| true).take(MOST_PARTITIONS_WEIGHED);
         let (rows, bytes): (Vec<_>, Vec<_>) =
             weighed.map(|found| found.map(|found| (found.summary.extent.rows, found.bytes))).collect::<Result<_>>()?;
@@ -100,7 +95,7 @@ impl Store {
             name: field.name().clone(),
             data_type: field.data_type().to_string(),
         };
-        let (main, size) = (self.main_set(), |set: &Set| set.bytes + set.index_bytes);
+        let (main, size) = (manifest.main_set(), |set: &Set| set.bytes + set.index_bytes);
         let bytes = manifest.sets.iter().map(size).sum();
         StoreInfo {
             format_version: FORMAT_VERSION,

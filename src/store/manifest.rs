@@ -80,6 +80,11 @@ impl Manifest {
         self.sets.iter().any(|set| set.writer == writer)
     }
 
+    /// The set with the most rows, or the earliest of those.
+    pub fn main_set(&self) -> Option<&Set> {
+        self.sets.iter().rev().max_by_key(|set| set.extent().rows)
+    }
+
     pub fn extent(&self) -> Extent {
         self.sets.iter().map(Set::extent).sum()
     }

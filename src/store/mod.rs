@@ -97,6 +97,11 @@ impl Store {
         Self::new(self.layout.clone(), Manifest { sets: sets.into(), ..self.manifest.clone() }, self.columns.clone())
     }
 
+    /// The same version, with nothing read yet.
+    pub(crate) fn afresh(&self) -> Self {
+        self.with_sets(&self.manifest.sets)
+    }
+
     pub(crate) fn new(layout: Layout, manifest: Manifest, columns: StoreColumns) -> Self {
         Self { layout, manifest, columns, traffic: Arc::default(), opening_traffic: (0, 0), share: None }
     }

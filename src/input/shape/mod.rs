@@ -2,6 +2,7 @@
 
 mod geojson;
 mod native;
+mod to_wkb;
 mod wkb;
 mod wkt;
 
@@ -10,6 +11,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
 use crate::geometry::{Point, Polygon};
+pub use to_wkb::multipolygon_wkb;
 
 /// Collections nested deeper than this are refused, before they can exhaust the stack.
 const MOST_NESTING: usize = 32;

@@ -5,12 +5,10 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, LargeBinaryArray, UInt64Array};
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{DataType, Field, Schema};
-use bytes::BufMut;
 
 use super::choice::Chosen;
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
-use crate::geometry::Point;
 use crate::input::Shape;
 use crate::query::Polygons;
 use crate::runtime::Runtime;
@@ -26,34 +24,9 @@ pub fn export_polygons(polygons: &Polygons, encoding: Option<&str>, runtime: &Ru
         columns.push(arrow_select::take::take(values, &indices, None).encoding()?);
     }
     fields.push(columnar::geometry_field(fields.iter().map(Field::name)).with_data_type(DataType::LargeBinary));
-    columns.push(Arc::new(LargeBinaryArray::from_iter_values(chosen.shapes.iter().map(collection))));
+    columns.push(Arc::new(LargeBinaryArray::from_iter_values(chosen.shapes.iter().map(Shape::to_wkb))));
 
     let table = columnar::batch(Arc::new(Schema::new(fields)), columns, indices.len())?;
     let mut writer = StreamWriter::try_new(Vec::new(), table.schema_ref()).encoding()?;
     writer.write(&table).and_then(|()| writer.into_inner()).encoding()
-}
-
-fn collection(Shape { polygons, lines, points }: &Shape) -> Vec<u8> {
-    let begin = |wkb: &mut Vec<u8>, kind: u8| wkb.extend([1, kind, 0, 0, 0]);
-    let put_chain = |wkb: &mut Vec<u8>, chain: &[Point]| {
-        wkb.put_u32_le(chain.len() as u32);
-        wkb.extend_from_slice(bytemuck::cast_slice(chain));
-    };
-    let mut wkb = Vec::new();
-    begin(&mut wkb, 7);
-    wkb.put_u32_le((polygons.len() + lines.len() + points.len()) as u32);
-    for polygon in polygons {
-        begin(&mut wkb, 3);
-        wkb.put_u32_le(polygon.rings().count() as u32);
-        polygon.rings().for_each(|ring| put_chain(&mut wkb, ring));
-    }
-    for line in lines {
-        begin(&mut wkb, 2);
-        put_chain(&mut wkb, line);
-    }
-    for point in points {
-        begin(&mut wkb, 1);
-        wkb.extend_from_slice(bytemuck::cast_slice(point));
-    }
-    wkb
 }

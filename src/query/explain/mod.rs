@@ -10,13 +10,15 @@ use serde::Serialize;
 
 use super::matcher::{Matcher, Plan};
 use super::projection::Projection;
+use super::route::wanted_blocks;
 use super::{Query, QuerySummary, Source, Unmatched, ordering};
 use crate::error::{OrEncoding, Result};
 use crate::query::store_scan::drop_hopeless;
+use crate::store::Partition;
 use crate::store::{Extent, PartitionReader, Store};
 use reads::Needs;
 use reads::Reads;
-use walk::Visit;
+use walk::Tasks;
 
 /// It serialises as the JSON of `pointsieve query --explain`.
 #[derive(Default, Serialize)]
@@ -95,7 +97,13 @@ impl Query {
             whole += part;
             Ok(())
         };
-        walk::run(self, store, needs.conditions, |visit, emit| emit(self.explain_partition(visit, &needs)?), add)?;
+        walk::run(
+            self,
+            store,
+            needs.conditions,
+            |partition, tasks, emit| emit(self.explain_partition(partition, tasks, &needs)?),
+            add,
+        )?;
 
         // The query will read just as much of the index as this has.
         let index = QuerySummary {
@@ -135,13 +143,13 @@ impl Query {
         Ok(projection)
     }
 
-    fn explain_partition(&self, visit: &Visit, needs: &Needs) -> Result<Explanation> {
+    fn explain_partition(&self, partition: &Partition, tasks: Tasks, needs: &Needs) -> Result<Explanation> {
         let (mut part, mut matcher) = (Explanation::default(), Matcher::new(&self.areas, &self.options));
         let mut most_rows = 0;
-        for task in visit.tasks() {
-            let mut reader = PartitionReader::open(needs.store, &visit.partition, !needs.conditions.is_empty())?;
+        for task in tasks {
+            let mut reader = PartitionReader::open(needs.store, partition, !needs.conditions.is_empty())?;
             for (&group, table) in task.iter().zip(&reader.tables(task)?) {
-                let mut plans = walk::wanted_blocks(table, &mut matcher);
+                let mut plans = wanted_blocks(table, &mut matcher);
                 drop_hopeless(needs.store, needs.conditions, &mut reader, group, table, &mut plans)?;
                 let most_before = most_rows;
                 for (block, plan) in &plans {
@@ -156,7 +164,7 @@ impl Query {
                 part.predicted += needs.reads(&mut reader, group, table, &plans, may_repeat)?;
             }
         }
-        part.partitions.add(part.source_rows.inside == visit.partition.summary.extent.rows, 1);
+        part.partitions.add(part.source_rows.inside == partition.summary.extent.rows, 1);
         part.predicted.partitions_opened = 1;
         Ok(Explanation { most_rows: Some(most_rows), ..part })
     }

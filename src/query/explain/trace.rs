@@ -1,13 +1,14 @@
 //! Runs a query for a picture of it: the blocks that it reads, and each of their points' fate.
 
-use super::walk::{self, Visit};
+use super::walk::{self, Tasks};
 use crate::error::{Error, Result};
 use crate::geometry::{Bounds, Point, Polygon, RUN};
 use crate::parallel::Emit;
 use crate::query::matcher::Matcher;
+use crate::query::route::wanted_blocks;
 use crate::query::{Query, Source};
 use crate::runtime::Unit;
-use crate::store::{Coordinates, PartitionReader, Store};
+use crate::store::{Coordinates, Partition, PartitionReader, Store};
 
 /// What happened in one row group.
 #[derive(Default)]
@@ -33,12 +34,12 @@ impl Query {
 
     pub(crate) fn trace(&self, mut consume: impl FnMut(Trace)) -> Result<()> {
         let store = self.require_store()?;
-        let work = |visit: &Visit, emit: Emit<Trace>| {
-            let mut reader = PartitionReader::open(store, &visit.partition, false)?;
+        let work = |partition: &Partition, tasks: Tasks, emit: Emit<Trace>| {
+            let mut reader = PartitionReader::open(store, partition, false)?;
             let (mut matcher, mut at) = (Matcher::new(&self.areas, &self.options), Coordinates::default());
-            for task in visit.tasks() {
+            for task in tasks {
                 for (&group, table) in task.iter().zip(&reader.tables(task)?) {
-                    let (plans, mut trace) = (walk::wanted_blocks(table, &mut matcher), Trace::default());
+                    let (plans, mut trace) = (wanted_blocks(table, &mut matcher), Trace::default());
                     let blocks: Vec<_> = plans.iter().map(|(block, _)| *block).collect();
                     reader.coordinates(group, table, &blocks, &mut at)?;
                     for (block, plan) in &plans {

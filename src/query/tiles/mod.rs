@@ -127,7 +127,7 @@ impl Tiler<'_> {
         areas.attributes.push((TILE_COLUMN.into(), Arc::new(places)));
         let world = Region::BBox(BBox::new(-180.0, -90.0, 180.0, 90.0)?);
         let options = QueryOptions { within: self.halo, ..QueryOptions::new(world) };
-        let store = self.store.with_sets(&self.store.manifest.sets);
+        let store = self.store.afresh();
         Ok(Query::on_store(store, areas, options, &Runtime { observer, ..self.runtime.clone() }))
     }
 
