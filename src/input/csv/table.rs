@@ -105,7 +105,9 @@ impl TableReader<'_> {
         while start < text.len() {
             if start >= tried_to {
                 let rest = &text[start..];
-                let stretch = &rest[..self.dialect.boundary(rest, STRETCH_BYTES, true).unwrap_or(rest.len())];
+                // Any line break will do, as the grid refuses a stretch that ends within quotes.
+                let end = Dialect { quotes: false, ..self.dialect }.boundary(rest, STRETCH_BYTES, true);
+                let stretch = &rest[..end.unwrap_or(rest.len())];
                 tried_to = start + stretch.len();
                 if grid.fill(stretch, self.dialect, builders.len()) && !self.may_have_header(stretch) {
                     builders
