@@ -28,7 +28,8 @@ fn group<'a>(
 }
 
 fn keys(criterion: &mut Criterion) {
-    let ((xs, ys), mut group) = (points(), group(criterion, "keys"));
+    let (xs, ys) = points();
+    let mut group = group(criterion, "keys");
     for sort in [Sort::Hilbert, Sort::Geohash, Sort::S2, Sort::H3] {
         group.bench_function(sort.to_string(), |bencher| bencher.iter(|| kernels::keys(sort, &xs, &ys)));
     }
@@ -38,7 +39,8 @@ fn keys(criterion: &mut Criterion) {
 }
 
 fn sort(criterion: &mut Criterion) {
-    let ((xs, ys), mut group) = (points(), group(criterion, "sort"));
+    let (xs, ys) = points();
+    let mut group = group(criterion, "sort");
     let keys = kernels::keys(Sort::Hilbert, &xs, &ys).into();
     group.bench_function("pointsieve", |bencher| bencher.iter(|| kernels::order(&keys)));
     let pairs = || keys.values().iter().copied().zip(0u32..).collect::<Vec<_>>();
@@ -46,9 +48,12 @@ fn sort(criterion: &mut Criterion) {
 }
 
 fn csv(criterion: &mut Criterion) {
-    let ((xs, ys), mut group, mut text) = (points(), group(criterion, "csv"), String::from("longitude,latitude\n"));
+    let (xs, ys) = points();
+    let mut group = group(criterion, "csv");
+    let mut text = String::from("longitude,latitude\n");
     xs.iter().zip(&ys).for_each(|(x, y)| writeln!(text, "{x:.7},{y:.7}").unwrap());
-    let (file, mut runtime) = (tempfile::NamedTempFile::new().unwrap(), Runtime::default());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut runtime = Runtime::default();
     std::fs::write(&file, text).unwrap();
     runtime.threads = 1;
     group.bench_function("pointsieve", |bencher| bencher.iter(|| kernels::parse(file.path(), &runtime).unwrap()));
@@ -58,7 +63,8 @@ fn csv(criterion: &mut Criterion) {
 }
 
 fn refine(criterion: &mut Criterion) {
-    let ((xs, ys), mut group) = (points(), group(criterion, "refine"));
+    let (xs, ys) = points();
+    let mut group = group(criterion, "refine");
     let mut sorted: Vec<_> = kernels::keys(Sort::Hilbert, &xs, &ys).into_iter().zip(xs.into_iter().zip(ys)).collect();
     sorted.sort_by_key(|&(key, _)| key);
     let (xs, ys): (Vec<_>, Vec<_>) = sorted.into_iter().map(|(_, point)| point).unzip();
@@ -86,12 +92,13 @@ fn plan(criterion: &mut Criterion) {
     let zip_sized = QueryOptions::new(Region::BBox(BBox::new(-71.34, 42.46, -71.23, 42.54).unwrap()));
     let store = std::cell::LazyCell::new(|| {
         let store = tempfile::tempdir().unwrap();
-        kernels::make_up_index(store.path(), 1024).unwrap();
+        kernels::write_synthetic_index(store.path(), 1024).unwrap();
         println!("planning reads {} bytes", kernels::plan(store.path(), &zip_sized, &Runtime::default()).unwrap());
         store
     });
     criterion.bench_function("plan/a million partitions", |bencher| {
-        let (store, runtime) = (store.path(), Runtime::default());
+        let store = store.path();
+        let runtime = Runtime::default();
         bencher.iter(|| kernels::plan(store, &zip_sized, &runtime).unwrap())
     });
 }

@@ -49,7 +49,8 @@ impl Answer {
     fn new(py: Python, job: &Job, ask: impl FnOnce() -> Result<Question> + Send) -> PyResult<Self> {
         let start = Instant::now();
         let (schema, question) = job.run(py, || ask().and_then(|question| Ok((question.schema(false)?, question))))?;
-        let (job, preparation) = (job.clone(), start.elapsed());
+        let job = job.clone();
+        let preparation = start.elapsed();
         Ok(Self(Arc::new(Prepared { question, job, schema, preparation, summary: Mutex::default() })))
     }
 }
@@ -66,7 +67,8 @@ impl Answer {
         count: bool,
         version: Option<&str>,
     ) -> PyResult<Self> {
-        let (py, keywords) = (options.py(), Keywords::new(options)?);
+        let py = options.py();
+        let keywords = Keywords::new(options)?;
         let mut job = Job::new(&keywords)?;
         let file = polygons.map(|polygons| Source::polygons(polygons, &mut job)).transpose()?;
         let mut options = options::query(file, &keywords)?;
@@ -81,7 +83,8 @@ impl Answer {
     #[staticmethod]
     fn nearest(store: PathBuf, points: &Bound<PyAny>, options: &Bound<PyDict>) -> PyResult<Self> {
         let keywords = Keywords::new(options)?;
-        let (mut job, options) = (Job::new(&keywords)?, options::nearest(&keywords)?);
+        let mut job = Job::new(&keywords)?;
+        let options = options::nearest(&keywords)?;
         keywords.finish()?;
         let files = Source::points(points, &mut job)?.files;
         Self::new(points.py(), &job, || Question::nearest(store, files, options, job.runtime.clone()))
@@ -102,7 +105,8 @@ impl Answer {
 
     /// The whole answer, taken now, so that a failure is an exception of ours.
     fn collect(&self, py: Python, geometry: bool) -> PyResult<Stream> {
-        let (prepared, mut batches) = (&self.0, Vec::new());
+        let prepared = &self.0;
+        let mut batches = Vec::new();
         let schema = prepared.job.run(py, || {
             let schema = if geometry { prepared.question.schema(true)? } else { prepared.schema.clone() };
             let mut keep = |batch| {

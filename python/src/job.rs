@@ -43,7 +43,8 @@ impl Drop for Ending<'_> {
 
 impl Job {
     pub fn new(keywords: &Keywords) -> PyResult<Self> {
-        let (mut runtime, warnings) = (Runtime::default(), Arc::<Warnings>::default());
+        let mut runtime = Runtime::default();
+        let warnings = Arc::<Warnings>::default();
         keywords.set("threads", &mut runtime.threads)?;
         runtime.memory = keywords.parsed_by("memory", pointsieve::cli::parse_size)?.unwrap_or(runtime.memory);
         runtime.temp_dir = keywords.take("temp_dir")?;
@@ -59,7 +60,9 @@ impl Job {
     }
 
     pub fn run<T: Send>(&self, py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-        let (has_ended, ending, mut raised) = (Mutex::new(false), Condvar::new(), None);
+        let has_ended = Mutex::new(false);
+        let ending = Condvar::new();
+        let mut raised = None;
         let outcome = py.detach(|| {
             std::thread::scope(|scope| {
                 let worker = scope.spawn(|| {

@@ -27,7 +27,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pyfunction]
 fn build(inputs: &Bound<PyAny>, store: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
     let keywords = Keywords::new(options)?;
-    let (mut job, options) = (Job::new(&keywords)?, options::build(&keywords)?);
+    let mut job = Job::new(&keywords)?;
+    let options = options::build(&keywords)?;
     keywords.finish()?;
     let Source { files, is_copy } = Source::points(inputs, &mut job)?;
     let options = if is_copy { internal::for_copy(options) } else { options };
@@ -37,8 +38,9 @@ fn build(inputs: &Bound<PyAny>, store: PathBuf, options: &Bound<PyDict>) -> PyRe
 /// Runs one of the commands that take only a store.
 #[pyfunction]
 fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
-    let (keywords, mut compact, mut vacuum) =
-        (Keywords::new(options)?, CompactOptions::default(), VacuumOptions::default());
+    let keywords = Keywords::new(options)?;
+    let mut compact = CompactOptions::default();
+    let mut vacuum = VacuumOptions::default();
     let job = Job::new(&keywords)?;
     keywords.set("full", &mut compact.full)?;
     vacuum.older_than = keywords.parsed_by("older_than", pointsieve::cli::parse_age)?.unwrap_or(vacuum.older_than);

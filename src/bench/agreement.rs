@@ -13,7 +13,8 @@ use crate::words::counted;
 pub fn digest(parquet: impl ChunkReader + 'static) -> Result<u128> {
     let reader = ParquetRecordBatchReaderBuilder::try_new(parquet).encoding()?.with_batch_size(8192);
     let fields = reader.schema().fields().iter().map(|field| SortField::new(field.data_type().clone()));
-    let (converter, mut sum) = (RowConverter::new(fields.collect()).encoding()?, 0);
+    let converter = RowConverter::new(fields.collect()).encoding()?;
+    let mut sum = 0;
     for batch in reader.build().encoding()? {
         let rows = converter.convert_columns(batch.encoding()?.columns()).encoding()?;
         sum += rows.iter().map(|row| u128::from(XxHash3_64::oneshot(row.data()))).sum::<u128>();
@@ -55,7 +56,8 @@ mod tests {
 
     #[test]
     fn only_the_order_of_the_rows_may_differ() {
-        let (x, y) = (["x", "1"], ["y", "2"]);
+        let x = ["x", "1"];
+        let y = ["y", "2"];
         let agrees = |refine, rows: &[[&str; 2]]| check("", refine, &answer(rows), &answer(&[x, x, y])).is_ok();
         assert!(agrees(true, &[y, x, x]) && agrees(false, &[x, x, y, y]));
         assert!(!agrees(true, &[x, y, y]) && !agrees(true, &[y, y, y]) && !agrees(true, &[x, ["x", "2"], ["y", "1"]]));

@@ -18,7 +18,7 @@ const LEGEND_HEIGHT: u32 = 50;
 const INK: RGBColor = RGBColor(60, 66, 72);
 const GRID: RGBColor = RGBColor(228, 231, 234);
 
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+type ChartArea<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
 /// Okabe and Ito's colours, which the colour-blind can tell apart.
 fn colour(sort: Sort) -> RGBColor {
@@ -36,7 +36,7 @@ fn font() -> TextStyle<'static> {
 }
 
 /// `keys` are the legend's entries, each with the thickness of its line; with none, it is dashed.
-fn chart(keys: &[(&str, RGBColor, u32)], draw: impl FnOnce(&Area) -> Result<()>) -> Result<String> {
+fn chart(keys: &[(&str, RGBColor, u32)], draw: impl FnOnce(&ChartArea) -> Result<()>) -> Result<String> {
     register_fonts();
     let mut svg = String::new();
     {
@@ -44,7 +44,8 @@ fn chart(keys: &[(&str, RGBColor, u32)], draw: impl FnOnce(&Area) -> Result<()>)
         whole.fill(&WHITE).encoding()?;
         let (legend, plot) = whole.split_vertically(LEGEND_HEIGHT);
         for (place, &(text, colour, thickness)) in (0..).zip(keys) {
-            let (x, y) = (14 + place % 3 * 142, 12 + place / 3 * 22);
+            let x = 14 + place % 3 * 142;
+            let y = 12 + place / 3 * 22;
             for &(from, to) in if thickness == 0 { &[(0, 5), (9, 14), (18, 22)][..] } else { &[(0, 22)] } {
                 let line = PathElement::new([(x + from, y), (x + to, y)], colour.stroke_width(thickness.max(1)));
                 legend.draw(&line).encoding()?;
@@ -60,7 +61,7 @@ fn sort_keys(report: &Report) -> Vec<(&str, RGBColor, u32)> {
     report.exact().map(|strategy| (strategy.name.as_str(), colour(strategy.sort), 3)).collect()
 }
 
-fn frame<'a, 'b>(area: &'a Area<'b>) -> ChartBuilder<'a, 'static, SVGBackend<'b>> {
+fn frame<'a, 'b>(area: &'a ChartArea<'b>) -> ChartBuilder<'a, 'static, SVGBackend<'b>> {
     let mut builder = ChartBuilder::on(area);
     builder.margin_top(10).margin_right(26).x_label_area_size(44).y_label_area_size(68);
     builder
@@ -127,7 +128,9 @@ pub fn preprocessing(report: &Report) -> Result<String> {
             .draw()
             .encoding()?;
         for (row, strategy) in report.exact().enumerate() {
-            let (y, time, mut x) = (row as f64 + 0.5, strategy.preprocessing, 0.0);
+            let y = row as f64 + 0.5;
+            let time = strategy.preprocessing;
+            let mut x = 0.0;
             for (length, (_, ink, _)) in
                 [time.key_seconds, time.sort_seconds, time.write_seconds].into_iter().zip(parts)
             {
@@ -154,7 +157,8 @@ pub fn total_time(report: &Report, set: usize) -> Result<String> {
         build + queries * strategy.queries[set].seconds
     };
     let paybacks = || report.exact().filter_map(|strategy| strategy.queries[set].payback_queries);
-    let (soonest, latest) = (paybacks().min().unwrap_or(50), paybacks().max().unwrap_or(50));
+    let soonest = paybacks().min().unwrap_or(50);
+    let latest = paybacks().max().unwrap_or(50);
     let queries = (3 * latest / 2).min(10 * soonest).max(10) as f64;
     let longest = report.exact().map(|strategy| total(strategy, queries)).fold(0.0, f64::max);
     chart(&sort_keys(report), |area| {

@@ -31,9 +31,11 @@ impl Footprint {
 
 /// About `count` points, at even steps through the rows.
 fn dots(store: &Store, partition: &Partition, count: u64) -> Result<Vec<Point>> {
-    let (mut reader, mut at) = (PartitionReader::open(store, partition, false)?, Coordinates::default());
+    let mut reader = PartitionReader::open(store, partition, false)?;
+    let mut at = Coordinates::default();
     let step = partition.summary.extent.rows.div_ceil(count).max(1) as usize;
-    let (mut dots, mut passed) = (Vec::new(), 0usize);
+    let mut dots = Vec::new();
+    let mut passed = 0usize;
     for (group, table) in reader.tables(&(0..partition.groups.len()).collect::<Vec<_>>())?.iter().enumerate() {
         let rows = (passed.next_multiple_of(step) - passed..table.rows()).step_by(step);
         let block_of = |row| table.blocks.partition_point(|block| block.rows.end <= row);

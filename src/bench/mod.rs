@@ -27,7 +27,7 @@ use crate::store::Store;
 use crate::words::{counted, listed, size};
 use footprint::Footprint;
 use report::{Strategy, Timing};
-use survey::Survey;
+use survey::Measurements;
 use timing::Trials;
 
 const SET_SIZES: [usize; 5] = [1, 10, 100, 1_000, 10_000];
@@ -40,12 +40,12 @@ pub enum Workload {
 }
 
 /// Files of points, and how to read them.
-struct Points {
+struct PointInput {
     paths: Vec<PathBuf>,
     read: ReadOptions,
 }
 
-impl Points {
+impl PointInput {
     fn open(&self, runtime: &Runtime) -> Result<PointFiles> {
         let locations = self.paths.iter().map(|path| Location::new(path, runtime)).collect::<Result<Vec<_>>>()?;
         for location in &locations {
@@ -75,19 +75,20 @@ pub fn bench(workload: Workload, seed: u64, sample: Option<f64>, runtime: &Runti
         runtime.observer.note(&format!("{what} about {} of disk in {}, until the end", size(bytes), parent.display()))
     };
 
-    let (mut report, mut held_bytes) = (Report { seed, sample, threads: runtime.workers(), ..Report::default() }, 0);
+    let mut report = Report { seed, sample, threads: runtime.workers(), ..Report::default() };
+    let mut held_bytes = 0;
     let (mut points, polygons) = match workload {
         Workload::Files { inputs, read, polygons } => {
             report.inputs = inputs.iter().map(|path| path.display().to_string()).collect();
             report.polygons_file = Some(polygons.file.display().to_string());
-            (Points { paths: inputs, read: *read }, *polygons)
+            (PointInput { paths: inputs, read: *read }, *polygons)
         }
         Workload::Generated { rows } => {
             held_bytes = workload::generated_bytes(rows);
             report.disk_bytes = held_bytes.saturating_add(survey::working_bytes(rows, rows.saturating_mul(16)));
             announce("the benchmark needs", report.disk_bytes);
             let (points, polygons) = workload::generate(folder, rows, seed, runtime)?;
-            (Points::written(vec![points], ["longitude".into(), "latitude".into()]), Polygons::new(polygons))
+            (PointInput::written(vec![points], ["longitude".into(), "latitude".into()]), Polygons::new(polygons))
         }
     };
     let mut files = points.open(runtime)?;
@@ -98,7 +99,7 @@ pub fn bench(workload: Workload, seed: u64, sample: Option<f64>, runtime: &Runti
         files = points.open(&timing::silenced(runtime))?;
         held_bytes += files.bytes().unwrap_or(0);
     }
-    let survey = Survey::take(&files, runtime)?;
+    let survey = Measurements::take(&files, runtime)?;
     if survey.rows == 0 {
         let remedy = if sample.is_some() { "give --sample a larger fraction" } else { "check how it was made" };
         return Err(Error::input(listed(&report.inputs), "there is no row to time", remedy));
@@ -107,7 +108,9 @@ pub fn bench(workload: Workload, seed: u64, sample: Option<f64>, runtime: &Runti
         report.disk_bytes = held_bytes + sets.bytes + survey::working_bytes(survey.rows, survey.bytes);
         announce(&format!("for {}, the benchmark needs", counted(survey.rows, "row")), report.disk_bytes);
     }
-    (report.rows, report.polygons, report.columns) = (survey.rows, sets.available, survey.columns.clone());
+    report.rows = survey.rows;
+    report.polygons = sets.available;
+    report.columns = survey.columns.clone();
 
     for sort in SORTS {
         try_sort(sort, &points, &survey, &sets.files, folder, &mut report, runtime)?;
@@ -122,14 +125,15 @@ pub fn bench(workload: Workload, seed: u64, sample: Option<f64>, runtime: &Runti
 /// Builds a store, adds its strategies to the report, and removes it: only one is on the disk at a time.
 fn try_sort(
     sort: Sort,
-    points: &Points,
-    survey: &Survey,
+    points: &PointInput,
+    survey: &Measurements,
     sets: &[(usize, PathBuf)],
     folder: &Path,
     report: &mut Report,
     runtime: &Runtime,
 ) -> Result<()> {
-    let (path, is_baseline) = (folder.join("store"), sort == Sort::None);
+    let path = folder.join("store");
+    let is_baseline = sort == Sort::None;
     let name = if is_baseline { "unsorted" } else { sort.name() };
     let preprocessing = timing::build(name, sort, points, &path, survey, runtime)?;
     let store = Store::open(&path, runtime)?;
@@ -137,10 +141,11 @@ fn try_sort(
     report.footprints.push(Footprint::of(name, &store, runtime)?);
     // The baseline reads the unsorted partitions as raw files, so that it has no index to skip by.
     let source = match is_baseline {
-        true => {
-            Points::written(store.files()?.into_iter().map(PathBuf::from).collect(), [info.longitude, info.latitude])
-        }
-        false => Points { paths: vec![path.clone()], read: ReadOptions::default() },
+        true => PointInput::written(
+            store.files()?.into_iter().map(PathBuf::from).collect(),
+            [info.longitude, info.latitude],
+        ),
+        false => PointInput { paths: vec![path.clone()], read: ReadOptions::default() },
     };
 
     for &refine in if is_baseline { &[true][..] } else { &[true, false] } {
@@ -150,7 +155,8 @@ fn try_sort(
             agreement::check(&name, refine, timing, baseline)?;
             timing.compare(baseline, refine, preprocessing.build_seconds);
         }
-        let (bytes, partitions) = (info.bytes, info.partitions);
+        let bytes = info.bytes;
+        let partitions = info.partitions;
         report.strategies.push(Strategy { name, sort, refine, preprocessing, bytes, partitions, queries });
     }
     Location::local(&path).remove_tree()

@@ -6,7 +6,7 @@ use super::footprint::Footprint;
 use super::{Report, Table, charts, tables};
 use crate::error::Result;
 use crate::geometry::{Bounds, Point};
-use crate::output::map::{Patch, View, bulk};
+use crate::output::map::{RowsInBox, View, bulk};
 use crate::words::{counted, listed};
 
 const PARTITION_COLOURS: [&str; 7] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#5b3c99"];
@@ -20,7 +20,7 @@ pub fn page(report: &Report) -> Result<String> {
         figure("Total time", &format!("The build, then queries of {polygons}."), &charts::total_time(report, middle)?),
     ];
     let dots = report.footprints.iter().flat_map(|footprint| &footprint.drawn).flat_map(|(_, dots)| dots);
-    let dots: Vec<_> = dots.map(|&dot| Patch { bounds: Bounds::at(dot), rows: 1 }).collect();
+    let dots: Vec<_> = dots.map(|&dot| RowsInBox { bounds: Bounds::at(dot), rows: 1 }).collect();
     let view = View::around(bulk(&dots), 660, 300..=660);
     let footprints = report
         .footprints
@@ -64,8 +64,8 @@ fn draw(footprint: &Footprint, view: &View) -> String {
         }
         let dot = |&dot: &Point| view.pixel(dot).map(|_| view.place(dot)).map(|[x, y]| format!("M{x:.0} {y:.0}h0"));
         let shown = bounds.intersection(view.bounds);
-        let ([left, top], [right, bottom]) =
-            (view.place([shown.west, shown.north]), view.place([shown.east, shown.south]));
+        let [left, top] = view.place([shown.west, shown.north]);
+        let [right, bottom] = view.place([shown.east, shown.south]);
         let outline = if shown.is_empty() {
             String::new()
         } else {

@@ -139,9 +139,11 @@ impl Report {
     fn praise(&self, best: &Strategy) -> String {
         let span = |low: String, high: String| if low == high { low } else { format!("{low} to {high}") };
         let speed_ups = self.speed_ups(best);
-        let (slowest, fastest) = (speed_ups.clone().fold(f64::INFINITY, f64::min), speed_ups.fold(0.0, f64::max));
+        let slowest = speed_ups.clone().fold(f64::INFINITY, f64::min);
+        let fastest = speed_ups.fold(0.0, f64::max);
         let paybacks = || best.queries.iter().filter_map(|timing| timing.payback_queries);
-        let (soonest, latest) = (paybacks().min().unwrap_or(0), paybacks().max().unwrap_or(0));
+        let soonest = paybacks().min().unwrap_or(0);
+        let latest = paybacks().max().unwrap_or(0);
         format!(
             "Use --sort {}: queries run {} times as fast as unsorted, and the build of {} pays for itself after {} {}{}.",
             best.sort,
@@ -168,7 +170,8 @@ mod tests {
             let mut queries = seconds.map(timing);
             queries.iter_mut().zip(times[0].1).for_each(|(ours, baseline)| ours.compare(&timing(baseline), true, 10.0));
             let preprocessing = Preprocessing { build_seconds: 10.0, ..Preprocessing::default() };
-            let (name, queries) = (String::new(), queries.into());
+            let name = String::new();
+            let queries = queries.into();
             Strategy { name, sort, refine: true, preprocessing, bytes: 0, partitions: 0, queries }
         };
         let mut report = Report { strategies: times.iter().map(strategy).collect(), ..Report::default() };
@@ -178,7 +181,8 @@ mod tests {
 
     #[test]
     fn only_a_clear_lead_changes_the_advice() {
-        let (baseline, hilbert) = ((Sort::None, [2.0, 6.0]), (Sort::Hilbert, [0.5, 3.0]));
+        let baseline = (Sort::None, [2.0, 6.0]);
+        let hilbert = (Sort::Hilbert, [0.5, 3.0]);
         assert_eq!(
             recommendation(&[baseline, hilbert, (Sort::S2, [0.48, 2.9])]),
             "Use --sort hilbert: queries run 2 to 4 times as fast as unsorted, \

@@ -10,7 +10,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
-use super::{Points, survey, workload};
+use super::{PointInput, survey, workload};
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
 use crate::input::{self, PointFiles};
@@ -20,16 +20,18 @@ use crate::storage::Location;
 /// Small row groups let the builds read the sample on all their threads.
 const GROUP_BYTES: usize = 4 << 20;
 
-pub fn draw(files: &PointFiles, fraction: f64, seed: u64, folder: &Path, runtime: &Runtime) -> Result<Points> {
+pub fn draw(files: &PointFiles, fraction: f64, seed: u64, folder: &Path, runtime: &Runtime) -> Result<PointInput> {
     // The columns' types are known only at the end, so until then each batch waits with its own schema.
     let waiting = Location::local(folder.join("sample.arrows"));
-    let (mut file, mut batches) = (std::io::BufWriter::new(waiting.create()?), 0);
+    let mut file = std::io::BufWriter::new(waiting.create()?);
+    let mut batches = 0;
     let mut rng = workload::rng_for(seed, 4, 0);
     // The rows between two that are drawn follow a geometric distribution.
     let mut gap = || ((1.0 - rng.f64()).ln() / (-fraction).ln_1p()) as u64;
     let mut next = gap();
     let scanned = survey::read_through(files, "sampling", runtime, |batch| {
-        let (mut drawn, rows) = (Vec::new(), batch.rows.num_rows() as u64);
+        let mut drawn = Vec::new();
+        let rows = batch.rows.num_rows() as u64;
         while next < rows {
             drawn.push(next as u32);
             next = (next + 1).saturating_add(gap());
@@ -45,7 +47,8 @@ pub fn draw(files: &PointFiles, fraction: f64, seed: u64, folder: &Path, runtime
     })?;
     file.into_inner().map_err(|error| error.into_error()).encoding()?.publish()?;
 
-    let (path, schema) = (folder.join("sample.parquet"), columnar::plain_schema(&scanned.schema));
+    let path = folder.join("sample.parquet");
+    let schema = columnar::plain_schema(&scanned.schema);
     let properties = Some(WriterProperties::builder().set_compression(Compression::SNAPPY).build());
     let mut writer = ArrowWriter::try_new(Location::local(&path).create()?, schema.clone(), properties).encoding()?;
     let mut streams = BufReader::new(waiting.stream(0)?);
@@ -59,5 +62,5 @@ pub fn draw(files: &PointFiles, fraction: f64, seed: u64, folder: &Path, runtime
     }
     writer.into_inner().encoding()?.publish()?;
     waiting.remove()?;
-    Ok(Points::written(vec![path], files.position_names().clone()))
+    Ok(PointInput::written(vec![path], files.position_names().clone()))
 }

@@ -16,7 +16,7 @@ const TIMED_KEYS: usize = 200_000;
 const KEY_BYTES: u64 = 8;
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Measurements {
     pub rows: u64,
     /// Uncompressed.
     pub bytes: u64,
@@ -54,7 +54,7 @@ pub fn read_through(
     files.scan(&Reading { stage, columns: None, piece_bytes, backlog: 16, reports: true }, || Relay, consume)
 }
 
-impl Survey {
+impl Measurements {
     pub fn take(files: &PointFiles, runtime: &Runtime) -> Result<Self> {
         let mut survey = Self::default();
         let scanned = read_through(files, "measuring", runtime, |PointBatch { rows, positions }| {

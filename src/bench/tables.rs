@@ -36,7 +36,8 @@ pub fn tables(report: &Report) -> Vec<Table> {
         });
         Table { title, rows: [labelled("", headings)].into_iter().chain(rows).collect() }
     };
-    let (all, sorted) = (|_: &Strategy| true, |it: &Strategy| it.sort != Sort::None);
+    let all = |_: &Strategy| true;
+    let sorted = |it: &Strategy| it.sort != Sort::None;
     vec![
         preprocessing(report),
         returned(report),

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::report::{Preprocessing, Timing};
-use super::survey::Survey;
-use super::{Points, agreement};
+use super::survey::Measurements;
+use super::{PointInput, agreement};
 use crate::build::BuildOptions;
 use crate::curve::Sort;
 use crate::error::Result;
@@ -51,9 +51,9 @@ impl Observer for Stopwatch {
 pub fn build(
     name: &str,
     sort: Sort,
-    points: &Points,
+    points: &PointInput,
     store: &Path,
-    survey: &Survey,
+    survey: &Measurements,
     runtime: &Runtime,
 ) -> Result<Preprocessing> {
     let listener = runtime.observer.clone();
@@ -62,18 +62,20 @@ pub fn build(
         (survey.rows < SMALL_INPUT_ROWS).then(|| survey.rows.div_ceil(SMALL_INPUT_PARTITIONS).max(500));
     let options = BuildOptions { sort, partition_rows, read: points.read.clone(), ..BuildOptions::default() };
     // With no folder of their own, the spills go inside the store, and so are removed with it whatever happens.
-    let (runtime, start) = (Runtime { observer: stopwatch.clone(), temp_dir: None, ..runtime.clone() }, Instant::now());
+    let runtime = Runtime { observer: stopwatch.clone(), temp_dir: None, ..runtime.clone() };
+    let start = Instant::now();
     crate::build::build(&points.paths, store, &options, &runtime)?;
     let build_seconds = start.elapsed().as_secs_f64();
     let first_pass = stopwatch.merge_start.get().map_or(build_seconds, |end| (*end - start).as_secs_f64());
     let key_seconds = survey.key_seconds(sort, &runtime).min(first_pass);
-    let (sort_seconds, write_seconds) = (first_pass - key_seconds, build_seconds - first_pass);
+    let sort_seconds = first_pass - key_seconds;
+    let write_seconds = build_seconds - first_pass;
     Ok(Preprocessing { build_seconds, key_seconds, sort_seconds, write_seconds })
 }
 
 /// One strategy's queries.
 pub struct Trials<'a> {
-    pub source: &'a Points,
+    pub source: &'a PointInput,
     pub refine: bool,
     pub folder: &'a Path,
     pub runtime: &'a Runtime,
@@ -87,17 +89,21 @@ impl Trials<'_> {
 
     fn time(&self, polygons: usize, file: &Path) -> Result<Timing> {
         let mut options = QueryOptions::new(Region::Polygons(Polygons::new(file)));
-        (options.refine, options.read) = (self.refine, self.source.read.clone());
-        let (result, quiet) = (Location::local(self.folder.join("result.parquet")), silenced(self.runtime));
+        options.refine = self.refine;
+        options.read = self.source.read.clone();
+        let result = Location::local(self.folder.join("result.parquet"));
+        let quiet = silenced(self.runtime);
         let output = WriteOptions { path: Some(result.path().into()), no_geometry: true, ..WriteOptions::default() };
 
-        let (mut timing, mut times) = (Timing { polygons, ..Timing::default() }, Vec::new());
+        let mut timing = Timing { polygons, ..Timing::default() };
+        let mut times = Vec::new();
         while times.len() < if times.iter().all(|&seconds| seconds > SLOW) { SLOW_RUNS } else { RUNS } {
             self.runtime.interrupt.check()?;
             let start = Instant::now();
             let summary = Query::new(&self.source.paths, &options, &quiet)?.write(&output)?;
             times.push(start.elapsed().as_secs_f64());
-            (timing.rows, timing.rows_scanned) = (summary.rows, summary.rows_scanned);
+            timing.rows = summary.rows;
+            timing.rows_scanned = summary.rows_scanned;
             timing.partitions_opened = summary.partitions_opened;
             if self.refine && timing.digest.is_none() {
                 timing.digest = Some(agreement::digest(File::open(result.path()).map_err(result.failed("open"))?)?);

@@ -33,12 +33,14 @@ pub fn generated_bytes(rows: u64) -> u64 {
 
 /// Writes GPS-like traces as CSV, and zones that tile the land as Parquet.
 pub fn generate(folder: &Path, rows: u64, seed: u64, runtime: &Runtime) -> Result<(PathBuf, PathBuf)> {
-    let (points, zones) = (folder.join("points.csv"), folder.join("zones.parquet"));
+    let points = folder.join("points.csv");
+    let zones = folder.join("zones.parquet");
     runtime.observer.stage("generating", Some(rows), Unit::Rows);
     let mut file = Location::local(&points).create()?;
     file.put(b"latitude,longitude\n")?;
     let lines = |first_row: u64| {
-        let (mut text, count) = (Vec::new(), (rows - first_row).min(TRACES_PER_TASK * TRACE_POINTS));
+        let mut text = Vec::new();
+        let count = (rows - first_row).min(TRACES_PER_TASK * TRACE_POINTS);
         for [x, y] in (first_row / TRACE_POINTS..).flat_map(|number| trace(seed, number)).take(count as usize) {
             writeln!(text, "{y:.7},{x:.7}").encoding()?;
         }
@@ -67,9 +69,11 @@ fn trace(seed: u64, number: u64) -> impl Iterator<Item = Point> {
         [LAND.west + rng.f64() * (LAND.east - LAND.west), LAND.south + rng.f64() * (LAND.north - LAND.south)]
     };
     let city = anywhere(&mut rng_for(seed, 1, (rng.f64().powi(3) * CITIES as f64) as u64));
-    let (reach, (sin, cos)) = (-0.5 * (1.0 - rng.f64()).ln(), (rng.f64() * std::f64::consts::TAU).sin_cos());
+    let reach = -0.5 * (1.0 - rng.f64()).ln();
+    let (sin, cos) = (rng.f64() * std::f64::consts::TAU).sin_cos();
     let mut at = if rng.f64() < 0.3 { anywhere(&mut rng) } else { [city[0] + reach * cos, city[1] + reach * sin] };
-    let (mut heading, step) = (rng.f64() * std::f64::consts::TAU, 1e-4 + 5e-4 * rng.f64());
+    let mut heading = rng.f64() * std::f64::consts::TAU;
+    let step = 1e-4 + 5e-4 * rng.f64();
     (0..TRACE_POINTS).map(move |_| {
         heading += 0.5 * (rng.f64() - 0.5);
         at = [at[0] + step * heading.cos(), at[1] + step * heading.sin()];
@@ -94,7 +98,8 @@ fn zone(seed: u64, grid: [u64; 2], column: u64, row: u64) -> Polygon {
             LAND.south + v / grid[1] as f64 * (LAND.north - LAND.south),
         ]
     };
-    let (n, [i, j]) = (VERTICES_PER_SIDE, [column, row].map(|cell| cell * VERTICES_PER_SIDE));
+    let n = VERTICES_PER_SIDE;
+    let [i, j] = [column, row].map(|cell| cell * VERTICES_PER_SIDE);
     let round = |step: u64| {
         [[i + step % n, j], [i + n, j + step % n], [i + n - step % n, j + n], [i, j + n - step % n]]
             [(step / n) as usize]
@@ -129,7 +134,8 @@ pub fn polygon_sets(
     }
     let mut sizes: Vec<_> = sizes.iter().map(|&size| size.min(areas.len())).collect();
     sizes.dedup();
-    let (mut files, mut bytes) = (Vec::new(), 0);
+    let mut files = Vec::new();
+    let mut bytes = 0;
     for size in sizes {
         rng_for(seed, 3, size as u64).shuffle(&mut areas);
         files.push((size, folder.join(format!("set-{size}.parquet"))));

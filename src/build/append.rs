@@ -30,13 +30,15 @@ pub fn settle(options: &BuildOptions, store: &Store) -> Result<BuildOptions> {
         ));
     }
     let (block_rows, partition_rows) = super::sizes::asked_for(&store.manifest);
-    let (block_rows, partition_rows) = (options.block_rows.or(block_rows), options.partition_rows.or(partition_rows));
+    let block_rows = options.block_rows.or(block_rows);
+    let partition_rows = options.partition_rows.or(partition_rows);
     Ok(BuildOptions { sort, decimals, geometry, block_rows, partition_rows, ..options.clone() })
 }
 
 /// The store's columns and then the new ones, and for each its name among `added`, if it is there.
 pub fn unite(store: &StoreColumns, added: &StoreColumns, blamed: &Location) -> Result<(Schema, Vec<Option<String>>)> {
-    let (own_names, added_names) = (names(&store.schema), names(&added.schema));
+    let own_names = names(&store.schema);
+    let added_names = names(&added.schema);
     let mut partners = vec![None; own_names.len()];
     let mut fields: Vec<_> = store.schema.fields().iter().map(|field| Field::clone(field)).collect();
     for (index, field) in added.schema.fields().iter().enumerate() {
@@ -96,7 +98,8 @@ pub fn onto(
     if settings(&latest) != settings(ours) {
         return conflict("has replaced the store");
     }
-    let (theirs, added) = (StoreColumns::of(&latest).encoding()?, StoreColumns::of(ours).encoding()?);
+    let theirs = StoreColumns::of(&latest).encoding()?;
+    let added = StoreColumns::of(ours).encoding()?;
     let (schema, partners) = unite(&theirs, &added, root)?;
     let fits = |(field, partner): (&arrow_schema::FieldRef, &Option<String>)| {
         let written = partner.as_ref().and_then(|name| added.schema.field_with_name(name).ok());

@@ -45,14 +45,18 @@ pub struct CompactSummary {
 
 /// Merges the sets that appends have made. Their old files stay until a [`vacuum`](crate::vacuum).
 pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runtime) -> Result<CompactSummary> {
-    let (start, root) = (Instant::now(), Location::new(store, runtime)?);
+    let start = Instant::now();
+    let root = Location::new(store, runtime)?;
     runtime.check()?;
     // Sets that are appended meanwhile wait for the next compaction, or this one might never end.
-    let (mut sets, mut merged_sets, mut merged_rows) = (Store::require(&root)?.manifest.sets, 0, 0);
+    let mut sets = Store::require(&root)?.manifest.sets;
+    let mut merged_sets = 0;
+    let mut merged_rows = 0;
     loop {
         let site = Site::survey(&root)?;
         site.clear_up_after_others(runtime)?;
-        let (store, rows): (_, Vec<_>) = (site.store()?, sets.iter().map(|set| set.extent().rows).collect());
+        let store = site.store()?;
+        let rows: Vec<_> = sets.iter().map(|set| set.extent().rows).collect();
         let chosen =
             if options.full { (rows.len() > 1).then_some(0..rows.len()) } else { choose(&rows, 0..rows.len()) };
         let Some(chosen) = chosen else {
@@ -121,9 +125,11 @@ pub struct RereadTask {
 
 fn reread(job: &Job, old: &Store, target: &Target) -> Result<Vec<Run>> {
     job.runtime.observer.stage("reading", Some(old.manifest.extent().rows), Unit::Rows);
-    let (mut partitions, mut runs) = (old.partitions(|_| true), Vec::new());
+    let mut partitions = old.partitions(|_| true);
+    let mut runs = Vec::new();
     let mut next_task = || {
-        let (mut chosen, mut bytes) = (Vec::new(), 0);
+        let mut chosen = Vec::new();
+        let mut bytes = 0;
         while bytes < job.plan.task_memory as u64 / 16
             && let Some(partition) = partitions.next().transpose()?
         {
@@ -146,9 +152,11 @@ impl Task for RereadTask {
 
     fn run(&self, job: &Job) -> Result<Vec<Run>> {
         let store = Store::new(job.layout.clone(), self.target.manifest.clone(), self.target.columns()?);
-        let (schema, [x, y]) = (columnar::plain_schema(&store.columns.schema), store.columns.position);
+        let schema = columnar::plain_schema(&store.columns.schema);
+        let [x, y] = store.columns.position;
         let all = |count: usize| (0..count).collect::<Vec<_>>();
-        let (mut spiller, mut runs) = (Spiller::new(&job.workspace), Vec::new());
+        let mut spiller = Spiller::new(&job.workspace);
+        let mut runs = Vec::new();
         for partition in &self.partitions {
             let mut reader = PartitionReader::open(&store, partition, false)?;
             for (group, table) in reader.tables(&all(partition.groups.len()))?.iter().enumerate() {

@@ -23,7 +23,8 @@ pub struct Intake {
 impl Intake {
     /// A store among the inputs stands for its partitions.
     pub fn find(paths: &[impl AsRef<Path>], options: &BuildOptions, runtime: &Runtime) -> Result<Self> {
-        let (mut inputs, mut read) = (Vec::new(), options.read.clone());
+        let mut inputs = Vec::new();
+        let mut read = options.read.clone();
         for path in paths {
             let location = Location::new(path, runtime)?;
             let Some(store) = Store::find(&location)? else {
@@ -34,7 +35,8 @@ impl Intake {
                 inputs.push(location.join(partition?.file));
             }
             if paths.len() == 1 && read.lon.is_none() && read.point.is_none() {
-                (read.lon, read.lat) = (Some(store.manifest.longitude), Some(store.manifest.latitude));
+                read.lon = Some(store.manifest.longitude);
+                read.lat = Some(store.manifest.latitude);
             }
         }
         let files = input::expand(&inputs, &*runtime.observer)?;

@@ -187,9 +187,12 @@ impl Build<'_> {
         let (mut cropped_rows, mut rounded_rows, mut rejected_lines, mut runs) = Default::default();
         let manifest = site.carry_out(job, || {
             let spilled = runs::spill(job, &inputs, &keying)?;
-            (cropped_rows, rounded_rows) = (spilled.cropped_rows, spilled.rounded_rows);
-            (rejected_lines, runs) = (spilled.survey.rejected_lines, spilled.runs.len() as u64);
-            let (target, held) = (self.target(&inputs, &spilled)?, intake.inputs());
+            cropped_rows = spilled.cropped_rows;
+            rounded_rows = spilled.rounded_rows;
+            rejected_lines = spilled.survey.rejected_lines;
+            runs = spilled.runs.len() as u64;
+            let target = self.target(&inputs, &spilled)?;
+            let held = intake.inputs();
             let ours = Manifest {
                 sets: vec![ranges::write_set(job, &target, spilled.runs, &held, options)?],
                 ..target.manifest
@@ -209,7 +212,8 @@ impl Build<'_> {
         let added_rows = manifest.sets.iter().filter(|set| set.writer == job.writer).map(|set| set.extent().rows).sum();
         let columns = StoreColumns::of(&manifest).encoding()?;
         let unchanged = BuildSummary::unchanged(&Store::new(site.layout.clone(), manifest, columns));
-        let (input_files, resumed_tasks) = (inputs.count() as u64, job.resumed_tasks());
+        let input_files = inputs.count() as u64;
+        let resumed_tasks = job.resumed_tasks();
         Ok(BuildSummary {
             input_files,
             added_rows,
@@ -223,9 +227,10 @@ impl Build<'_> {
     }
 
     fn target(&self, inputs: &PointFiles, spilled: &Spilled) -> Result<Target> {
-        let (BuildOptions { sort, decimals, geometry, .. }, [longitude, latitude]) =
-            (self.options.clone(), inputs.position_names().clone());
-        let (commit, schema) = (self.job.writer.clone(), StoreColumns::encode_schema(&spilled.survey.schema));
+        let BuildOptions { sort, decimals, geometry, .. } = self.options.clone();
+        let [longitude, latitude] = inputs.position_names().clone();
+        let commit = self.job.writer.clone();
+        let schema = StoreColumns::encode_schema(&spilled.survey.schema);
         let own = Manifest {
             commit,
             sort,

@@ -68,7 +68,8 @@ pub fn write_set(job: &Job, target: &Target, runs: Vec<Run>, inputs: &Inputs, op
         ))
     });
     let file = job.layout.index(&job.writer);
-    let (mut index, mut bytes) = (IndexWriter::new(&file)?, 0);
+    let mut index = IndexWriter::new(&file)?;
+    let mut bytes = 0;
     job.run_all(tasks, |written| {
         bytes += written.iter().map(|partition| partition.bytes).sum::<u64>();
         written.into_iter().try_for_each(|partition| index.push(partition))
@@ -101,7 +102,8 @@ impl Task for RangeTask {
     type Output = Vec<Partition>;
 
     fn run(&self, job: &Job) -> Result<Vec<Partition>> {
-        let (columns, conform) = (self.target.columns()?, self.target.conformer()?);
+        let columns = self.target.columns()?;
+        let conform = self.target.conformer()?;
         let mut merger = Merger::new(&job.workspace, &self.window.runs, self.window.ranks.clone(), &conform)?;
         std::thread::scope(|scope| {
             // The wait for the disk overlaps the making of the next partition.
@@ -131,14 +133,16 @@ impl RangeTask {
         // Twice the usual, so that only rows far wider than the average cut a group short.
         let most_bytes = 2 * sizes::group_bytes(job.plan.task_memory) as usize;
         while rows_left > 0 {
-            let (mut pieces, mut wanted, mut bytes) =
-                (Vec::new(), rows_left.min(self.sizes.row_group.rows) as usize, 0);
+            let mut pieces = Vec::new();
+            let mut wanted = rows_left.min(self.sizes.row_group.rows) as usize;
+            let mut bytes = 0;
             while wanted > 0 && bytes < most_bytes {
                 let (piece, ends) =
                     merger.next_without_keys(wanted)?.expect("the merger's range is that of its partitions");
                 let [first, last] = ends.map(|key| key.as_slice().get_u64());
                 key_range = [key_range[0].min(first), last];
-                (wanted, bytes) = (wanted - piece.num_rows(), bytes + columnar::weight(&piece));
+                wanted = wanted - piece.num_rows();
+                bytes = bytes + columnar::weight(&piece);
                 pieces.push(piece);
             }
             let group = arrow_select::concat::concat_batches(&pieces[0].schema(), &pieces).encoding()?;

@@ -60,7 +60,8 @@ impl Task for RunTask {
     type Output = Vec<Message<Outcome>>;
 
     fn run(&self, job: &Job) -> Result<Self::Output> {
-        let ((inputs, task), mut messages) = (self.piece.open(&job.runtime)?, Vec::new());
+        let (inputs, task) = self.piece.open(&job.runtime)?;
+        let mut messages = Vec::new();
         // Only whoever has read the pieces before can give a malformed line its number, and so fail.
         let mut note = |message| {
             let is_fatal = matches!(message, Message::Malformed(_)) && !self.piece.keeps_rejects();
@@ -75,7 +76,8 @@ impl Task for RunTask {
 }
 
 pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled> {
-    let (observer, cluster) = (&job.runtime.observer, &job.runtime.cluster);
+    let observer = &job.runtime.observer;
+    let cluster = &job.runtime.cluster;
     let enough = inputs.plain_text_bytes().map_or(u64::MAX, |bytes| (bytes / FEW_RUNS).max(CACHED_PIECE_BYTES));
     let piece_bytes = enough.min(job.plan.task_memory as u64 / 8);
     let reading = Reading { stage: "reading", columns: None, piece_bytes, backlog: BACKLOG, reports: true };
@@ -94,7 +96,8 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
             observer.advance(task.bytes());
             return messages.into_iter().try_for_each(emit);
         }
-        let (mut messages, mut malformed) = (Vec::new(), 0);
+        let mut messages = Vec::new();
+        let mut malformed = 0;
         inputs.read_piece(task, None, RunMaker::new(job, keying, inputs), &mut |message| {
             malformed += if let Message::Malformed(lines) = &message { lines.len() } else { 0 };
             messages.extend((malformed <= MOST_RECORDED_LINES).then(|| message.clone()));
@@ -104,12 +107,15 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
         if is_worth_keeping { job.keep(&task.name(), &messages) } else { Ok(()) }
     };
 
-    let (mut runs, mut cropped_rows, mut rounded_rows) = (Vec::new(), 0, 0);
+    let mut runs = Vec::new();
+    let mut cropped_rows = 0;
+    let mut rounded_rows = 0;
     let mut survey = inputs.scan_by(&reading, cutting, run, |outcome| {
         match outcome {
             Outcome::Run(run) => runs.push(run),
             Outcome::Changed { cropped, rounded } => {
-                (cropped_rows, rounded_rows) = (cropped_rows + cropped, rounded_rows + rounded)
+                cropped_rows = cropped_rows + cropped;
+                rounded_rows = rounded_rows + rounded;
             }
         }
         Ok(())
@@ -175,7 +181,8 @@ impl<'a> RunMaker<'a> {
     }
 
     fn round(&mut self, rows: &RecordBatch, decimals: u8) -> Result<(RecordBatch, Positions)> {
-        let (mut columns, mut changed) = (rows.columns().to_vec(), vec![false; rows.num_rows()]);
+        let mut columns = rows.columns().to_vec();
+        let mut changed = vec![false; rows.num_rows()];
         let mut round = |name: &String| -> Result<ArrayRef> {
             let place = rows.schema().index_of(name).encoding()?;
             let before = columnar::degrees(&columns[place])?;

@@ -27,7 +27,8 @@ pub struct Site {
 
 impl Site {
     pub fn survey(root: &Location) -> Result<Self> {
-        let (layout, kind) = (Layout::new(root.clone()), root.kind()?);
+        let layout = Layout::new(root.clone());
+        let kind = root.kind()?;
         let remedy = "give -o a new or empty folder; not even --overwrite replaces what is not a store";
         if kind.is_some_and(|kind| kind != Kind::Folder) {
             return Err(Error::store(root, "it is a file", remedy));
@@ -41,7 +42,8 @@ impl Site {
             let problem = format!("it is not a store, and holds other things, such as {}", quoted(&entry.name()));
             return Err(Error::store(root, problem, remedy));
         }
-        let (plans, version) = (layout.plans()?, layout.latest_version()?.unwrap_or(0));
+        let plans = layout.plans()?;
+        let version = layout.latest_version()?.unwrap_or(0);
         let manifest = match (version > 0).then(|| Manifest::read(&layout.manifest(version), &Traffic::default())) {
             Some(Err(Error::Store { remedy, .. })) if remedy != Manifest::USE_NEWER => None,
             manifest => manifest.transpose()?,
@@ -111,7 +113,8 @@ impl Site {
 
     /// Runs `work`, which ends in [`Site::commit`], and leaves the folder fit for whoever comes next.
     pub fn carry_out(&self, job: &Job, work: impl FnOnce() -> Result<Manifest>) -> Result<Manifest> {
-        let (layout, runtime) = (&self.layout, &job.runtime);
+        let layout = &self.layout;
+        let runtime = &job.runtime;
         let is_resumed = self.plans.iter().any(|(file, _)| file.writer == job.writer);
         let begin = || {
             layout.private().create_folder()?;
@@ -194,7 +197,8 @@ impl Site {
             abandoned.append(&mut next.abandoned);
             abandoned.sort();
             abandoned.dedup();
-            (next.commit, next.abandoned) = (job.writer.clone(), abandoned);
+            next.commit = job.writer.clone();
+            next.abandoned = abandoned;
             if next.commit(&self.layout, version + 1)? {
                 return Ok(next);
             }

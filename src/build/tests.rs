@@ -12,7 +12,8 @@ use crate::store::{VacuumOptions, vacuum};
 
 /// The rows in their stored order; `None` if there is no store.
 fn contents(store: &Path) -> Option<String> {
-    let (runtime, result) = (Runtime::default(), store.with_extension("csv"));
+    let runtime = Runtime::default();
+    let result = store.with_extension("csv");
     assert!(Store::open(store, &runtime).ok()?.verify(&runtime).unwrap().ok);
     let everywhere = QueryOptions::new(Region::BBox(BBox::new(-180.0, -90.0, 180.0, 90.0).unwrap()));
     Query::new(&[store], &everywhere, &runtime)
@@ -54,13 +55,15 @@ fn a_fault_at_any_storage_call_leaves_the_old_store_or_the_new_and_a_rerun_compl
             let faults = Arc::new(Faults { calls: AtomicUsize::new(0), at, failure });
             (step(&Runtime { faults: Some(faults.clone()), ..sound.clone() }), faults.calls.load(SeqCst))
         };
-        let (old, calls) = (contents(&before), attempt(usize::MAX, Failure::Refusal).1);
+        let old = contents(&before);
+        let calls = attempt(usize::MAX, Failure::Refusal).1;
         let new = contents(&store);
         assert!(calls > 50 && new.is_some() && new != old);
         for (at, failure) in (0..calls)
             .flat_map(|at| [Failure::Refusal, Failure::LostReply, Failure::Death].map(|failure| (at, failure)))
         {
-            let (outcome, case) = (attempt(at, failure).0, format!("step {number}, {failure:?} at {at}"));
+            let outcome = attempt(at, failure).0;
+            let case = format!("step {number}, {failure:?} at {at}");
             let now = contents(&store);
             assert!(now == new || (now == old && outcome.is_err()), "{case}");
             if outcome.is_err() {
@@ -68,8 +71,8 @@ fn a_fault_at_any_storage_call_leaves_the_old_store_or_the_new_and_a_rerun_compl
             }
             vacuum(&store, &VacuumOptions { older_than: std::time::Duration::ZERO }, &sound).unwrap();
             assert_eq!(contents(&store), new, "{case}");
-            let (opened, layout) =
-                (Store::open(&store, &sound).unwrap(), crate::store::Layout::new(Location::local(&store)));
+            let opened = Store::open(&store, &sound).unwrap();
+            let layout = crate::store::Layout::new(Location::local(&store));
             assert_eq!(
                 layout.written_files().unwrap().len(),
                 opened.files().unwrap().len() + opened.manifest.sets.len(),
@@ -105,8 +108,8 @@ fn a_cluster_gives_the_store_that_threads_give() {
     let line = |row: u32| format!("{},{},\"{row}\n1,2,three\"\n", row * 7 % 170, row * 13 % 80);
     let text = format!("lon,lat,text\n{}", (0..60_000).map(line).collect::<String>());
     fs::write(&input, &text).unwrap();
-    let (threads, cluster) =
-        (Runtime { memory: 1 << 20, ..Runtime::default() }, Arc::new(Echo(AtomicUsize::new(0), || ())));
+    let threads = Runtime { memory: 1 << 20, ..Runtime::default() };
+    let cluster = Arc::new(Echo(AtomicUsize::new(0), || ()));
     let on_cluster = Runtime { cluster: Some(cluster.clone()), ..threads.clone() };
     let options = BuildOptions { partition_rows: Some(9000), append: true, ..Default::default() };
     for (store, runtime) in [(&local, &threads), (&remote, &on_cluster)] {

@@ -16,8 +16,8 @@ pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
     let order = serde_json::from_str::<Order>(order).ok().filter(|order| order.version == env!("CARGO_PKG_VERSION"));
     let order =
         order.ok_or_else(|| Error::usage("a worker has another version of pointsieve; install the same on all"))?;
-    let (layout, runtime) =
-        (Layout::new(Location::new(&order.root, runtime)?), Runtime { threads: 1, ..runtime.clone() });
+    let layout = Layout::new(Location::new(&order.root, runtime)?);
+    let runtime = Runtime { threads: 1, ..runtime.clone() };
     if layout.plan(&order.writer).kind()?.is_none() {
         let remedy = "the store must be on S3, or on a disk that all the workers share";
         return Err(Error::store(&layout.root, "a worker finds no build in progress there", remedy));

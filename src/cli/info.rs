@@ -24,7 +24,7 @@ pub struct InfoArgs {
 }
 
 #[derive(Serialize)]
-struct Report<B> {
+struct InfoReport<B> {
     #[serde(flatten)]
     info: StoreInfo,
     balance: B,
@@ -35,9 +35,12 @@ struct Report<B> {
 impl InfoArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
         let store = Store::open(&self.store, runtime)?;
-        let (info, balance, files) = (store.info(), store.balance()?, self.files.then(|| store.files()).transpose()?);
+        let info = store.info();
+        let balance = store.balance()?;
+        let files = self.files.then(|| store.files()).transpose()?;
         let evenness = balance.as_ref().map(|balance| {
-            let (rows, bytes) = (&balance.rows, &balance.bytes);
+            let rows = &balance.rows;
+            let bytes = &balance.bytes;
             format!(
                 "{} to {} rows and {} to {} over {}; the largest has {:.2} times the mean rows",
                 grouped(rows.least),
@@ -49,7 +52,7 @@ impl InfoArgs {
             )
         });
         let lines = files.clone().unwrap_or_else(|| describe(&info, evenness));
-        terminal.report(&Report { info, balance, files }, &lines)
+        terminal.report(&InfoReport { info, balance, files }, &lines)
     }
 }
 

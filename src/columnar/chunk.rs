@@ -10,17 +10,17 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::COPY_STEP;
-use super::snappy::{self, Content};
+use super::snappy::{self, PageContent};
 
 const THRIFT_STRUCT: u8 = 12;
 const THRIFT_END: u8 = 0;
 
-enum Kind {
+enum PageKind {
     Data,
     Dictionary,
 }
 
-pub struct Chunk {
+pub struct ColumnChunk {
     pub bytes: Bytes,
     pub close: ColumnCloseResult,
 }
@@ -38,7 +38,8 @@ pub struct ChunkWriter<'a> {
 
 impl<'a> ChunkWriter<'a> {
     pub fn new(column: &'a ColumnDescPtr, snappy: bool, capacity: usize) -> Self {
-        let (sink, offsets) = (Vec::with_capacity(capacity), OffsetIndexBuilder::new());
+        let sink = Vec::with_capacity(capacity);
+        let offsets = OffsetIndexBuilder::new();
         let snappy = snappy.then(snap::raw::Encoder::new);
         Self { column, sink, snappy, offsets, first_data_page: 0, uncompressed_bytes: 0, rows: 0, nulls: 0 }
     }
@@ -48,7 +49,13 @@ impl<'a> ChunkWriter<'a> {
     }
 
     pub fn dictionary_page(&mut self, entries: usize, plain: &[u8]) -> Result<()> {
-        self.write(Kind::Dictionary, &[entries, Encoding::PLAIN as usize], Vec::new(), plain, Content::Anything)?;
+        self.write(
+            PageKind::Dictionary,
+            &[entries, Encoding::PLAIN as usize],
+            Vec::new(),
+            plain,
+            PageContent::Anything,
+        )?;
         self.first_data_page = self.sink.len();
         Ok(())
     }
@@ -59,7 +66,7 @@ impl<'a> ChunkWriter<'a> {
         nulls: Option<&NullBuffer>,
         encoding: Encoding,
         values: &[u8],
-        content: Content,
+        content: PageContent,
     ) -> Result<()> {
         let mut head = Vec::new();
         if self.column.max_def_level() > 0 {
@@ -67,8 +74,9 @@ impl<'a> ChunkWriter<'a> {
             head.extend((levels.len() as u32).to_le_bytes());
             head.extend(levels);
         }
-        let (start, levels) = (self.sink.len(), Encoding::RLE as usize);
-        self.write(Kind::Data, &[rows, encoding as usize, levels, levels], head, values, content)?;
+        let start = self.sink.len();
+        let levels = Encoding::RLE as usize;
+        self.write(PageKind::Data, &[rows, encoding as usize, levels, levels], head, values, content)?;
         self.offsets.append_row_count(rows as i64);
         self.offsets.append_offset_and_size(start as i64, (self.sink.len() - start) as i32);
         self.rows += rows;
@@ -77,16 +85,24 @@ impl<'a> ChunkWriter<'a> {
     }
 
     /// `details` are the fields of that kind of page's own header.
-    fn write(&mut self, kind: Kind, details: &[usize], head: Vec<u8>, values: &[u8], content: Content) -> Result<()> {
-        let (start, page_bytes) = (self.sink.len(), head.len() + values.len());
+    fn write(
+        &mut self,
+        kind: PageKind,
+        details: &[usize],
+        head: Vec<u8>,
+        values: &[u8],
+        content: PageContent,
+    ) -> Result<()> {
+        let start = self.sink.len();
+        let page_bytes = head.len() + values.len();
         let (head, tail) = match &mut self.snappy {
             Some(encoder) => snappy::compress(encoder, head, values, content)?,
             None => (head, values),
         };
         // Parquet's number for the kind, and how many fields on from the sizes its own header is.
         let (number, fields_on) = match kind {
-            Kind::Data => (0, 2),
-            Kind::Dictionary => (2, 4),
+            PageKind::Data => (0, 2),
+            PageKind::Dictionary => (2, 4),
         };
         push_fields(&mut self.sink, &[number, page_bytes, head.len() + tail.len()]);
         self.sink.push(fields_on << 4 | THRIFT_STRUCT);
@@ -97,7 +113,7 @@ impl<'a> ChunkWriter<'a> {
         Ok(())
     }
 
-    pub fn finish(self, statistics: Option<Statistics>, encoding: Encoding) -> Result<Chunk> {
+    pub fn finish(self, statistics: Option<Statistics>, encoding: Encoding) -> Result<ColumnChunk> {
         let bytes = Bytes::from(self.sink);
         let metadata = ColumnChunkMetaData::builder(self.column.clone())
             .set_compression(if self.snappy.is_some() { Compression::SNAPPY } else { Compression::UNCOMPRESSED })
@@ -119,7 +135,7 @@ impl<'a> ChunkWriter<'a> {
             column_index: None,
             offset_index: Some(self.offsets.build()),
         };
-        Ok(Chunk { bytes, close })
+        Ok(ColumnChunk { bytes, close })
     }
 }
 

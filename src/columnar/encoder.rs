@@ -44,7 +44,7 @@ struct ColumnEncoder {
 pub struct EncodedGroup(pub(super) Vec<EncodedChunk>);
 
 pub(super) enum EncodedChunk {
-    Own(super::chunk::Chunk),
+    Own(super::chunk::ColumnChunk),
     General(ArrowColumnChunk),
 }
 

@@ -52,7 +52,8 @@ impl ParquetFile {
         for mut chunk in group.0 {
             if !self.page_index {
                 let close = chunk.close_mut();
-                (close.offset_index, close.column_index) = (None, None);
+                close.offset_index = None;
+                close.column_index = None;
             }
             match chunk {
                 EncodedChunk::Own(chunk) => writer.append_column(&Blanks, chunk.close),

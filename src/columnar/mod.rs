@@ -1,6 +1,7 @@
 //! Arrow and Parquet, as the store, the inputs and the results all need them.
 
 mod chunk;
+mod datetime;
 mod encoder;
 pub mod field_as_text;
 mod file;
@@ -17,6 +18,7 @@ mod types;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
 
+pub use datetime::DateTime;
 pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
 pub use file::ParquetFile;
 pub use geoparquet::{GEO_KEY, POSITION_KEY, geometry_field, is_position, with_geo_metadata, wkb_points};

@@ -15,8 +15,8 @@ use parquet::errors::Result;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::chunk::{Chunk, ChunkWriter, push_varint};
-use super::snappy::{Content, POINT_PREFIX};
+use super::chunk::{ChunkWriter, ColumnChunk, push_varint};
+use super::snappy::{POINT_PREFIX, PageContent};
 use crate::geometry::Isa;
 
 const _: () = assert!(cfg!(target_endian = "little"), "doubles are copied to and from Parquet pages as they are");
@@ -25,16 +25,25 @@ const RECENT_LABELS: usize = 61;
 
 /// Encodes `Float64` pieces plainly, in pages of `page_rows`. The values of an uncompressed page
 /// with no nulls are its last bytes, which is how a store reads them.
-pub fn doubles(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize, snappy: bool) -> Result<Chunk> {
+pub fn doubles(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize, snappy: bool) -> Result<ColumnChunk> {
     let rows: usize = pieces.iter().map(|piece| piece.len()).sum();
     let mut writer = ChunkWriter::new(column, snappy, rows * 8 + (rows / page_rows + pieces.len()) * 64);
-    let (isa, mut low, mut high) = (Isa::best(), f64::INFINITY, f64::NEG_INFINITY);
+    let isa = Isa::best();
+    let mut low = f64::INFINITY;
+    let mut high = f64::NEG_INFINITY;
     for page in cut(pieces, page_rows) {
         let page = page.as_primitive::<Float64Type>();
         let values = if page.null_count() == 0 { page.values().clone() } else { page.iter().flatten().collect() };
         let span = isa.span(&values);
-        (low, high) = (low.min(span.0), high.max(span.1));
-        writer.data_page(page.len(), page.nulls(), Encoding::PLAIN, bytemuck::cast_slice(&values), Content::Doubles)?;
+        low = low.min(span.0);
+        high = high.max(span.1);
+        writer.data_page(
+            page.len(),
+            page.nulls(),
+            Encoding::PLAIN,
+            bytemuck::cast_slice(&values),
+            PageContent::Doubles,
+        )?;
     }
     // Parquet asks for the zero that errs on the wide side.
     let widened = |value: f64, zero: f64| (low <= high).then_some(if value == 0.0 { zero } else { value });
@@ -43,9 +52,10 @@ pub fn doubles(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize, s
 }
 
 /// Encodes `Binary` pieces, or returns `None` unless they are all plain WKB points.
-pub fn points(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize) -> Result<Option<Chunk>> {
+pub fn points(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize) -> Result<Option<ColumnChunk>> {
     let rows: usize = pieces.iter().map(|piece| piece.len()).sum();
-    let (mut writer, mut values) = (ChunkWriter::new(column, true, rows * 20), Vec::new());
+    let mut writer = ChunkWriter::new(column, true, rows * 20);
+    let mut values = Vec::new();
     for page in cut(pieces, page_rows) {
         values.clear();
         for point in page.as_binary::<i32>().iter().flatten() {
@@ -56,19 +66,21 @@ pub fn points(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize) ->
             value[POINT_PREFIX.len()..].copy_from_slice(coordinates);
             values.extend_from_slice(&value);
         }
-        writer.data_page(page.len(), page.nulls(), Encoding::PLAIN, &values, Content::Points)?;
+        writer.data_page(page.len(), page.nulls(), Encoding::PLAIN, &values, PageContent::Points)?;
     }
     writer.finish(None, Encoding::PLAIN).map(Some)
 }
 
 /// Encodes `Dictionary(UInt32, Utf8)` pieces as runs, with a dictionary of only the labels in use.
-pub fn labels(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize) -> Result<Chunk> {
+pub fn labels(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize) -> Result<ColumnChunk> {
     let pages: Vec<_> = cut(pieces, page_rows).collect();
-    let (mut codes, mut dictionary) = (HashMap::new(), Vec::new());
+    let mut codes = HashMap::new();
+    let mut dictionary = Vec::new();
     let mut runs_by_page = Vec::new();
     for page in &pages {
         let page = page.as_dictionary::<UInt32Type>();
-        let (labels, keys) = (page.values().as_string::<i32>(), page.keys().values());
+        let labels = page.values().as_string::<i32>();
+        let keys = page.keys().values();
         let mut runs: Vec<_> = keys.chunk_by(u32::eq).collect();
         let has_nulls = page.null_count() > 0 || runs.iter().any(|run| labels.is_null(run[0] as usize));
         let nulls = has_nulls.then(|| page.logical_nulls()).flatten();
@@ -81,7 +93,8 @@ pub fn labels(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize) ->
             // Along a border, two areas take turns, and hashing their labels each time would show.
             let slot = &mut recent[run[0] as usize % RECENT_LABELS];
             if slot.0 != Some(run[0]) {
-                let (label, next_code) = (labels.value(run[0] as usize), codes.len() as u32);
+                let label = labels.value(run[0] as usize);
+                let next_code = codes.len() as u32;
                 let code = codes.entry(label).or_insert_with(|| {
                     dictionary.extend((label.len() as u32).to_le_bytes().into_iter().chain(label.bytes()));
                     next_code
@@ -102,7 +115,7 @@ pub fn labels(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize) ->
             push_varint(&mut values, length << 1);
             values.extend(&code.to_le_bytes()[..usize::from(bits.div_ceil(8))]);
         }
-        writer.data_page(rows, nulls.as_ref(), Encoding::RLE_DICTIONARY, &values, Content::Anything)?;
+        writer.data_page(rows, nulls.as_ref(), Encoding::RLE_DICTIONARY, &values, PageContent::Anything)?;
     }
     let [low, high] = [codes.keys().min(), codes.keys().max()].map(|label| label.map(|&label| ByteArray::from(label)));
     let statistics = Statistics::byte_array(low, high, None, Some(writer.nulls()), false);

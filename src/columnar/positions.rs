@@ -19,7 +19,8 @@ pub struct Positions {
 
 impl Positions {
     pub fn new(longitudes: &dyn Array, latitudes: &dyn Array) -> Result<Self> {
-        let (xs, ys) = (degrees(longitudes)?, degrees(latitudes)?);
+        let xs = degrees(longitudes)?;
+        let ys = degrees(latitudes)?;
         let usable = |(&x, &y): (&f64, &f64)| Bounds::WORLD.contains([x, y]);
         let located = xs.values().iter().zip(ys.values()).filter(|&pair| usable(pair)).count();
         if located == xs.len() && xs.null_count() + ys.null_count() == 0 {

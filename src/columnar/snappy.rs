@@ -15,7 +15,7 @@ const PACKED_POINT_BYTES: usize = NEXT_POINT.len() + 16;
 
 /// What a page's values are.
 #[derive(Clone, Copy)]
-pub enum Content {
+pub enum PageContent {
     Anything,
     Doubles,
     Points,
@@ -26,12 +26,12 @@ pub fn compress<'a>(
     encoder: &mut Encoder,
     mut head: Vec<u8>,
     values: &'a [u8],
-    content: Content,
+    content: PageContent,
 ) -> snap::Result<(Vec<u8>, &'a [u8])> {
     let unsearched_sample = match content {
-        Content::Anything => None,
-        Content::Doubles => Some(SAMPLE_BYTES),
-        Content::Points => Some(SAMPLE_BYTES * PACKED_POINT_BYTES / POINT_BYTES),
+        PageContent::Anything => None,
+        PageContent::Doubles => Some(SAMPLE_BYTES),
+        PageContent::Points => Some(SAMPLE_BYTES * PACKED_POINT_BYTES / POINT_BYTES),
     };
     let is_worth_a_search = match unsearched_sample.zip(values.last_chunk::<SAMPLE_BYTES>()) {
         Some((unsearched, sample)) => encoder.compress_vec(sample)?.len() < unsearched * 7 / 8,
@@ -42,7 +42,7 @@ pub fn compress<'a>(
         return Ok((encoder.compress_vec(&head)?, &[]));
     }
     let (literal, points) =
-        values.split_at(if matches!(content, Content::Points) { POINT_BYTES } else { values.len() });
+        values.split_at(if matches!(content, PageContent::Points) { POINT_BYTES } else { values.len() });
     let mut stream = Vec::with_capacity(head.len() + points.len() + 64);
     push_varint(&mut stream, head.len() + values.len());
     // "The length follows, in four bytes."
@@ -73,7 +73,7 @@ mod tests {
             let mut point = |_| [&POINT_PREFIX[..], &rng.u128(..distinct).to_le_bytes()].concat();
             let points: Vec<u8> = (0..count).flat_map(&mut point).collect();
             let doubles: Vec<u8> = (0..count).flat_map(|index| point(index).split_off(POINT_PREFIX.len())).collect();
-            for (page, content) in [(points, Content::Points), (doubles, Content::Doubles)] {
+            for (page, content) in [(points, PageContent::Points), (doubles, PageContent::Doubles)] {
                 let (start, rest) = compress(&mut Encoder::new(), vec![7; 6], &page, content).unwrap();
                 let stream = [&start, rest].concat();
                 assert_eq!(snap::raw::Decoder::new().decompress_vec(&stream).unwrap(), [&[7; 6], &page[..]].concat());

@@ -34,12 +34,15 @@ impl TextBuilder {
     /// Each cell is a text, a place in it, and whether it is valid.
     #[inline(always)]
     pub fn extend<'a>(&mut self, cells: impl ExactSizeIterator<Item = (&'a [u8], Range<u32>, bool)> + Clone) {
-        let (first_row, mut end) = (self.ends.len() - 1, self.bytes.len());
+        let first_row = self.ends.len() - 1;
+        let mut end = self.bytes.len();
         self.bytes.resize(end + cells.clone().map(|(_, cell, _)| cell.len()).sum::<usize>() + SHORT, 0);
         self.ends.resize(first_row + 1 + cells.len(), 0);
-        let (bytes, ends) = (&mut self.bytes[..], &mut self.ends[first_row + 1..]);
+        let bytes = &mut self.bytes[..];
+        let ends = &mut self.ends[first_row + 1..];
         for (row, ((text, cell, is_valid), own_end)) in cells.zip(ends).enumerate() {
-            let (text, length) = (&text[cell.start as usize..], cell.len());
+            let text = &text[cell.start as usize..];
+            let length = cell.len();
             match text.first_chunk::<SHORT>() {
                 Some(window) if length <= SHORT => bytes[end..end + SHORT].copy_from_slice(window),
                 _ => copy_long(&mut bytes[end..end + length], &text[..length]),

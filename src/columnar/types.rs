@@ -92,7 +92,8 @@ fn widen_in_order(a: &DataType, b: &DataType) -> Option<DataType> {
         }
         (signed, UInt8 | UInt16 | UInt32) | (UInt8 | UInt16 | UInt32, signed) if signed.is_signed_integer() => Int64,
         _ => {
-            let ((whole, scale), (other_whole, other_scale)) = (digits(a)?, digits(b)?);
+            let (whole, scale) = digits(a)?;
+            let (other_whole, other_scale) = digits(b)?;
             let scale = scale.max(other_scale);
             Decimal128(u8::try_from(whole.max(other_whole) + scale).ok().filter(|&all| all <= 38)?, scale as i8)
         }

@@ -36,7 +36,8 @@ mod tests {
     fn a_key_names_a_cell_within_a_metre() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..5_000 {
-            let (x, y) = (rng.f64() * 360.0 - 180.0, rng.f64() * 180.0 - 90.0);
+            let x = rng.f64() * 360.0 - 180.0;
+            let y = rng.f64() * 180.0 - 90.0;
             let centre = LatLng::from(CellIndex::try_from(key(x, y)).unwrap());
             assert!(centre.distance_m(LatLng::new(y, x).unwrap()) < 1.0, "{x}, {y}");
         }

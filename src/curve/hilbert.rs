@@ -26,7 +26,8 @@ pub fn digits(x: u32, y: u32) -> (u32, u32) {
         let term = |row: usize, term: usize| (maps[row][0] & above(0, term)) ^ (maps[row][1] & above(1, term));
         maps = [[term(0, 0), term(0, 1), term(0, 2) ^ maps[0][2]], [term(1, 0), term(1, 1), term(1, 2) ^ maps[1][2]]];
     }
-    let (swapped, mirrored) = (maps[0][2] >> 1, maps[1][2] >> 1);
+    let swapped = maps[0][2] >> 1;
+    let mirrored = maps[1][2] >> 1;
     (x ^ (swapped & differ) ^ mirrored, differ)
 }
 

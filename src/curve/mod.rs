@@ -74,10 +74,13 @@ for_each_isa! {
 #[inline(always)]
 fn interleaved(xs: &[f64], ys: &[f64], digits: impl Fn(u32, u32) -> (u32, u32)) -> Vec<u64> {
     const STEP: usize = 256;
-    let (mut keys, mut odd, mut even) = (vec![0; xs.len()], [0; STEP], [0; STEP]);
+    let mut keys = vec![0; xs.len()];
+    let mut odd = [0; STEP];
+    let mut even = [0; STEP];
     for ((keys, xs), ys) in keys.chunks_mut(STEP).zip(xs.chunks(STEP)).zip(ys.chunks(STEP)) {
         for (((odd, even), &x), &y) in odd.iter_mut().zip(&mut even).zip(xs).zip(ys) {
-            (*odd, *even) = (cell(x, 180.0), cell(y, 90.0));
+            *odd = cell(x, 180.0);
+            *even = cell(y, 90.0);
         }
         for (odd, even) in odd.iter_mut().zip(&mut even) {
             (*odd, *even) = digits(*odd, *even);
@@ -146,7 +149,8 @@ mod tests {
     fn geohash_keys_spell_the_reference() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let (x, y) = (rng.f64() * 360.0 - 180.0, rng.f64() * 180.0 - 90.0);
+            let x = rng.f64() * 360.0 - 180.0;
+            let y = rng.f64() * 180.0 - 90.0;
             let key = key(x, y);
             let letter = |place: u32| b"0123456789bcdefghjkmnpqrstuvwxyz"[(key >> (59 - 5 * place) & 31) as usize];
             let spelled: String = (0..12).map(letter).map(char::from).collect();

@@ -6,7 +6,8 @@ const LEVELS: u32 = 30;
 
 #[inline]
 pub fn key(longitude: f64, latitude: f64) -> u64 {
-    let ((sin_lon, cos_lon), (z, cos_lat)) = (longitude.to_radians().sin_cos(), latitude.to_radians().sin_cos());
+    let (sin_lon, cos_lon) = longitude.to_radians().sin_cos();
+    let (z, cos_lat) = latitude.to_radians().sin_cos();
     let (face, u, v) = onto_cube(cos_lon * cos_lat, sin_lon * cos_lat, z);
     // Every other face has its axes swapped, so that the six curves join up.
     let (i, j) = if face % 2 == 0 { (cell(u), cell(v)) } else { (cell(v), cell(u)) };

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::earth::{self, Ball};
-use super::spots::Spots;
 use super::strip::{Stretch, StripTree};
-use super::{Bounds, Distance, Lanes, Point, Relation, Run, lanes_of};
+use super::xyz_run::XyzRun;
+use super::{Bounds, Distance, Lanes, Point, PointRun, Relation, lanes_of};
 
 /// An edge is halved until it strays from straight by less than this share of the distance, or this many metres.
 const RELATIVE_TOLERANCE: f64 = 1e-7;
@@ -26,9 +26,11 @@ impl Band {
     /// The band around at least one vertex: in two pieces if the antimeridian cuts it.
     pub fn around(vertices: &[Point], distance: Distance) -> impl Iterator<Item = Self> + use<> {
         let clamped = |&[x, y]: &Point| [x.clamp(-FARTHEST_LONGITUDE, FARTHEST_LONGITUDE), y.clamp(-90.0, 90.0)];
-        let (vertices, metres) = (vertices.iter().map(clamped).collect::<Vec<_>>(), distance.metres());
+        let vertices = vertices.iter().map(clamped).collect::<Vec<_>>();
+        let metres = distance.metres();
         let pieces = earth::surroundings(&Bounds::around(vertices.iter().copied()), metres);
-        let (near, far) = (earth::shortest_chord(metres), earth::longest_chord(metres));
+        let near = earth::shortest_chord(metres);
+        let far = earth::longest_chord(metres);
         let chain = Arc::new(StripTree::new(vertices));
         pieces.into_iter().map(move |bounds| Self { chain: chain.clone(), bounds, metres, near, far })
     }
@@ -46,14 +48,16 @@ impl Band {
     }
 
     fn relate_ball(&self, ball: &Ball) -> Relation {
-        let (whole, mut relation) = (self.chain.whole(), Relation::Outside);
+        let whole = self.chain.whole();
+        let mut relation = Relation::Outside;
         self.raise(&mut relation, ball, &whole, whole.segment.gap(ball.centre));
         relation
     }
 
     /// Moves `relation` towards `Inside`, as far as this stretch, at `gap` from the ball's centre, shows.
     fn raise(&self, relation: &mut Relation, ball: &Ball, stretch: &Stretch, gap: f64) {
-        let (least, most) = (gap - stretch.width, gap + stretch.width);
+        let least = gap - stretch.width;
+        let most = gap + stretch.width;
         let can_raise = match relation {
             Relation::Outside => least - ball.radius <= self.far,
             Relation::Crossed => least + ball.radius <= self.near,
@@ -79,12 +83,13 @@ impl Band {
     fn nearer_first(&self, stretch: &Stretch, ball: &Ball) -> [(Stretch, f64); 2] {
         let [first, second] = self.chain.halves(stretch);
         let [first_gap, second_gap] = [&first, &second].map(|half| half.segment.gap(ball.centre));
-        let [first, second] = [(first, first_gap), (second, second_gap)];
+        let first = (first, first_gap);
+        let second = (second, second_gap);
         if first_gap <= second_gap { [first, second] } else { [second, first] }
     }
 
     /// Those of the `asked` points that are in the band. All asked must have a position.
-    pub fn select(&self, run: &Run, asked: Lanes) -> Lanes {
+    pub fn select(&self, run: &PointRun, asked: Lanes) -> Lanes {
         let asked = if self.bounds.covers(&run.bounds) { asked } else { asked & run.within(&self.bounds) };
         // A few points of a run may be far closer together than all of it.
         let bounds = match asked.count_ones() {
@@ -97,8 +102,9 @@ impl Band {
             Relation::Outside => 0,
             Relation::Inside => asked,
             Relation::Crossed => {
-                let (whole, spots) = (self.chain.whole(), Spots::new(run));
-                Sieve { band: self, run, spots, ball }.held(&whole, whole.segment.gap(ball.centre), asked)
+                let whole = self.chain.whole();
+                let points_xyz = XyzRun::new(run);
+                Sieve { band: self, run, points_xyz, ball }.held(&whole, whole.segment.gap(ball.centre), asked)
             }
         }
     }
@@ -107,23 +113,24 @@ impl Band {
 /// Takes a run's points down the strip tree together.
 struct Sieve<'a> {
     band: &'a Band,
-    run: &'a Run<'a>,
-    spots: Spots,
+    run: &'a PointRun<'a>,
+    points_xyz: XyzRun,
     ball: Ball,
 }
 
 impl Sieve<'_> {
     /// Those of the `asked` points that are near enough to this stretch, at `gap` from the ball's centre.
     fn held(&self, stretch: &Stretch, gap: f64, asked: Lanes) -> Lanes {
-        let Self { band, run, spots, ball } = self;
-        let (near, far) = (band.near - stretch.width, band.far + stretch.width);
+        let Self { band, run, points_xyz, ball } = self;
+        let near = band.near - stretch.width;
+        let far = band.far + stretch.width;
         if asked == 0 || gap - ball.radius > far {
             return 0;
         }
         let is_fine = stretch.width <= band.tolerance() && stretch.is_within_one_edge();
         // Against a stretch far wider than the ball, the points would tell little that the ball has not.
         let [sure, possible] = match is_fine || stretch.width <= 4.0 * ball.radius || gap + ball.radius <= near {
-            true => spots.near(&stretch.segment, [near, far]).map(|lanes| lanes & asked),
+            true => points_xyz.near(&stretch.segment, [near, far]).map(|lanes| lanes & asked),
             false => [0, asked],
         };
         if possible == sure {
@@ -132,7 +139,7 @@ impl Sieve<'_> {
         if is_fine {
             // Half a world away, the nearest by chord is not always the nearest over the ground; then an end is.
             let is_held = |&lane: &usize| {
-                let parts = [spots.foot(&stretch.segment, lane), 0.0, 1.0];
+                let parts = [points_xyz.foot(&stretch.segment, lane), 0.0, 1.0];
                 parts.iter().any(|&part| earth::geodesic(run.point(lane), stretch.point_at(part)) <= band.metres)
             };
             return lanes_of(possible & !sure).filter(is_held).fold(sure, |held, lane| held | 1 << lane);

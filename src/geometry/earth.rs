@@ -53,7 +53,8 @@ pub(super) fn rival_chord(chord: f64) -> f64 {
 #[inline(always)]
 fn sin_cos(degrees: f64) -> (f64, f64) {
     const TERMS: [f64; 22] = {
-        let (mut terms, mut power) = ([1.0; 22], 2);
+        let mut terms = [1.0; 22];
+        let mut power = 2;
         while power < terms.len() {
             terms[power] = -terms[power - 2] / (power * (power - 1)) as f64;
             power += 1;
@@ -91,7 +92,8 @@ pub(super) fn parallel(latitude: f64) -> [f64; 2] {
 /// The point must be in range.
 #[inline(always)]
 pub fn xyz([longitude, latitude]: Point) -> Xyz {
-    let ([x, y], [radius, z]) = (meridian(longitude), parallel(latitude));
+    let [x, y] = meridian(longitude);
+    let [radius, z] = parallel(latitude);
     [radius * x, radius * y, z]
 }
 
@@ -107,13 +109,13 @@ pub(super) fn dot(a: Xyz, b: Xyz) -> f64 {
 
 /// A straight piece of line in space.
 #[derive(Clone, Copy)]
-pub(super) struct Segment {
+pub(super) struct Chord {
     start: Xyz,
     along: Xyz,
     inverse_square: f64,
 }
 
-impl Segment {
+impl Chord {
     #[inline]
     pub fn new(start: Xyz, end: Xyz) -> Self {
         let along = minus(end, start);
@@ -128,7 +130,8 @@ impl Segment {
 
     #[inline(always)]
     pub fn squared_gap(&self, point: Xyz) -> f64 {
-        let (foot, [x, y, z]) = (self.foot(point), self.along);
+        let foot = self.foot(point);
+        let [x, y, z] = self.along;
         let gap = minus(minus(point, self.start), [foot * x, foot * y, foot * z]);
         dot(gap, gap)
     }
@@ -149,7 +152,8 @@ pub struct Ball {
 impl Ball {
     /// One that holds all of a box, which must be in range and not empty.
     pub fn around(&Bounds { west, south, east, north }: &Bounds) -> Self {
-        let ([x, y], [middle_radius, z]) = (meridian(west.midpoint(east)), parallel(south.midpoint(north)));
+        let [x, y] = meridian(west.midpoint(east));
+        let [middle_radius, z] = parallel(south.midpoint(north));
         let rise = WIDEST * (north - south).to_radians() / 2.0;
         let run = (middle_radius.abs() + rise).min(EQUATOR_RADIUS) * (east - west).to_radians() / 2.0;
         Self { centre: [middle_radius * x, middle_radius * y, z], radius: (rise * rise + run * run).sqrt() }
@@ -164,9 +168,11 @@ impl Ball {
 /// Boxes in range that hold every point within `metres` of a box: two, if the antimeridian is that near.
 pub(super) fn surroundings(bounds: &Bounds, metres: f64) -> Vec<Bounds> {
     let rise = ((metres + ROUNDING) / TIGHTEST).to_degrees();
-    let (south, north) = ((bounds.south - rise).max(-90.0), (bounds.north + rise).min(90.0));
+    let south = (bounds.south - rise).max(-90.0);
+    let north = (bounds.north + rise).min(90.0);
     let run = rise / south.abs().max(north.abs()).to_radians().cos();
-    let (west, east) = (bounds.west - run, bounds.east + run);
+    let west = bounds.west - run;
+    let east = bounds.east + run;
     if east - west >= 360.0 {
         return vec![Bounds::new(-180.0, south, 180.0, north)];
     }
@@ -190,7 +196,8 @@ mod tests {
             let from = [x, if rng.u8(..8) == 0 { 0.0 } else { y.clamp(-90.0, 90.0) }];
             let length = if rng.bool() { 10f64.powf(10.3 * rng.f64() - 3.0) } else { 2.001e7 * rng.f64() };
             let (y, x) = Geodesic::wgs84().direct(from[1], from[0], f64::from(rng.u16(..24) * 15), length);
-            let (metres, chord) = (geodesic(from, [x, y]), Segment::new(xyz(from), xyz(from)).gap(xyz([x, y])));
+            let metres = geodesic(from, [x, y]);
+            let chord = Chord::new(xyz(from), xyz(from)).gap(xyz([x, y]));
             assert!(shortest_chord(metres) < chord && chord < longest_chord(metres), "{from:?} to {x}, {y}");
             assert!(longest_chord(metres) <= rival_chord(chord) + 1e-7);
             assert!(surroundings(&Bounds::at(from), metres).iter().any(|piece| piece.contains([x, y])));

@@ -39,7 +39,7 @@ impl EdgeIndex {
     /// edges. Gives up, with `None`, when `near` returns false.
     #[inline]
     pub fn split(&self, vertices: &[Point], bounds: &Bounds, near: impl FnMut(Point, Point) -> bool) -> Option<bool> {
-        let mut walk = Walk { bounds, near, far_parity: false };
+        let mut walk = EdgeWalk { bounds, near, far_parity: false };
         let mut visit = |ring: &RingTree| {
             let top = ring.levels.len() - 1;
             walk.nodes(ring, &vertices[ring.vertices.clone()], top, 0)
@@ -68,13 +68,13 @@ impl RingTree {
     }
 }
 
-struct Walk<'a, F> {
+struct EdgeWalk<'a, F> {
     bounds: &'a Bounds,
     near: F,
     far_parity: bool,
 }
 
-impl<F: FnMut(Point, Point) -> bool> Walk<'_, F> {
+impl<F: FnMut(Point, Point) -> bool> EdgeWalk<'_, F> {
     /// Visits the children of one node, which start at `first` on `level`.
     fn nodes(&mut self, tree: &RingTree, ring: &[Point], level: usize, first: usize) -> bool {
         let shift = FAN_OUT_BITS * (level as u32 + 1);
@@ -97,7 +97,9 @@ impl<F: FnMut(Point, Point) -> bool> Walk<'_, F> {
     /// There is no branch, since none here could be predicted.
     #[inline(always)]
     fn sift(&mut self, chains: impl Iterator<Item = (Bounds, Point, Point)>) -> Lanes {
-        let (bounds, mut near, mut parity) = (*self.bounds, 0, false);
+        let bounds = *self.bounds;
+        let mut near = 0;
+        let mut parity = false;
         for (lane, (own, a, b)) in chains.enumerate() {
             near |= Lanes::from(own.intersects(&bounds)) << lane;
             parity ^= (own.south > bounds.north) & ((a[0] > bounds.east) != (b[0] > bounds.east));

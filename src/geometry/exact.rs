@@ -36,6 +36,7 @@ pub fn meet(a: Point, b: Point, point: Point) -> Meeting {
 pub fn touches(a: Point, b: Point, bounds: &Bounds) -> bool {
     let rises_eastward = (b[0] > a[0]) == (b[1] > a[1]);
     let (west_y, east_y) = if rises_eastward { (bounds.north, bounds.south) } else { (bounds.south, bounds.north) };
-    let (one, other) = (side(a, b, [bounds.west, west_y]), side(a, b, [bounds.east, east_y]));
+    let one = side(a, b, [bounds.west, west_y]);
+    let other = side(a, b, [bounds.east, east_y]);
     !((one > 0.0 && other > 0.0) || (one < 0.0 && other < 0.0))
 }

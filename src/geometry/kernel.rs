@@ -22,14 +22,14 @@ pub fn lanes_of(mut lanes: Lanes) -> impl Iterator<Item = usize> {
 
 /// Up to [`RUN`] consecutive points with their box. A point with no position is NaN, NaN.
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub struct PointRun<'a> {
     pub xs: &'a [f64],
     pub ys: &'a [f64],
     pub bounds: Bounds,
     pub(super) isa: Isa,
 }
 
-impl<'a> Run<'a> {
+impl<'a> PointRun<'a> {
     #[inline]
     pub fn new(isa: Isa, xs: &'a [f64], ys: &'a [f64]) -> Self {
         assert!(xs.len() == ys.len() && xs.len() <= RUN);
@@ -130,7 +130,8 @@ pub(crate) use for_each_isa;
 for_each_isa! {
     /// The box around any number of points, leaving out NaN.
     pub fn bounds(xs: &[f64], ys: &[f64]) -> Bounds {
-        let ((west, east), (south, north)) = (span(xs), span(ys));
+        let (west, east) = span(xs);
+        let (south, north) = span(ys);
         Bounds::new(west, south, east, north)
     }
 }
@@ -146,7 +147,8 @@ for_each_isa! {
 fn span(values: &[f64]) -> (f64, f64) {
     // The compiler will not reorder a floating-point fold, so the lanes are spelled out.
     const WIDTH: usize = 8;
-    let (mut lows, mut highs) = ([f64::INFINITY; WIDTH], [f64::NEG_INFINITY; WIDTH]);
+    let mut lows = [f64::INFINITY; WIDTH];
+    let mut highs = [f64::NEG_INFINITY; WIDTH];
     let (vectors, rest) = values.as_chunks::<WIDTH>();
     for vector in vectors {
         for lane in 0..WIDTH {
@@ -180,13 +182,16 @@ for_each_isa! {
     /// Counts the near edges of a box whose east side is `east`, as `edges` explains. Returns the
     /// points with an odd count, and those so close to an edge that rounding may have decided it.
     pub(super) fn crossings(xs: &[f64], ys: &[f64], edges: &[[Point; 2]], east: f64) -> (Lanes, Lanes) {
-        let (mut odd, mut unsure) = (0, 0);
+        let mut odd = 0;
+        let mut unsure = 0;
         for &[a, b] in edges {
             let ([low_x, low_y], [high_x, high_y]) = if a[1] <= b[1] { (a, b) } else { (b, a) };
             let mark_below = |x: f64, y: f64| if x > east { y } else { f64::NEG_INFINITY };
-            let (low_mark, high_mark) = (mark_below(low_x, low_y), mark_below(high_x, high_y));
+            let low_mark = mark_below(low_x, low_y);
+            let high_mark = mark_below(high_x, high_y);
             for (lane, (&x, &y)) in xs.iter().zip(ys).enumerate() {
-                let (left, right) = ((low_x - x) * (high_y - y), (low_y - y) * (high_x - x));
+                let left = (low_x - x) * (high_y - y);
+                let right = (low_y - y) * (high_x - x);
                 let side = left - right;
                 let crosses = (low_y <= y) & (y < high_y) & (side > 0.0);
                 let error = RELATIVE_ERROR * (left.abs() + right.abs()) + f64::MIN_POSITIVE;

@@ -5,7 +5,6 @@
 mod band;
 mod bbox;
 mod bounds;
-mod cloud;
 mod distance;
 pub mod earth;
 mod edges;
@@ -13,10 +12,11 @@ mod exact;
 mod kernel;
 mod nesting;
 mod patch;
+mod point_tree;
 mod polygon;
-mod spots;
 mod strip;
 mod tree;
+mod xyz_run;
 
 #[cfg(test)]
 pub mod oracle;
@@ -26,12 +26,12 @@ mod tests;
 pub use band::Band;
 pub use bbox::BBox;
 pub use bounds::Bounds;
-pub use cloud::{Cloud, Queue};
 pub use distance::Distance;
 pub(crate) use kernel::for_each_isa;
-pub use kernel::{Isa, Lanes, Level, RUN, Run, lanes_of};
+pub use kernel::{Isa, Lanes, Level, PointRun, RUN, lanes_of};
 pub use nesting::nest_rings;
 pub use patch::{Patch, PatchTree};
+pub use point_tree::{PointTree, Queue};
 pub use polygon::{Polygon, Relation, Scratch};
 pub use tree::BoxTree;
 

@@ -1,6 +1,6 @@
 //! Sorts a flat list of rings, as a Shapefile has it, into polygons.
 
-use super::polygon::Location;
+use super::polygon::PointLocation;
 use super::{BoxTree, Point, Polygon};
 
 /// Groups each outermost ring with all the rings inside it.
@@ -40,11 +40,11 @@ pub fn nest_rings(rings: Vec<Vec<Point>>) -> Vec<Polygon> {
 
 fn holds(shell: &Polygon, ring: &Polygon, winds_as_hole: bool) -> bool {
     let places = || ring.vertices().iter().map(|&vertex| shell.locate(vertex));
-    if !winds_as_hole && places().any(|place| place == Location::Outside) {
+    if !winds_as_hole && places().any(|place| place == PointLocation::Outside) {
         return false;
     }
-    places().any(|place| place == Location::Inside)
-        || (winds_as_hole && places().all(|place| place == Location::Boundary))
+    places().any(|place| place == PointLocation::Inside)
+        || (winds_as_hole && places().all(|place| place == PointLocation::Boundary))
 }
 
 fn signed_area(ring: &[Point]) -> f64 {

@@ -1,7 +1,7 @@
 //! The least chord from a point to a box on the ground, and a tree of such boxes.
 
 use super::Bounds;
-use super::earth::{Segment, TIGHTEST, Xyz, meridian, parallel};
+use super::earth::{Chord, TIGHTEST, Xyz, meridian, parallel};
 
 const FAN_OUT: usize = 4;
 
@@ -11,19 +11,21 @@ pub struct Patch {
     sides: [[f64; 2]; 2],
     is_wide: bool,
     /// From its south to its north in any meridian's plane, and how far the ground bulges from that.
-    profile: Segment,
+    profile: Chord,
     bulge: f64,
 }
 
 impl Patch {
     /// The box must be in range and not empty.
     pub fn new(bounds: &Bounds) -> Self {
-        let [south, north] = [parallel(bounds.south), parallel(bounds.north)];
-        let (run, rise) = (north[0] - south[0], north[1] - south[1]);
+        let south = parallel(bounds.south);
+        let north = parallel(bounds.north);
+        let run = north[0] - south[0];
+        let rise = north[1] - south[1];
         Self {
             sides: [meridian(bounds.west), meridian(bounds.east)],
             is_wide: bounds.east - bounds.west >= 180.0,
-            profile: Segment::new([south[0], 0.0, south[1]], [north[0], 0.0, north[1]]),
+            profile: Chord::new([south[0], 0.0, south[1]], [north[0], 0.0, north[1]]),
             bulge: (run * run + rise * rise) / (4.0 * TIGHTEST),
         }
     }
@@ -33,8 +35,10 @@ impl Patch {
     pub fn gap(&self, [x, y, z]: Xyz) -> f64 {
         // Turned about the axis, so that the patch's nearest meridian is where the profile is.
         let turned = |[cos, sin]: [f64; 2]| [x * cos + y * sin, y * cos - x * sin, z];
-        let (west, east) = (turned(self.sides[0]), turned(self.sides[1]));
-        let (is_past_west, is_before_east) = (west[1] >= 0.0, east[1] <= 0.0);
+        let west = turned(self.sides[0]);
+        let east = turned(self.sides[1]);
+        let is_past_west = west[1] >= 0.0;
+        let is_before_east = east[1] <= 0.0;
         // Where the sides all but coincide, the two signs say nothing of a point opposite them.
         let is_opposite = west[0].max(east[0]) < -1e-7;
         let is_between = match self.is_wide {
@@ -122,14 +126,18 @@ mod tests {
     fn no_point_of_a_box_is_nearer_than_its_patch_or_outside_its_ball() {
         let mut rng = fastrand::Rng::with_seed(8);
         for _ in 0..100_000 {
-            let (size, centre) =
-                (10f64.powf(12.0 * rng.f64() - 9.0), [180.0, 90.0].map(|most| most * (2.0 * rng.f64() - 1.0)));
+            let size = 10f64.powf(12.0 * rng.f64() - 9.0);
+            let centre = [180.0, 90.0].map(|most| most * (2.0 * rng.f64() - 1.0));
             let mut near = || {
                 [(0, 180.0), (1, 90.0)].map(|(axis, most)| (centre[axis] + size * (rng.f64() - 0.5)).clamp(-most, most))
             };
-            let [a, b, inner, from] = [near(), near(), near(), near()];
+            let a = near();
+            let b = near();
+            let inner = near();
+            let from = near();
             let bounds = Bounds::around([a, b, inner]);
-            let (chord, ball) = (|from| Segment::new(from, from).gap(xyz(inner)), Ball::around(&bounds));
+            let chord = |from| Chord::new(from, from).gap(xyz(inner));
+            let ball = Ball::around(&bounds);
             assert!(
                 Patch::new(&bounds).gap(xyz(from)) <= chord(xyz(from)) + 1e-7,
                 "{from:?} to {inner:?} in {bounds:?}"

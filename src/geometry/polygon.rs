@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::edges::EdgeIndex;
 use super::exact::{self, Meeting};
-use super::{Bounds, Lanes, Point, Run, lanes_of};
+use super::{Bounds, Lanes, Point, PointRun, lanes_of};
 
 /// A run this short is not split further: its points are located one by one.
 const SHORT_RUN: usize = 16;
@@ -23,7 +23,7 @@ pub struct Polygon {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Location {
+pub enum PointLocation {
     Outside,
     Boundary,
     Inside,
@@ -100,7 +100,7 @@ impl Polygon {
         index.split(&self.vertices, bounds, near)
     }
 
-    pub fn locate(&self, point: Point) -> Location {
+    pub fn locate(&self, point: Point) -> PointLocation {
         let marked = |[x, y]: Point| x > point[0] && y > point[1];
         let mut near_parity = false;
         let far_parity = self.split_edges(&Bounds::at(point), |a, b| {
@@ -109,9 +109,9 @@ impl Polygon {
             meeting != Meeting::HoldsPoint
         });
         match far_parity {
-            None => Location::Boundary,
-            Some(far_parity) if far_parity != near_parity => Location::Inside,
-            Some(_) => Location::Outside,
+            None => PointLocation::Boundary,
+            Some(far_parity) if far_parity != near_parity => PointLocation::Inside,
+            Some(_) => PointLocation::Outside,
         }
     }
 
@@ -123,14 +123,14 @@ impl Polygon {
             return Relation::Crossed;
         }
         match self.locate([bounds.west, bounds.south]) {
-            Location::Outside => Relation::Outside,
+            PointLocation::Outside => Relation::Outside,
             _ => Relation::Inside,
         }
     }
 
     /// Those of the `asked` points that are inside or on the boundary. All asked must have a position.
     #[inline]
-    pub fn select(&self, run: &Run, asked: Lanes, scratch: &mut Scratch) -> Lanes {
+    pub fn select(&self, run: &PointRun, asked: Lanes, scratch: &mut Scratch) -> Lanes {
         if !self.bounds.intersects(&run.bounds) {
             return 0;
         }
@@ -157,19 +157,19 @@ impl Polygon {
         ((far ^ odd) & asked & !unsure) | self.select_exactly(run, asked & unsure)
     }
 
-    fn select_in_pieces(&self, run: &Run, asked: Lanes, scratch: &mut Scratch) -> Lanes {
+    fn select_in_pieces(&self, run: &PointRun, asked: Lanes, scratch: &mut Scratch) -> Lanes {
         if run.xs.len() <= SHORT_RUN {
             return self.select_exactly(run, asked);
         }
         let pieces = run.xs.chunks(SHORT_RUN).zip(run.ys.chunks(SHORT_RUN)).zip((0..).step_by(SHORT_RUN));
         pieces.fold(0, |selected, ((xs, ys), first): (_, usize)| {
             let asked = (asked >> first) & ((1 << SHORT_RUN) - 1);
-            selected | self.select(&Run::new(run.isa, xs, ys), asked, scratch) << first
+            selected | self.select(&PointRun::new(run.isa, xs, ys), asked, scratch) << first
         })
     }
 
-    fn select_exactly(&self, run: &Run, asked: Lanes) -> Lanes {
-        let held = lanes_of(asked).filter(|&lane| self.locate(run.point(lane)) != Location::Outside);
+    fn select_exactly(&self, run: &PointRun, asked: Lanes) -> Lanes {
+        let held = lanes_of(asked).filter(|&lane| self.locate(run.point(lane)) != PointLocation::Outside);
         held.fold(0, |selected, lane| selected | 1 << lane)
     }
 }

@@ -4,7 +4,7 @@
 use std::sync::OnceLock;
 
 use super::Point;
-use super::earth::{Segment, WIDEST, Xyz, xyz};
+use super::earth::{Chord, WIDEST, Xyz, xyz};
 
 pub(super) struct StripTree {
     vertices: Vec<Point>,
@@ -24,7 +24,7 @@ struct End {
 /// The chain's gap from any point differs from the segment's by at most `width`.
 pub(super) struct Stretch {
     ends: [End; 2],
-    pub segment: Segment,
+    pub segment: Chord,
     pub width: f64,
 }
 
@@ -58,7 +58,7 @@ impl StripTree {
         }
         let middle = first.midpoint(last);
         let below = self.measure(nodes, first, middle).max(self.measure(nodes, middle, last));
-        nodes[middle].1 = below + Segment::new(nodes[first].0, nodes[last].0).gap(nodes[middle].0);
+        nodes[middle].1 = below + Chord::new(nodes[first].0, nodes[last].0).gap(nodes[middle].0);
         nodes[middle].1
     }
 
@@ -72,7 +72,7 @@ impl StripTree {
             0 | 1 => edge_width(a.point, b.point),
             _ => self.nodes()[a.vertex.midpoint(b.vertex)].1,
         };
-        Stretch { ends: [a, b], segment: Segment::new(a.spot, b.spot), width }
+        Stretch { ends: [a, b], segment: Chord::new(a.spot, b.spot), width }
     }
 
     pub fn whole(&self) -> Stretch {

@@ -1,7 +1,7 @@
 use fastrand::Rng;
 
 use super::oracle::{holds, with_neighbours};
-use super::polygon::Location;
+use super::polygon::PointLocation;
 use super::*;
 
 /// Rings of every awkward kind: on a coarse grid (level edges, repeated vertices, self-crossings),
@@ -36,7 +36,9 @@ fn awkward_points(rings: &[Vec<Point>], rng: &mut Rng) -> Vec<Point> {
     for _ in 0..12 {
         let ring = &rings[rng.usize(..rings.len())];
         let at = rng.usize(..ring.len());
-        let (a, b, share) = (ring[at], ring[(at + 1) % ring.len()], rng.f64());
+        let a = ring[at];
+        let b = ring[(at + 1) % ring.len()];
+        let share = rng.f64();
         points.extend(with_neighbours(a));
         points.extend(with_neighbours([0, 1].map(|axis| a[axis] + share * (b[axis] - a[axis]))));
         let spread = 10f64.powi(-rng.i32(0..4));
@@ -48,7 +50,8 @@ fn awkward_points(rings: &[Vec<Point>], rng: &mut Rng) -> Vec<Point> {
 
 #[test]
 fn every_instruction_set_selects_what_brute_force_does() {
-    let (mut held, mut scratch) = (0, Scratch::default());
+    let mut held = 0;
+    let mut scratch = Scratch::default();
     for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
         let rings = random_rings(rng);
@@ -58,7 +61,7 @@ fn every_instruction_set_selects_what_brute_force_does() {
             let expected = (0..).zip(points).fold(0, |lanes, (lane, &p)| lanes | u64::from(holds(&rings, p)) << lane);
             held += expected.count_ones();
             for isa in Isa::available() {
-                let run = Run::new(isa, &xs, &ys);
+                let run = PointRun::new(isa, &xs, &ys);
                 let asked = run.within(&Bounds::WORLD) & if rng.bool() { Lanes::MAX } else { rng.u64(..) };
                 assert_eq!(polygon.select(&run, asked, &mut scratch), expected & asked, "seed {seed}, {isa:?}");
             }
@@ -98,7 +101,10 @@ fn a_box_beside_a_long_diagonal_is_settled_by_shape() {
     assert_eq!(triangle.relate(&Bounds::new(6.0, 6.0, 9.0, 9.0)), Relation::Outside);
     assert_eq!(triangle.relate(&Bounds::new(5.0, 5.0, 9.0, 9.0)), Relation::Crossed);
     let places = [[1.0, 1.0], [5.0, 5.0], [-0.0, 3.0], [5.0, 5.0f64.next_up()]].map(|point| triangle.locate(point));
-    assert_eq!(places, [Location::Inside, Location::Boundary, Location::Boundary, Location::Outside]);
+    assert_eq!(
+        places,
+        [PointLocation::Inside, PointLocation::Boundary, PointLocation::Boundary, PointLocation::Outside]
+    );
 }
 
 #[test]

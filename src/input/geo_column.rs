@@ -29,7 +29,8 @@ impl GeoColumn {
         let json = |text: Option<&String>| text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or(Value::Null);
         let geo = json(metadata.get("geo"));
         let column = |(index, field): (usize, &arrow_schema::FieldRef)| {
-            let (listed, ours) = (&geo["columns"][field.name()], json(field.metadata().get(GEO_KEY)));
+            let listed = &geo["columns"][field.name()];
+            let ours = json(field.metadata().get(GEO_KEY));
             let extension = json(field.metadata().get(EXTENSION_TYPE_METADATA_KEY));
             let (encoding, entry) = match [listed, &ours].into_iter().find(|entry| entry["encoding"].is_string()) {
                 Some(entry) => (entry["encoding"].as_str()?, entry),

@@ -22,7 +22,8 @@ pub struct IpcInput {
 
 impl IpcInput {
     pub fn open(reader: Reader) -> Result<Self> {
-        let (file, bytes) = (reader.location().clone(), reader.cursor(0, READ_STEP));
+        let file = reader.location().clone();
+        let bytes = reader.cursor(0, READ_STEP);
         let is_file = reader.read(0..reader.size().min(8))?.starts_with(FILE_MAGIC);
         let open = || -> Result<Box<dyn RecordBatchReader>, ArrowError> {
             Ok(if is_file {

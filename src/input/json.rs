@@ -93,7 +93,7 @@ pub fn read_records<'de>(
     crs: &mut Option<String>,
     each: &mut dyn FnMut(Record) -> Result<()>,
 ) -> Result<()> {
-    let mut walk = Walk { each, crs, failure: None };
+    let mut walk = JsonWalk { each, crs, failure: None };
     while parser.end().is_err() {
         if let Err(error) = (&mut walk).deserialize(&mut parser) {
             return Err(match walk.failure {
@@ -140,21 +140,21 @@ impl<R: Read> Read for WithoutSeparators<R> {
     }
 }
 
-struct Walk<'a> {
+struct JsonWalk<'a> {
     each: &'a mut dyn FnMut(Record) -> Result<()>,
     crs: &'a mut Option<String>,
     /// Our own error, which cannot travel through the parser.
     failure: Option<Error>,
 }
 
-impl Walk<'_> {
+impl JsonWalk<'_> {
     fn hand_on<E: serde::de::Error>(&mut self, record: Record) -> Result<(), E> {
         self.failure = (self.each)(record).err();
         if self.failure.is_some() { Err(E::custom("stopped")) } else { Ok(()) }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Walk<'_> {
+impl<'de> DeserializeSeed<'de> for &mut JsonWalk<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -162,7 +162,7 @@ impl<'de> DeserializeSeed<'de> for &mut Walk<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Walk<'_> {
+impl<'de> Visitor<'de> for &mut JsonWalk<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -177,7 +177,8 @@ impl<'de> Visitor<'de> for &mut Walk<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        let (mut record, mut had_features) = (Object(Vec::new()), false);
+        let mut record = Object(Vec::new());
+        let mut had_features = false;
         while let Some(key) = members.next_key::<String>()? {
             if key == "features" {
                 members.next_value_seed(&mut *self)?;
@@ -198,13 +199,13 @@ impl<'de> Visitor<'de> for &mut Walk<'_> {
 
 /// Records as columns of text, with the evidence for each one's type. Nested values stay JSON.
 #[derive(Default)]
-pub struct Table {
+pub struct TextTable {
     columns: Vec<(String, StringBuilder, Evidence)>,
     places: HashMap<String, usize>,
     rows: usize,
 }
 
-impl Table {
+impl TextTable {
     pub fn rows(&self) -> usize {
         self.rows
     }

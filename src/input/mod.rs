@@ -13,7 +13,7 @@ mod polygons;
 mod shape;
 mod text;
 
-pub use cells::{ColumnType, Moment};
+pub use cells::ColumnType;
 pub use list::read_list;
 pub use points::{
     PieceWorker, PointBatch, PointFiles, ReadOptions, Reading, STORE_MARKER, Survey, conform, expand, tasks,

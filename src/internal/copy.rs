@@ -32,7 +32,9 @@ impl TableCopy {
         let parent = local.unwrap_or_else(std::env::temp_dir);
         let folder = std::fs::create_dir_all(&parent).and_then(|()| TempDir::with_prefix_in("pointsieve-", &parent));
         let folder = folder.map_err(|error| Error::io("write in", parent.display(), error))?;
-        let (schema, mut files, mut bytes) = (table.schema(), Vec::new(), 0);
+        let schema = table.schema();
+        let mut files = Vec::new();
+        let mut bytes = 0;
         let mut begin = || {
             let path = folder.path().join(format!("table-{}", files.len()));
             let file = Location::new(&path, runtime)?.create()?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, UInt64Array};
 
-use crate::geometry::{Isa, Lanes, Polygon, RUN, Run, Scratch};
+use crate::geometry::{Isa, Lanes, PointRun, Polygon, RUN, Scratch};
 use crate::input::{PointFiles, ReadOptions};
 use crate::sort::Sorted;
 use crate::storage::Location;
@@ -33,16 +33,18 @@ pub fn parse(file: &Path, runtime: &Runtime) -> Result<usize> {
 
 /// Prepares a ring, and counts the points that it holds.
 pub fn refine(ring: &[[f64; 2]], xs: &[f64], ys: &[f64]) -> u32 {
-    let (polygon, isa, mut scratch) = (Polygon::from_rings([ring.iter().copied()]), Isa::best(), Scratch::default());
+    let polygon = Polygon::from_rings([ring.iter().copied()]);
+    let isa = Isa::best();
+    let mut scratch = Scratch::default();
     let held = |(xs, ys): (&[f64], &[f64])| {
-        polygon.select(&Run::new(isa, xs, ys), Lanes::MAX >> (RUN - xs.len()), &mut scratch).count_ones()
+        polygon.select(&PointRun::new(isa, xs, ys), Lanes::MAX >> (RUN - xs.len()), &mut scratch).count_ones()
     };
     xs.chunks(RUN).zip(ys.chunks(RUN)).map(held).sum()
 }
 
 /// Writes the index of a store of `side` by `side` partitions.
-pub fn make_up_index(store: &Path, side: u32) -> Result<()> {
-    crate::store::made_up::write(&Location::local(store), side)
+pub fn write_synthetic_index(store: &Path, side: u32) -> Result<()> {
+    crate::store::synthetic::write(&Location::local(store), side)
 }
 
 /// Opens a store and finds the row groups of a query. Returns the bytes that this read.

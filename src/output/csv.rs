@@ -19,7 +19,7 @@ pub struct Csv {
 }
 
 /// Appends a row's cell, which is not null.
-type Cell<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a>;
+type CellWriter<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a>;
 
 impl Csv {
     /// With no schema, there is no header line.
@@ -66,8 +66,13 @@ impl Csv {
         line.push(b'"');
     }
 
-    fn cell<'a>(&'a self, field: &'a FieldRef, column: &'a ArrayRef, json: &'a EncoderOptions) -> Result<Cell<'a>> {
-        fn plain<'a>(mut push: impl FnMut(usize, &mut Vec<u8>) + 'a) -> Cell<'a> {
+    fn cell<'a>(
+        &'a self,
+        field: &'a FieldRef,
+        column: &'a ArrayRef,
+        json: &'a EncoderOptions,
+    ) -> Result<CellWriter<'a>> {
+        fn plain<'a>(mut push: impl FnMut(usize, &mut Vec<u8>) + 'a) -> CellWriter<'a> {
             Box::new(move |row, line| {
                 push(row, line);
                 Ok(())
@@ -98,10 +103,9 @@ impl Csv {
                 })
             }
             other => {
-                let (formatter, mut text) = (
-                    ArrayFormatter::try_new(column, &FormatOptions::new().with_display_error(false)).encoding()?,
-                    String::new(),
-                );
+                let formatter =
+                    ArrayFormatter::try_new(column, &FormatOptions::new().with_display_error(false)).encoding()?;
+                let mut text = String::new();
                 Box::new(move |row, line| {
                     text.clear();
                     formatter.value(row).write(&mut text).encoding()?;
@@ -131,7 +135,8 @@ impl Encoder for Csv {
 
     fn encode(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
         let cells: usize = batches.iter().map(|batch| batch.num_rows() * batch.num_columns()).sum();
-        let (mut text, json) = (Vec::with_capacity(cells * 12), EncoderOptions::default().with_explicit_nulls(true));
+        let mut text = Vec::with_capacity(cells * 12);
+        let json = EncoderOptions::default().with_explicit_nulls(true);
         for batch in batches {
             let fields: &[Arc<_>] = batch.schema_ref().fields();
             let column = |(field, column)| Ok((self.cell(field, column, &json)?, Array::logical_nulls(column)));

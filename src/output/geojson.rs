@@ -33,7 +33,8 @@ impl Encoder for GeoJson {
     type File = (Target, bool);
 
     fn encode(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
-        let (mut json, options) = (Vec::new(), EncoderOptions::default().with_explicit_nulls(true));
+        let mut json = Vec::new();
+        let options = EncoderOptions::default().with_explicit_nulls(true);
         for batch in batches {
             let properties = (0..batch.num_columns()).filter(|&column| Some(column) != self.geometry);
             let encoder = |column: usize| {

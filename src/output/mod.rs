@@ -122,7 +122,8 @@ impl WriteOptions {
         has_header: bool,
         content: C,
     ) -> Result<C::Summary> {
-        let (extension, geometry) = (self.extension(), self.has_geometry(format));
+        let extension = self.extension();
+        let geometry = self.has_geometry(format);
         match format {
             Format::Csv => {
                 let delimiter = if extension.as_deref() == Some("tsv") { b'\t' } else { b',' };

@@ -47,12 +47,15 @@ impl Folder {
     }
 
     pub fn write<E: Encoder>(mut self, query: &Query, rows: &Rows, encoder: &E) -> Result<QuerySummary> {
-        let (mut ids, only) = (query.ids()?, query.options.polygons().and_then(|polygons| polygons.only.as_ref()));
-        let (unmatched, mut known) = (ids.len(), HashSet::<_>::from_iter(ids.clone()));
+        let mut ids = query.ids()?;
+        let only = query.options.polygons().and_then(|polygons| polygons.only.as_ref());
+        let unmatched = ids.len();
+        let mut known = HashSet::<_>::from_iter(ids.clone());
         ids.extend(only.into_iter().flatten().filter(|&id| known.insert(id.clone())).cloned());
         let mut stems = file_stems(&ids);
         stems.insert(unmatched, UNMATCHED_STEM.into());
-        let (mut open, mut has_file) = (None, vec![false; stems.len()]);
+        let mut open = None;
+        let mut has_file = vec![false; stems.len()];
         let close = |open: Option<(u32, E::File)>| open.map_or(Ok(()), |(_, file)| encoder.end(file)?.finish());
         let summary = rows.run(
             true,
@@ -77,7 +80,8 @@ impl Folder {
             encoder.end(self.begin(&stems[area], encoder)?)?.finish()?;
         }
         self.written[0].remove()?;
-        (self.written, self.is_new) = (Vec::new(), false);
+        self.written = Vec::new();
+        self.is_new = false;
         Ok(summary)
     }
 

@@ -21,7 +21,8 @@ pub fn on_threads(
             scope.spawn(|| {
                 // A worker ends when the jobs do, or one has failed. Either way no more are to be begun.
                 let _worker = OnExit(flow, |state| {
-                    (state.workers, state.is_closed) = (state.workers - 1, true);
+                    state.workers = state.workers - 1;
+                    state.is_closed = true;
                     state.is_abandoned |= std::thread::panicking();
                 });
                 work()
@@ -114,7 +115,8 @@ impl<T> Line<T> {
 
     /// `None` if the job failed.
     pub fn end(&self, job: usize, outcome: Result<()>) -> Option<()> {
-        let (mut state, succeeded) = (self.flow.lock(), outcome.is_ok());
+        let mut state = self.flow.lock();
+        let succeeded = outcome.is_ok();
         let place = job - state.consumed_jobs;
         state.jobs[place].1 = Some(outcome);
         self.wake_consumer(place);

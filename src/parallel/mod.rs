@@ -29,11 +29,13 @@ pub fn stream<J, T: Send>(
     if threads <= 1 {
         return jobs.try_for_each(|job| work(job, &mut consume));
     }
-    let (jobs, line) = (Mutex::new(jobs.fuse()), Line::new(threads * JOBS_AHEAD, backlog));
+    let jobs = Mutex::new(jobs.fuse());
+    let line = Line::new(threads * JOBS_AHEAD, backlog);
     let work_on = || loop {
         let mut jobs = jobs.lock().ok()?;
         line.wait_for_room()?;
-        let (job, number) = (jobs.next()?, line.begin());
+        let job = jobs.next()?;
+        let number = line.begin();
         drop(jobs);
         let outcome = work(job, &mut |piece| line.push(number, piece));
         line.end(number, outcome)?;
@@ -77,7 +79,8 @@ mod tests {
 
     #[test]
     fn output_comes_in_job_order_and_workers_stay_close_to_the_consumer() {
-        let (emitted, mut seen) = (AtomicUsize::new(0), Vec::new());
+        let emitted = AtomicUsize::new(0);
+        let mut seen = Vec::new();
         let work = |job: usize, emit: Emit<usize>| {
             (0..50).try_for_each(|piece| {
                 emitted.fetch_add(1, Ordering::SeqCst);

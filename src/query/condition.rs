@@ -9,9 +9,9 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
 use super::grammar::{Clause, Operator};
+use crate::columnar::DateTime;
 use crate::columnar::{self, Scalar, Values};
 use crate::error::{Error, Result};
-use crate::input::Moment;
 use crate::store::ColumnRange;
 use crate::words::quoted;
 
@@ -72,9 +72,10 @@ impl Condition {
 
     /// A column that one stray word has made text still compares, but not as its user expects.
     pub fn warning(clause: &Clause, data_type: &DataType) -> Option<String> {
-        let (column, value) = (&clause.column, clause.values.first()?);
+        let column = &clause.column;
+        let value = clause.values.first()?;
         let is_ordered = !matches!(clause.operator, Operator::In | Operator::NotIn) && data_type.is_string();
-        let meant = match Moment::parse(value.as_bytes()) {
+        let meant = match DateTime::parse(value.as_bytes()) {
             Some(_) => "timestamptz",
             None => value.parse::<f64>().ok().filter(|number| number.is_finite()).map(|_| "float")?,
         };
@@ -169,13 +170,13 @@ fn meets<T: PartialOrd>(intervals: &[Interval<T>], low: &T, high: &T) -> bool {
 fn meaning(text: &str, data_type: &DataType) -> Option<[Scalar; 2]> {
     let value = match *data_type {
         DataType::Date32 | DataType::Timestamp(..) => {
-            let moment = Moment::parse(text.trim().as_bytes())
-                .filter(|moment| !moment.has_time || *data_type != DataType::Date32)?;
-            let length = if moment.has_time { 1 } else { Moment::NANOS_PER_DAY };
-            return Some([moment.nanos, moment.nanos + length - 1].map(Scalar::Int));
+            let datetime = DateTime::parse(text.trim().as_bytes())
+                .filter(|datetime| !datetime.has_time || *data_type != DataType::Date32)?;
+            let length = if datetime.has_time { 1 } else { DateTime::NANOS_PER_DAY };
+            return Some([datetime.nanos, datetime.nanos + length - 1].map(Scalar::Int));
         }
         DataType::Time32(_) | DataType::Time64(_) => {
-            let whole = |text: &str| Moment::parse_time(text.trim().as_bytes());
+            let whole = |text: &str| DateTime::parse_time(text.trim().as_bytes());
             Scalar::Int(whole(text).or_else(|| whole(&format!("{text}:00")))?.into())
         }
         ref string if string.is_string() => Scalar::Text(text.into()),

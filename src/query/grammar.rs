@@ -92,7 +92,8 @@ fn operator(text: &str) -> Option<(Operator, bool, &str)> {
 /// If the text starts with a quote: what is inside, where a doubled quote is one, and what follows.
 fn unquote(text: &str) -> Result<Option<(String, &str)>, &'static str> {
     let Some(quote) = text.chars().next().filter(|first| ['\'', '"', '`'].contains(first)) else { return Ok(None) };
-    let (mut inside, mut rest) = (String::new(), &text[1..]);
+    let mut inside = String::new();
+    let mut rest = &text[1..];
     loop {
         let (piece, after) = rest.split_once(quote).ok_or("a quote is not closed")?;
         inside.push_str(piece);
@@ -131,7 +132,8 @@ fn value(text: &str, in_list: bool) -> Result<(String, Option<&str>), &'static s
 }
 
 fn list(text: &str) -> Result<Vec<String>, &'static str> {
-    let (mut values, mut rest) = (Vec::new(), Some(text));
+    let mut values = Vec::new();
+    let mut rest = Some(text);
     while let Some(text) = rest {
         let next;
         (next, rest) = value(text, true)?;
@@ -189,10 +191,8 @@ mod tests {
 
     #[test]
     fn no_text_panics() {
-        let (mut rng, pieces) = (
-            fastrand::Rng::with_seed(1),
-            ["a", "é", " ", "in", "not", "is", "null", "(", ")", ",", "'", "\"", "=", "<", " or "],
-        );
+        let mut rng = fastrand::Rng::with_seed(1);
+        let pieces = ["a", "é", " ", "in", "not", "is", "null", "(", ")", ",", "'", "\"", "=", "<", " or "];
         let texts =
             (0..50_000).map(|_| (0..rng.usize(..9)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>());
         assert!(texts.filter(|text| Clause::parse(text).is_ok()).count() > 1000);

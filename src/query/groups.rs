@@ -14,9 +14,9 @@ use super::ordering::row_converter;
 use super::projection::{Origin, Projection};
 use super::selection::Matches;
 use super::{Query, QuerySummary};
+use crate::columnar::DateTime;
 use crate::columnar::{self, Values};
 use crate::error::{Error, OrEncoding, Result};
-use crate::input::Moment;
 use crate::words::quoted;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +76,7 @@ impl Grouping {
         else {
             return Ok(column);
         };
-        let ticks_per_day = (Moment::NANOS_PER_DAY / factor) as i64;
+        let ticks_per_day = (DateTime::NANOS_PER_DAY / factor) as i64;
         let first_day = |time: i64| {
             let day = NaiveDate::from_epoch_days(time.div_euclid(ticks_per_day).try_into().ok()?)?;
             let first = match period {

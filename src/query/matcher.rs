@@ -2,7 +2,7 @@
 
 use super::areas::Areas;
 use super::{QueryOptions, Region, Unmatched};
-use crate::geometry::{Bounds, Isa, Lanes, RUN, Relation, Run, Scratch, lanes_of};
+use crate::geometry::{Bounds, Isa, Lanes, PointRun, RUN, Relation, Scratch, lanes_of};
 use crate::store::Extent;
 
 /// With more parts than this near a block, each run looks up its own.
@@ -143,7 +143,8 @@ impl<'a> Matcher<'a> {
     /// The hits of at most [`RUN`] points of a block, in the order of the areas.
     #[inline]
     pub fn hits(&mut self, plan: &Plan, xs: &[f64], ys: &[f64], all_located: bool) -> &[Hit] {
-        let (run, all) = (Run::new(self.isa, xs, ys), Lanes::MAX >> (RUN - xs.len()));
+        let run = PointRun::new(self.isa, xs, ys);
+        let all = Lanes::MAX >> (RUN - xs.len());
         let located = if all_located { all } else { run.within(&Bounds::WORLD) };
         if plan.is_crowded {
             self.look_up(&run, located);
@@ -179,7 +180,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// Finds the candidates for a run of a crowded block, as most blocks of unsorted points are.
-    fn look_up(&mut self, run: &Run, located: Lanes) {
+    fn look_up(&mut self, run: &PointRun, located: Lanes) {
         let Self { areas, stack, candidates, .. } = self;
         let mut collect = |bounds: &Bounds, lanes: Lanes, most: usize, candidates: &mut Vec<Candidate>| {
             areas.tree.all(bounds, stack, |part| {

@@ -115,7 +115,8 @@ impl QueryOptions {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let (polygons, has_id) = (self.polygons(), self.has_id());
+        let polygons = self.polygons();
+        let has_id = self.has_id();
         let wrongs = [
             (!has_id && polygons.is_some_and(|polygons| polygons.only.is_some()), "--only picks ids, so it needs --id"),
             (!has_id && polygons.is_some_and(|polygons| !polygons.columns.is_empty()), "--polygon-columns needs --id"),

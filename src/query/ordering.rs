@@ -71,7 +71,8 @@ pub fn run<P: Send>(
     encode: &(dyn Fn(Vec<Matches>) -> Result<P> + Sync),
     consume: impl FnMut(P) -> Result<()>,
 ) -> Result<(QuerySummary, u64)> {
-    let (runtime, workers) = (&query.runtime, query.runtime.workers());
+    let runtime = &query.runtime;
+    let workers = query.runtime.workers();
     let folder = Location::new(runtime.temp_dir.clone().unwrap_or_else(std::env::temp_dir), runtime)?;
     let spills = Spills(folder.join(format!("pointsieve-spill-{}", unique_id())));
     spills.0.create_folder()?;
@@ -92,7 +93,8 @@ pub fn run<P: Send>(
         };
         sort::with_keys(&sort::with_keys(&matches.rows, areas)?, keys)
     };
-    let (mut spiller, mut runs) = (Spiller::new(&workspace), Vec::new());
+    let mut spiller = Spiller::new(&workspace);
+    let mut runs = Vec::new();
     let all_keyed = |matches: Vec<Matches>| matches.iter().map(keyed).collect::<Result<Vec<_>>>();
     let (scanned, rows) = query.scan_pieces(projection, &all_keyed, |batches| {
         batches.into_iter().try_for_each(|batch| spiller.push(batch).map(|run| runs.extend(run)))
@@ -111,15 +113,16 @@ pub fn run<P: Send>(
         }
         Ok(())
     };
-    let (tasks, mut consume) =
-        (parallel::equal_ranges(rows, rows.div_ceil((piece_rows * PIECES_PER_TASK) as u64)), consume);
+    let tasks = parallel::equal_ranges(rows, rows.div_ceil((piece_rows * PIECES_PER_TASK) as u64));
+    let mut consume = consume;
     parallel::stream(workers, PIECES_PER_TASK, tasks, work, |pieces| pieces.into_iter().try_for_each(&mut consume))?;
     Ok((scanned, rows))
 }
 
 fn pieces(sorted: &RecordBatch, by_area: bool) -> Result<Vec<Matches>> {
     let (rows, areas) = sort::without_keys(&sort::without_keys(sorted)?.0)?;
-    let (areas, mut start) = (areas.as_primitive::<UInt32Type>(), 0);
+    let areas = areas.as_primitive::<UInt32Type>();
+    let mut start = 0;
     let piece = |run: &[u32]| {
         start += run.len();
         Matches { rows: rows.slice(start - run.len(), run.len()), areas: areas.slice(start - run.len(), run.len()) }

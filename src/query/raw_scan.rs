@@ -91,7 +91,8 @@ impl<P: Send> PieceWorker for RawScan<'_, P> {
         {
             batch = batch.filter(&kept)?;
         }
-        let (mut selection, positions) = (Selection::default(), &batch.positions);
+        let mut selection = Selection::default();
+        let positions = &batch.positions;
         for (window, (xs, ys)) in positions.xs.chunks(WINDOW_ROWS).zip(positions.ys.chunks(WINDOW_ROWS)).enumerate() {
             let plan = self.matcher.plan(&self.matcher.bounds_of(xs, ys));
             for (run, (xs, ys)) in xs.chunks(RUN).zip(ys.chunks(RUN)).enumerate() {

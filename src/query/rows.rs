@@ -25,7 +25,8 @@ pub struct Rows<'a> {
 impl Query {
     /// With `geometry`, the rows have a column of WKB: the source's own, or else one that is added.
     pub(crate) fn rows(&self, geometry: bool) -> Result<Rows<'_>> {
-        let (options, position) = (&self.options, self.source.position_names());
+        let options = &self.options;
+        let position = self.source.position_names();
         let order_names = options.order_by.iter().flat_map(|text| [text.as_str(), ordering::split_direction(text).0]);
         let also = order_names.chain(position.into_iter().filter(|_| geometry)).map(String::from);
         let mut projection =
@@ -69,8 +70,8 @@ impl Query {
         encode: &(dyn Fn(Vec<Matches>) -> Result<P> + Sync),
         mut consume: impl FnMut(P) -> Result<()>,
     ) -> Result<(QuerySummary, u64)> {
-        let (scan, mut total) =
-            (Scan { columns: projection.read_schema(), conditions: &projection.conditions, encode: Some(encode) }, 0);
+        let scan = Scan { columns: projection.read_schema(), conditions: &projection.conditions, encode: Some(encode) };
+        let mut total = 0;
         let scanned = self.scan(&scan, |found| match found {
             Found::Piece(piece, rows) => {
                 total += rows;

@@ -99,7 +99,8 @@ impl Selection {
         self.areas.resize(end, 0);
         for &(area, lanes) in hits {
             for lane in lanes_of(lanes) {
-                (self.rows[places[lane]], self.areas[places[lane]]) = (first + lane as u32, area);
+                self.rows[places[lane]] = first + lane as u32;
+                self.areas[places[lane]] = area;
                 places[lane] += 1;
             }
         }

@@ -22,7 +22,9 @@ impl Query {
         let store = self.require_store()?;
         let conditions = Projection::new(self, Some(Vec::new()))?.conditions;
         let matcher = &Matcher::new(&self.areas, &self.options);
-        let (mut shares, mut open, mut rows) = (Vec::new(), Vec::new(), 0);
+        let mut shares = Vec::new();
+        let mut open = Vec::new();
+        let mut rows = 0;
         for visit in route::visits(store, &conditions, matcher) {
             let visit = visit?;
             rows += visit.rows();

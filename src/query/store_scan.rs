@@ -38,10 +38,8 @@ pub fn run<P: Send>(
     scan: &Scan<P>,
     consume: impl FnMut(Found<P>) -> Result<()>,
 ) -> Result<QuerySummary> {
-    let (before, workers) = (
-        (store.traffic.bytes(), store.traffic.requests()),
-        query.runtime.waiting_workers(store.layout.root.parallelism()),
-    );
+    let before = (store.traffic.bytes(), store.traffic.requests());
+    let workers = query.runtime.waiting_workers(store.layout.root.parallelism());
     let matcher = &Matcher::new(&query.areas, &query.options);
     let mut opened = 0;
     let (Outlook { total, groups_per_task }, visits) =
@@ -96,7 +94,8 @@ pub fn drop_hopeless(
         let column = store.columns.schema.index_of(&condition.column).encoding()?;
         let pages = if plans.is_empty() { None } else { reader.page_ranges(group, column)? };
         let Some(pages) = pages else { continue };
-        let (mut hopeful, mut start) = (Vec::new(), 0);
+        let mut hopeful = Vec::new();
+        let mut start = 0;
         for (rows, range) in pages {
             hopeful.extend(condition.may_hold(range.as_ref()).then_some(start..start + rows as usize));
             start += rows as usize;
@@ -160,15 +159,18 @@ impl<P> StoreScan<'_, P> {
         if plans.is_empty() {
             return Ok(());
         }
-        let (table, blocks) = (group.table, plans.iter().map(|(block, _)| *block).collect::<Vec<_>>());
+        let table = group.table;
+        let blocks = plans.iter().map(|(block, _)| *block).collect::<Vec<_>>();
         group.reader.coordinates(group.index, table, &blocks, group.coordinates)?;
         let rows: usize = blocks.iter().map(|&block| table.blocks[block].rows.len()).sum();
         self.blocks_read.fetch_add(blocks.len() as u64, Relaxed);
         self.rows_scanned.fetch_add(rows as u64, Relaxed);
 
-        let (mut selection, only_counts) = (Selection::default(), self.scan.only_counts());
+        let mut selection = Selection::default();
+        let only_counts = self.scan.only_counts();
         for (block, plan) in plans {
-            let (block, all_located) = (&table.blocks[*block].rows, table.blocks[*block].extent.unlocated == 0);
+            let all_located = table.blocks[*block].extent.unlocated == 0;
+            let block = &table.blocks[*block].rows;
             for start in block.clone().step_by(RUN) {
                 let run = start..block.end.min(start + RUN);
                 let hits =
@@ -192,7 +194,8 @@ impl<P> StoreScan<'_, P> {
 
     /// Reads the selected rows' columns, from only the blocks that have any.
     fn fetch(&self, group: &mut OpenGroup, selection: Selection) -> Result<Matches> {
-        let (mut blocks, mut rest) = (Vec::new(), &selection.rows[..]);
+        let mut blocks = Vec::new();
+        let mut rest = &selection.rows[..];
         for (index, block) in group.table.blocks.iter().enumerate() {
             let own;
             (own, rest) = rest.split_at(rest.partition_point(|&row| (row as usize) < block.rows.end));
@@ -220,7 +223,8 @@ impl<P> StoreScan<'_, P> {
             .collect();
         let mut fetched = Vec::new();
         if !missing.is_empty() {
-            let (mut places, mut start) = (Vec::with_capacity(selection.rows.len()), 0);
+            let mut places = Vec::with_capacity(selection.rows.len());
+            let mut start = 0;
             for (block, own) in &blocks {
                 let rows = &group.table.blocks[*block].rows;
                 places.extend(own.iter().map(|row| row - rows.start as u32 + start));

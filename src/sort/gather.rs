@@ -11,13 +11,13 @@ use crate::columnar::TextBuilder;
 use crate::error::{OrEncoding, Result};
 
 /// One column of all the batches, prepared once for many gatherings.
-pub enum Column {
+pub enum Gatherer {
     /// Values of eight bytes, none null.
     Words(Vec<ScalarBuffer<u64>>, ArrayRef),
     Other(Vec<ArrayRef>),
 }
 
-impl Column {
+impl Gatherer {
     /// There must be at least one piece.
     pub fn new(pieces: Vec<ArrayRef>) -> Self {
         let words = |piece: &ArrayRef| {
@@ -36,7 +36,8 @@ impl Column {
         match self {
             Self::Words(pieces, like) => {
                 let pieces: Vec<&[u64]> = pieces.iter().map(|piece| &piece[..]).collect();
-                let (pieces, mut words) = (&pieces[..], vec![0; places.len()]);
+                let pieces = &pieces[..];
+                let mut words = vec![0; places.len()];
                 for (word, (piece, row)) in words.iter_mut().zip(places) {
                     *word = pieces[piece][row];
                 }

@@ -7,7 +7,7 @@ use arrow_array::types::UInt64Type;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{Field, Schema};
 
-use super::gather::Column;
+use super::gather::Gatherer;
 use super::radix;
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
@@ -15,7 +15,7 @@ use crate::error::{OrEncoding, Result};
 const SEARCH_STEP: usize = 64;
 
 /// One key, as bytes that compare as the key does.
-pub type Key = Vec<u8>;
+pub type KeyBytes = Vec<u8>;
 
 fn column(batch: &RecordBatch) -> &ArrayRef {
     batch.column(batch.num_columns() - 1)
@@ -32,7 +32,7 @@ pub fn without_keys(batch: &RecordBatch) -> Result<(RecordBatch, ArrayRef)> {
     Ok((batch.project(&(0..batch.num_columns() - 1).collect::<Vec<_>>()).encoding()?, column(batch).clone()))
 }
 
-pub fn first(batch: &RecordBatch) -> Key {
+pub fn first(batch: &RecordBatch) -> KeyBytes {
     match column(batch).as_primitive_opt::<UInt64Type>() {
         Some(numbers) => numbers.value(0).to_be_bytes().into(),
         None => column(batch).as_binary::<i32>().value(0).into(),
@@ -44,13 +44,15 @@ pub fn rows_before(batch: &RecordBatch, limit: &[u8], inclusive: bool) -> usize 
     let is_before = |key: &[u8]| key < limit || (inclusive && key == limit);
     if let Some(numbers) = column(batch).as_primitive_opt::<UInt64Type>() {
         let limit = u64::from_be_bytes(limit.try_into().unwrap_or_default());
-        let (keys, is_before) = (numbers.values(), |&key: &u64| key < limit || (inclusive && key == limit));
+        let keys = numbers.values();
+        let is_before = |&key: &u64| key < limit || (inclusive && key == limit);
         // Few are, and a search from the middle would miss the cache at each step.
         let start = keys.iter().step_by(SEARCH_STEP).skip(1).take_while(|key| is_before(key)).count() * SEARCH_STEP;
         return start + keys[start..keys.len().min(start + SEARCH_STEP)].partition_point(is_before);
     }
     let keys = column(batch).as_binary::<i32>();
-    let (mut low, mut high) = (0, keys.len());
+    let mut low = 0;
+    let mut high = keys.len();
     while low < high {
         let middle = low.midpoint(high);
         (low, high) = if is_before(keys.value(middle)) { (middle + 1, high) } else { (low, middle) };
@@ -62,7 +64,7 @@ pub fn rows_before(batch: &RecordBatch, limit: &[u8], inclusive: bool) -> usize 
 #[derive(Default)]
 pub struct Sorted {
     batches: Vec<RecordBatch>,
-    columns: Vec<Column>,
+    columns: Vec<Gatherer>,
     /// The low bits of each hold a batch's index, above `row_bits` bits of a row in it.
     order: Vec<u64>,
     row_bits: u32,
@@ -79,7 +81,7 @@ impl Sorted {
         let bits = |count: usize| count.next_power_of_two().ilog2();
         let row_bits = bits(batches.iter().map(RecordBatch::num_rows).max().unwrap_or(0));
         let place_bits = row_bits + bits(batches.len());
-        let pieces = |index| Column::new(batches.iter().map(|batch| batch.column(index).clone()).collect());
+        let pieces = |index| Gatherer::new(batches.iter().map(|batch| batch.column(index).clone()).collect());
         let columns = (0..batches.first().map_or(0, RecordBatch::num_columns)).map(pieces).collect();
         let mut sorted = Self { batches, columns, order: Vec::new(), row_bits, place_mask: (1 << place_bits) - 1 };
         let columns = sorted.batches.iter().map(column);
@@ -139,17 +141,18 @@ impl Sorted {
         order
     }
 
-    pub fn key(&self, rank: usize) -> Key {
+    pub fn key(&self, rank: usize) -> KeyBytes {
         let (batch, row) = self.place(self.order[rank]);
         first(&self.batches[batch].slice(row, 1))
     }
 
     /// Copies out a stretch of the sorted rows, with or without their keys.
     pub fn gather(&self, ranks: std::ops::Range<usize>, has_keys: bool) -> Result<RecordBatch> {
-        let (entries, columns) = (&self.order[ranks], &self.columns[..self.columns.len() - usize::from(!has_keys)]);
+        let entries = &self.order[ranks];
+        let columns = &self.columns[..self.columns.len() - usize::from(!has_keys)];
         let Self { place_mask, row_bits, .. } = *self;
         let gather =
-            |column: &Column| column.gather(entries.iter().map(move |&entry| place(entry, place_mask, row_bits)));
+            |column: &Gatherer| column.gather(entries.iter().map(move |&entry| place(entry, place_mask, row_bits)));
         let schema = if has_keys { self.batches[0].schema() } else { without_keys(&self.batches[0])?.0.schema() };
         columnar::batch(schema, columns.iter().map(gather).collect::<Result<_>>()?, entries.len())
     }

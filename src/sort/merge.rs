@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 
-use super::keys::{self, Key, Sorted};
+use super::keys::{self, KeyBytes, Sorted};
 use super::segment::{Frame, Segment};
 use super::{Conform, Run, Workspace};
 use crate::error::{Error, Result};
@@ -19,7 +19,7 @@ use crate::storage::Location;
 pub struct Merger<'a> {
     workspace: &'a Workspace,
     conform: Conform<'a>,
-    cursors: Vec<Cursor<'a>>,
+    cursors: Vec<RunCursor<'a>>,
     row_bytes: usize,
     round: Sorted,
     /// The next row to hand out, counted from the start of this round. It may lie beyond its end.
@@ -28,7 +28,7 @@ pub struct Merger<'a> {
 }
 
 /// What is still to come of one run.
-struct Cursor<'a> {
+struct RunCursor<'a> {
     /// Loaded, but not yet in a round.
     waiting: VecDeque<RecordBatch>,
     /// The rest of the first segment, once its directory has been read.
@@ -37,7 +37,7 @@ struct Cursor<'a> {
 }
 
 /// The first keys of what comes next in each run, the least on top. Ties go to the earlier run.
-type Upcoming = BinaryHeap<Reverse<(Key, usize)>>;
+type Upcoming = BinaryHeap<Reverse<(KeyBytes, usize)>>;
 
 impl<'a> Merger<'a> {
     /// Hands out the rows whose ranks in the sorted order are in `ranks`.
@@ -46,7 +46,7 @@ impl<'a> Merger<'a> {
         let (passed, rows_passed) = pass_over(segments, ranks.start);
         let cursor = |(run, passed): (&'a Run, usize)| {
             let segments = &run.segments[passed..];
-            Ok(Cursor { waiting: VecDeque::new(), frames: segments[0].frames(&workspace.folder)?.into(), segments })
+            Ok(RunCursor { waiting: VecDeque::new(), frames: segments[0].frames(&workspace.folder)?.into(), segments })
         };
         let mut cursors = parallel::map(workspace.folder.parallelism(), runs.iter().zip(passed), cursor)?;
 
@@ -82,7 +82,7 @@ impl<'a> Merger<'a> {
     }
 
     /// As [`Merger::next`], with only the first and the last key.
-    pub fn next_without_keys(&mut self, most_rows: usize) -> Result<Option<(RecordBatch, [Key; 2])>> {
+    pub fn next_without_keys(&mut self, most_rows: usize) -> Result<Option<(RecordBatch, [KeyBytes; 2])>> {
         let Some(ranks) = self.advance(most_rows)? else { return Ok(None) };
         let ends = [ranks.start, ranks.end - 1].map(|rank| self.round.key(rank));
         Ok(Some((self.round.gather(ranks, false)?, ends)))
@@ -110,12 +110,14 @@ impl<'a> Merger<'a> {
     }
 
     fn next_round(&mut self) -> Result<Vec<RecordBatch>> {
-        let entry = |(run, cursor): (usize, &Cursor)| Some(Reverse((cursor.next_key()?.clone(), run)));
+        let entry = |(run, cursor): (usize, &RunCursor)| Some(Reverse((cursor.next_key()?.clone(), run)));
         let mut upcoming: Upcoming = self.cursors.iter().enumerate().filter_map(entry).collect();
         if upcoming.is_empty() {
             return Err(Error::input(&self.workspace.folder, "the spill files lack rows", "run the command again"));
         }
-        let (folder, mut chosen, mut bytes) = (&self.workspace.folder, Vec::new(), 0);
+        let folder = &self.workspace.folder;
+        let mut chosen = Vec::new();
+        let mut bytes = 0;
         while bytes < self.workspace.round_bytes()
             && let Some(Reverse((_, run))) = upcoming.pop()
             && let Some((segment, frame)) = self.cursors[run].take_frame(folder)?
@@ -150,8 +152,8 @@ impl<'a> Merger<'a> {
     }
 }
 
-impl<'a> Cursor<'a> {
-    fn next_key(&self) -> Option<&Key> {
+impl<'a> RunCursor<'a> {
+    fn next_key(&self) -> Option<&KeyBytes> {
         self.frames.front().map(|frame| &frame.first_key)
     }
 
@@ -170,12 +172,14 @@ impl<'a> Cursor<'a> {
 ///
 /// Units are opened in order while all that are open hold at most `rank` rows. A unit whose
 /// successor is open lies wholly before the last one opened, and so below `rank`.
-fn pass_over<'k>(runs: impl Iterator<Item: Iterator<Item = (&'k Key, u64)>>, rank: u64) -> (Vec<usize>, u64) {
+fn pass_over<'k>(runs: impl Iterator<Item: Iterator<Item = (&'k KeyBytes, u64)>>, rank: u64) -> (Vec<usize>, u64) {
     let mut runs: Vec<_> = runs.collect();
     let mut next_of = |run: usize| runs.get_mut(run)?.next().map(|(key, rows)| Reverse((key, run, rows)));
     let mut upcoming: BinaryHeap<_> = (0..).map_while(&mut next_of).collect();
-    let (mut passed, mut open_rows) = (vec![0; upcoming.len()], vec![0; upcoming.len()]);
-    let (mut rows_opened, mut rows_passed) = (0u64, 0);
+    let mut passed = vec![0; upcoming.len()];
+    let mut open_rows = vec![0; upcoming.len()];
+    let mut rows_opened = 0u64;
+    let mut rows_passed = 0;
     while let Some(Reverse((_, run, rows))) = upcoming.pop()
         && rows_opened.saturating_add(rows) <= rank
     {

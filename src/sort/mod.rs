@@ -3,12 +3,12 @@
 //! A [`Spiller`] sorts what fits in memory and writes it as a [`Run`]. A [`Merger`] reads any range
 //! of the sorted order out of the runs, so ranges can be merged on different threads or machines.
 
+mod curve_keys;
 mod gather;
 mod keys;
 mod merge;
 mod packing;
 mod radix;
-mod recipe;
 mod segment;
 mod spill;
 mod window;
@@ -19,11 +19,11 @@ mod tests;
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
+pub use curve_keys::with_curve_keys;
 #[cfg(feature = "benchmarks")]
 pub use keys::Sorted;
 pub use keys::{with_keys, without_keys};
 pub use merge::Merger;
-pub use recipe::with_curve_keys;
 pub use segment::Segment;
 pub use spill::Spiller;
 pub use window::{Window, windows};
@@ -130,8 +130,8 @@ impl Workspace {
 
     /// Writes a window's rows as one segment.
     pub fn merge(&self, window: &Window, conform: Conform) -> Result<Segment> {
-        let (mut merger, mut writer) =
-            (Merger::new(self, &window.runs, window.ranks.clone(), conform)?, self.new_segment()?);
+        let mut merger = Merger::new(self, &window.runs, window.ranks.clone(), conform)?;
+        let mut writer = self.new_segment()?;
         let frame_rows = merger.rows_in(self.frame_bytes());
         while let Some(frame) = merger.next(frame_rows)? {
             writer.push(&frame, keys::first(&frame))?;

@@ -24,7 +24,8 @@ pub fn unpack(column: &ArrayRef) -> ArrayRef {
 
 for_each_isa! {
     fn scaled(doubles: &[f64]) -> Option<Vec<i32>> {
-        let (mut integers, mut changed_bits) = (vec![0; doubles.len()], 0);
+        let mut integers = vec![0; doubles.len()];
+        let mut changed_bits = 0;
         for (integer, double) in integers.iter_mut().zip(doubles) {
             // Adding this rounds, and leaves the integer in the low bits. A cast would be done one lane at a time.
             *integer = (double * SCALE + (3u64 << 51) as f64).to_bits() as i32;

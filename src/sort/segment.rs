@@ -11,8 +11,8 @@ use bytes::{Buf, BufMut, Bytes, TryGetError};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::keys::Key;
-use super::recipe;
+use super::curve_keys;
+use super::keys::KeyBytes;
 use crate::columnar;
 use crate::error::{Error, OrEncoding, Result};
 use crate::storage::{Location, Writer};
@@ -23,7 +23,7 @@ pub struct Segment {
     pub name: String,
     pub rows: u64,
     pub weight: u64,
-    pub first_key: Key,
+    pub first_key: KeyBytes,
     directory: Range<u64>,
     /// Of the directory. Spills are not synced, and a resumed build may find them after a power cut.
     checksum: u64,
@@ -31,7 +31,7 @@ pub struct Segment {
 
 pub struct Frame {
     pub rows: u64,
-    pub first_key: Key,
+    pub first_key: KeyBytes,
     bytes: Range<u64>,
     checksum: u64,
 }
@@ -49,7 +49,7 @@ impl SegmentWriter {
             name: location.name().into(),
             rows: 0,
             weight: 0,
-            first_key: Key::new(),
+            first_key: KeyBytes::new(),
             directory: 0..0,
             checksum: 0,
         };
@@ -57,9 +57,9 @@ impl SegmentWriter {
     }
 
     /// Adds a frame, which must have rows.
-    pub fn push(&mut self, frame: &RecordBatch, first_key: Key) -> Result<()> {
+    pub fn push(&mut self, frame: &RecordBatch, first_key: KeyBytes) -> Result<()> {
         self.buffer.clear();
-        let written = recipe::shrink(frame)?;
+        let written = curve_keys::shrink(frame)?;
         StreamWriter::try_new(&mut self.buffer, &written.schema())
             .and_then(|mut writer| writer.write(&written))
             .encoding()?;
@@ -74,7 +74,7 @@ impl SegmentWriter {
             self.segment.first_key = first_key;
         }
         self.segment.rows += frame.num_rows() as u64;
-        let absent_keys = if recipe::gives_keys(frame) { frame.num_rows() * size_of::<u64>() } else { 0 };
+        let absent_keys = if curve_keys::gives_keys(frame) { frame.num_rows() * size_of::<u64>() } else { 0 };
         self.segment.weight += (columnar::weight(frame) + absent_keys) as u64;
         Ok(())
     }
@@ -109,12 +109,15 @@ impl Segment {
     }
 
     pub fn frames(&self, folder: &Location) -> Result<Vec<Frame>> {
-        let (mut directory, mut frames, mut start) =
-            (self.read(folder, self.directory.clone(), self.checksum)?, Vec::new(), 0);
+        let mut directory = self.read(folder, self.directory.clone(), self.checksum)?;
+        let mut frames = Vec::new();
+        let mut start = 0;
         let parse = || {
             while directory.has_remaining() {
-                let (rows, end) = (directory.try_get_u64_le()?, start + directory.try_get_u64_le()?);
-                let (key_bytes, checksum) = (directory.try_get_u64_le()? as usize, directory.try_get_u64_le()?);
+                let rows = directory.try_get_u64_le()?;
+                let end = start + directory.try_get_u64_le()?;
+                let key_bytes = directory.try_get_u64_le()? as usize;
+                let checksum = directory.try_get_u64_le()?;
                 frames.push(Frame {
                     rows,
                     first_key: directory.split_to(key_bytes).to_vec(),
@@ -132,7 +135,7 @@ impl Segment {
         let mut bytes = Buffer::from(self.read(folder, frame.bytes.clone(), frame.checksum)?);
         let batch =
             columnar::decoding(|| StreamDecoder::new().decode(&mut bytes), |cause| self.damaged(folder, cause))?;
-        recipe::restore(batch.ok_or_else(|| self.damaged(folder, "a frame is empty"))?)
+        curve_keys::restore(batch.ok_or_else(|| self.damaged(folder, "a frame is empty"))?)
     }
 }
 

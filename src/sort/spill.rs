@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 
 use super::keys::Sorted;
-use super::{Run, Workspace, recipe};
+use super::{Run, Workspace, curve_keys};
 use crate::columnar;
 use crate::error::Result;
 
@@ -29,7 +29,8 @@ impl<'a> Spiller<'a> {
 
     /// Takes a batch whose last column is the key. Returns a run if it had to make room.
     pub fn push(&mut self, batch: RecordBatch) -> Result<Option<Run>> {
-        let (rows, weight) = (batch.num_rows(), columnar::weight(&batch));
+        let rows = batch.num_rows();
+        let weight = columnar::weight(&batch);
         let overhead = (self.rows + rows) * ORDER_BYTES + self.batches.len() * batch.num_columns() * COLUMN_OVERHEAD;
         let fits = self.weight + weight + overhead <= self.workspace.run_bytes()
             && self.batches.len() < MOST_BATCHES
@@ -48,8 +49,9 @@ impl<'a> Spiller<'a> {
         if rows == 0 {
             return Ok(None);
         }
-        let has_keys = !recipe::gives_keys(&batches[0]);
-        let (sorted, mut writer) = (Sorted::new(batches), workspace.new_segment()?);
+        let has_keys = !curve_keys::gives_keys(&batches[0]);
+        let sorted = Sorted::new(batches);
+        let mut writer = workspace.new_segment()?;
         let frame_rows = (workspace.frame_bytes() / weight.div_ceil(rows)).max(1);
         for start in (0..rows).step_by(frame_rows) {
             writer.push(&sorted.gather(start..rows.min(start + frame_rows), has_keys)?, sorted.key(start))?;

@@ -17,7 +17,9 @@ fn any_range_of_ranks_equals_a_stable_sort_in_memory() {
         let mask = [0, 0x0700_0000_0000_0003, 1 << 63 | 0xfff, u64::MAX][seed as usize % 4];
         let keys: Vec<u64> = (0..rng.usize(1..90_000)).map(|_| rng.u64(..) & mask).collect();
 
-        let (mut spiller, mut runs, mut first) = (Spiller::new(&workspace), Vec::new(), 0);
+        let mut spiller = Spiller::new(&workspace);
+        let mut runs = Vec::new();
+        let mut first = 0;
         for keys in keys.chunks(rng.usize(100..900)) {
             let ids: ArrayRef = Arc::new(UInt32Array::from_iter_values(first..first + keys.len() as u32));
             first += keys.len() as u32;

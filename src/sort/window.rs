@@ -15,7 +15,7 @@ pub struct Window {
 
 /// Opens segments in the order of their first rows. One whose successor is open lies wholly before that.
 #[derive(Clone)]
-struct Sweep<'a> {
+struct SegmentSweep<'a> {
     runs: &'a [Run],
     /// The run of each segment that is not yet open, the next last.
     upcoming: Vec<usize>,
@@ -24,7 +24,7 @@ struct Sweep<'a> {
     rows_passed: u64,
 }
 
-impl Sweep<'_> {
+impl SegmentSweep<'_> {
     /// `may_open` gets the rows that would then be opened and passed.
     fn advance(&mut self, may_open: impl Fn(u64, u64) -> bool) {
         while let Some(&run) = self.upcoming.last() {
@@ -34,7 +34,8 @@ impl Sweep<'_> {
             if !may_open(opened, passed) {
                 return;
             }
-            (self.rows_opened, self.rows_passed) = (opened, passed);
+            self.rows_opened = opened;
+            self.rows_passed = passed;
             self.upcoming.pop();
             self.opened[run] += 1;
         }
@@ -50,7 +51,7 @@ pub fn windows(runs: &[Run], ranges: impl Iterator<Item = Range<u64>>) -> impl I
     let mut firsts: Vec<_> = firsts.collect();
     firsts.sort();
     let upcoming = firsts.into_iter().rev().map(|(_, run)| run).collect();
-    let mut start = Sweep { runs, upcoming, opened: vec![0; runs.len()], rows_opened: 0, rows_passed: 0 };
+    let mut start = SegmentSweep { runs, upcoming, opened: vec![0; runs.len()], rows_opened: 0, rows_passed: 0 };
     let mut end = start.clone();
     let window = move |ranks: Range<u64>| {
         start.advance(|opened, _| opened <= ranks.start);

@@ -49,7 +49,8 @@ mod tests {
     #[test]
     fn interleaved_small_reads_give_the_right_bytes_in_few_requests() {
         let file: Bytes = (0..12u32 << 20).map(|place| (place % 251) as u8).collect();
-        let (mut ahead, mut requests) = (ReadAhead::default(), 0);
+        let mut ahead = ReadAhead::default();
+        let mut requests = 0;
         for start in (0..4000).flat_map(|page| [0, 4 << 20, 8 << 20].map(|column| column + page * 1000)) {
             let fetch = |range: Range<u64>| {
                 requests += 1;

@@ -29,7 +29,8 @@ pub struct Faults {
 
 impl Faults {
     fn call<T>(&self, call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        let (number, fault) = (self.calls.fetch_add(1, SeqCst), io::ErrorKind::StorageFull.into());
+        let number = self.calls.fetch_add(1, SeqCst);
+        let fault = io::ErrorKind::StorageFull.into();
         match self.failure {
             Failure::Death if number >= self.at => Err(fault),
             Failure::Refusal if number == self.at => Err(fault),

@@ -40,7 +40,8 @@ pub struct Location {
 impl Location {
     /// A path or URL that a user gave.
     pub fn new(path: impl AsRef<Path>, runtime: &Runtime) -> Result<Self> {
-        let (path, interrupt) = (path.as_ref().to_owned(), runtime.interrupt.clone());
+        let path = path.as_ref().to_owned();
+        let interrupt = runtime.interrupt.clone();
         let text = path.to_string_lossy();
         let backend: Arc<dyn Backend> = match text.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
             Some(("s3" | "s3a", _)) => Arc::new(s3::Bucket::of(&text, &runtime.s3)?),
@@ -129,7 +130,7 @@ impl Location {
     /// Opens a file or pipe for reading on from `offset`, which for a pipe must be zero.
     pub fn stream(&self, offset: u64) -> Result<Box<dyn Read + Send>> {
         let stream = self.backend.stream(&self.path, offset).map_err(self.failed("open"))?;
-        Ok(Box::new(reader::Stream { stream, location: self.clone() }))
+        Ok(Box::new(reader::InterruptibleStream { stream, location: self.clone() }))
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {

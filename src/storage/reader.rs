@@ -143,12 +143,12 @@ fn merge(ranges: &[Range<u64>], gap: u64) -> Vec<Range<u64>> {
 }
 
 /// Its errors are our own, so that a decompressor that reads it is not blamed for them.
-pub(super) struct Stream {
+pub(super) struct InterruptibleStream {
     pub stream: Box<dyn Read + Send>,
     pub location: Location,
 }
 
-impl Read for Stream {
+impl Read for InterruptibleStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.location.interrupt.check().map_err(io::Error::other)?;
         self.stream.read(buffer).map_err(|error| io::Error::new(error.kind(), Error::io("read", &self.location, error)))
@@ -185,7 +185,8 @@ impl io::Seek for Cursor {
         if (here..=self.fetched_to).contains(&target) {
             self.fetched.advance((target - here) as usize);
         } else {
-            (self.fetched, self.fetched_to) = (Bytes::new(), target);
+            self.fetched = Bytes::new();
+            self.fetched_to = target;
         }
         Ok(target)
     }

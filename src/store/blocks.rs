@@ -55,7 +55,8 @@ impl BlockTable {
     }
 
     pub fn decode(mut bytes: &[u8]) -> Result<Self, TryGetError> {
-        let [blocks, pages] = [bytes.try_get_u32_le()?, bytes.try_get_u32_le()?];
+        let blocks = bytes.try_get_u32_le()?;
+        let pages = bytes.try_get_u32_le()?;
         let firsts = [bytes.try_get_u32_le()?, bytes.try_get_u32_le()?];
         let is_plain = firsts.iter().all(|first| first.checked_add(blocks).is_some_and(|end| end <= pages));
         let mut table =

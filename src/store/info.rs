@@ -90,12 +90,14 @@ impl Store {
 
     /// Describes the store from its manifest alone.
     pub fn info(&self) -> StoreInfo {
-        let (manifest, extent) = (&self.manifest, self.manifest.extent());
+        let manifest = &self.manifest;
+        let extent = self.manifest.extent();
         let column = |field: &arrow_schema::FieldRef| ColumnInfo {
             name: field.name().clone(),
             data_type: field.data_type().to_string(),
         };
-        let (main, size) = (manifest.main_set(), |set: &Set| set.bytes + set.index_bytes);
+        let main = manifest.main_set();
+        let size = |set: &Set| set.bytes + set.index_bytes;
         let bytes = manifest.sets.iter().map(size).sum();
         StoreInfo {
             format_version: FORMAT_VERSION,

@@ -7,12 +7,12 @@ mod index;
 mod info;
 mod inputs;
 mod layout;
-#[cfg(any(test, feature = "benchmarks"))]
-pub mod made_up;
 mod manifest;
 mod ranges;
 mod reader;
 mod span;
+#[cfg(any(test, feature = "benchmarks"))]
+pub mod synthetic;
 mod vacuum;
 mod verify;
 mod walk;
@@ -65,7 +65,8 @@ impl Store {
 
     /// `None` if there is no sign of a store there.
     pub(crate) fn find(root: &Location) -> Result<Option<Self>> {
-        let (layout, traffic) = (Layout::new(root.clone()), Traffic::default());
+        let layout = Layout::new(root.clone());
+        let traffic = Traffic::default();
         traffic.record(1, 0);
         let latest = match layout.latest_version() {
             // A public file may be read by someone who may not list its bucket.

@@ -39,7 +39,8 @@ impl ColumnRange {
 
     /// One for each of Parquet's statistics; `None` where they tell nothing sure.
     fn list(lows: &ArrayRef, highs: &ArrayRef, nulls: &UInt64Array, rows: &[u64]) -> Option<Vec<Option<Self>>> {
-        let (lows, highs) = (Values::of(lows)?, Values::of(highs)?);
+        let lows = Values::of(lows)?;
+        let highs = Values::of(highs)?;
         // JSON has no infinity.
         let finite = |value: Option<Scalar>| {
             value.filter(|value| !matches!(value, Scalar::Float(number) if number.is_infinite()))
@@ -55,7 +56,9 @@ impl ColumnRange {
     /// Each page of a column in a row group: its rows and its range. `schema` is the file's, plain.
     pub fn of_pages(name: &str, schema: &Schema, footer: &ParquetMetaData, group: usize) -> Option<PageRanges> {
         let converter = StatisticsConverter::try_new(name, schema, footer.file_metadata().schema_descr()).ok()?;
-        let (statistics, offsets, groups) = (footer.column_index()?, footer.offset_index()?, [group]);
+        let statistics = footer.column_index()?;
+        let offsets = footer.offset_index()?;
+        let groups = [group];
         let rows = converter.data_page_row_counts(offsets, footer.row_groups(), &groups).ok()??;
         let lows = converter.data_page_mins(statistics, offsets, &groups).ok()?;
         let highs = converter.data_page_maxes(statistics, offsets, &groups).ok()?;
@@ -71,7 +74,8 @@ pub fn of_groups(schema: &Schema, position: [usize; 2], groups: &[RowGroupMetaDa
         let converter = StatisticsConverter::try_new(name, schema, groups.first()?.schema_descr())
             .ok()?
             .with_missing_null_counts_as_zero(false);
-        let (lows, highs) = (converter.row_group_mins(groups).ok()?, converter.row_group_maxes(groups).ok()?);
+        let lows = converter.row_group_mins(groups).ok()?;
+        let highs = converter.row_group_maxes(groups).ok()?;
         let ranges = ColumnRange::list(&lows, &highs, &converter.row_group_null_counts(groups).ok()?, &rows)?;
         Some((name.clone(), ranges.into_iter().collect::<Option<Vec<_>>>()?.into_iter().reduce(ColumnRange::union)?))
     };

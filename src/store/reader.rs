@@ -77,7 +77,8 @@ impl<'a> PartitionReader<'a> {
 
         if !others.is_empty() {
             let columns = self.columns(group, table, &others, &self.store.columns.position)?;
-            let (positions, mut start) = (Positions::new(&columns[0], &columns[1])?, 0);
+            let positions = Positions::new(&columns[0], &columns[1])?;
+            let mut start = 0;
             for rows in others.iter().map(|&block| &table.blocks[block].rows) {
                 into.xs[rows.clone()].copy_from_slice(&positions.xs[start..][..rows.len()]);
                 into.ys[rows.clone()].copy_from_slice(&positions.ys[start..][..rows.len()]);

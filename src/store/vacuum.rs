@@ -44,7 +44,8 @@ pub struct VacuumSummary {
 ///
 /// A writer whose files are removed while it is still alive fails when it comes to commit.
 pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtime) -> Result<VacuumSummary> {
-    let (start, layout) = (Instant::now(), Layout::new(Location::new(store, runtime)?));
+    let start = Instant::now();
+    let layout = Layout::new(Location::new(store, runtime)?);
     if !layout.is_begun()? {
         Store::require(&layout.root)?;
     }
@@ -63,7 +64,8 @@ pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtim
     layout.manifests().remove_if_empty();
     layout.private().remove_if_empty();
     let size = |written: &Written| if let Kind::File { bytes } = written.kind { bytes } else { 0 };
-    let (removed_files, removed_bytes) = (doomed.len() as u64, doomed.iter().map(size).sum());
+    let removed_files = doomed.len() as u64;
+    let removed_bytes = doomed.iter().map(size).sum();
     Ok(VacuumSummary { removed_files, removed_bytes, kept_files, seconds: start.elapsed().as_secs_f64() })
 }
 
@@ -85,7 +87,9 @@ impl Sweep<'_> {
         let latest = (version > 0).then(|| self.manifest(version)).transpose()?;
         let lately_read = self.writers_lately_superseded(version)?;
 
-        let (mut doomed, mut kept, mut abandoned) = (Vec::new(), 0, Vec::new());
+        let mut doomed = Vec::new();
+        let mut kept = 0;
+        let mut abandoned = Vec::new();
         for (writer, files) in by_writer {
             let is_unfinished = files.iter().any(Written::is_scaffolding);
             if latest.as_ref().is_some_and(|latest| latest.has_set_of(&writer)) {

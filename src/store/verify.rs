@@ -63,16 +63,21 @@ impl Store {
     }
 
     fn verify_set(&self, set: &Set, verdict: &mut Verdict, runtime: &Runtime) -> Result<()> {
-        let (index, damaged_before) = (self.layout.index(&set.writer), verdict.damaged.len());
+        let index = self.layout.index(&set.writer);
+        let damaged_before = verdict.damaged.len();
         verdict.note(self.inputs())?;
-        let (mut extent, mut partitions, mut last_key, mut is_ordered) = (Extent::default(), 0, String::new(), true);
+        let mut extent = Extent::default();
+        let mut partitions = 0;
+        let mut last_key = String::new();
+        let mut is_ordered = true;
         let check = |partition: Result<Partition>| {
             partition.and_then(|partition| self.verify_partition(&partition, runtime).map(|()| partition))
         };
         let take = |outcome| {
             if let Some(Partition { summary, keys: [first, last], .. }) = verdict.note(outcome)? {
                 is_ordered &= std::mem::replace(&mut last_key, last) <= first;
-                (extent, partitions) = ([extent, summary.extent].into_iter().sum(), partitions + 1);
+                extent = [extent, summary.extent].into_iter().sum();
+                partitions = partitions + 1;
             }
             Ok(())
         };
@@ -83,7 +88,8 @@ impl Store {
             |partition, emit| emit(check(partition)),
             take,
         )?;
-        (verdict.partitions, verdict.rows) = (verdict.partitions + partitions, verdict.rows + extent.rows);
+        verdict.partitions = verdict.partitions + partitions;
+        verdict.rows = verdict.rows + extent.rows;
         if verdict.damaged.len() == damaged_before
             && !(is_ordered && (extent, partitions) == (set.extent(), set.partitions))
         {

@@ -39,7 +39,8 @@ impl<'a, F: Fn(&Summary) -> bool> Walk<'a, F> {
         }
         let store = self.store;
         let read = |nodes: &[(usize, Span)]| {
-            let (index, spans): (_, Vec<_>) = (nodes[0].0, nodes.iter().map(|node| node.1).collect());
+            let index = nodes[0].0;
+            let spans: Vec<_> = nodes.iter().map(|node| node.1).collect();
             let set = &store.manifest.sets[index];
             let reader = open_file(&store.layout.index(&set.writer), set.index_bytes, &store.traffic)?;
             let parse =

@@ -45,14 +45,16 @@ impl<'a> PartitionWriter<'a> {
     pub fn push(&mut self, rows: &RecordBatch) -> Result<()> {
         let [x_column, y_column] = self.columns.position;
         let positions = Positions::new(rows.column(x_column), rows.column(y_column))?;
-        let (mut table, isa) = (BlockTable::default(), Isa::best());
+        let mut table = BlockTable::default();
+        let isa = Isa::best();
         for (xs, ys) in positions.xs.chunks(self.block_rows).zip(positions.ys.chunks(self.block_rows)) {
             let unlocated = if positions.unlocated == 0 { 0 } else { xs.iter().filter(|x| x.is_nan()).count() as u64 };
             table.push_block(Extent { bounds: isa.bounds(xs, ys), rows: xs.len() as u64, unlocated });
         }
 
         let mut encoded = self.encoder.encode(&[self.columns.to_stored(rows, &positions)?])?;
-        let (page_sizes, mut offset) = (encoded.page_sizes(), self.parquet.position());
+        let page_sizes = encoded.page_sizes();
+        let mut offset = self.parquet.position();
         let group = self.parquet.append(encoded)?;
         let first_page = |column: usize| {
             let leaves_before =
@@ -105,7 +107,8 @@ impl<'a> PartitionWriter<'a> {
                 &self.groups,
             ),
         };
-        let (bytes, hex) = (self.file.position(), |number: u64| format!("{number:016x}"));
+        let bytes = self.file.position();
+        let hex = |number: u64| format!("{number:016x}");
         self.file.publish()?;
         Ok(Partition {
             file: self.name,

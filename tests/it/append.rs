@@ -78,7 +78,8 @@ fn compaction_spares_the_large_set_and_only_a_vacuum_removes_files() {
         sandbox.write(&format!("in/{day}.csv"), random_points(rows));
         sandbox.ok("build in -o store --append --partition-rows 5000");
     }
-    let (before, large) = (sandbox.files("store"), sandbox.ok("info store --files").lines()[..4].join("\n"));
+    let before = sandbox.files("store");
+    let large = sandbox.ok("info store --files").lines()[..4].join("\n");
     assert_eq!(sandbox.ok("compact store --json").summary()["merged_rows"], 610);
     assert!(sets(&sandbox) == 2 && sandbox.ok("info store --files").stdout.starts_with(&large));
     sandbox.ok("compact store").says(&["no sets are small enough"]);

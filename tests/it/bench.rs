@@ -28,10 +28,13 @@ fn every_strategy_is_measured_against_a_whole_scan() {
         "unsorted; geohash; geohash, no refine; hilbert; hilbert, no refine; s2; s2, no refine; h3; h3, no refine"
     );
     let count = |flag| sandbox.ok(&format!("query points.csv --polygons zones.geojson --count {flag}")).count();
-    let (exact, loose, baseline) = (count(""), count("--no-refine"), &report["strategies"][0]);
+    let exact = count("");
+    let loose = count("--no-refine");
+    let baseline = &report["strategies"][0];
     let seconds = |of: &Value, field: &str| of[field].as_f64().unwrap();
     for strategy in each(&report["strategies"]) {
-        let (queries, refine) = (&strategy["queries"], strategy["refine"] == true);
+        let queries = &strategy["queries"];
+        let refine = strategy["refine"] == true;
         assert_eq!(each(queries).map(|timing| number(&timing["polygons"])).collect::<Vec<_>>(), [1, 4]);
         assert_eq!(queries[1]["rows"], if refine { exact } else { loose });
         assert_eq!(queries[1]["excess_rows"].as_u64(), (!refine).then_some(loose - exact));

@@ -95,9 +95,10 @@ fn no_rows_and_no_matches_give_an_empty_result_with_its_schema() {
 
 #[test]
 fn nanoseconds_decimals_and_nested_columns_come_back_unchanged() {
-    let (sandbox, rows) = (Sandbox::new(), 0..30_000i32);
-    let (mut lists, mut maps) =
-        (ListBuilder::new(Int32Builder::new()), MapBuilder::new(None, StringBuilder::new(), Int32Builder::new()));
+    let sandbox = Sandbox::new();
+    let rows = 0..30_000i32;
+    let mut lists = ListBuilder::new(Int32Builder::new());
+    let mut maps = MapBuilder::new(None, StringBuilder::new(), Int32Builder::new());
     for row in rows.clone() {
         lists.append_option((row % 5 > 0).then(|| (0..row % 4).map(|item| (item != 1).then_some(row))));
         maps.keys().append_value(format!("k{row}"));

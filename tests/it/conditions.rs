@@ -106,7 +106,8 @@ fn comparing_text_with_a_number_or_a_date_gets_a_warning() {
 
 #[test]
 fn statistics_skip_partitions_and_pages_but_never_a_row() {
-    let (sandbox, mut rng) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(1);
     let value = |row: usize| (row % 9000 > 2500).then_some(row / 100);
     let line = |row: usize| {
         let (number, text) =

@@ -29,7 +29,8 @@ fn a_missing_cut_or_swapped_partition_is_named() {
     }
     sandbox.write(&files[2], "");
     let verdict = sandbox.run("verify store --json");
-    let (status, report) = (verdict.says(&[&files[0], &files[2]]).status, verdict.report());
+    let status = verdict.says(&[&files[0], &files[2]]).status;
+    let report = verdict.report();
     assert_eq!((status, &report["ok"], &report["rows"]), (Some(1), &false.into(), &1000.into()));
     assert_eq!(
         report["damaged"].as_array().unwrap().iter().map(|damage| &damage["file"]).collect::<Vec<_>>(),
@@ -40,7 +41,8 @@ fn a_missing_cut_or_swapped_partition_is_named() {
 #[test]
 fn any_changed_bit_is_found_and_never_believed() {
     let (sandbox, _) = built();
-    let (query, mut rng) = (format!("query store {WORLD}"), fastrand::Rng::with_seed(1));
+    let query = format!("query store {WORLD}");
+    let mut rng = fastrand::Rng::with_seed(1);
     let answer = sandbox.ok(&query).stdout;
     assert_eq!(sandbox.ok("verify store").stdout, "ok: 2,000 rows in 4 partitions\n");
     for file in sandbox.files("store").iter().map(|file| format!("store/{file}")) {
@@ -63,7 +65,8 @@ fn any_changed_bit_is_found_and_never_believed() {
 
 #[test]
 fn a_newer_format_is_refused_by_name_and_a_damaged_store_can_be_overwritten() {
-    let ((sandbox, _), manifest) = (built(), "store/_pointsieve/manifests/0000000001.json");
+    let (sandbox, _) = built();
+    let manifest = "store/_pointsieve/manifests/0000000001.json";
     sandbox.write(manifest, r#"{"format_version": 2, "anything": "else"}"#);
     for line in [
         "info store",

@@ -45,12 +45,14 @@ const JOIN: &str = "--polygons areas.geojson --id id";
 /// Vertices on a coarse grid make shared borders, level edges, and rings that cross in either winding.
 fn random_area(rng: &mut Rng, centre: Point, reach: f64) -> Area {
     let ring = |rng: &mut Rng| {
-        let (grid, size) = ([4.0, 1e6][rng.usize(..2)], [1.0, 0.2][rng.usize(..2)]);
+        let grid = [4.0, 1e6][rng.usize(..2)];
+        let size = [1.0, 0.2][rng.usize(..2)];
         let middle = [(); 2].map(|()| (1.0 - size) * (2.0 * rng.f64() - 1.0));
         let count = [3, 4, 9, 150][rng.usize(..4)];
         let vertex = |step: i32| {
             let angle = if count < 10 { rng.f64() * 7.0 } else { f64::from(step) / 24.0 };
-            let (radius, direction) = (size * (0.6 + 0.4 * rng.f64()), [angle.cos(), angle.sin()]);
+            let radius = size * (0.6 + 0.4 * rng.f64());
+            let direction = [angle.cos(), angle.sin()];
             [0, 1].map(|axis| centre[axis] + reach * ((middle[axis] + radius * direction[axis]) * grid).round() / grid)
         };
         (0..count).map(vertex).collect()
@@ -61,7 +63,8 @@ fn random_area(rng: &mut Rng, centre: Point, reach: f64) -> Area {
 #[test]
 fn every_sort_size_and_thread_count_gives_what_brute_force_gives() {
     for seed in 0..10 {
-        let (sandbox, rng) = (Sandbox::new(), &mut Rng::with_seed(seed));
+        let sandbox = Sandbox::new();
+        let rng = &mut Rng::with_seed(seed);
         let (centre, reach) =
             [([0.0, 0.0], 1.0), ([-73.9, 40.7], 1e-3), ([170.0, 80.0], 10.0), ([-170.0, -80.0], 10.0)]
                 [seed as usize % 4];
@@ -70,7 +73,8 @@ fn every_sort_size_and_thread_count_gives_what_brute_force_gives() {
             (0..4000).map(|_| [0, 1].map(|axis| centre[axis] + reach * (2.2 * rng.f64() - 1.1))).collect();
         let edges: Vec<_> = areas.iter().flatten().flatten().flat_map(|ring| ring.windows(2)).collect();
         for _ in 0..200 {
-            let (edge, along) = (edges[rng.usize(..edges.len())], [0.0, 0.5, rng.f64()][rng.usize(..3)]);
+            let edge = edges[rng.usize(..edges.len())];
+            let along = [0.0, 0.5, rng.f64()][rng.usize(..3)];
             points.extend(
                 with_neighbours([0, 1].map(|axis| edge[0][axis] + along * (edge[1][axis] - edge[0][axis])))
                     .filter(is_normal),
@@ -82,13 +86,15 @@ fn every_sort_size_and_thread_count_gives_what_brute_force_gives() {
         write_areas(&sandbox, &areas);
 
         let sort = ["hilbert", "geohash", "none", "s2", "h3"][seed as usize % 5];
-        let (partition, block, memory) =
-            (rng.u32(300..7000), [1, 7, 64, 200, 1024][rng.usize(..5)], [1, 256][rng.usize(..2)]);
+        let partition = rng.u32(300..7000);
+        let block = [1, 7, 64, 200, 1024][rng.usize(..5)];
+        let memory = [1, 256][rng.usize(..2)];
         sandbox.ok(&format!(
             "build p.csv -o store --sort {sort} --partition-rows {partition} --block-rows {block} --memory {memory}MiB"
         ));
         sandbox.ok("verify store");
-        let (exact, boxed) = (brute_force(&points, &areas, holds), brute_force(&points, &areas, in_box));
+        let exact = brute_force(&points, &areas, holds);
+        let boxed = brute_force(&points, &areas, in_box);
         assert!(exact.len() > 20 && exact.iter().all(|line| boxed.binary_search(line).is_ok()), "seed {seed}");
         for source in ["store", "p.csv"] {
             let mut query = |flags: &str| sandbox.ok(&format!("query {source} {flags} --threads {}", rng.u32(1..6)));
@@ -161,7 +167,8 @@ fn the_edges_of_the_world_and_both_zeros_are_places_like_any_other() {
 fn parse_wkb(bytes: &mut &[u8]) -> Area {
     use bytes::Buf;
     bytes.advance(1);
-    let (kind, count) = (bytes.get_u32_le(), bytes.get_u32_le());
+    let kind = bytes.get_u32_le();
+    let count = bytes.get_u32_le();
     let ring = |bytes: &mut &[u8]| (0..bytes.get_u32_le()).map(|_| [bytes.get_f64_le(), bytes.get_f64_le()]).collect();
     if kind == 3 {
         vec![(0..count).map(|_| ring(bytes)).collect()]
@@ -173,7 +180,8 @@ fn parse_wkb(bytes: &mut &[u8]) -> Area {
 #[test]
 #[cfg_attr(not(real_data), ignore = "needs POINTSIEVE_DATA")]
 fn every_vertex_of_real_zip_codes_and_its_neighbours_one_ulp_away() {
-    let (sandbox, zips) = (Sandbox::new(), real_data("zcta.parquet"));
+    let sandbox = Sandbox::new();
+    let zips = real_data("zcta.parquet");
     let table = sandbox.read_parquet(&zips);
     let geometry = arrow_cast::cast(&table["geometry"], &arrow_schema::DataType::LargeBinary).unwrap();
     let areas: Vec<_> = geometry.as_binary::<i64>().iter().map(|wkb| parse_wkb(&mut wkb.unwrap())).collect();
@@ -191,7 +199,8 @@ fn every_vertex_of_real_zip_codes_and_its_neighbours_one_ulp_away() {
     assert_eq!(sandbox.ok(&format!("query vertices.parquet --polygons {zips} --count")).count(), 5_931_932);
 
     let sample: Vec<_> = (0..areas.len()).step_by(300).collect();
-    let (mut points, mut expected) = (Vec::new(), Vec::new());
+    let mut points = Vec::new();
+    let mut expected = Vec::new();
     for &index in &sample {
         for point in areas[index].iter().flatten().flatten().copied().flat_map(with_neighbours) {
             if areas[index].iter().any(|rings| holds(rings, point)) {
@@ -229,7 +238,8 @@ fn the_point_and_area_cases_of_jts() {
             })
             .collect()
     };
-    let (sandbox, mut cases) = (Sandbox::new(), 0);
+    let sandbox = Sandbox::new();
+    let mut cases = 0;
     for file in glob::glob(&real_data("formats/jts/*.xml")).unwrap() {
         for case in std::fs::read_to_string(file.unwrap()).unwrap().split("<case>").skip(1) {
             let mut shapes =

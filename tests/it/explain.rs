@@ -12,9 +12,11 @@ pub fn number(value: &Value) -> u64 {
 
 /// Points all over the sample's zones and around them. `x` rises eastward, so that conditions can skip pages.
 pub fn scattered(rows: u32) -> String {
-    let (mut rng, mut text) = (fastrand::Rng::with_seed(7), String::from("id,longitude,latitude,x,day,kind\n"));
+    let mut rng = fastrand::Rng::with_seed(7);
+    let mut text = String::from("id,longitude,latitude,x,day,kind\n");
     for id in 0..rows {
-        let (x, y) = (rng.f64(), rng.f64());
+        let x = rng.f64();
+        let y = rng.f64();
         let position =
             if id % 997 == 0 { ",".into() } else { format!("{:.6},{:.6}", -71.4 + 0.3 * x, 42.35 + 0.25 * y) };
         writeln!(text, "{id},{position},{x:.3},2024-01-{:02},{}", 1 + id % 28, ["bus", "van"][rng.usize(..2)]).unwrap();
@@ -26,8 +28,10 @@ pub fn scattered(rows: u32) -> String {
 #[track_caller]
 fn checked_plan(sandbox: &Sandbox, query: &str) -> Value {
     let explained = sandbox.ok(&format!("query {query} --json --explain"));
-    let (plan, real) = (explained.report(), sandbox.ok(&format!("query {query} --json")).summary());
-    let (predicted, context) = (&plan["predicted"], format!("{query}\n{plan}\n{real}"));
+    let plan = explained.report();
+    let real = sandbox.ok(&format!("query {query} --json")).summary();
+    let predicted = &plan["predicted"];
+    let context = format!("{query}\n{plan}\n{real}");
     assert!((number(&plan["least_rows"])..=number(&plan["most_rows"])).contains(&number(&real["rows"])), "{context}");
     for figure in ["partitions_opened", "blocks_read", "rows_scanned"] {
         assert_eq!(predicted[figure], real[figure], "{figure}: {context}");

@@ -8,7 +8,8 @@ use crate::support::{Sandbox, WORLD};
 const VERSION_1: [&str; 2] = ["plain", "decimal"];
 
 fn with_copy_of(store: &str) -> Sandbox {
-    let (sandbox, root) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/v1").join(store));
+    let sandbox = Sandbox::new();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/v1").join(store);
     for name in sandbox.files(root.to_str().unwrap()) {
         sandbox.write(&format!("store/{name}"), std::fs::read(root.join(&name)).unwrap());
     }

@@ -30,7 +30,11 @@ impl Map {
 
     /// The colour at a place on the ground.
     fn at(&self, x: f64, y: f64) -> [u8; 3] {
-        let ([west, south, east, north], [left, top, right, bottom]) = (self.bbox(), [110.0, 84.0, 30.0, 116.0]);
+        let [west, south, east, north] = self.bbox();
+        let left = 110.0;
+        let top = 84.0;
+        let right = 30.0;
+        let bottom = 116.0;
         let [width, height] = ["width", "height"].map(|side| number(&self.summary[side]) as f64);
         let column = left + (x - west) / (east - west) * (width - left - right);
         let row = top + (north - y) / (north - south) * (height - top - bottom);
@@ -40,7 +44,8 @@ impl Map {
 
 #[test]
 fn the_overview_comes_from_the_index_and_is_darkest_where_rows_are_densest() {
-    let (sandbox, mut rng) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(1);
     let mut square =
         |west: f64, rows| (0..rows).map(|_| format!("{},{}\n", west + rng.f64(), rng.f64())).collect::<String>();
     let strays = "170,80\n".repeat(10);

@@ -54,7 +54,8 @@ fn it_equals_brute_force_to_the_bit_whatever_the_layout() {
         let mut world = World::new(seed);
         let points = world.points(600);
         world.build(&sandbox, &points);
-        let (count, [x, y]) = (world.rng.choice([3, 30]).unwrap(), points[0]);
+        let count = world.rng.choice([3, 30]).unwrap();
+        let [x, y] = points[0];
         let mut seekers = world.points(count);
         seekers.extend([points[1], [x - 180f64.copysign(x), -y], [0.0, 0.0], [180.0, 0.0], [12.0, 90.0]]);
         write_seekers(&sandbox, &seekers);
@@ -64,7 +65,8 @@ fn it_equals_brute_force_to_the_bit_whatever_the_layout() {
         let flags = format!("-k {k} --memory {memory} --threads 3");
         assert_same(found(&sandbox, &flags), expected(&seekers, &points, k, |_, _| true), &format!("seed {seed}"));
 
-        let (most, least_n) = (metres(seekers[0], points[2]), world.rng.choice([0, 300, 590]).unwrap());
+        let most = metres(seekers[0], points[2]);
+        let least_n = world.rng.choice([0, 300, 590]).unwrap();
         let flags = format!("{flags} --max-distance {most}m --where 'third = 1' --where 'n >= {least_n}'");
         let is_allowed = |n: usize, metres: f64| n % 3 == 1 && n >= least_n && metres <= most;
         assert_same(
@@ -77,7 +79,8 @@ fn it_equals_brute_force_to_the_bit_whatever_the_layout() {
 
 #[test]
 fn ties_go_by_longitude_latitude_and_input_order() {
-    let (sandbox, mut world) = (Sandbox::new(), World::new(1));
+    let sandbox = Sandbox::new();
+    let mut world = World::new(1);
     let ring = [[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.0, -1.0]];
     let points: Vec<_> = (0..1200).map(|_| world.rng.choice(ring).unwrap()).collect();
     write_seekers(&sandbox, &[[0.0, 0.0], [1.0, 0.0]]);
@@ -148,7 +151,8 @@ fn every_format_has_the_files_point_as_its_geometry() {
 
 #[test]
 fn one_point_reads_a_few_blocks_and_many_read_each_about_once() {
-    let (sandbox, mut world) = (Sandbox::new(), World::new(10));
+    let sandbox = Sandbox::new();
+    let mut world = World::new(10);
     write_seekers(&sandbox, &world.points(50_000));
     sandbox.ok("build from.csv -o store --block-rows 100 --partition-rows 10000");
     let blocks =

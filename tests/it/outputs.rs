@@ -91,7 +91,8 @@ fn decimals_and_geometry_change_the_store_but_not_the_answers() {
     };
     assert!(partition("decimal", "--decimals 7")["latitude"].data_type().to_string().starts_with("Decimal"));
     let stored = partition("geo", "--geometry");
-    let (wkb, x) = (stored["geometry"].as_binary::<i32>(), stored["longitude"].as_primitive::<Float64Type>());
+    let wkb = stored["geometry"].as_binary::<i32>();
+    let x = stored["longitude"].as_primitive::<Float64Type>();
     assert_eq!(wkb.value(7)[5..13], x.value(7).to_le_bytes());
 
     sandbox.write("fine.csv", "lon,lat\n1.26,-2.5\n1.5,3\n");
@@ -112,7 +113,9 @@ fn ordering_is_stable_and_puts_nulls_last() {
 
 #[test]
 fn a_result_larger_than_memory_is_ordered_through_the_disk() {
-    let (sandbox, mut rng, rows) = (Sandbox::new(), fastrand::Rng::with_seed(1), 70_000);
+    let sandbox = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let rows = 70_000;
     let keys: Vec<_> = (0..rows).map(|_| rng.i64(0..1000)).collect();
     let degrees: ArrayRef = Arc::new(Float64Array::from(vec![1.0; rows]));
     let padded = (0..rows).map(|row| format!("{row:01000}"));
@@ -176,8 +179,8 @@ fn any_id_is_a_safe_file_name_of_its_own() {
 
 #[test]
 fn thirty_three_thousand_files_need_few_descriptors() {
-    let (sandbox, cells) =
-        (Sandbox::new(), (0..33_000).map(|id| (id, f64::from(id % 300) / 2.0, f64::from(id / 300) / 2.0)));
+    let sandbox = Sandbox::new();
+    let cells = (0..33_000).map(|id| (id, f64::from(id % 300) / 2.0, f64::from(id / 300) / 2.0));
     let triangle =
         |(id, x, y): (i32, f64, f64)| format!("{id};POLYGON (({x} {y}, {} {y}, {x} {}))\n", x + 0.25, y + 0.25);
     sandbox.write("cells", format!("id;wkt\n{}", cells.clone().map(triangle).collect::<String>()));

@@ -45,7 +45,8 @@ fn assert_refused(input: impl AsRef<[u8]>, flags: &str, phrases: &[&str]) {
 pub fn damaged(bytes: &[u8], rng: &mut fastrand::Rng) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     for _ in 0..rng.usize(1..4) {
-        let (from, to) = (rng.usize(..bytes.len()), rng.usize(..bytes.len()));
+        let from = rng.usize(..bytes.len());
+        let to = rng.usize(..bytes.len());
         bytes[to] = [bytes[from], bytes[from], 0, 0xff, rng.u8(..)][rng.usize(..5)];
     }
     if rng.u8(..8) == 0 {

@@ -30,7 +30,8 @@ fn assert_has_both(sandbox: &Sandbox, polygons: &str) -> crate::support::Outcome
 
 /// Whatever happens to `file`, reading `polygons` gives an answer or an error, and each of them sometimes.
 fn assert_survives_damage(sandbox: &Sandbox, file: &str, polygons: &str) {
-    let (clean, rng) = (std::fs::read(sandbox.path(file)).unwrap(), &mut fastrand::Rng::with_seed(1));
+    let clean = std::fs::read(sandbox.path(file)).unwrap();
+    let rng = &mut fastrand::Rng::with_seed(1);
     let is_read = |_: &usize| {
         sandbox.write(file, damaged(&clean, rng));
         let mut polygons = pointsieve::Polygons::new(sandbox.path(polygons));

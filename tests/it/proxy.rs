@@ -28,7 +28,8 @@ impl Proxy {
     pub fn start(upstream: &str, decide: impl Fn(usize, &str) -> Action + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
-        let (upstream, requests) = (upstream.trim_start_matches("http://").to_owned(), proxy.requests.clone());
+        let upstream = upstream.trim_start_matches("http://").to_owned();
+        let requests = proxy.requests.clone();
         let decide = move |head: &str| {
             let mut requests = requests.lock().unwrap();
             requests.push(head.to_owned());
@@ -49,14 +50,17 @@ impl Proxy {
 
 /// One request on each connection.
 fn serve(client: TcpStream, upstream: &str, decide: &impl Fn(&str) -> Action) -> std::io::Result<()> {
-    let (mut client, mut head, mut body) = (BufReader::new(client), String::new(), Vec::new());
+    let mut client = BufReader::new(client);
+    let mut head = String::new();
+    let mut body = Vec::new();
     while client.read_line(&mut head)? > 2 {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
     client.by_ref().take(length).read_to_end(&mut body)?;
     if !head.ends_with("\r\n\r\n") {
         return Ok(());
     }
-    let (action, mut reply) = (decide(&head), Vec::new());
+    let action = decide(&head);
+    let mut reply = Vec::new();
     match &action {
         Action::Reset => return Ok(()),
         Action::Reply(status, text) => {

@@ -94,7 +94,8 @@ fn the_order_does_not_depend_on_the_threads_and_a_closed_pipe_is_no_failure() {
 #[test]
 #[cfg_attr(not(real_data), ignore = "needs POINTSIEVE_DATA")]
 fn real_points_match_real_zip_codes_as_geos_has_it() {
-    let (sandbox, zips) = (Sandbox::new(), real_data("zcta.parquet"));
+    let sandbox = Sandbox::new();
+    let zips = real_data("zcta.parquet");
     let expected = [
         ("blockgroup_centers_2020.csv.gz", 241_409),
         ("ncss_earthquakes.parquet", 472_954),

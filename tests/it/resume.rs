@@ -21,7 +21,8 @@ fn signal(name: &str, child: &Child) {
 
 #[test]
 fn kill_9_at_random_moments_leaves_the_old_store_or_the_new() {
-    let (sandbox, mut rng) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(1);
     sandbox.write("1.csv", random_points(0..40_000));
     sandbox.write("2.csv", random_points(40_000..80_000));
     let contents = |store: &str| sandbox.run(&format!("query {store} {WORLD}")).stdout;
@@ -33,9 +34,11 @@ fn kill_9_at_random_moments_leaves_the_old_store_or_the_new() {
                 if step.starts_with("build") { SIZES } else { "--memory 2MiB" }
             )
         };
-        let (old, start) = (contents("store"), Instant::now());
+        let old = contents("store");
+        let start = Instant::now();
         sandbox.ok(&line("undisturbed"));
-        let (took, new) = (start.elapsed(), contents("undisturbed"));
+        let took = start.elapsed();
+        let new = contents("undisturbed");
         for attempt in 0.. {
             let mut child = sandbox.command("", &line("store")).spawn().unwrap();
             std::thread::sleep(took.mul_f64(rng.f64() * (0.3 + 0.05 * f64::from(attempt))));
@@ -55,7 +58,8 @@ fn kill_9_at_random_moments_leaves_the_old_store_or_the_new() {
 
 /// Stops a build of `p.csv` with a signal once some of its work is done.
 fn stopped_build(name: &str) -> (Sandbox, String, std::process::Output) {
-    let (sandbox, line) = (Sandbox::new(), format!("build p.csv -o store {SIZES}"));
+    let sandbox = Sandbox::new();
+    let line = format!("build p.csv -o store {SIZES}");
     sandbox.write("p.csv", random_points(0..300_000));
     let mut child = sandbox.command("", &line).spawn().unwrap();
     wait_for(&sandbox, "piece-0-2.done", &mut child);

@@ -80,7 +80,8 @@ fn credentials_come_only_from_where_they_were_asked_for_and_are_never_shown() {
     let address = format!("{}/the-role", metadata.url);
     let container =
         [("AWS_CONTAINER_CREDENTIALS_FULL_URI", &address[..]), ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "token")];
-    let ((contained, unused), signed) = (sandbox(&server.url, &container), server.count("Credential=role-key"));
+    let (contained, unused) = sandbox(&server.url, &container);
+    let signed = server.count("Credential=role-key");
     contained.write("token", "let-me-in");
     contained.fails("info s3://bucket/store", 1, &["s3://bucket/store"]);
     assert!(metadata.count("let-me-in") > 0 && server.count("Credential=role-key") > signed && unused.count("") == 0);
@@ -89,7 +90,8 @@ fn credentials_come_only_from_where_they_were_asked_for_and_are_never_shown() {
 #[test]
 #[cfg_attr(not(s3_server), ignore = "needs POINTSIEVE_S3_ENDPOINT")]
 fn inputs_polygons_spills_stores_and_results_can_all_be_on_s3() {
-    let ((sandbox, metadata), at) = (sandbox(&endpoint(), &KEYS), new_prefix());
+    let (sandbox, metadata) = sandbox(&endpoint(), &KEYS);
+    let at = new_prefix();
     sandbox.ok(&format!("query pings.csv {WORLD} --no-geometry -o pings.parquet"));
     for (file, name) in [
         ("pings.csv", "in/day=1/a b%20.csv"),
@@ -128,7 +130,8 @@ fn inputs_polygons_spills_stores_and_results_can_all_be_on_s3() {
 #[test]
 #[cfg_attr(not(s3_server), ignore = "needs POINTSIEVE_S3_ENDPOINT")]
 fn refusals_resets_short_bodies_and_lost_replies_are_survived() {
-    let (commit_lost, upload_lost) = (AtomicBool::new(false), AtomicBool::new(false));
+    let commit_lost = AtomicBool::new(false);
+    let upload_lost = AtomicBool::new(false);
     let proxy = Proxy::start(&endpoint(), move |number, head| match number % 17 {
         _ if head.starts_with("PUT") && head.contains("/manifests/") && !commit_lost.fetch_xor(true, SeqCst) => {
             Action::LoseReply
@@ -142,7 +145,8 @@ fn refusals_resets_short_bodies_and_lost_replies_are_survived() {
         14 => Action::LoseReply,
         _ => Action::Pass,
     });
-    let ((sandbox, _), at) = (sandbox(&proxy.url, &KEYS), new_prefix());
+    let (sandbox, _) = sandbox(&proxy.url, &KEYS);
+    let at = new_prefix();
     for day in 0..2 {
         sandbox.write(&format!("in/{day}.csv"), random_points(day * 20_000..(day + 1) * 20_000));
         put(&format!("{at}/{day}.csv"), Some(sandbox.read(&format!("in/{day}.csv")).into()));
@@ -172,7 +176,8 @@ fn another_machine_resumes_from_spills_on_s3() {
     let refuse = |_, head: &str| {
         if head.contains("00000003.parquet") { Action::Reply(403, String::new()) } else { Action::Pass }
     };
-    let (proxy, at) = (Proxy::start(&endpoint(), refuse), new_prefix());
+    let proxy = Proxy::start(&endpoint(), refuse);
+    let at = new_prefix();
     put(&format!("{at}/p.csv"), Some(random_points(0..40_000).into()));
     let line =
         format!("build {at}/p.csv -o {at}/store --temp-dir {at}/scratch --partition-rows 10000 --memory 2MiB --json");
@@ -185,7 +190,8 @@ fn another_machine_resumes_from_spills_on_s3() {
 #[cfg_attr(not(s3_server), ignore = "needs POINTSIEVE_S3_ENDPOINT")]
 fn a_small_area_takes_a_few_requests_and_the_summary_counts_them_all() {
     let proxy = Proxy::start(&endpoint(), |_, _| Action::Pass);
-    let ((sandbox, _), at) = (sandbox(&proxy.url, &KEYS), new_prefix());
+    let (sandbox, _) = sandbox(&proxy.url, &KEYS);
+    let at = new_prefix();
     sandbox.write("p.csv", random_points(0..200_000));
     sandbox.ok(&format!("build p.csv -o {at} --partition-rows 50000"));
     let before = proxy.count("");

@@ -60,7 +60,8 @@ fn assert_tessellates(tiles: &[Tile], points: &[Point]) {
 #[track_caller]
 fn assert_balanced(tiles: &[Tile], most_rows: usize) {
     let sizes: Vec<_> = tiles.iter().map(|tile| tile.own.len()).collect();
-    let (largest, total) = (*sizes.iter().max().unwrap(), sizes.iter().sum::<usize>());
+    let largest = *sizes.iter().max().unwrap();
+    let total = sizes.iter().sum::<usize>();
     assert!(largest <= most_rows && largest * sizes.len() * 10 <= total * 12, "{sizes:?}");
 }
 
@@ -78,14 +79,17 @@ fn neighbour_counts_by_tile_are_right_with_a_halo_and_wrong_without() {
     let sandbox = Sandbox::new();
     for seed in (0..25).step_by(2) {
         let mut world = World::new(seed);
-        let (points, reach, most) = (world.points(240), world.spread / 10.0, world.rng.usize(30..100));
+        let points = world.points(240);
+        let reach = world.spread / 10.0;
+        let most = world.rng.usize(30..100);
         world.build(&sandbox, &points);
         let near: Vec<Vec<_>> =
             points.iter().map(|&a| points.iter().map(|&b| metres(a, b) <= reach).collect()).collect();
         let whole: Vec<_> = near.iter().map(|row| row.iter().filter(|&&is_near| is_near).count()).collect();
 
         let outcome = sandbox.ok(&format!("tiles store -o with{seed} --max-rows {most} --halo {reach}m --json"));
-        let (tiles, summary) = (read_tiles(&sandbox, &format!("with{seed}")), outcome.summary());
+        let tiles = read_tiles(&sandbox, &format!("with{seed}"));
+        let summary = outcome.summary();
         assert_tessellates(&tiles, &points);
         assert_balanced(&tiles, most);
         assert_eq!(neighbour_counts(&tiles, &near), whole, "seed {seed}");
@@ -115,7 +119,8 @@ fn a_grid_is_shared_out_evenly_and_alike_in_any_memory_and_layout() {
     sandbox.ok("build points.csv -o unsorted --sort none --partition-rows 20000");
     sandbox.ok("tiles store -o roomy --max-rows 13000");
     sandbox.ok("tiles unsorted -o cramped --max-rows 13000 --memory 1MiB");
-    let (roomy, cramped) = (read_tiles(&sandbox, "roomy"), read_tiles(&sandbox, "cramped"));
+    let roomy = read_tiles(&sandbox, "roomy");
+    let cramped = read_tiles(&sandbox, "cramped");
     assert_eq!(roomy.len(), 7);
     assert_balanced(&roomy, 12_860);
     assert_tessellates(&cramped, &points);
@@ -154,7 +159,8 @@ fn a_rerun_writes_only_what_is_missing_and_anything_else_is_refused() {
             .map(|name| std::fs::read(sandbox.path("tiles").join(name)).unwrap())
             .collect::<Vec<_>>()
     };
-    let (before, kept) = (contents(), sandbox.path("tiles/tile=00000/points.parquet"));
+    let before = contents();
+    let kept = sandbox.path("tiles/tile=00000/points.parquet");
     let written_at = kept.metadata().unwrap().modified().unwrap();
     std::fs::remove_dir_all(sandbox.path("tiles/tile=00001")).unwrap();
     std::fs::remove_file(sandbox.path("tiles/_tiles.geojson")).unwrap();
@@ -182,7 +188,8 @@ fn a_rerun_writes_only_what_is_missing_and_anything_else_is_refused() {
 
 #[test]
 fn earlier_outlines_are_reused_and_stretched_to_hold_new_points() {
-    let (sandbox, mut world) = (Sandbox::new(), World::new(10));
+    let sandbox = Sandbox::new();
+    let mut world = World::new(10);
     let mut points = world.points(900);
     points.retain(|point| point[0].abs() < 180.0);
     world.build(&sandbox, &points);

@@ -65,7 +65,8 @@ impl World {
                 writeln!(csv, "{n},{},{x:?},{y:?}{}", n % 3, if n % 97 == 5 { "\n-1,0,," } else { "" }).unwrap();
             }
             sandbox.write(&format!("points{set}.csv"), csv);
-            let (block, partition) = (self.rng.choice([3, 16, 100, 1024]).unwrap(), self.rng.usize(60..2000));
+            let block = self.rng.choice([3, 16, 100, 1024]).unwrap();
+            let partition = self.rng.usize(60..2000);
             let mode = if set == 0 { format!("--overwrite --sort {sort}") } else { "--append".into() };
             sandbox.ok(&format!(
                 "build points{set}.csv -o store {mode} --block-rows {block} --partition-rows {partition}"
@@ -90,7 +91,8 @@ fn metres_to_edge(point: Point, edge: [Point; 2]) -> f64 {
     let samples: Vec<_> = (0..=STEPS).map(|sample| at(sample as f64 / STEPS as f64)).collect();
     let is_low = |&place: &usize| samples[place] <= samples[place.saturating_sub(1)].min(samples[STEPS.min(place + 1)]);
     let narrowed = |place: usize| {
-        let (mut best, mut reach) = ((samples[place], place as f64 / STEPS as f64), 0.5 / STEPS as f64);
+        let mut best = (samples[place], place as f64 / STEPS as f64);
+        let mut reach = 0.5 / STEPS as f64;
         for _ in 0..22 {
             let sides = [best.1 - reach, best.1 + reach].map(|part| (at(part), part));
             best = sides.into_iter().fold(best, |best, side| if side.0 < best.0 { side } else { best });
@@ -148,7 +150,9 @@ fn pairs(outcome: &Outcome) -> Vec<(usize, usize)> {
 
 #[test]
 fn it_equals_brute_force_to_a_millimetre_per_kilometre() {
-    let (sandbox, mut held, mut missed) = (Sandbox::new(), 0, 0);
+    let sandbox = Sandbox::new();
+    let mut held = 0;
+    let mut missed = 0;
     for seed in 0..25 {
         let mut world = World::new(seed);
         let features = [(1, false), (3, false), (3, true)].map(|(size, ring)| Feature::random(&mut world, size, ring));
@@ -162,7 +166,8 @@ fn it_equals_brute_force_to_a_millimetre_per_kilometre() {
             let found =
                 pairs(&sandbox.ok(&format!("query store --features features.geojson --id id --within {reach}m")));
             for (n, id) in (0..points.len()).flat_map(|n| [0, 1, 2].map(|id| (n, id))) {
-                let (gap, times) = (gaps[n][id], found.iter().filter(|&&pair| pair == (n, id)).count());
+                let gap = gaps[n][id];
+                let times = found.iter().filter(|&&pair| pair == (n, id)).count();
                 let is_too_close_to_call = (gap - reach).abs() < 1e-6 * reach + 1e-5;
                 assert!(
                     is_too_close_to_call || times == usize::from(gap <= reach),
@@ -196,9 +201,10 @@ fn a_long_line_matches_what_its_edges_match_one_by_one() {
 
 #[test]
 fn it_combines_with_the_other_flags_and_with_raw_files() {
-    let (sandbox, mut world) = (Sandbox::new(), World::new(5));
-    let (points, features) =
-        (world.points(3000), [1, 1, 4, 2].map(|size| Feature::random(&mut world, size, size == 4)));
+    let sandbox = Sandbox::new();
+    let mut world = World::new(5);
+    let points = world.points(3000);
+    let features = [1, 1, 4, 2].map(|size| Feature::random(&mut world, size, size == 4));
     write_features(&sandbox, &features);
     world.build(&sandbox, &points);
     let query = |flags: &str| sandbox.ok(&format!("query store --polygons features.geojson --within 1.5km {flags}"));

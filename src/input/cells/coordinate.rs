@@ -80,7 +80,8 @@ impl CoordinateColumn {
 
     /// The numbers and, if there was any, the unreadable text in the rows where it stood.
     pub fn finish(self) -> (Float64Array, Option<StringArray>) {
-        let (rows, Gaps { null_rows, unreadable }) = (self.values.len(), self.gaps);
+        let rows = self.values.len();
+        let Gaps { null_rows, unreadable } = self.gaps;
         let nulls = (!null_rows.is_empty()).then(|| {
             let mut valid = vec![true; rows];
             null_rows.iter().for_each(|&row| valid[row] = false);

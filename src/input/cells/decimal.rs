@@ -12,9 +12,14 @@ for_each_isa! {
     /// or for one at the very edge of the text. Returns whether there was no NaN.
     pub(super) fn short_decimals(text: &[u8], cells: &[Range<u32>], values: &mut Vec<f64>) -> bool {
         let mut are_all_short = true;
-        let (mut windows, mut lengths) = ([[0; 16]; STEP], [0; STEP]);
-        let (mut signs, mut heads, mut tails) = ([0; STEP], [0; STEP], [[0; STEP]; 2]);
-        let (mut wholes, mut fractions, mut step) = ([0; STEP], [0; STEP], [0.0; STEP]);
+        let mut windows = [[0; 16]; STEP];
+        let mut lengths = [0; STEP];
+        let mut signs = [0; STEP];
+        let mut heads = [0; STEP];
+        let mut tails = [[0; STEP]; 2];
+        let mut wholes = [0; STEP];
+        let mut fractions = [0; STEP];
+        let mut step = [0.0; STEP];
         // Only the first loop takes a cell at a time. Each of the others has lanes of one width.
         for cells in cells.chunks(STEP) {
             for ((window, length), cell) in windows.iter_mut().zip(&mut lengths).zip(cells) {
@@ -64,7 +69,8 @@ fn parts(head: u32, tail: [u32; 2], length: u32) -> (i32, i32) {
     let places = length.saturating_sub(digits + 1);
 
     let whole = (head ^ ZEROS) << (32 - 8 * digits);
-    let ([early, late], skipped) = (tail.map(|half| half ^ ZEROS), 64u32.wrapping_sub(places << 3));
+    let [early, late] = tail.map(|half| half ^ ZEROS);
+    let skipped = 64u32.wrapping_sub(places << 3);
     let early = early.unbounded_shr(skipped)
         | late.unbounded_shl(32u32.wrapping_sub(skipped))
         | late.unbounded_shr(skipped.wrapping_sub(32));
@@ -89,7 +95,9 @@ mod tests {
 
     #[test]
     fn what_it_takes_it_reads_as_a_full_parser_does() {
-        let (mut rng, mut text, mut cells) = (fastrand::Rng::with_seed(1), String::new(), Vec::new());
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut text = String::new();
+        let mut cells = Vec::new();
         let litter = ["", " ", "é", "e3", "-", "+", ".", "0", "99999999", "nan", ":", "/"];
         for _ in 0..100_000 {
             let mut cell = format!("{:.*}", rng.usize(..11), (rng.f64() - 0.5) * 10f64.powi(rng.i32(-9..5)));

@@ -5,7 +5,7 @@ use std::ops::{BitOr, BitOrAssign};
 use arrow_array::StringArray;
 use arrow_schema::{DataType, TimeUnit};
 
-use super::Moment;
+use super::DateTime;
 use super::typed::{parse_bool, parse_double};
 
 /// Any number of this many significant digits comes back from a double as it was.
@@ -58,11 +58,11 @@ impl Evidence {
 
     /// For a string that its format marks as no number: only a date or time is more than text.
     pub fn of_time(cell: &[u8]) -> Self {
-        let (kind, nanos) = match Moment::parse(cell) {
-            Some(Moment { has_time: false, nanos, .. }) => (Self::DATE, nanos),
-            Some(Moment { has_offset: false, nanos, .. }) => (Self::LOCAL_TIME, nanos),
-            Some(Moment { nanos, .. }) => (Self::ZONED_TIME, nanos),
-            None => Moment::parse_time(cell).map_or((Self::TEXT, 0), |nanos| (Self::TIME_OF_DAY, nanos.into())),
+        let (kind, nanos) = match DateTime::parse(cell) {
+            Some(DateTime { has_time: false, nanos, .. }) => (Self::DATE, nanos),
+            Some(DateTime { has_offset: false, nanos, .. }) => (Self::LOCAL_TIME, nanos),
+            Some(DateTime { nanos, .. }) => (Self::ZONED_TIME, nanos),
+            None => DateTime::parse_time(cell).map_or((Self::TEXT, 0), |nanos| (Self::TIME_OF_DAY, nanos.into())),
         };
         match i64::try_from(nanos) {
             Ok(nanos) if nanos % 1000 == 0 => kind,
@@ -220,7 +220,8 @@ mod tests {
     fn whatever_type_is_chosen_can_be_parsed() {
         let pieces =
             ["0", "1", "19", "-", ".", ",", "e", "+", " ", "2020-01-02", "T", "10:11", ":12", "Z", "nan", "99999999"];
-        let (mut rng, mut typed) = (fastrand::Rng::with_seed(1), 0);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut typed = 0;
         for _ in 0..100_000 {
             let cell: String = (0..rng.usize(1..6)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
             let column = StringArray::from(vec![cell.as_str()]);

@@ -6,10 +6,10 @@
 mod coordinate;
 mod decimal;
 mod evidence;
-mod moment;
+
 mod typed;
 
+use crate::columnar::DateTime;
 pub use coordinate::{CoordinateColumn, is_missing, parse_coordinate};
 pub use evidence::Evidence;
-pub use moment::Moment;
 pub use typed::{ColumnType, parse_column};

@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray, PrimitiveArray, StringArray, ne
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{DataType, TimeUnit};
 
-use super::{Moment, is_missing};
+use super::{DateTime, is_missing};
 use crate::columnar;
 use crate::error::Error;
 use crate::geometry::Isa;
@@ -103,9 +103,9 @@ pub fn parse_column(cells: &StringArray, to: &DataType) -> Result<ArrayRef, Stri
             each::<TimestampNanosecondType>(cells, to, |cell| parse_timestamp::<1>(cell, zone.is_some()))
         }
         DataType::Time64(Microsecond) => {
-            each::<Time64MicrosecondType>(cells, to, |cell| Some(Moment::parse_time(cell)? / 1000))
+            each::<Time64MicrosecondType>(cells, to, |cell| Some(DateTime::parse_time(cell)? / 1000))
         }
-        DataType::Time64(Nanosecond) => each::<Time64NanosecondType>(cells, to, Moment::parse_time),
+        DataType::Time64(Nanosecond) => each::<Time64NanosecondType>(cells, to, DateTime::parse_time),
         DataType::Boolean => Ok(Arc::new(
             cells.iter().map(|cell| parse_cell(cell, to, parse_bool)).collect::<Result<BooleanArray, _>>()?,
         )),
@@ -187,12 +187,14 @@ pub(super) fn parse_bool(cell: &[u8]) -> Option<bool> {
 }
 
 fn parse_date(cell: &[u8]) -> Option<i32> {
-    Moment::parse(cell).filter(|moment| !moment.has_time).map(|date| (date.nanos / Moment::NANOS_PER_DAY) as i32)
+    DateTime::parse(cell)
+        .filter(|datetime| !datetime.has_time)
+        .map(|date| (date.nanos / DateTime::NANOS_PER_DAY) as i32)
 }
 
 #[inline]
 fn parse_timestamp<const NANOS_PER_TICK: i64>(cell: &[u8], zoned: bool) -> Option<i64> {
-    let nanos = Moment::parse(cell).filter(|moment| zoned || !moment.has_offset)?.nanos;
+    let nanos = DateTime::parse(cell).filter(|datetime| zoned || !datetime.has_offset)?.nanos;
     // Dividing 128 bits is slow, and only distant dates need it.
     let ticks = i64::try_from(nanos)
         .map_or_else(|_| nanos / i128::from(NANOS_PER_TICK), |nanos| (nanos / NANOS_PER_TICK).into());

@@ -80,7 +80,8 @@ impl Reprojection {
 fn unprojection(source: &CrsDef) -> proj_core::Result<Option<Transform>> {
     let Some(projected) = source.as_projected() else { return Ok(None) };
     let datum = Datum::new(source.datum().ellipsoid(), DatumToWgs84::Identity)?;
-    let (method, unit) = (projected.method(), projected.linear_unit());
+    let method = projected.method();
+    let unit = projected.linear_unit();
     let map = ProjectedCrsDef::new_with_base_geographic_crs(0, 0, datum.clone(), method, unit, "");
     Transform::from_crs_defs(&CrsDef::Projected(map), &CrsDef::Geographic(GeographicCrsDef::new(0, datum, "")))
         .map(Some)

@@ -33,7 +33,8 @@ impl Grid {
             return false;
         }
         let Census { mut quotes, newlines: rows } = Isa::best().find_cells(text, dialect, &mut self.starts);
-        let (starts, cells) = (&self.starts[..], &mut self.cells);
+        let starts = &self.starts[..];
+        let cells = &mut self.cells;
         if starts.len() != rows * width + 1
             || starts[rows * width] as usize != text.len()
             || (1..rows + 1).any(|row| text[starts[row * width] as usize - 1] != dialect.newline)
@@ -53,7 +54,8 @@ impl Grid {
         }
         if quotes > 0 {
             for cell in cells.iter_mut().filter(|cell| matches!(bytes(cell), [b'"', .., b'"'])) {
-                (*cell, quotes) = (cell.start + 1..cell.end - 1, quotes - 2);
+                *cell = cell.start + 1..cell.end - 1;
+                quotes = quotes - 2;
             }
         }
         self.rows = rows;
@@ -74,13 +76,16 @@ for_each_isa! {
     /// Takes every quote to open or close a cell, which is for the caller to check.
     fn find_cells(text: &[u8], dialect: Dialect, starts: &mut Vec<u32>) -> Census {
         let (blocks, rest) = text.as_chunks::<BLOCK>();
-        let (mut last, mut census, mut is_in_quotes) = ([0; BLOCK], Census::default(), 0);
+        let mut last = [0; BLOCK];
+        let mut census = Census::default();
+        let mut is_in_quotes = 0;
         last[..rest.len()].copy_from_slice(rest);
         starts.clear();
         starts.push(0);
         for (index, block) in blocks.iter().chain([&last]).enumerate() {
             let present = if index < blocks.len() { u64::MAX } else { (1 << rest.len()) - 1 };
-            let (quotes, mut quoted) = (places_of(b'"', block), is_in_quotes);
+            let quotes = places_of(b'"', block);
+            let mut quoted = is_in_quotes;
             if quotes != 0 {
                 quoted ^= [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |odd, reach| odd ^ odd << reach);
                 is_in_quotes = 0u64.wrapping_sub(quoted >> 63);
@@ -118,11 +123,14 @@ mod tests {
 
     #[test]
     fn what_the_fast_path_takes_it_reads_as_the_full_one_does() {
-        let (mut rng, mut grid, mut taken) = (fastrand::Rng::with_seed(1), Grid::default(), 0);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut grid = Grid::default();
+        let mut taken = 0;
         let litter = ["\"", "\"a\"", "\"\"", "\r", "\n", ",", " ", "é", "\0"];
         for _ in 0..20_000 {
             let dialect = Dialect { newline: if rng.u8(..4) == 0 { b'\r' } else { b'\n' }, ..COMMAS };
-            let (width, mut text) = (rng.usize(2..5), String::new());
+            let width = rng.usize(2..5);
+            let mut text = String::new();
             for index in 1..=width * rng.usize(1..6) {
                 let digits = "7".repeat(rng.usize(..20));
                 let mut cell = if rng.u8(..3) == 0 { format!("\"{digits}\"") } else { digits };
@@ -132,7 +140,8 @@ mod tests {
                 }
                 text.extend(cell.chars().chain([if index % width == 0 { dialect.newline.into() } else { ',' }]));
             }
-            let (case, text) = (&text, text.as_bytes());
+            let case = &text;
+            let text = text.as_bytes();
             if !grid.fill(text, dialect, width) {
                 continue;
             }
@@ -141,7 +150,8 @@ mod tests {
                 isa.find_cells(text, dialect, &mut starts);
                 assert_eq!(starts, grid.starts, "{case:?} with {isa:?}");
             }
-            let (mut start, mut fields) = (0, Vec::new());
+            let mut start = 0;
+            let mut fields = Vec::new();
             for row in 0..grid.rows() {
                 let record = dialect.record(text, start, &mut fields);
                 let full: Vec<_> = fields.iter().map(|field| field.value(text)).collect();

@@ -32,7 +32,7 @@ pub struct Header {
     pub title_lines: usize,
 }
 
-struct Line {
+struct CandidateLine {
     bytes: std::ops::Range<usize>,
     cells: Vec<String>,
 }
@@ -68,7 +68,7 @@ impl Header {
     /// The header under one dialect, and how well the file reads that way.
     fn read(
         head: &[u8],
-        lines: Vec<Line>,
+        lines: Vec<CandidateLine>,
         dialect: Dialect,
         hints: &HeaderHints,
     ) -> Option<((bool, bool, usize, usize), Self)> {
@@ -78,7 +78,8 @@ impl Header {
         let is_known = |index: &usize| (hints.recognise)(&lines[*index].cells, &rows_below(*index));
         let known: Vec<_> = candidates().filter(is_known).take(3).collect();
         let recognised = known.iter().find(|&&index| fits_most_below(index)).or(known.first()).copied();
-        let is_full = |line: &Line| 2 * line.cells.iter().filter(|cell| !cell.is_empty()).count() > line.cells.len();
+        let is_full =
+            |line: &CandidateLine| 2 * line.cells.iter().filter(|cell| !cell.is_empty()).count() > line.cells.len();
         let plausible = || candidates().find(|&index| is_full(&lines[index]) && fits_most_below(index));
         let index = recognised.or_else(plausible).unwrap_or(0);
 
@@ -107,8 +108,8 @@ impl Header {
 }
 
 /// The first lines that have a cell for each of `width` names, and nothing beyond.
-fn rows_of(width: usize, lines: &[Line]) -> Vec<&[String]> {
-    let fits = |line: &&Line| line.cells.len() >= width && line.cells[width..].iter().all(String::is_empty);
+fn rows_of(width: usize, lines: &[CandidateLine]) -> Vec<&[String]> {
+    let fits = |line: &&CandidateLine| line.cells.len() >= width && line.cells[width..].iter().all(String::is_empty);
     lines.iter().filter(fits).take(SAMPLE_ROWS).map(|line| &line.cells[..width]).collect()
 }
 
@@ -116,13 +117,14 @@ fn fits_evenly(sample: &[&[String]], lines: usize) -> bool {
     2 * sample.len() >= lines.min(SAMPLE_ROWS)
 }
 
-fn lines(head: &[u8], mut start: usize, is_all: bool, dialect: Dialect) -> Vec<Line> {
-    let (mut lines, mut fields) = (Vec::new(), Vec::new());
+fn lines(head: &[u8], mut start: usize, is_all: bool, dialect: Dialect) -> Vec<CandidateLine> {
+    let mut lines = Vec::new();
+    let mut fields = Vec::new();
     while start < head.len() && lines.len() < MOST_TITLE_LINES + SAMPLE_ROWS {
         let end = dialect.record(head, start, &mut fields).end;
         if (is_all || end < head.len()) && !is_blank(&head[start..end]) {
             let cells = fields.iter().map(|field| String::from_utf8_lossy(&field.value(head)).trim().to_owned());
-            lines.push(Line { bytes: start..end, cells: cells.collect() });
+            lines.push(CandidateLine { bytes: start..end, cells: cells.collect() });
         }
         start = end;
     }

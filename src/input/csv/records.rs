@@ -31,13 +31,13 @@ enum Quote {
 
 /// A field's place in the text.
 #[derive(Clone, Copy)]
-pub struct Field {
+pub struct CsvField {
     start: usize,
     end: usize,
     quoted: bool,
 }
 
-impl Field {
+impl CsvField {
     #[inline]
     pub fn value(self, text: &[u8]) -> Cow<'_, [u8]> {
         let raw = &text[self.start..self.end];
@@ -56,7 +56,7 @@ fn unescaped(raw: &[u8]) -> Vec<u8> {
     raw.iter().copied().filter(keep).collect()
 }
 
-pub struct Record {
+pub struct CsvRecord {
     /// Just past its line break.
     pub end: usize,
     pub has_stray_quote: bool,
@@ -94,7 +94,8 @@ impl Dialect {
     /// The first end of a record at or after `least`, in text that starts with a record. `None` if
     /// the text runs out first. It looks only at quotes, so it is far faster than splitting fields.
     pub fn boundary(&self, text: &[u8], least: usize, is_all: bool) -> Option<usize> {
-        let (mut at, last_skipped) = (0, least.saturating_sub(1).min(text.len()));
+        let mut at = 0;
+        let last_skipped = least.saturating_sub(1).min(text.len());
         if !self.quotes {
             return memchr(self.newline, &text[last_skipped..]).map(|offset| last_skipped + offset + 1);
         }
@@ -119,19 +120,22 @@ impl Dialect {
 
     /// Splits the record at `start` into `fields`. The text must end where a record does.
     #[inline]
-    pub fn record(&self, text: &[u8], mut start: usize, fields: &mut Vec<Field>) -> Record {
+    pub fn record(&self, text: &[u8], mut start: usize, fields: &mut Vec<CsvField>) -> CsvRecord {
         fields.clear();
         let mut has_stray_quote = false;
         loop {
-            let (mut quoted, mut scan_from) = (None, start);
+            let mut quoted = None;
+            let mut scan_from = start;
             if matches!(text.get(start), Some(b'"' | b' ')) {
                 let open = start + text[start..].iter().take_while(|&&byte| self.is_leading_space(byte)).count();
                 if self.is_spaced {
-                    (start, scan_from) = (open, open);
+                    start = open;
+                    scan_from = open;
                 }
                 match (text.get(open) == Some(&b'"')).then(|| self.quote(text, open, true)).flatten() {
                     Some(Quote::Closes(close)) => {
-                        (quoted, scan_from) = (Some(Field { start: open + 1, end: close, quoted: true }), close);
+                        quoted = Some(CsvField { start: open + 1, end: close, quoted: true });
+                        scan_from = close;
                     }
                     Some(Quote::Literal(close)) => scan_from = close,
                     Some(Quote::Stray) => has_stray_quote = true,
@@ -140,13 +144,13 @@ impl Dialect {
             }
             let stop = find_either(text, scan_from, self.delimiter, self.newline);
             if text.get(stop) == Some(&self.delimiter) {
-                fields.push(quoted.unwrap_or(Field { start, end: stop, quoted: false }));
+                fields.push(quoted.unwrap_or(CsvField { start, end: stop, quoted: false }));
                 start = stop + 1;
                 continue;
             }
             let returns = text[start..stop].iter().rev().take_while(|&&byte| byte == b'\r').count();
-            fields.push(quoted.unwrap_or(Field { start, end: stop - returns, quoted: false }));
-            return Record { end: text.len().min(stop + 1), has_stray_quote };
+            fields.push(quoted.unwrap_or(CsvField { start, end: stop - returns, quoted: false }));
+            return CsvRecord { end: text.len().min(stop + 1), has_stray_quote };
         }
     }
 }

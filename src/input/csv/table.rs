@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, StringArray};
 use serde::{Deserialize, Serialize};
 
 use super::grid::Grid;
-use super::records::{Dialect, Field, is_blank};
+use super::records::{CsvField, Dialect, is_blank};
 use crate::columnar::TextBuilder;
 use crate::error::{Error, Place, Result};
 use crate::input::cells::{ColumnType, CoordinateColumn};
@@ -99,9 +99,12 @@ impl TableReader<'_> {
             !is_utf8 || !self.checks.is_empty() || builders.len() == 1 || text.len() > self.dialect.most_record_bytes;
         // Only a line that starts as the header does can be the header again.
         let header_start = self.names[0].bytes().next();
-        let (mut slab, mut fields, mut start) = (Slab::default(), Vec::new(), 0);
+        let mut slab = Slab::default();
+        let mut fields = Vec::new();
+        let mut start = 0;
         let mut counted_to = (0, 1);
-        let (mut grid, mut tried_to) = (Grid::default(), if inspect_all { text.len() } else { 0 });
+        let mut grid = Grid::default();
+        let mut tried_to = if inspect_all { text.len() } else { 0 };
         while start < text.len() {
             if start >= tried_to {
                 let rest = &text[start..];
@@ -114,7 +117,8 @@ impl TableReader<'_> {
                         .iter_mut()
                         .enumerate()
                         .for_each(|(column, builder)| builder.extend(rest, grid.column(column)));
-                    (start, slab.rows) = (tried_to, slab.rows + grid.rows());
+                    start = tried_to;
+                    slab.rows = slab.rows + grid.rows();
                     continue;
                 }
             }
@@ -173,8 +177,8 @@ impl TableReader<'_> {
     }
 
     /// Files joined with `cat` have their header, and perhaps its byte order mark, once for each part.
-    fn is_header(&self, text: &[u8], fields: &[Field]) -> bool {
-        let is_name = |(field, name): (&Field, &String)| {
+    fn is_header(&self, text: &[u8], fields: &[CsvField]) -> bool {
+        let is_name = |(field, name): (&CsvField, &String)| {
             let cell = field.value(text);
             cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&cell).trim_ascii() == name.as_bytes()
         };
@@ -186,7 +190,7 @@ impl TableReader<'_> {
     fn fault(
         &self,
         text: &[u8],
-        fields: &[Field],
+        fields: &[CsvField],
         has_stray_quote: bool,
         is_utf8: bool,
     ) -> Option<(String, &'static str)> {

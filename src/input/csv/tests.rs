@@ -7,7 +7,9 @@ pub const COMMAS: Dialect =
 
 /// Each record's fields, with a last one of `!` if it has a stray quote.
 fn records(text: &[u8]) -> Vec<Vec<String>> {
-    let (mut all, mut fields, mut start) = (Vec::new(), Vec::new(), 0);
+    let mut all = Vec::new();
+    let mut fields = Vec::new();
+    let mut start = 0;
     while start < text.len() {
         let record = COMMAS.record(text, start, &mut fields);
         let cells = fields.iter().map(|field| String::from_utf8_lossy(&field.value(text)).into_owned());
@@ -32,7 +34,8 @@ fn cutting_any_text_into_slabs_never_changes_its_records() {
         let alphabet = [&b"\"\",,\n\n\r a1"[..], b"\",,,\n\naaaaaaaaaaaaaaaaaaaaaaa\xff"][seed as usize % 2];
         let length = if seed % 100 == 0 { 20_000 } else { rng.usize(..200) };
         let text: Vec<u8> = (0..length).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
-        let (mut slabs, mut cut) = (Slabs::new(&text[..], COMMAS), Vec::new());
+        let mut slabs = Slabs::new(&text[..], COMMAS);
+        let mut cut = Vec::new();
         while let slab @ [_, ..] = slabs.next(rng.usize(1..40)).unwrap() {
             cut.extend(records(slab));
         }
@@ -62,8 +65,8 @@ fn names_become_unique_without_taking_one_that_is_written() {
 
 #[test]
 fn a_table_is_the_same_with_and_without_the_fast_path() {
-    let (names, roles) =
-        (["lat", "note", "", "lon"].map(String::from), [Role::Coordinate, Role::Text, Role::Skip, Role::Coordinate]);
+    let names = ["lat", "note", "", "lon"].map(String::from);
+    let roles = [Role::Coordinate, Role::Text, Role::Skip, Role::Coordinate];
     let odd_lines = [
         "lat,note,,lon",
         "\"lat\",\"note\",\"\",\"lon\"",

@@ -15,14 +15,14 @@ use crate::storage::Location;
 use crate::words::quoted;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Columns {
-    columns: Vec<Column>,
+pub struct UnitedColumns {
+    columns: Vec<UnitedColumn>,
     /// Whether any file has been added, even one with no columns that were wanted.
     is_begun: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Column {
+struct UnitedColumn {
     /// Its type unites only the files that have types, and is `Null` if there are none.
     #[serde(with = "columnar::field_as_text")]
     field: Field,
@@ -31,9 +31,9 @@ struct Column {
     text: Option<(Evidence, String)>,
 }
 
-impl Columns {
+impl UnitedColumns {
     pub fn of(batch: &RawBatch, file: &Location) -> Self {
-        let column = |column: &super::raw::RawColumn| Column {
+        let column = |column: &super::raw::RawColumn| UnitedColumn {
             field: if column.evidence.is_some() {
                 column.field.clone().with_data_type(DataType::Null)
             } else {
@@ -75,19 +75,20 @@ impl Columns {
     }
 
     pub fn schema(&self) -> Result<SchemaRef> {
-        let field = |column: &Column| Ok(column.field.clone().with_data_type(column.data_type()?));
+        let field = |column: &UnitedColumn| Ok(column.field.clone().with_data_type(column.data_type()?));
         Ok(Arc::new(Schema::new(self.columns.iter().map(field).collect::<Result<Vec<_>>>()?)))
     }
 }
 
-impl Column {
+impl UnitedColumn {
     fn allow_absence(&mut self) {
         self.field.set_nullable(true);
         self.field.metadata_mut().remove(POSITION_KEY);
     }
 
     fn unite(&mut self, other: Self) -> Result<()> {
-        let (ours, theirs) = (self.field.data_type(), other.field.data_type());
+        let ours = self.field.data_type();
+        let theirs = other.field.data_type();
         let united = widen(ours, theirs).ok_or_else(|| self.clash(theirs, &other.typed_in))?;
         if ours.is_null() {
             self.typed_in = other.typed_in;

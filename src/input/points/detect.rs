@@ -5,7 +5,7 @@ use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 
 use super::ReadOptions;
-use super::position::{Source, numbers};
+use super::position::{PositionSource, numbers};
 use super::raw::RawBatch;
 use crate::error::{Error, Result};
 use crate::geometry::Point;
@@ -45,11 +45,13 @@ pub fn find(
     declared: Option<&GeoColumn>,
     options: &ReadOptions,
     file: &Location,
-) -> Result<Source> {
+) -> Result<PositionSource> {
     let names = sample.names();
-    let geometry =
-        |column: &GeoColumn| Source::Geometry { name: names[column.index].into(), encoding: column.encoding.clone() };
-    let pair = |pair: [usize; 2]| Source::Pair(pair.map(|index| names[index].to_owned()));
+    let geometry = |column: &GeoColumn| PositionSource::Geometry {
+        name: names[column.index].into(),
+        encoding: column.encoding.clone(),
+    };
+    let pair = |pair: [usize; 2]| PositionSource::Pair(pair.map(|index| names[index].to_owned()));
     let require = |wanted: &str, flag| {
         let by_number =
             wanted.parse::<usize>().ok().filter(|number| options.no_header && (1..=names.len()).contains(number));
@@ -84,7 +86,7 @@ pub fn find(
         1 => Ok(candidates.remove(0)),
         0 => Err(none_found(sample, options, file)),
         _ => {
-            let flags: Vec<_> = candidates.iter().map(Source::flags).collect();
+            let flags: Vec<_> = candidates.iter().map(PositionSource::flags).collect();
             Err(Error::input(
                 file,
                 "more than one set of columns could be the position",
@@ -112,7 +114,8 @@ fn points(sample: &RawBatch, column: &GeoColumn) -> Option<Vec<Option<[f64; 2]>>
         _ => Shape::point_from_cell(values, row, &column.encoding),
     };
     let cells: Vec<_> = (0..sample.rows).map(point).collect();
-    let (found, faults) = (cells.iter().flatten().flatten().count(), cells.iter().filter(|cell| cell.is_err()).count());
+    let found = cells.iter().flatten().flatten().count();
+    let faults = cells.iter().filter(|cell| cell.is_err()).count();
     (faults <= found).then(|| cells.into_iter().map(|cell| cell.ok().flatten()).collect())
 }
 

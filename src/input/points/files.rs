@@ -34,7 +34,7 @@ const EXTENSIONS: [&str; 19] = [
 ];
 
 pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Location, Kind)>> {
-    let mut search = Search::default();
+    let mut search = FileSearch::default();
     for input in inputs {
         let before = search.files.len();
         match input.kind()? {
@@ -53,7 +53,8 @@ pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Locat
     if search.files.is_empty() {
         return Err(Error::usage("give at least one file or folder of points"));
     }
-    let (mut seen, mut repeated) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut repeated = Vec::new();
     search.files.retain(|(file, _)| {
         seen.insert(file.identity()) || {
             repeated.push(file.clone());
@@ -71,14 +72,14 @@ pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Locat
 }
 
 #[derive(Default)]
-struct Search {
+struct FileSearch {
     files: Vec<(Location, Kind)>,
     passed_over: Vec<Location>,
     /// Links can lead back into a folder.
     folders: HashSet<std::path::PathBuf>,
 }
 
-impl Search {
+impl FileSearch {
     fn add(&mut self, location: Location, kind: Kind) -> Result<()> {
         if kind != Kind::Folder {
             self.files.push((location, kind));

@@ -6,7 +6,7 @@ use arrow_array::StringArray;
 use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Schema};
 
-use super::columns::Columns;
+use super::columns::UnitedColumns;
 use super::piece::{Event, PieceReader, PointBatch};
 use super::plausibility::Tally;
 use super::raw::{RawBatch, RawColumn};
@@ -71,7 +71,7 @@ impl PieceReader<'_> {
         for column in &mut batch.columns {
             self.settle(column)?;
         }
-        self.summary.columns.unite(Columns::of(&batch, &file.location))?;
+        self.summary.columns.unite(UnitedColumns::of(&batch, &file.location))?;
 
         let fields: Vec<_> = batch.columns.iter().map(|column| columnar::plain_field(&column.field)).collect();
         let rows = columnar::batch(

@@ -7,14 +7,14 @@ use arrow_array::builder::{ArrayBuilder, BinaryBuilder};
 use super::raw::{RawBatch, RawColumn};
 use crate::columnar::free_name;
 use crate::input::csv::{MOST_RECORD_BYTES, Malformed};
-use crate::input::json::{self, RECORD_SEPARATOR, Record, Table};
+use crate::input::json::{self, RECORD_SEPARATOR, Record, TextTable};
 use crate::input::shape::geojson_to_wkb;
 use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 
 /// A feature's point becomes a last column of WKB.
 #[derive(Default)]
 pub struct JsonRows {
-    table: Table,
+    table: TextTable,
     geometry: Option<BinaryBuilder>,
     /// The size of the JSON since the last drain.
     pub bytes: usize,

@@ -4,17 +4,17 @@ mod columns;
 mod detect;
 mod files;
 mod finish;
-mod glimpse;
 mod json_points;
-mod ledger;
 mod naming;
 mod piece;
 mod plausibility;
 mod position;
 mod probe;
 mod raw;
+mod sample;
 mod scan;
 pub mod tasks;
+mod totals;
 
 use std::path::PathBuf;
 

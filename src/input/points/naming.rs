@@ -1,7 +1,7 @@
 //! Makes many files agree on their columns' names, and says which were taken for the position.
 
-use super::position::Source;
-use super::probe::{Format, PointFile};
+use super::position::PositionSource;
+use super::probe::{InputFormat, PointFile};
 use crate::error::{Error, Result};
 use crate::input::csv::Header;
 use crate::runtime::Observer;
@@ -9,8 +9,10 @@ use crate::words::{counted, quoted};
 
 /// Gives later files the first one's names for the position, and for columns that differ only in case.
 pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<()> {
-    let (position, first) = (files[0].position.names.clone(), files[0].location.clone());
-    let (mut known, mut said) = (Vec::<String>::new(), Vec::new());
+    let position = files[0].position.names.clone();
+    let first = files[0].location.clone();
+    let mut known = Vec::<String>::new();
+    let mut said = Vec::new();
     let mut say_once = |message: String, say: fn(&dyn Observer, &str)| {
         if !said.contains(&message) {
             say(observer, &message);
@@ -41,8 +43,10 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
         known.extend(new_names);
 
         let taken = match &file.position.source {
-            Source::Pair([lon, lat]) => format!("longitude from column {}, latitude from {}", quoted(lon), quoted(lat)),
-            Source::Geometry { name, .. } => format!("the position from column {}", quoted(name)),
+            PositionSource::Pair([lon, lat]) => {
+                format!("longitude from column {}, latitude from {}", quoted(lon), quoted(lat))
+            }
+            PositionSource::Geometry { name, .. } => format!("the position from column {}", quoted(name)),
         };
         let is_moved = file.position.is_derived || file.position.names != position;
         let kept = if is_moved {
@@ -62,7 +66,7 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
         {
             say_once(warning, |observer, message| observer.warn(message));
         }
-        if let Format::Csv { header: Header { title_lines: lines @ 1.., .. }, .. } = file.format {
+        if let InputFormat::Csv { header: Header { title_lines: lines @ 1.., .. }, .. } = file.format {
             say_once(
                 format!("passing over {} above the header", counted(lines as u64, "line")),
                 |observer, message| observer.note(message),

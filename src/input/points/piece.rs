@@ -8,13 +8,13 @@ use arrow_array::{BooleanArray, RecordBatch, StringArray};
 use serde::{Deserialize, Serialize};
 
 use super::PointFiles;
-use super::columns::Columns;
-use super::glimpse::not_points;
+use super::columns::UnitedColumns;
 use super::json_points::JsonRows;
 use super::plausibility::Tally;
-use super::position::Source;
-use super::probe::{Format, PointFile};
+use super::position::PositionSource;
+use super::probe::{InputFormat, PointFile};
 use super::raw::{RawBatch, RawColumn};
+use super::sample::not_points;
 use crate::columnar::{self, Positions};
 use crate::error::{Error, OrEncoding, Result};
 use crate::input::cells::{ColumnType, Evidence};
@@ -43,7 +43,8 @@ pub struct PointBatch {
 impl PointBatch {
     pub fn filter(&self, kept: &BooleanArray) -> Result<Self> {
         let pick = |axis: &[f64]| kept.values().set_indices().map(|row| axis[row]).collect::<Vec<_>>();
-        let (xs, ys) = (pick(&self.positions.xs), pick(&self.positions.ys));
+        let xs = pick(&self.positions.xs);
+        let ys = pick(&self.positions.ys);
         let positions = Positions { unlocated: xs.iter().filter(|x| x.is_nan()).count(), xs: xs.into(), ys: ys.into() };
         Ok(Self { rows: arrow_select::filter::filter_record_batch(&self.rows, kept).encoding()?, positions })
     }
@@ -57,7 +58,7 @@ pub enum Event {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct PieceSummary {
-    pub columns: Columns,
+    pub columns: UnitedColumns,
     pub tally: Tally,
     pub lines: u64,
     pub repeated_headers: u64,
@@ -101,8 +102,8 @@ impl<'a> PieceReader<'a> {
             }
             (Piece::Text(text), _) => self.read_lines(&text[..], None).map(drop)?,
             (Piece::RowGroups(groups), _) => self.read_parquet(groups.clone())?,
-            (Piece::Whole, Format::Arrow) => self.read_arrow()?,
-            (Piece::Whole, Format::JsonDocument) => self.read_document()?,
+            (Piece::Whole, InputFormat::Arrow) => self.read_arrow()?,
+            (Piece::Whole, InputFormat::JsonDocument) => self.read_document()?,
             (Piece::Whole, _) => self.read_lines(rows_text(self.inputs, self.file)?, None).map(drop)?,
         }
         Ok(self.summary)
@@ -111,7 +112,9 @@ impl<'a> PieceReader<'a> {
     /// Reads the records that start within `limit` bytes, and returns how many bytes they took.
     fn read_lines(&mut self, source: impl Read, limit: Option<u64>) -> Result<u64> {
         let Some((dialect, ..)) = self.file.format.lines() else { return Ok(0) };
-        let (mut slabs, mut json_rows, mut read) = (Slabs::new(source, dialect), JsonRows::default(), 0);
+        let mut slabs = Slabs::new(source, dialect);
+        let mut json_rows = JsonRows::default();
+        let mut read = 0;
         loop {
             let left = limit.map_or(u64::MAX, |limit| limit.saturating_sub(read));
             let text = match left.min(self.slab_bytes() as u64) {
@@ -124,7 +127,7 @@ impl<'a> PieceReader<'a> {
             }
             let lines = memchr::memchr_iter(dialect.newline, text).count();
             let (batch, unreadable, mut malformed) = match &self.file.format {
-                Format::Csv { .. } => self.parse_csv(text, lines)?,
+                InputFormat::Csv { .. } => self.parse_csv(text, lines)?,
                 _ => {
                     let malformed = json_rows.push_lines(text);
                     (json_rows.drain(), [None, None], malformed)
@@ -147,7 +150,9 @@ impl<'a> PieceReader<'a> {
     }
 
     fn parse_csv(&mut self, text: &[u8], lines: usize) -> Result<(RawBatch, [Option<StringArray>; 2], Vec<Malformed>)> {
-        let Format::Csv { header, names, decimal_mark, .. } = &self.file.format else { return Ok(Default::default()) };
+        let InputFormat::Csv { header, names, decimal_mark, .. } = &self.file.format else {
+            return Ok(Default::default());
+        };
         let role = |name: &String| match name {
             _ if self.is_coordinate(name) => Role::Coordinate,
             _ if self.is_source(name) || self.is_wanted(name) => Role::Text,
@@ -156,7 +161,8 @@ impl<'a> PieceReader<'a> {
         let roles: Vec<_> = names.iter().map(role).collect();
         let checks = names.iter().enumerate().filter_map(|(index, name)| Some((index, self.forced_type(name)?)));
         let checks: Vec<_> = checks.filter(|&(_, forced)| forced != ColumnType::Text).collect();
-        let (dialect, decimal_mark) = (header.dialect, *decimal_mark);
+        let dialect = header.dialect;
+        let decimal_mark = *decimal_mark;
         let reader = TableReader { dialect, names: &header.names, roles: &roles, checks: &checks, decimal_mark };
         let slab = reader.read(text, lines)?;
         self.summary.repeated_headers += slab.repeated_headers;
@@ -207,7 +213,10 @@ impl<'a> PieceReader<'a> {
     }
 
     fn read_document(&mut self) -> Result<()> {
-        let (file, mut rows, mut features, mut late_crs) = (self.file, JsonRows::default(), 0, None);
+        let file = self.file;
+        let mut rows = JsonRows::default();
+        let mut features = 0;
+        let mut late_crs = None;
         let parser = json::stream_parser(file.text(&self.inputs.options, &self.inputs.runtime.observer)?);
         json::read_records(parser, &file.location, &mut late_crs, &mut |record| {
             features += 1;
@@ -216,7 +225,7 @@ impl<'a> PieceReader<'a> {
         })?;
         if let Some(definition) = late_crs.filter(|definition| !crs::is_plainly_lon_lat(definition))
             && file.position.reprojection.is_none()
-            && matches!(file.position.source, Source::Geometry { .. })
+            && matches!(file.position.source, PositionSource::Geometry { .. })
         {
             let problem = format!("it declares the CRS {} only after its features", quoted(&definition));
             return Err(Error::input(&file.location, problem, "give that CRS with --crs"));
@@ -232,7 +241,7 @@ impl<'a> PieceReader<'a> {
 /// A file of lines as UTF-8, from its first row on.
 pub fn rows_text(inputs: &PointFiles, file: &PointFile) -> Result<Stream> {
     let mut text = file.text(&inputs.options, &inputs.runtime.observer)?;
-    if let Format::Csv { header, .. } = &file.format {
+    if let InputFormat::Csv { header, .. } = &file.format {
         let mut above = text.by_ref().take(header.data_offset as u64);
         std::io::copy(&mut above, &mut std::io::sink()).map_err(text::read_failed(&file.location))?;
     }

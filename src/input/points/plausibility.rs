@@ -4,7 +4,7 @@ use arrow_array::Float64Array;
 use serde::{Deserialize, Serialize};
 
 use super::ReadOptions;
-use super::position::{Position, Source, Unreadable};
+use super::position::{Position, PositionSource, Unreadable};
 use crate::columnar::Positions;
 use crate::error::{Error, Result};
 use crate::geometry::{Bounds, Point};
@@ -90,8 +90,12 @@ impl Tally {
         let is_most = |rows: u64| 2 * rows > self.rows;
         let is_pattern = self.out_of_range_varies || self.out_of_range == self.rows;
         let swap = match &position.source {
-            Source::Pair([lon, lat]) => format!("if so, use {}", Source::Pair([lat.clone(), lon.clone()]).flags()),
-            Source::Geometry { .. } => "WKT and WKB must have longitude first, and plain text latitude first".into(),
+            PositionSource::Pair([lon, lat]) => {
+                format!("if so, use {}", PositionSource::Pair([lat.clone(), lon.clone()]).flags())
+            }
+            PositionSource::Geometry { .. } => {
+                "WKT and WKB must have longitude first, and plain text latitude first".into()
+            }
         };
         let could_be_swapped = self.surely_unswapped == 0 && 10 * self.in_range_if_swapped >= 9 * self.out_of_range;
         let share = format!("{} of {}", grouped(self.out_of_range), counted(self.rows, "row"));

@@ -18,7 +18,7 @@ use crate::storage::Location;
 use crate::words::quoted;
 
 #[derive(Clone, PartialEq)]
-pub enum Source {
+pub enum PositionSource {
     /// Longitude, then latitude.
     Pair([String; 2]),
     Geometry {
@@ -27,7 +27,7 @@ pub enum Source {
     },
 }
 
-impl Source {
+impl PositionSource {
     pub fn columns(&self) -> &[String] {
         match self {
             Self::Pair(names) => names,
@@ -51,7 +51,7 @@ impl Source {
 }
 
 pub struct Position {
-    pub source: Source,
+    pub source: PositionSource,
     /// The columns that hold the position in the end.
     pub names: [String; 2],
     /// Whether those are added, and the source is carried along as it is.
@@ -81,7 +81,7 @@ impl Unreadable {
 impl Position {
     /// `declared_crs` is what the file says of the source's coordinates.
     pub fn new(
-        source: Source,
+        source: PositionSource,
         sample: &RawBatch,
         declared_crs: Option<&str>,
         options: &ReadOptions,
@@ -93,7 +93,7 @@ impl Position {
             let data_type = column.values.data_type();
             column.evidence.is_some() || data_type.is_numeric() || data_type.is_null()
         };
-        if let (Source::Pair(_), Some(odd)) =
+        if let (PositionSource::Pair(_), Some(odd)) =
             (&source, sources.iter().find(|column| !is_plain_number(column) && !column.values.data_type().is_string()))
         {
             let problem = format!("column {} is {}, not a number", quoted(odd.field.name()), odd.values.data_type());
@@ -122,11 +122,12 @@ impl Position {
                 )
             })?);
         }
-        if let Source::Pair(own) = &position.source
+        if let PositionSource::Pair(own) = &position.source
             && position.is_as_written()
             && sources.iter().all(is_plain_number)
         {
-            (position.names, position.is_derived) = (own.clone(), false);
+            position.names = own.clone();
+            position.is_derived = false;
         }
         Ok(position)
     }
@@ -145,7 +146,7 @@ impl Position {
         batch: &mut RawBatch,
         unreadable_text: &mut [Option<StringArray>; 2],
     ) -> Result<([usize; 2], Unreadable)> {
-        let Source::Pair(own) = &self.source else { return self.append_derived(batch) };
+        let PositionSource::Pair(own) = &self.source else { return self.append_derived(batch) };
         if self.is_derived {
             return self.append_derived(batch);
         }
@@ -158,7 +159,8 @@ impl Position {
             let column = &mut batch.columns[places[axis]];
             if column.evidence.is_some() || column.values.data_type().is_null() {
                 let (values, text) = numbers(&column.values)?;
-                (*column, unreadable_text[axis]) = (RawColumn::typed(name, Arc::new(values)), text);
+                *column = RawColumn::typed(name, Arc::new(values));
+                unreadable_text[axis] = text;
             }
         }
         Ok((places, Unreadable::of_pair(unreadable_text)))
@@ -181,12 +183,13 @@ impl Position {
         };
         let mut unreadable = Unreadable::default();
         let points: Vec<Option<Point>> = match &self.source {
-            Source::Pair([lon, lat]) => {
-                let ((xs, x_text), (ys, y_text)) = (numbers(&column(lon))?, numbers(&column(lat))?);
+            PositionSource::Pair([lon, lat]) => {
+                let (xs, x_text) = numbers(&column(lon))?;
+                let (ys, y_text) = numbers(&column(lat))?;
                 unreadable = Unreadable::of_pair(&[x_text, y_text]);
                 xs.iter().zip(&ys).map(|(x, y)| Some([x?, y?])).collect()
             }
-            Source::Geometry { name, encoding } => {
+            PositionSource::Geometry { name, encoding } => {
                 let cells = column(name);
                 if let Some((srid, file)) = &self.shared_srid
                     && let Some((_, fault)) = stray_srid(&cells, *srid)

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use tempfile::TempPath;
 
-use super::glimpse::{Glimpse, glimpse_binary, glimpse_csv, glimpse_json, read_head, refuse_foreign};
 use super::position::Position;
+use super::sample::{FileSample, read_head, refuse_foreign, sample_binary, sample_csv, sample_json};
 use super::{ReadOptions, detect, files};
 use crate::error::{Error, Result};
 use crate::input::cells::parse_coordinate;
@@ -21,7 +21,7 @@ pub struct PointFile {
     pub location: Location,
     /// `None` for a pipe.
     pub bytes: Option<u64>,
-    pub format: Format,
+    pub format: InputFormat,
     pub position: Position,
     /// Declared geometry columns by name, and whether each is the position.
     pub geo_columns: Vec<(String, GeoColumn, bool)>,
@@ -32,7 +32,7 @@ pub struct PointFile {
     access: Access,
 }
 
-pub enum Format {
+pub enum InputFormat {
     /// `split_from` is where the rows start, if the file can be read from any offset.
     Csv {
         header: Header,
@@ -82,12 +82,13 @@ impl PointFile {
             let mut copy = tempfile::NamedTempFile::new_in(&folder)
                 .map_err(|error| Error::io("write in", folder.display(), error))?;
             let size = std::io::copy(&mut stream, &mut copy).map_err(&failed)?;
-            (access, is_plain) = (Access::Copy(copy.into_temp_path(), size), true);
+            access = Access::Copy(copy.into_temp_path(), size);
+            is_plain = true;
             stream = access.location(location)?.stream(0)?;
         }
 
-        let glimpse = if is_binary {
-            glimpse_binary(access.reader(location, bytes)?, &magic)?
+        let sampled = if is_binary {
+            sample_binary(access.reader(location, bytes)?, &magic)?
         } else {
             let encoding = options.text_encoding()?.filter(|&encoding| encoding != encoding_rs::UTF_8);
             let mark = encoding_rs::Encoding::for_bom(&magic);
@@ -97,26 +98,26 @@ impl PointFile {
             if bytes.is_none() && matches!(access, Access::File) {
                 access = Access::Pipe(Mutex::new(Some(stream)));
             }
-            let glimpse = match json::starts_as_json(&head) {
-                true => glimpse_json(&head, start, location)?,
-                false => glimpse_csv(&head, is_all, start, options, location)?,
+            let sampled = match json::starts_as_json(&head) {
+                true => sample_json(&head, start, location)?,
+                false => sample_csv(&head, is_all, start, options, location)?,
             };
-            let Some(glimpse) = glimpse else { return Ok(None) };
-            glimpse
+            let Some(sampled) = sampled else { return Ok(None) };
+            sampled
         };
-        Self::new(location, bytes, access, glimpse, options).map(Some)
+        Self::new(location, bytes, access, sampled, options).map(Some)
     }
 
     fn new(
         location: &Location,
         bytes: Option<u64>,
         access: Access,
-        glimpse: Glimpse,
+        sampled: FileSample,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let Glimpse { mut format, sample, geo_columns } = glimpse;
+        let FileSample { mut format, sample, geo_columns } = sampled;
         let names: Vec<_> = sample.names().into_iter().map(String::from).collect();
-        let written = if let Format::Csv { header, .. } = &format { &header.names } else { &names };
+        let written = if let InputFormat::Csv { header, .. } = &format { &header.names } else { &names };
         let chosen = options.point.as_ref().and_then(|point| sample.find(point));
         let declared = geo_columns.iter().find(|column| chosen.is_none_or(|index| index == column.index));
         let source = detect::find(&sample, written, declared, options, location)?;
@@ -124,7 +125,7 @@ impl PointFile {
         let declared_crs = declared.filter(|column| places == [column.index]).and_then(|column| column.crs.as_deref());
         let position = Position::new(source, &sample, declared_crs, options, location)?;
 
-        if let Format::Csv { header, decimal_mark, .. } = &mut format {
+        if let InputFormat::Csv { header, decimal_mark, .. } = &mut format {
             let rows = std::mem::take(&mut header.sample);
             let has_comma = |cell: &String| cell.contains(',') && parse_coordinate(cell.as_bytes()).is_some();
             if places.len() == 2 && rows.iter().any(|row| places.iter().any(|&place| has_comma(&row[place]))) {
@@ -158,7 +159,7 @@ impl PointFile {
     }
 
     pub fn is_json(&self) -> bool {
-        matches!(self.format, Format::JsonLines { .. } | Format::JsonDocument)
+        matches!(self.format, InputFormat::JsonLines { .. } | InputFormat::JsonDocument)
     }
 
     pub fn renamed<'a>(&'a self, name: &'a str) -> &'a str {
@@ -220,7 +221,7 @@ impl Read for Watched {
     }
 }
 
-impl Format {
+impl InputFormat {
     /// For formats of lines: how records end, where they start if the file can be split, and the lines before.
     pub fn lines(&self) -> Option<(Dialect, Option<u64>, u64)> {
         match self {

@@ -6,11 +6,11 @@
 use arrow_schema::SchemaRef;
 
 use super::PointFiles;
-use super::columns::Columns;
-use super::ledger::Ledger;
+use super::columns::UnitedColumns;
 use super::piece::{Piece, PieceReader, PointBatch, rows_text};
-use super::probe::{Format, PointFile};
+use super::probe::{InputFormat, PointFile};
 use super::tasks::{Message, PieceTask};
+use super::totals::RunningTotals;
 use crate::error::Result;
 use crate::input::csv::Slabs;
 use crate::input::text;
@@ -59,7 +59,7 @@ pub struct Cutting {
 }
 
 /// A message, or first the task that the following ones are from.
-enum Report<T> {
+enum TaskMessage<T> {
     Task { file: usize, number: usize, end: u64 },
     Message(Message<T>),
 }
@@ -85,8 +85,8 @@ impl PointFiles {
         if wanted.is_some_and(<[_]>::is_empty) {
             return Ok(SchemaRef::new(arrow_schema::Schema::empty()));
         }
-        if self.files.iter().all(|file| matches!(file.format, Format::Parquet { .. })) {
-            let mut columns = Columns::default();
+        if self.files.iter().all(|file| matches!(file.format, InputFormat::Parquet { .. })) {
+            let mut columns = UnitedColumns::default();
             let footer_only =
                 |file| Ok(PieceReader::new(self, file, wanted, &mut |_| Ok(())).read(&Piece::RowGroups(0..0))?.columns);
             parallel::stream(
@@ -123,29 +123,32 @@ impl PointFiles {
         run: impl Fn(&PieceTask, Emit<Message<T>>) -> Result<()> + Sync,
         mut consume: impl FnMut(T) -> Result<()>,
     ) -> Result<Survey> {
-        let work = |task: Result<PieceTask>, emit: Emit<Report<T>>| {
+        let work = |task: Result<PieceTask>, emit: Emit<TaskMessage<T>>| {
             let task = task?;
             let end = if let Piece::Bytes(range) = &task.piece { range.end } else { 0 };
-            emit(Report::Task { file: task.file, number: task.number, end })?;
-            run(&task, &mut |message| emit(Report::Message(message)))
+            emit(TaskMessage::Task { file: task.file, number: task.number, end })?;
+            run(&task, &mut |message| emit(TaskMessage::Message(message)))
         };
-        let (mut ledger, mut again, mut is_dropping) = (Ledger::new(self, reading.reports)?, None, false);
+        let mut totals = RunningTotals::new(self, reading.reports)?;
+        let mut again = None;
+        let mut is_dropping = false;
         let take = |report| match report {
-            Report::Task { file, number, end } => {
-                ledger.enter(file)?;
-                let piece = Piece::Bytes(ledger.next_offset..end);
-                (again, is_dropping) = (Some(PieceTask { file, number, piece, is_exact: true }), false);
+            TaskMessage::Task { file, number, end } => {
+                totals.enter(file)?;
+                let piece = Piece::Bytes(totals.next_offset..end);
+                again = Some(PieceTask { file, number, piece, is_exact: true });
+                is_dropping = false;
                 Ok(())
             }
-            Report::Message(Message::Begin(Some(guess))) if guess != ledger.next_offset => {
+            TaskMessage::Message(Message::Begin(Some(guess))) if guess != totals.next_offset => {
                 is_dropping = true;
-                again.iter().try_for_each(|task| run(task, &mut |message| ledger.take(message, &mut consume)))
+                again.iter().try_for_each(|task| run(task, &mut |message| totals.take(message, &mut consume)))
             }
-            Report::Message(_) if is_dropping => Ok(()),
-            Report::Message(message) => ledger.take(message, &mut consume),
+            TaskMessage::Message(_) if is_dropping => Ok(()),
+            TaskMessage::Message(message) => totals.take(message, &mut consume),
         };
         parallel::stream(self.runtime.workers(), reading.backlog + 3, self.pieces(cutting), work, take)?;
-        ledger.close()
+        totals.close()
     }
 
     pub fn pieces(&self, cutting: Cutting) -> impl Iterator<Item = Result<PieceTask>> + Send {
@@ -156,7 +159,7 @@ impl PointFiles {
         let shares_streams = shares_streams && workers > 1 && self.files.len() < 4 * workers;
         self.files.iter().enumerate().flat_map(move |(index, file)| {
             let pieces: Box<dyn Iterator<Item = Result<Piece>> + Send> = match (&file.format, file.format.lines()) {
-                (Format::Parquet { groups }, _) => {
+                (InputFormat::Parquet { groups }, _) => {
                     Box::new(group_ranges(groups, bytes, most_bytes).into_iter().map(Piece::RowGroups).map(Ok))
                 }
                 (_, Some((_, Some(start), _))) => {
@@ -175,7 +178,8 @@ impl PointFiles {
     }
 
     fn cut_stream(&self, file: &PointFile, bytes: usize) -> impl Iterator<Item = Result<Piece>> + Send {
-        let (mut slabs, mut is_over) = (None, false);
+        let mut slabs = None;
+        let mut is_over = false;
         std::iter::from_fn(move || {
             let (dialect, ..) = file.format.lines().filter(|_| !is_over)?;
             let mut next = || {
@@ -201,13 +205,19 @@ impl PointFiles {
 }
 
 fn group_ranges(groups: &[(u64, u64)], stored_limit: u64, decoded_limit: u64) -> Vec<std::ops::Range<usize>> {
-    let (mut ranges, mut start, mut stored, mut decoded) = (Vec::new(), 0, 0u64, 0u64);
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    let mut stored = 0u64;
+    let mut decoded = 0u64;
     for (index, sizes) in groups.iter().enumerate() {
         if stored >= stored_limit || decoded >= decoded_limit {
             ranges.push(start..index);
-            (start, stored, decoded) = (index, 0, 0);
+            start = index;
+            stored = 0;
+            decoded = 0;
         }
-        (stored, decoded) = (stored.saturating_add(sizes.0), decoded.saturating_add(sizes.1));
+        stored = stored.saturating_add(sizes.0);
+        decoded = decoded.saturating_add(sizes.1);
     }
     ranges.push(start..groups.len());
     ranges

@@ -147,7 +147,8 @@ impl PointFiles {
 impl PortablePiece {
     pub fn open(&self, runtime: &Runtime) -> Result<(PointFiles, PieceTask)> {
         let probe = |(path, bytes): &(PathBuf, u64)| {
-            let (location, kind) = (Location::new(path, runtime)?, Kind::File { bytes: *bytes });
+            let location = Location::new(path, runtime)?;
+            let kind = Kind::File { bytes: *bytes };
             let is_same = location.kind()? == Some(kind);
             let file = is_same.then(|| PointFile::probe(&location, kind, &self.options, false, runtime)).transpose()?;
             let remedy = "every worker must see the same files, on S3 or a shared disk";

@@ -53,7 +53,8 @@ pub fn open(file: &Location, request: &Request) -> Result<PolygonFile> {
 }
 
 fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
-    let (file, magic) = (reader.location().clone(), reader.read(0..reader.size().min(16))?);
+    let file = reader.location().clone();
+    let magic = reader.read(0..reader.size().min(16))?;
     if magic.starts_with(geopackage::MAGIC) {
         return geopackage::open(&reader, request);
     }
@@ -105,8 +106,8 @@ impl Bundle {
                 entry.map(|(entry, kind)| entry.open(size(kind), &Arc::default())).transpose()
             }
             Self::Zip(file, archive) => {
-                let (location, member) =
-                    (file.join(name.trim_start_matches('/')), archive.by_name(name).map_err(damaged_zip(file))?);
+                let location = file.join(name.trim_start_matches('/'));
+                let member = archive.by_name(name).map_err(damaged_zip(file))?;
                 let packed = member.compressed_size();
                 refuse_past(member.size(), unpacked_limit(packed), &location)?;
                 Ok(Some(Reader::of_bytes(location.clone(), unpack(member, packed, &location)?.into())))
@@ -171,7 +172,8 @@ fn refuse_past(bytes: u64, limit: u64, file: &Location) -> Result<()> {
 }
 
 fn unpack(source: impl Read, packed_bytes: u64, file: &Location) -> Result<Vec<u8>> {
-    let (mut bytes, limit) = (Vec::new(), unpacked_limit(packed_bytes));
+    let mut bytes = Vec::new();
+    let limit = unpacked_limit(packed_bytes);
     source.take(limit + 1).read_to_end(&mut bytes).map_err(text::read_failed(file))?;
     refuse_past(bytes.len() as u64, limit, file).map(|()| bytes)
 }

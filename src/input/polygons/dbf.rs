@@ -21,13 +21,13 @@ const END_OF_DESCRIPTORS: u8 = 0x0d;
 
 pub struct Dbf {
     file: Location,
-    fields: Vec<Field>,
+    fields: Vec<DbfField>,
     records: Bytes,
     record_bytes: usize,
     encoding: &'static Encoding,
 }
 
-struct Field {
+struct DbfField {
     name: String,
     kind: u8,
     decimals: u8,
@@ -37,7 +37,8 @@ struct Field {
 impl Dbf {
     /// The encoding is the .cpg file's, or else the user's, or else the header's, or else UTF-8.
     pub fn open(reader: &Reader, code_page: Option<&str>, asked: Option<&'static Encoding>) -> Result<Self> {
-        let (file, bytes) = (reader.location().clone(), reader.read_all()?);
+        let file = reader.location().clone();
+        let bytes = reader.read_all()?;
         let damaged =
             || Error::input(&file, "it is no whole dBASE table", "it is cut short or damaged, so get a whole copy");
         let header: &[u8; DESCRIPTOR_BYTES] = bytes.first_chunk().ok_or_else(damaged)?;
@@ -46,14 +47,15 @@ impl Dbf {
         let by_header = matches!(header[29], 0x03 | 0x57 | 0x58 | 0x59).then_some(encoding_rs::WINDOWS_1252);
         let encoding = code_page.and_then(code_page_encoding).or(asked).or(by_header).unwrap_or(encoding_rs::UTF_8);
 
-        let (mut fields, mut offset) = (Vec::new(), 1);
+        let mut fields = Vec::new();
+        let mut offset = 1;
         let descriptors = bytes.get(DESCRIPTOR_BYTES..start).ok_or_else(damaged)?.chunks_exact(DESCRIPTOR_BYTES);
         for descriptor in descriptors.take_while(|descriptor| descriptor[0] != END_OF_DESCRIPTORS) {
             let name = encoding
                 .decode_without_bom_handling(descriptor[..11].split(|&byte| byte == 0).next().unwrap_or_default())
                 .0;
             let end = offset + usize::from(descriptor[16]);
-            fields.push(Field {
+            fields.push(DbfField {
                 name: name.trim().into(),
                 kind: descriptor[11],
                 decimals: descriptor[17],

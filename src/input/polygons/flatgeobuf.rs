@@ -9,16 +9,19 @@ use crate::columnar;
 use crate::error::{BoxedError, Error, Result};
 use crate::geometry::{Point, Polygon};
 use crate::input::cells::Evidence;
-use crate::input::json::Table;
+use crate::input::json::TextTable;
 use crate::input::shape::{Fault, Shape};
 use crate::storage::Reader;
 
 pub fn open(reader: &Reader) -> Result<PolygonFile> {
-    let (file, mut table, mut shapes) = (reader.location(), Table::default(), Vec::new());
+    let file = reader.location();
+    let mut table = TextTable::default();
+    let mut shapes = Vec::new();
     let read = || -> Result<Option<String>, BoxedError> {
         let mut features = FgbReader::open(reader.cursor(0, 1 << 20))?.select_all()?;
         let header = features.header();
-        let (kind, announced) = (header.geometry_type(), header.features_count() as usize);
+        let kind = header.geometry_type();
+        let announced = header.features_count() as usize;
         let crs = header.crs().and_then(|crs| match (crs.code(), crs.org().unwrap_or("EPSG")) {
             (code @ 1.., "EPSG" | "epsg") => Some(format!("EPSG:{code}")),
             _ => crs.wkt().map(String::from),
@@ -75,7 +78,7 @@ fn push(shape: &mut Shape, geometry: Geometry, outer_kind: GeometryType) -> Resu
     Ok(())
 }
 
-struct Cells<'a>(&'a mut Table);
+struct Cells<'a>(&'a mut TextTable);
 
 impl PropertyProcessor for Cells<'_> {
     fn property(&mut self, _: usize, name: &str, value: &ColumnValue) -> GeozeroResult<bool> {

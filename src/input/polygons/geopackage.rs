@@ -7,7 +7,7 @@ use super::{PolygonFile, Request, decode_each, typed_columns};
 use crate::error::{Error, Result};
 use crate::input::cells::Evidence;
 use crate::input::find_column;
-use crate::input::json::Table;
+use crate::input::json::TextTable;
 use crate::input::shape::{Fault, Shape};
 use crate::storage::{Location, Reader};
 use crate::words::{listed, quoted};
@@ -71,13 +71,15 @@ fn choose(mut layers: Vec<Layer>, wanted: Option<&str>, file: &Location) -> Resu
     Err(Error::input(file, problem, format!("choose with --layer from {}", listed(names))))
 }
 
-fn rows(database: &Connection, layer: &Layer) -> rusqlite::Result<(Table, Vec<Vec<u8>>)> {
+fn rows(database: &Connection, layer: &Layer) -> rusqlite::Result<(TextTable, Vec<Vec<u8>>)> {
     let mut statement = database.prepare(&format!("SELECT * FROM \"{}\"", layer.table.replace('"', "\"\"")))?;
     let declared =
         |column: rusqlite::Column| (column.name().to_owned(), column.decl_type().unwrap_or_default().to_uppercase());
     let columns: Vec<_> = statement.columns().map(declared).collect();
     let geometry = statement.column_index(&layer.geometry_column)?;
-    let (mut table, mut blobs, mut rows) = (Table::default(), Vec::new(), statement.query([])?);
+    let mut table = TextTable::default();
+    let mut blobs = Vec::new();
+    let mut rows = statement.query([])?;
     while let Some(row) = rows.next()? {
         blobs.push(row.get::<_, Option<Vec<u8>>>(geometry)?.unwrap_or_default());
         for (index, (name, declared)) in columns.iter().enumerate().filter(|(index, _)| *index != geometry) {

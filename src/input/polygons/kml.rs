@@ -8,7 +8,7 @@ use super::{PolygonFile, bad_feature, typed_columns};
 use crate::error::{Error, Place, Result};
 use crate::geometry::{Point, Polygon};
 use crate::input::cells::Evidence;
-use crate::input::json::Table;
+use crate::input::json::TextTable;
 use crate::input::shape::{Fault, Shape};
 use crate::storage::Location;
 use crate::words::quoted;
@@ -17,7 +17,7 @@ const MOST_NESTING: usize = 256;
 
 #[derive(Default)]
 struct Placemarks {
-    table: Table,
+    table: TextTable,
     shapes: Vec<Shape>,
     shape: Shape,
     polygon: Polygon,
@@ -29,7 +29,8 @@ struct Placemarks {
 }
 
 pub fn open(text: &str, file: &Location) -> Result<PolygonFile> {
-    let (mut reader, mut placemarks) = (quick_xml::Reader::from_str(text), Placemarks::default());
+    let mut reader = quick_xml::Reader::from_str(text);
+    let mut placemarks = Placemarks::default();
     reader.config_mut().expand_empty_elements = true;
     loop {
         let offset = reader.buffer_position() as usize;

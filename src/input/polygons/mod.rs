@@ -237,10 +237,13 @@ fn check_range(shapes: &[Shape], file: &Location, runtime: &Runtime) -> Result<(
 /// How far the middle of the great circle from `a` to `b` is from the middle of the straight edge.
 fn bulge_metres(&[a, b]: &[Point; 2]) -> f64 {
     let unit = |[x, y]: Point| {
-        let ((sin_x, cos_x), (sin_y, cos_y)) = (x.to_radians().sin_cos(), y.to_radians().sin_cos());
+        let (sin_x, cos_x) = x.to_radians().sin_cos();
+        let (sin_y, cos_y) = y.to_radians().sin_cos();
         [cos_y * cos_x, cos_y * sin_x, sin_y]
     };
-    let (from, to, straight) = (unit(a), unit(b), unit([0, 1].map(|axis| a[axis].midpoint(b[axis]))));
+    let from = unit(a);
+    let to = unit(b);
+    let straight = unit([0, 1].map(|axis| a[axis].midpoint(b[axis])));
     let sum = [0, 1, 2].map(|axis| from[axis] + to[axis]);
     let length = |vector: [f64; 3]| vector.iter().map(|value| value * value).sum::<f64>().sqrt();
     length([0, 1, 2].map(|axis| sum[axis] / length(sum) - straight[axis])) * EARTH_RADIUS_METRES

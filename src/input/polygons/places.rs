@@ -8,7 +8,8 @@ use crate::input::shape::Shape;
 
 /// A row with no usable position has an empty shape.
 pub fn points([longitudes, latitudes]: [&ArrayRef; 2]) -> Result<Vec<Shape>> {
-    let ((xs, _), (ys, _)) = (numbers(longitudes)?, numbers(latitudes)?);
+    let (xs, _) = numbers(longitudes)?;
+    let (ys, _) = numbers(latitudes)?;
     let shape = |(x, y): (Option<f64>, Option<f64>)| {
         let point = x.zip(y).filter(|(x, y)| (x + y).is_finite());
         Shape { points: point.into_iter().map(Into::into).collect(), ..Shape::default() }

@@ -31,7 +31,8 @@ pub fn open(bundle: &mut Bundle, stem: &str, named: &Location, request: &Request
         let text = bytes.map(|bytes| String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned());
         Ok(text.filter(|text| !text.is_empty()))
     };
-    let (crs, code_page) = (text_of("prj")?, text_of("cpg")?);
+    let crs = text_of("prj")?;
+    let code_page = text_of("cpg")?;
     let mut records = record_ranges(&shapes, member("shx")?)?;
     let table = member("dbf")?.map(|reader| Dbf::open(&reader, code_page.as_deref(), request.encoding)).transpose()?;
     if let Some(table) = &table {
@@ -66,7 +67,8 @@ fn record_ranges(shapes: &Reader, index: Option<Reader>) -> Result<Vec<Range<u64
         }
         Ok(bytes_at(&header, 24).max(HEADER_BYTES))
     };
-    let (length, mut records) = (checked_length(shapes)?, Vec::new());
+    let length = checked_length(shapes)?;
+    let mut records = Vec::new();
     if let Some(index) = index {
         let entries = index.read(HEADER_BYTES..checked_length(&index)?)?;
         records.extend(
@@ -118,7 +120,8 @@ fn decode(record: &[u8]) -> Result<Shape, Fault> {
     };
     // After the type and a box: the counts of parts and of points, each part's first point, the points.
     let chains = || -> Option<Vec<Vec<Point>>> {
-        let (parts, total) = (number(36)?, number(40)?);
+        let parts = number(36)?;
+        let total = number(40)?;
         let first_point = parts.checked_mul(4)?.checked_add(44).filter(|&at| at <= record.len())?;
         let start = |part: usize| if part == parts { Some(total) } else { number(44 + 4 * part) };
         (0..parts)

@@ -31,14 +31,16 @@ struct ParquetFeatures {
 }
 
 pub fn open_parquet(reader: Reader) -> Result<PolygonFile> {
-    let (file, input) = (reader.location().clone(), ParquetInput::open(reader)?);
+    let file = reader.location().clone();
+    let input = ParquetInput::open(reader)?;
     let Some((geometry, attributes)) = choose(input.schema(), input.geo_columns()) else {
         let columns: Vec<_> = (0..input.schema().fields().len()).collect();
         let batches = input.batches((0..input.row_groups().len()).collect(), &columns, None, BATCH_FEATURES)?;
         return open_places(input.schema(), batches, &file);
     };
     let names = attributes.iter().map(|&index| input.schema().field(index).name().clone()).collect();
-    let (crs, spherical) = (geometry.crs.clone(), geometry.spherical);
+    let crs = geometry.crs.clone();
+    let spherical = geometry.spherical;
     Ok(PolygonFile {
         spherical,
         ..PolygonFile::new(&file.clone(), names, ParquetFeatures { input, file, geometry, attributes }, crs)
@@ -46,7 +48,8 @@ pub fn open_parquet(reader: Reader) -> Result<PolygonFile> {
 }
 
 pub fn open_arrow(reader: Reader) -> Result<PolygonFile> {
-    let (file, input) = (reader.location().clone(), IpcInput::open(reader)?);
+    let file = reader.location().clone();
+    let input = IpcInput::open(reader)?;
     let schema = input.schema();
     let Some((geometry, attributes)) = choose(&schema, GeoColumn::declared(&schema, schema.metadata())) else {
         return open_places(&schema, input, &file);
@@ -137,11 +140,15 @@ impl Features for ParquetFeatures {
     }
 
     fn shapes(self: Box<Self>, indices: &[usize], threads: usize) -> Result<Vec<Shape>> {
-        let (mut groups, mut rest, mut end) = (Vec::new(), indices, 0);
+        let mut groups = Vec::new();
+        let mut rest = indices;
+        let mut end = 0;
         for (number, group) in self.input.row_groups().iter().enumerate() {
-            let (rows, own) = (end..end + group.num_rows().max(0) as usize, rest);
+            let rows = end..end + group.num_rows().max(0) as usize;
+            let own = rest;
             let count = own.partition_point(|&index| index < rows.end);
-            (end, rest) = (rows.end, &own[count..]);
+            end = rows.end;
+            rest = &own[count..];
             groups.extend((count > 0).then_some((number, rows, &own[..count])));
         }
         let threads_each = threads / groups.len().clamp(1, threads);

@@ -9,7 +9,7 @@ use super::{PolygonFile, Request, decode_each, places, typed_columns};
 use crate::error::{Error, Place, Result};
 use crate::input::cells::{Evidence, is_missing};
 use crate::input::csv::{Header, HeaderHints, Role, TableReader, unique_names};
-use crate::input::json::{self, RECORD_SEPARATOR, Table};
+use crate::input::json::{self, RECORD_SEPARATOR, TextTable};
 use crate::input::points::only_pair;
 use crate::input::shape::{ONE_SRID, Shape, srid_of_cell, stray_srid};
 use crate::storage::Location;
@@ -22,7 +22,9 @@ pub fn open_geojson(mut text: String, file: &Location, request: &Request) -> Res
     if text.contains(char::from(RECORD_SEPARATOR)) {
         text = text.replace(char::from(RECORD_SEPARATOR), " ");
     }
-    let (mut table, mut geometries, mut crs) = (Table::default(), Vec::new(), None);
+    let mut table = TextTable::default();
+    let mut geometries = Vec::new();
+    let mut crs = None;
     json::read_records(serde_json::Deserializer::from_str(&text), file, &mut crs, &mut |record| {
         let bad_feature = super::bad_feature(file, geometries.len());
         let feature = record.into_feature().map_err(|error| bad_feature(json::describe(&error)))?;
@@ -88,7 +90,9 @@ fn starts_as_geometry(text: &str) -> bool {
 
 /// Geometries one after another, each on as many lines as it likes.
 fn bare_geometries(text: &str) -> Option<Vec<&str>> {
-    let (mut starts, mut depth, mut offset) = (Vec::new(), 0, 0);
+    let mut starts = Vec::new();
+    let mut depth = 0;
+    let mut offset = 0;
     if !starts_as_geometry(text.trim_start().split_inclusive('(').next()?.lines().take(3).collect::<String>().as_str())
         && !starts_as_geometry(text.lines().next()?)
     {

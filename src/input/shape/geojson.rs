@@ -21,23 +21,23 @@ struct Geometry<'a> {
 }
 
 /// The first two numbers of an array.
-struct Position(Point);
+struct JsonPosition(Point);
 
-impl<'de> Deserialize<'de> for Position {
+impl<'de> Deserialize<'de> for JsonPosition {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct FirstTwo;
         impl<'de> Visitor<'de> for FirstTwo {
-            type Value = Position;
+            type Value = JsonPosition;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("a position, [longitude, latitude]")
             }
 
-            fn visit_seq<A: SeqAccess<'de>>(self, mut numbers: A) -> Result<Position, A::Error> {
+            fn visit_seq<A: SeqAccess<'de>>(self, mut numbers: A) -> Result<JsonPosition, A::Error> {
                 let mut next = |index| numbers.next_element()?.ok_or_else(|| A::Error::invalid_length(index, &self));
                 let point = [next(0)?, next(1)?];
                 while numbers.next_element::<IgnoredAny>()?.is_some() {}
-                Ok(Position(point))
+                Ok(JsonPosition(point))
             }
         }
         deserializer.deserialize_seq(FirstTwo)
@@ -64,8 +64,8 @@ impl Shape {
 
     fn push_geojson(&mut self, json: &str, depth: usize) -> Result<(), Fault> {
         let Some(geometry) = parse::<Option<Geometry>>(json)? else { return Ok(()) };
-        let line = |positions: Vec<Position>| positions.into_iter().map(|position| position.0).collect::<Vec<_>>();
-        let polygon = |rings: Vec<Vec<Position>>| Polygon::from_rings(rings.into_iter().map(line));
+        let line = |positions: Vec<JsonPosition>| positions.into_iter().map(|position| position.0).collect::<Vec<_>>();
+        let polygon = |rings: Vec<Vec<JsonPosition>>| Polygon::from_rings(rings.into_iter().map(line));
         match (geometry.kind.to_lowercase().as_str(), geometry.coordinates.map(RawValue::get)) {
             ("geometrycollection", _) if depth >= MOST_NESTING => return Err(too_deep()),
             ("geometrycollection", _) => {
@@ -76,7 +76,7 @@ impl Shape {
                 if json.bytes().all(|byte| b"[], \t\r\n".contains(&byte))
                     || json == "[null,null]"
                     || json == "[null, null]" => {}
-            ("point", Some(json)) => self.points.push(parse::<Position>(json)?.0),
+            ("point", Some(json)) => self.points.push(parse::<JsonPosition>(json)?.0),
             ("multipoint", Some(json)) => self.points.extend(line(parse(json)?)),
             ("linestring", Some(json)) => self.lines.push(line(parse(json)?)),
             ("multilinestring", Some(json)) => self.lines.extend(parse::<Vec<_>>(json)?.into_iter().map(line)),

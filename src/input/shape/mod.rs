@@ -169,11 +169,13 @@ mod tests {
 
     #[test]
     fn damaged_text_is_refused_or_read_but_never_panics() {
-        let (mut rng, mut refused) = (fastrand::Rng::with_seed(1), 0);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut refused = 0;
         for _ in 0..30_000 {
             let mut text = [HEX, WKT, JSON][rng.usize(..3)].as_bytes().to_vec();
             for _ in 0..rng.usize(1..4) {
-                let (from, to) = (rng.usize(..text.len()), rng.usize(..text.len()));
+                let from = rng.usize(..text.len());
+                let to = rng.usize(..text.len());
                 text[to] = text[from];
             }
             text.truncate(if rng.bool() { rng.usize(..text.len()) } else { text.len() });

@@ -15,26 +15,26 @@ pub fn plain_point(bytes: &[u8]) -> Option<Point> {
 }
 
 pub fn srid(bytes: &[u8]) -> Option<u32> {
-    Cursor { bytes, little_endian: true, values_per_point: 2 }.header().ok()?.1
+    WkbCursor { bytes, little_endian: true, values_per_point: 2 }.header().ok()?.1
 }
 
 impl Shape {
     pub fn from_wkb(bytes: &[u8]) -> Result<Self, Fault> {
         let mut shape = Self::default();
         if !bytes.is_empty() {
-            Cursor { bytes, little_endian: true, values_per_point: 2 }.geometry(&mut shape, 0)?;
+            WkbCursor { bytes, little_endian: true, values_per_point: 2 }.geometry(&mut shape, 0)?;
         }
         Ok(shape)
     }
 }
 
-struct Cursor<'a> {
+struct WkbCursor<'a> {
     bytes: &'a [u8],
     little_endian: bool,
     values_per_point: usize,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> WkbCursor<'a> {
     fn take(&mut self, count: usize) -> Result<&'a [u8], Fault> {
         self.bytes.split_off(..count).ok_or_else(|| "its WKB is cut short".into())
     }
@@ -45,7 +45,8 @@ impl<'a> Cursor<'a> {
     }
 
     fn points(&mut self, count: u32) -> Result<impl Iterator<Item = Point> + use<'a>, Fault> {
-        let (stride, little_endian) = (self.values_per_point, self.little_endian);
+        let stride = self.values_per_point;
+        let little_endian = self.little_endian;
         let values = self.take((count as usize).saturating_mul(8 * stride))?.as_chunks().0;
         let value = move |bytes| if little_endian { f64::from_le_bytes(bytes) } else { f64::from_be_bytes(bytes) };
         Ok(values.chunks_exact(stride).map(move |point| [value(point[0]), value(point[1])]))

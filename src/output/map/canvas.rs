@@ -50,8 +50,10 @@ impl Canvas<'_> {
         draw: impl FnOnce(&mut Canvas) -> Result<()>,
     ) -> Result<Picture> {
         register_fonts();
-        let (width, height) = (LEFT + view.width + RIGHT, TOP + view.height + AXIS + LEGEND);
-        let (scale, stride) = (SCALE as usize, (width * SCALE) as usize);
+        let width = LEFT + view.width + RIGHT;
+        let height = TOP + view.height + AXIS + LEGEND;
+        let scale = SCALE as usize;
+        let stride = (width * SCALE) as usize;
         let mut pixels = vec![[255u8; 3]; stride * (height * SCALE) as usize];
         for (y, lines) in pixels.chunks_mut(stride * scale).skip(TOP as usize).take(view.height as usize).enumerate() {
             for (x, dots) in lines.chunks_mut(scale).skip(LEFT as usize).take(view.width as usize).enumerate() {
@@ -136,7 +138,8 @@ impl Canvas<'_> {
     }
 
     pub fn label(&self, text: &str, at: Point) -> Result<()> {
-        let (style, (x, y)) = (font(18, INK).pos(Pos::new(HPos::Center, VPos::Center)), self.place(at));
+        let style = font(18, INK).pos(Pos::new(HPos::Center, VPos::Center));
+        let (x, y) = self.place(at);
         let (reach, rise) = scaled([self.plot.estimate_text_size(text, &style).encoding()?.0 as i32 / 4 + 5, 11]);
         let corners = [(x - reach, y - rise), (x + reach, y + rise)];
         self.plot.draw(&Rectangle::new(corners, WHITE.mix(0.85).filled())).encoding()?;
@@ -149,7 +152,8 @@ impl Canvas<'_> {
 
     /// Adds to the legend a swatch that is drawn in each of the styles.
     pub fn key(&mut self, text: &str, styles: &[ShapeStyle]) -> Result<()> {
-        let (x, y) = (self.legend_x, self.legend_y());
+        let x = self.legend_x;
+        let y = self.legend_y();
         for style in styles {
             self.whole.draw(&Rectangle::new([scaled([x, y - 7]), scaled([x + 16, y + 7])], *style)).encoding()?;
         }
@@ -188,10 +192,14 @@ fn font(size: u32, colour: RGBColor) -> TextStyle<'static> {
 }
 
 fn encode_halved(pixels: &[[u8; 3]], width: u32, height: u32) -> Result<Vec<u8>, png::EncodingError> {
-    let (stride, mut halved) = (2 * width as usize, Vec::with_capacity(pixels.len() / 4 * 3));
+    let stride = 2 * width as usize;
+    let mut halved = Vec::with_capacity(pixels.len() / 4 * 3);
     for lines in pixels.chunks(2 * stride) {
         for x in (0..stride).step_by(2) {
-            let [a, b, c, d] = [lines[x], lines[x + 1], lines[stride + x], lines[stride + x + 1]];
+            let a = lines[x];
+            let b = lines[x + 1];
+            let c = lines[stride + x];
+            let d = lines[stride + x + 1];
             let mean = |at: usize| (u16::from(a[at]) + u16::from(b[at]) + u16::from(c[at]) + u16::from(d[at])) / 4;
             halved.extend_from_slice(&[mean(0) as u8, mean(1) as u8, mean(2) as u8]);
         }

@@ -2,7 +2,7 @@
 
 use plotters::style::RGBColor;
 
-use super::{Patch, View};
+use super::{RowsInBox, View};
 
 const KM_PER_DEGREE: f64 = 111.2;
 /// From sparse to dense. It only darkens, so it reads in grey too.
@@ -18,13 +18,15 @@ pub struct Density {
 
 impl Density {
     /// Spreads each patch's rows evenly over its box, which counts as at least `dot` pixels wide and high.
-    pub fn new(patches: &[Patch], view: &View, dot: f64) -> Self {
-        let (width, height) = (view.width as usize, view.height as usize);
+    pub fn new(patches: &[RowsInBox], view: &View, dot: f64) -> Self {
+        let width = view.width as usize;
+        let height = view.height as usize;
         // A box adds only to its corners, and running sums then fill it in. Counting the boxes
         // over a pixel tells emptiness from rounding error.
         let mut steps = vec![(0.0, 0i32); (width + 1) * (height + 1)];
-        for Patch { bounds, rows } in patches {
-            let (low, high) = (view.place([bounds.west, bounds.north]), view.place([bounds.east, bounds.south]));
+        for RowsInBox { bounds, rows } in patches {
+            let low = view.place([bounds.west, bounds.north]);
+            let high = view.place([bounds.east, bounds.south]);
             let [[left, right], [top, bottom]] = [0, 1].map(|axis| {
                 let start = (low[axis] - (dot - 1.0) / 2.0).floor();
                 [start, (high[axis].floor() + 1.0).max(start + dot)]
@@ -37,7 +39,8 @@ impl Density {
         }
 
         let degrees = view.degrees_per_pixel();
-        let (mut levels, mut columns) = (Vec::with_capacity(view.pixels()), vec![(0.0, 0); width]);
+        let mut levels = Vec::with_capacity(view.pixels());
+        let mut columns = vec![(0.0, 0); width];
         for (y, line) in steps.chunks(width + 1).take(height).enumerate() {
             let latitude = view.bounds.north - (y as f64 + 0.5) * degrees[1];
             let area = degrees[0] * degrees[1] * KM_PER_DEGREE.powi(2) * latitude.to_radians().cos().max(0.01);
@@ -82,7 +85,7 @@ mod tests {
     fn density_times_area_gives_the_rows_back() {
         let view = View::around(Bounds::new(-1.0, -1.0, 1.0, 1.0), 100, 100..=100);
         let patches = [(Bounds::new(-0.9, -0.5, 0.3, 0.8), 7_000), (Bounds::at([0.1, 0.1]), 500)];
-        let density = Density::new(&patches.map(|(bounds, rows)| Patch { bounds, rows }), &view, 3.0);
+        let density = Density::new(&patches.map(|(bounds, rows)| RowsInBox { bounds, rows }), &view, 3.0);
         let pixel_area = ((view.bounds.east - view.bounds.west) / 100.0 * KM_PER_DEGREE).powi(2);
         let rows: f64 = density.levels.iter().map(|level| 10f64.powf(*level) * pixel_area).sum();
         assert!((rows - 7_500.0).abs() < 2.0, "{rows}");

@@ -87,7 +87,8 @@ impl Marks {
         let shown = |[first, last]: [i64; 2], size: u32| {
             first.clamp(0, size.into()) as usize..(last + 1).clamp(0, size.into()) as usize
         };
-        let (across, width) = (shown(across, self.view.width), self.view.width as usize);
+        let across = shown(across, self.view.width);
+        let width = self.view.width as usize;
         for y in shown(down, self.view.height) {
             self.pixels[y * width..][across.clone()].iter_mut().for_each(|held| *held = mark.max(*held));
         }

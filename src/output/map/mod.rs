@@ -12,7 +12,7 @@ use serde::Serialize;
 
 pub use canvas::{FONT, register_fonts};
 pub use overview::overview;
-pub use patches::Patch;
+pub use patches::RowsInBox;
 pub use sieve::sieve;
 pub use view::{View, bulk};
 

@@ -13,7 +13,7 @@ const LEAST_BLOCKS: u64 = 1_000;
 
 /// Rows that lie somewhere in a box.
 #[derive(Clone, Copy)]
-pub struct Patch {
+pub struct RowsInBox {
     pub bounds: Bounds,
     pub rows: u64,
 }
@@ -28,7 +28,7 @@ pub enum Detail {
 
 #[derive(Default)]
 pub struct Patches {
-    pub patches: Vec<Patch>,
+    pub patches: Vec<RowsInBox>,
     pub partitions: Vec<Bounds>,
     pub blocks_read: u64,
 }
@@ -36,10 +36,12 @@ pub struct Patches {
 impl Detail {
     /// The finest that is quick to read for the rows in `window`.
     pub fn suiting(store: &Store, window: &Bounds) -> Result<Self> {
-        let (mut rows, mut groups) = (0, 0);
+        let mut rows = 0;
+        let mut groups = 0;
         for partition in store.partitions(|summary| summary.extent.bounds.intersects(window)) {
             for group in partition?.groups.iter().filter(|group| group.extent.bounds.intersects(window)) {
-                (rows, groups) = (rows + group.extent.rows, groups + 1);
+                rows = rows + group.extent.rows;
+                groups = groups + 1;
             }
             if groups > MOST_PATCHES {
                 return Ok(Self::Partitions);
@@ -56,7 +58,8 @@ impl Detail {
 
 impl Patches {
     pub fn read(store: &Store, window: &Bounds, detail: Detail, runtime: &Runtime) -> Result<Self> {
-        let (mut all, partitions) = (Self::default(), store.partitions(|of| of.extent.bounds.intersects(window)));
+        let mut all = Self::default();
+        let partitions = store.partitions(|of| of.extent.bounds.intersects(window));
         let add = |more: Self| {
             all.patches.extend(more.patches);
             all.partitions.extend(more.partitions);
@@ -79,13 +82,14 @@ impl Patches {
             extent
                 .bounds
                 .intersects(window)
-                .then(|| Patch { bounds: extent.bounds, rows: extent.rows - extent.unlocated })
+                .then(|| RowsInBox { bounds: extent.bounds, rows: extent.rows - extent.unlocated })
         };
         match detail {
             Detail::Partitions => found.patches.extend(patch(&partition.summary.extent)),
             Detail::RowGroups => found.patches.extend(partition.groups.iter().filter_map(|group| patch(&group.extent))),
             Detail::Blocks | Detail::Points => {
-                let (mut reader, mut at) = (PartitionReader::open(store, partition, false)?, Coordinates::default());
+                let mut reader = PartitionReader::open(store, partition, false)?;
+                let mut at = Coordinates::default();
                 let is_shown = |group: &usize| patch(&partition.groups[*group].extent).is_some();
                 let groups: Vec<_> = (0..partition.groups.len()).filter(is_shown).collect();
                 for (&group, table) in groups.iter().zip(&reader.tables(&groups)?) {
@@ -97,7 +101,7 @@ impl Patches {
                     found.blocks_read += table.blocks.len() as u64;
                     let points = (0..table.rows()).map(|row| [at.xs[row], at.ys[row]]);
                     let shown = points.filter(|&point| window.contains(point));
-                    found.patches.extend(shown.map(|point| Patch { bounds: Bounds::at(point), rows: 1 }));
+                    found.patches.extend(shown.map(|point| RowsInBox { bounds: Bounds::at(point), rows: 1 }));
                 }
             }
         }

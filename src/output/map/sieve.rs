@@ -27,18 +27,24 @@ pub fn sieve(query: &Query) -> Result<Picture> {
     let polygons: Vec<_> = query.outlines().collect();
     let view = View::around(widened(polygons.iter().map(|(_, one)| one.bounds()).collect()), PLOT_WIDTH, PLOT_HEIGHTS);
 
-    let (mut marks, mut boxes) = (Marks::new(view), Vec::new());
-    let (mut kept, mut dropped, mut inside, mut crossed) = (0, 0, 0, 0);
+    let mut marks = Marks::new(view);
+    let mut boxes = Vec::new();
+    let mut kept = 0;
+    let mut dropped = 0;
+    let mut inside = 0;
+    let mut crossed = 0;
     query.trace(|trace| {
         marks.add_points(&trace.dropped, Mark::Dropped);
         marks.add_points(&trace.kept, Mark::Kept);
-        (kept, dropped) = (kept + trace.kept.len() as u64, dropped + trace.dropped.len() as u64);
+        kept = kept + trace.kept.len() as u64;
+        dropped = dropped + trace.dropped.len() as u64;
         trace.blocks.iter().for_each(|(_, is_inside)| *(if *is_inside { &mut inside } else { &mut crossed }) += 1);
         boxes.extend(trace.blocks.into_iter().take((MOST_BOXES + 1).saturating_sub(boxes.len())));
     })?;
     marks.enlarge_points();
 
-    let (has_boxes, mut skipped) = (boxes.len() <= MOST_BOXES, Vec::new());
+    let has_boxes = boxes.len() <= MOST_BOXES;
+    let mut skipped = Vec::new();
     if has_boxes && matches!(Detail::suiting(store, &view.bounds)?, Detail::Points | Detail::Blocks) {
         skipped = Patches::read(store, &view.bounds, Detail::Blocks, &query.runtime)?.patches;
         skipped.truncate(if skipped.len() <= MOST_BOXES { MOST_BOXES } else { 0 });
@@ -49,7 +55,8 @@ pub fn sieve(query: &Query) -> Result<Picture> {
         marks.add_box(bounds, if *is_inside { INSIDE } else { CROSSED });
     }
 
-    let (ids, rows) = (query.ids()?, store.manifest.extent().rows);
+    let ids = query.ids()?;
+    let rows = store.manifest.extent().rows;
     let areas =
         if ids.is_empty() { counted(polygons.len() as u64, "polygon") } else { counted(ids.len() as u64, "area") };
     let title = format!("{}: {} in {areas}", store.layout.root.name(), counted(kept, "point"));
@@ -83,7 +90,9 @@ pub fn sieve(query: &Query) -> Result<Picture> {
             if skipped.is_empty() { Ok(()) } else { canvas.key("block not read", &swatch(SKIPPED)) }
         },
     )?;
-    let (blocks_read, rows_kept, rows_dropped) = (inside + crossed, Some(kept), Some(dropped));
+    let blocks_read = inside + crossed;
+    let rows_kept = Some(kept);
+    let rows_dropped = Some(dropped);
     Ok(Picture { summary: MapSummary { blocks_read, rows_kept, rows_dropped, ..picture.summary }, ..picture })
 }
 
@@ -102,7 +111,8 @@ fn label_place(parts: &[(u32, &Polygon)], view: &View) -> Point {
     let Some(part) = parts.iter().map(|(_, part)| part).max_by(|a, b| size(a).total_cmp(&size(b))) else {
         return [view.bounds.west, view.bounds.north];
     };
-    let (Bounds { west, south, east, north }, [dx, dy]) = (part.bounds(), view.degrees_per_pixel());
+    let Bounds { west, south, east, north } = part.bounds();
+    let [dx, dy] = view.degrees_per_pixel();
     let place = |(i, j): (i32, i32)| {
         [west + (0.5 + f64::from(i) / 16.0) * (east - west), south + (0.5 + f64::from(j) / 16.0) * (north - south)]
     };

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::Patch;
+use super::RowsInBox;
 use crate::geometry::{Bounds, Point};
 
 /// About a hundred metres: what is shown around a single point.
@@ -23,12 +23,14 @@ impl View {
     /// Shows all of `wanted`, or the world if that is empty.
     pub fn around(wanted: Bounds, width: u32, heights: RangeInclusive<u32>) -> Self {
         let Bounds { west, south, east, north } = if wanted.is_empty() { Bounds::WORLD } else { wanted };
-        let (x, y) = (west.midpoint(east), south.midpoint(north));
+        let x = west.midpoint(east);
+        let y = south.midpoint(north);
         let squeeze = y.to_radians().cos().max(0.1);
         let [across, up] = [(east - west) * squeeze, north - south].map(|span| span.max(LEAST_SPAN) * MARGIN);
         let height = ((f64::from(width) * up / across).round() as u32).clamp(*heights.start(), *heights.end());
         let per_pixel = (across / f64::from(width)).max(up / f64::from(height));
-        let (reach, rise) = (per_pixel * f64::from(width) / squeeze / 2.0, per_pixel * f64::from(height) / 2.0);
+        let reach = per_pixel * f64::from(width) / squeeze / 2.0;
+        let rise = per_pixel * f64::from(height) / 2.0;
         Self { bounds: Bounds::new(x - reach, y - rise, x + reach, y + rise), width, height }
     }
 
@@ -58,7 +60,7 @@ impl View {
 }
 
 /// The box around nearly all the rows, if a few strays would shrink those to a corner; else around all.
-pub fn bulk(patches: &[Patch]) -> Bounds {
+pub fn bulk(patches: &[RowsInBox]) -> Bounds {
     let all: Bounds = patches.iter().map(|patch| patch.bounds).collect();
     let strays = (patches.iter().map(|patch| patch.rows).sum::<u64>() as f64 * STRAY_SHARE) as u64;
     let lowest = |side: fn(&Bounds) -> f64| {

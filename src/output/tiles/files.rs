@@ -11,7 +11,8 @@ const FILE: &str = "points.parquet";
 
 /// Returns how many were missing.
 pub fn write_missing(tiler: &Tiler, tiles: &[Tile], root: &Location, geometry: bool) -> Result<u64> {
-    let (mut folders, mut missing) = (Vec::new(), Vec::new());
+    let mut folders = Vec::new();
+    let mut missing = Vec::new();
     let begun: std::collections::HashSet<_> = root.list()?.iter().map(|(entry, _)| entry.name().into_owned()).collect();
     for (number, tile) in tiles.iter().enumerate() {
         let folder = root.join(format!("tile={number:05}"));

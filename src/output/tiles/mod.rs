@@ -15,7 +15,7 @@ use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
 use crate::store::Store;
 use crate::words::{counted, grouped};
-use outlines::{Outlines, Recipe};
+use outlines::{Outlines, TileSettings};
 
 const PLAN: &str = "_plan.json";
 const OUTLINES: &str = "_tiles.geojson";
@@ -74,7 +74,8 @@ pub fn tiles(
     if options.max_rows == Some(0) || (options.max_rows.is_none() && options.like.is_none()) {
         return Err(Error::usage("give --max-rows, of at least 1, or --like"));
     }
-    let (store, folder) = (&Store::open(store, runtime)?, &Location::new(folder, runtime)?);
+    let store = &Store::open(store, runtime)?;
+    let folder = &Location::new(folder, runtime)?;
     let tiler = Tiler { store, halo: options.halo, runtime };
     tiler.refuse_to_write_in(folder)?;
     let outlines = plan(&tiler, folder, options)?;
@@ -106,7 +107,7 @@ fn plan(tiler: &Tiler, folder: &Location, options: &TilesOptions) -> Result<Outl
         let cells = serde_json::to_vec(&tiles.iter().map(|tile| tile.cell).collect::<Vec<_>>()).encoding();
         cells.map(|cells| format!("{:016x}", twox_hash::XxHash3_64::oneshot(&cells)))
     };
-    let recipe = Recipe {
+    let settings = TileSettings {
         store: tiler.store.manifest.commit.clone(),
         max_rows: options.max_rows,
         halo_m: options.halo.map_or(0.0, Distance::metres),
@@ -115,9 +116,9 @@ fn plan(tiler: &Tiler, folder: &Location, options: &TilesOptions) -> Result<Outl
     };
     let refused = |problem: &str| Error::input(folder, problem, "give -o a new or empty folder");
     if let Some(planned) = Outlines::read(&folder.join(PLAN))? {
-        return match &planned.recipe {
-            same if *same == recipe => Ok(planned),
-            other if other.store != recipe.store => {
+        return match &planned.settings {
+            same if *same == settings => Ok(planned),
+            other if other.store != settings.store => {
                 Err(refused("its tiles are of another store, or another version of it"))
             }
             _ => Err(refused("its tiles were made with other options")),
@@ -132,7 +133,7 @@ fn plan(tiler: &Tiler, folder: &Location, options: &TilesOptions) -> Result<Outl
         Some((file, earlier)) => reuse(tiler, file, earlier)?,
         None => cut(tiler, options.max_rows.unwrap_or(u64::MAX))?,
     };
-    let outlines = Outlines::new(recipe, &tiles);
+    let outlines = Outlines::new(settings, &tiles);
     folder.create_folder()?;
     let mut file = folder.join(PLAN).create()?;
     file.put(&outlines.to_bytes()?)?;
@@ -153,7 +154,8 @@ fn cut(tiler: &Tiler, most_rows: u64) -> Result<Vec<Tile>> {
     let extent = tiler.store.manifest.extent();
     let least = (extent.rows - extent.unlocated).div_ceil(MOST_TILES);
     if most_rows < least {
-        let (most, least) = (grouped(MOST_TILES), grouped(least));
+        let most = grouped(MOST_TILES);
+        let least = grouped(least);
         return Err(Error::usage(format!(
             "that would be more than the limit of {most} tiles; give --max-rows {least} or more"
         )));
@@ -162,8 +164,8 @@ fn cut(tiler: &Tiler, most_rows: u64) -> Result<Vec<Tile>> {
 }
 
 fn reuse(tiler: &Tiler, file: &Location, earlier: &[Tile]) -> Result<Vec<Tile>> {
-    let (covered, extent) =
-        (earlier.iter().map(|tile| tile.outline).collect::<Bounds>(), tiler.store.manifest.extent().bounds);
+    let covered = earlier.iter().map(|tile| tile.outline).collect::<Bounds>();
+    let extent = tiler.store.manifest.extent().bounds;
     let cells: Vec<_> = earlier.iter().map(|tile| tile.cell).collect();
     let unfit =
         || Error::input(file, "its tiles do not cover the points once each", "restore it, or do without --like");
@@ -177,7 +179,8 @@ fn reuse(tiler: &Tiler, file: &Location, earlier: &[Tile]) -> Result<Vec<Tile>> 
 }
 
 fn warnings(summary: &TilesSummary, tiles: &[Tile], options: &TilesOptions) -> Vec<String> {
-    let (mut warnings, oversized) = (Vec::new(), counted(summary.oversized_tiles, "tile"));
+    let mut warnings = Vec::new();
+    let oversized = counted(summary.oversized_tiles, "tile");
     let piles = tiles.iter().enumerate().filter_map(|(number, tile)| Some((tile.rows, number, tile.pile?)));
     if let Some((rows, number, [x, y])) = piles.max_by_key(|pile| pile.0) {
         warnings.push(format!(

@@ -10,7 +10,7 @@ use crate::storage::Location;
 
 /// All that decides what the files hold.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct TileSettings {
     /// The commit that made the store's version.
     pub store: String,
     pub max_rows: Option<u64>,
@@ -24,13 +24,13 @@ pub struct Recipe {
 #[serde(tag = "type", rename = "FeatureCollection")]
 pub struct Outlines {
     #[serde(rename = "pointsieve")]
-    pub recipe: Recipe,
-    features: Vec<Feature>,
+    pub settings: TileSettings,
+    features: Vec<TileFeature>,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(tag = "type")]
-struct Feature {
+#[serde(tag = "type", rename = "Feature")]
+struct TileFeature {
     bbox: Bounds,
     geometry: Value,
     properties: Properties,
@@ -48,12 +48,12 @@ struct Properties {
 }
 
 impl Outlines {
-    pub fn new(recipe: Recipe, tiles: &[Tile]) -> Self {
+    pub fn new(settings: TileSettings, tiles: &[Tile]) -> Self {
         let feature = |(tile, &Tile { cell, outline, rows, halo_rows, pile }): (usize, &Tile)| {
             let Bounds { west, south, east, north } = outline;
             let ring = [[west, south], [east, south], [east, north], [west, north], [west, south]];
-            let properties = Properties { tile, rows, halo_rows, halo_m: recipe.halo_m };
-            Feature {
+            let properties = Properties { tile, rows, halo_rows, halo_m: settings.halo_m };
+            TileFeature {
                 bbox: outline,
                 geometry: json!({"type": "Polygon", "coordinates": [ring]}),
                 properties,
@@ -61,7 +61,7 @@ impl Outlines {
                 pile,
             }
         };
-        Self { features: tiles.iter().enumerate().map(feature).collect(), recipe }
+        Self { features: tiles.iter().enumerate().map(feature).collect(), settings }
     }
 
     /// `None` if there is no such file.
@@ -81,7 +81,7 @@ impl Outlines {
     }
 
     pub fn tiles(&self) -> Vec<Tile> {
-        let tile = |&Feature { bbox, ref properties, cell, pile, .. }: &Feature| Tile {
+        let tile = |&TileFeature { bbox, ref properties, cell, pile, .. }: &TileFeature| Tile {
             cell,
             outline: bbox,
             rows: properties.rows,

@@ -29,7 +29,8 @@ pub struct Chosen {
 impl Chosen {
     pub fn read(location: &Location, polygons: &Polygons, encoding: Option<&str>, runtime: &Runtime) -> Result<Self> {
         let file = PolygonFile::open(location, polygons.layer.as_deref(), encoding, runtime)?;
-        let (id, mut attributes) = (polygons.id.iter().map(|id| (id, "--id")), Vec::new());
+        let id = polygons.id.iter().map(|id| (id, "--id"));
+        let mut attributes = Vec::new();
         for (name, flag) in id.chain(polygons.columns.iter().map(|name| (name, "--polygon-columns"))) {
             let column = attribute(&file, name, flag, location)?;
             if attributes.iter().all(|(taken, _)| *taken != column.0) {
@@ -37,7 +38,8 @@ impl Chosen {
             }
         }
         let ids = attributes.first().map(|(name, values)| as_text(name, values, location)).transpose()?;
-        let (total, indices) = (file.count(), choose(&file, polygons, ids.as_ref(), location, &*runtime.observer)?);
+        let total = file.count();
+        let indices = choose(&file, polygons, ids.as_ref(), location, &*runtime.observer)?;
         let shapes = file.shapes(&indices, polygons.crs.as_deref(), runtime)?;
         Ok(Self { attributes, ids, total, indices, shapes })
     }
@@ -106,7 +108,8 @@ fn choose(
     let mut seen: HashSet<_> = chosen.iter().map(|&index| ids.value(index)).collect();
     let missing: Vec<_> = only.iter().filter(|id| seen.insert(id)).map(|id| quoted(id)).collect();
     if !missing.is_empty() {
-        let (count, samples) = (counted(missing.len() as u64, "id"), listed(ids.iter().flatten().take(2).map(quoted)));
+        let count = counted(missing.len() as u64, "id");
+        let samples = listed(ids.iter().flatten().take(2).map(quoted));
         let among = if polygons.conditions.is_empty() { "" } else { " among the features that meet --polygons-where" };
         observer.warn(&format!(
             "{location}: {count} of --only not found{among}: {}; its ids look like {samples}",

@@ -18,7 +18,8 @@ use crate::storage::Location;
 pub fn export_polygons(polygons: &Polygons, encoding: Option<&str>, runtime: &Runtime) -> Result<Vec<u8>> {
     let chosen = Chosen::read(&Location::new(&polygons.file, runtime)?, polygons, encoding, runtime)?;
     let indices = UInt64Array::from_iter_values(chosen.indices.iter().map(|&index| index as u64));
-    let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
+    let mut fields = Vec::new();
+    let mut columns = Vec::<ArrayRef>::new();
     for (name, values) in &chosen.attributes {
         fields.push(Field::new(name, values.data_type().clone(), true));
         columns.push(arrow_select::take::take(values, &indices, None).encoding()?);

@@ -56,7 +56,8 @@ impl Areas {
     pub fn new(mut parts: Vec<Part>, count: u32) -> Self {
         parts.sort_by_key(|part| part.area);
         let boxes = || parts.iter().map(Part::bounds);
-        let (tree, bounds) = (BoxTree::new(boxes()), boxes().collect());
+        let tree = BoxTree::new(boxes());
+        let bounds = boxes().collect();
         Self {
             parts,
             tree,
@@ -79,7 +80,8 @@ impl Areas {
         encoding: Option<&str>,
         runtime: &Runtime,
     ) -> Result<Self> {
-        let (location, observer) = (Location::new(&polygons.file, runtime)?, &*runtime.observer);
+        let location = Location::new(&polygons.file, runtime)?;
+        let observer = &*runtime.observer;
         let Chosen { attributes, ids, total, indices: chosen, shapes } =
             Chosen::read(&location, polygons, encoding, runtime)?;
         let features: Vec<_> = chosen
@@ -108,7 +110,9 @@ impl Areas {
             observer.warn(&format!("{location} has no features, so nothing can match"));
         }
 
-        let (mut numbers, mut members, mut parts) = (HashMap::new(), Vec::<Vec<(usize, Bounds)>>::new(), Vec::new());
+        let mut numbers = HashMap::new();
+        let mut members = Vec::<Vec<(usize, Bounds)>>::new();
+        let mut parts = Vec::new();
         let used = features.len() as u64;
         for (index, shape) in features {
             if within.is_some() {
@@ -150,7 +154,8 @@ impl Areas {
 
 /// The parts of each id or, without ids, of each feature.
 pub fn read_areas(polygons: &Polygons, encoding: Option<&str>, runtime: &Runtime) -> Result<Vec<Vec<Polygon>>> {
-    let (mut areas, mut last) = (Vec::<Vec<_>>::new(), None);
+    let mut areas = Vec::<Vec<_>>::new();
+    let mut last = None;
     for Part { polygon, area, feature, .. } in Areas::from_file(polygons, None, encoding, runtime)?.parts {
         let owner = Some(if polygons.id.is_some() { area as usize } else { feature });
         match areas.last_mut().filter(|_| last == owner) {

@@ -42,7 +42,9 @@ pub fn warn_of_namesakes(
 /// Whether some features cannot be reached from the first by short steps from box to box.
 fn is_scattered(features: &[(usize, Bounds)]) -> bool {
     let tree = BoxTree::new(features.iter().map(|(_, bounds)| *bounds));
-    let (mut reached, mut frontier, mut unreached) = (vec![false; features.len()], vec![0], features.len() - 1);
+    let mut reached = vec![false; features.len()];
+    let mut frontier = vec![0];
+    let mut unreached = features.len() - 1;
     reached[0] = true;
     while let Some(feature) = frontier.pop().filter(|_| unreached > 0) {
         let Bounds { west, south, east, north } = features[feature].1;

@@ -1,7 +1,7 @@
 //! The pieces whose union is an area.
 
 use crate::error::{Error, Result};
-use crate::geometry::{Band, Bounds, Distance, Lanes, Point, Polygon, Relation, Run, Scratch};
+use crate::geometry::{Band, Bounds, Distance, Lanes, Point, PointRun, Polygon, Relation, Scratch};
 use crate::input::Shape;
 use crate::storage::Location;
 
@@ -47,7 +47,7 @@ impl Part {
 
     /// Those of the `asked` points that it holds. All asked must have a position.
     #[inline]
-    pub fn select(&self, run: &Run, asked: Lanes, scratch: &mut Scratch) -> Lanes {
+    pub fn select(&self, run: &PointRun, asked: Lanes, scratch: &mut Scratch) -> Lanes {
         match &self.band {
             None => self.polygon.select(run, asked, scratch),
             Some(band) => band.select(run, asked),

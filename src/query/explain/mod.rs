@@ -75,7 +75,8 @@ impl Query {
         let store = match &self.source {
             Source::Store(store) => store,
             Source::Files(files) => {
-                let (mut whole, count) = (Explanation::default(), files.count() as u64);
+                let mut whole = Explanation::default();
+                let count = files.count() as u64;
                 whole.partitions = Classes { total: count, crossed: count, ..Classes::default() };
                 whole.predicted.partitions_opened = count;
                 whole.predicted.bytes_read = files.bytes().unwrap_or(0);
@@ -124,7 +125,8 @@ impl Query {
 
     /// The columns and conditions of the scan that the query would run.
     fn projection(&self, geometry: bool) -> Result<Projection<'_>> {
-        let (options, mut projection) = (&self.options, Projection::new(self, None)?);
+        let options = &self.options;
+        let mut projection = Projection::new(self, None)?;
         let mut ask = |text: &str, column: &str, flag| {
             projection.any_column(text, flag).or_else(|_| projection.any_column(column, flag)).map(drop)
         };
@@ -144,7 +146,8 @@ impl Query {
     }
 
     fn explain_partition(&self, partition: &Partition, tasks: Tasks, needs: &Needs) -> Result<Explanation> {
-        let (mut part, mut matcher) = (Explanation::default(), Matcher::new(&self.areas, &self.options));
+        let mut part = Explanation::default();
+        let mut matcher = Matcher::new(&self.areas, &self.options);
         let mut most_rows = 0;
         for task in tasks {
             let mut reader = PartitionReader::open(needs.store, partition, !needs.conditions.is_empty())?;
@@ -199,7 +202,8 @@ fn count_blocks(store: &Store) -> u64 {
     let sets = store.manifest.sets.iter().filter(|set| set.partitions > 0);
     sets.map(|set| {
         let (rows, blocks) = (set.extent().rows, |rows: u64| rows.div_ceil(set.sizes.block.rows.max(1)));
-        let (each, larger) = (rows / set.partitions, rows % set.partitions);
+        let each = rows / set.partitions;
+        let larger = rows % set.partitions;
         larger * blocks(each + 1) + (set.partitions - larger) * blocks(each)
     })
     .sum()

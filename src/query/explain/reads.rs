@@ -59,7 +59,8 @@ impl Needs<'_> {
         let (plain, decoded): (Vec<usize>, Vec<usize>) =
             blocks.iter().partition(|block| table.coordinate_pages.is_some() && is_located(block));
 
-        let (columns, all_located) = (&self.store.columns, blocks.iter().all(is_located));
+        let columns = &self.store.columns;
+        let all_located = blocks.iter().all(is_located);
         let is_at_hand = |column: &usize| {
             all_located
                 && columns.position.contains(column)
@@ -100,7 +101,8 @@ impl Needs<'_> {
         let name = |column: &usize| self.store.columns.schema.field(*column).name();
         let roots: Vec<_> = columns.iter().filter_map(|column| footer.schema().index_of(name(column)).ok()).collect();
         let rows = blocks.iter().map(|&block| table.blocks[block].rows.clone());
-        let (selection, metadata) = (RowSelection::from_consecutive_ranges(rows, table.rows()), footer.metadata());
+        let selection = RowSelection::from_consecutive_ranges(rows, table.rows());
+        let metadata = footer.metadata();
         let indexes = metadata.offset_index().and_then(|groups| groups.get(group)).into_iter().flatten();
 
         let mut ranges = Vec::new();

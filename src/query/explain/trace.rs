@@ -36,16 +36,19 @@ impl Query {
         let store = self.require_store()?;
         let work = |partition: &Partition, tasks: Tasks, emit: Emit<Trace>| {
             let mut reader = PartitionReader::open(store, partition, false)?;
-            let (mut matcher, mut at) = (Matcher::new(&self.areas, &self.options), Coordinates::default());
+            let mut matcher = Matcher::new(&self.areas, &self.options);
+            let mut at = Coordinates::default();
             for task in tasks {
                 for (&group, table) in task.iter().zip(&reader.tables(task)?) {
-                    let (plans, mut trace) = (wanted_blocks(table, &mut matcher), Trace::default());
+                    let plans = wanted_blocks(table, &mut matcher);
+                    let mut trace = Trace::default();
                     let blocks: Vec<_> = plans.iter().map(|(block, _)| *block).collect();
                     reader.coordinates(group, table, &blocks, &mut at)?;
                     for (block, plan) in &plans {
                         let block = &table.blocks[*block];
                         trace.blocks.push((block.extent.bounds, plan.is_settled()));
-                        let (xs, ys) = (&at.xs[block.rows.clone()], &at.ys[block.rows.clone()]);
+                        let xs = &at.xs[block.rows.clone()];
+                        let ys = &at.ys[block.rows.clone()];
                         for (xs, ys) in xs.chunks(RUN).zip(ys.chunks(RUN)) {
                             let hits = matcher.hits(plan, xs, ys, block.extent.unlocated == 0);
                             let kept = hits.iter().fold(0, |kept, (_, lanes)| kept | lanes);

@@ -45,16 +45,19 @@ pub fn read(
     };
     // Arrow's offsets end at 2 GiB of text in a column.
     let budget = (runtime.memory / 2).min(2 << 30) as usize;
-    let (mut held, mut room) = ((Vec::new(), Vec::new(), Vec::new()), budget);
+    let mut held = (Vec::new(), Vec::new(), Vec::new());
+    let mut room = budget;
     let take = |batch: PointBatch| {
-        let (mut start, rows) = (0, batch.rows.num_rows());
+        let mut start = 0;
+        let rows = batch.rows.num_rows();
         let row_bytes = point_bytes + 2 * columnar::weight(&batch.rows) / rows.max(1);
         while start < rows {
             let taken = (room / row_bytes).clamp(1, rows - start);
             held.0.push(batch.rows.slice(start, taken));
             held.1.extend_from_slice(&batch.positions.xs[start..][..taken]);
             held.2.extend_from_slice(&batch.positions.ys[start..][..taken]);
-            (start, room) = (start + taken, room.saturating_sub(taken * row_bytes));
+            start = start + taken;
+            room = room.saturating_sub(taken * row_bytes);
             if room < row_bytes {
                 room = budget;
                 hand_over(std::mem::take(&mut held))?;

@@ -17,7 +17,7 @@ use crate::store::Store;
 const PREFIX: &str = "nearest_";
 
 #[derive(Clone, Copy)]
-enum Origin {
+enum ColumnOrigin {
     File(usize),
     Store(usize),
     Geometry,
@@ -27,7 +27,7 @@ enum Origin {
 
 pub struct Columns {
     /// All that can be asked for.
-    all: Vec<(Field, Origin)>,
+    all: Vec<(Field, ColumnOrigin)>,
     /// Places in `all`: of the result's columns, and of those to sort by, with whether they descend.
     pub(super) kept: Vec<usize>,
     pub(super) order: Vec<(usize, bool)>,
@@ -39,15 +39,16 @@ pub struct Columns {
 
 impl Columns {
     pub(super) fn new(files: &PointFiles, store: &Store, options: &NearestOptions, geometry: bool) -> Result<Self> {
-        let (file, stored) = (files.schema(None)?, store.columns.schema.fields());
+        let file = files.schema(None)?;
+        let stored = store.columns.schema.fields();
         let mut all: Vec<_> =
-            (0..).zip(file.fields()).map(|(place, field)| (Field::clone(field), Origin::File(place))).collect();
-        let free = |name: &str, all: &[(Field, Origin)]| {
+            (0..).zip(file.fields()).map(|(place, field)| (Field::clone(field), ColumnOrigin::File(place))).collect();
+        let free = |name: &str, all: &[(Field, ColumnOrigin)]| {
             columnar::free_name(name, PREFIX, all.iter().map(|(field, _)| field.name()))
         };
         // Named before the store's columns, so that only the file's can take their names.
-        all.push((Field::new(free("rank", &all), DataType::Int64, true), Origin::Rank));
-        all.push((Field::new(free("distance_m", &all), DataType::Float64, true), Origin::Distance));
+        all.push((Field::new(free("rank", &all), DataType::Int64, true), ColumnOrigin::Rank));
+        all.push((Field::new(free("distance_m", &all), DataType::Float64, true), ColumnOrigin::Distance));
         let ours: Vec<_> = all.iter().map(|(field, _)| field.name().clone()).collect();
         let mut taken = [ours.clone(), stored.iter().map(|field| field.name().clone()).collect()].concat();
         for (place, field) in stored.iter().enumerate() {
@@ -58,7 +59,7 @@ impl Columns {
             }
             // A row's position is that of the file's point.
             field.metadata_mut().remove(POSITION_KEY);
-            all.insert(all.len() - 2, (field, Origin::Store(place)));
+            all.insert(all.len() - 2, (field, ColumnOrigin::Store(place)));
         }
 
         let names: Vec<_> = all.iter().map(|(field, _)| field.name().clone()).collect();
@@ -70,7 +71,7 @@ impl Columns {
         }
         if geometry && !kept.iter().any(|&place| columnar::is_position(&all[place].0)) {
             kept.insert(kept.len() - if options.columns.is_none() { 2 } else { 0 }, all.len());
-            all.push((columnar::geometry_field(names.iter()), Origin::Geometry));
+            all.push((columnar::geometry_field(names.iter()), ColumnOrigin::Geometry));
         }
         let key = |text: &String| {
             let (name, descends) = if names.contains(text) { (text.as_str(), false) } else { split_direction(text) };
@@ -78,7 +79,7 @@ impl Columns {
         };
         let order = options.order_by.iter().map(key).collect::<Result<Vec<_>>>()?;
         let is_used = |place: &usize| kept.contains(place) || order.iter().any(|key| key.0 == *place);
-        let in_store = |place: usize| if let Origin::Store(column) = all[place].1 { Some(column) } else { None };
+        let in_store = |place: usize| if let ColumnOrigin::Store(column) = all[place].1 { Some(column) } else { None };
         let stored = (0..all.len()).filter(is_used).filter_map(in_store).collect();
         Ok(Self { all, kept, order, file: columnar::plain_schema(&file), stored })
     }
@@ -107,27 +108,27 @@ impl Piece<'_> {
         columnar::batch(columnar::plain_schema(&self.columns.schema_of(places)), columns, self.rows.len())
     }
 
-    fn column(&self, origin: Origin) -> Result<ArrayRef> {
+    fn column(&self, origin: ColumnOrigin) -> Result<ArrayRef> {
         let matched = self.rows.iter().map(|row| (row.rank > 0).then_some(row));
         match origin {
-            Origin::File(place) => {
+            ColumnOrigin::File(place) => {
                 let points = UInt32Array::from_iter_values(self.rows.iter().map(|row| row.point));
                 arrow_select::take::take(self.chunk.rows.column(place), &points, None).encoding()
             }
-            Origin::Store(column) => {
+            ColumnOrigin::Store(column) => {
                 let place = self.columns.stored.partition_point(|&earlier| earlier < column);
                 let sources: Vec<&dyn Array> = self.found.batches.iter().map(|batch| &**batch.column(place)).collect();
                 let places: Vec<_> = self.rows.iter().map(|row| (row.batch as usize, row.row as usize)).collect();
                 arrow_select::interleave::interleave(&sources, &places).encoding()
             }
-            Origin::Geometry => {
+            ColumnOrigin::Geometry => {
                 let axis = |values: &[f64]| {
                     Float64Array::from_iter_values(self.rows.iter().map(|row| values[row.point as usize]))
                 };
                 Ok(columnar::wkb_points(&Positions::new(&axis(&self.chunk.xs), &axis(&self.chunk.ys))?))
             }
-            Origin::Rank => Ok(Arc::new(Int64Array::from_iter(matched.map(|row| Some(i64::from(row?.rank)))))),
-            Origin::Distance => Ok(Arc::new(Float64Array::from_iter(matched.map(|row| Some(row?.metres))))),
+            ColumnOrigin::Rank => Ok(Arc::new(Int64Array::from_iter(matched.map(|row| Some(i64::from(row?.rank)))))),
+            ColumnOrigin::Distance => Ok(Arc::new(Float64Array::from_iter(matched.map(|row| Some(row?.metres))))),
         }
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Float64Array, RecordBatch, UInt32Array, new_null_array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
+use super::origins::Neighbour;
 use super::search::Search;
-use super::seekers::Neighbour;
 use crate::columnar;
 use crate::error::Result;
 use crate::parallel;
@@ -39,7 +39,8 @@ impl Found {
     /// `neighbours` has each point's, nearest first.
     pub fn fetch(search: &Search, neighbours: Vec<Vec<Neighbour>>, columns: &[usize]) -> Result<Self> {
         let count = neighbours.iter().map(|own| own.len().max(1)).sum();
-        let (mut rows, mut wanted) = (Vec::with_capacity(count), Vec::<Wanted>::with_capacity(count));
+        let mut rows = Vec::with_capacity(count);
+        let mut wanted = Vec::<Wanted>::with_capacity(count);
         for (point, own) in (0..).zip(neighbours) {
             rows.extend(own.is_empty().then_some(Row { point, ..Row::default() }));
             for (rank, neighbour) in (1..).zip(own) {
@@ -54,7 +55,8 @@ impl Found {
             wanted.chunk_by(same_partition).map(|all| all.chunk_by(|a, b| a.0.group == b.0.group).collect()).collect();
         for (batch, group) in (1..).zip(by_partition.iter().flatten()) {
             for (row, &(_, place)) in (0..).zip(*group) {
-                (rows[place].batch, rows[place].row) = (batch, row);
+                rows[place].batch = batch;
+                rows[place].row = row;
             }
         }
 
@@ -113,7 +115,8 @@ impl Fetcher<'_> {
 
 /// The blocks that hold these rising rows, and the rows' places when only those blocks are read.
 fn blocks_of(wanted: &[Wanted], table: &BlockTable) -> (Vec<usize>, UInt32Array) {
-    let (mut blocks, mut end) = (Vec::new(), 0);
+    let mut blocks = Vec::new();
+    let mut end = 0;
     let place = |(neighbour, _): &Wanted| {
         let row = neighbour.row as usize;
         let block = table.blocks.partition_point(|block| block.rows.end <= row);

@@ -7,8 +7,8 @@ mod chunks;
 mod columns;
 mod fetch;
 mod order;
+mod origins;
 mod search;
-mod seekers;
 mod visit;
 
 use std::path::Path;
@@ -37,7 +37,7 @@ use fetch::Found;
 use search::Search;
 
 /// What a point of the file, and each of its neighbours, takes during a search, beside its columns.
-const SEEKER_BYTES: usize = 256;
+const ORIGIN_BYTES: usize = 256;
 const NEIGHBOUR_BYTES: usize = 160;
 const PIECE_ROWS: usize = 65_536;
 const PIECE_BYTES: usize = 8 << 20;
@@ -180,7 +180,9 @@ impl<'a> Nearest<'a> {
         finish: impl Fn(Piece) -> Result<P> + Sync,
         mut consume: impl FnMut(P) -> Result<()>,
     ) -> Result<NearestSummary> {
-        let (store, runtime, wanted) = (self.query.store(), &self.query.runtime, self.wanted());
+        let store = self.query.store();
+        let runtime = &self.query.runtime;
+        let wanted = self.wanted();
         let conditions = Projection::new(&self.query, Some(Vec::new()))?.conditions;
         let search = Search::new(store, &conditions, wanted, self.options.max_distance, runtime)?;
         let mut summary = NearestSummary::default();
@@ -199,7 +201,7 @@ impl<'a> Nearest<'a> {
         let bytes: u64 = store.manifest.sets.iter().map(|set| set.bytes).sum();
         let neighbour_bytes = NEIGHBOUR_BYTES + 4 * (bytes / store.manifest.extent().rows.max(1)) as usize;
         let survey =
-            chunks::read(&self.files, &columns.file, SEEKER_BYTES + wanted * neighbour_bytes, runtime, answer)?;
+            chunks::read(&self.files, &columns.file, ORIGIN_BYTES + wanted * neighbour_bytes, runtime, answer)?;
         Ok(NearestSummary {
             rows_scanned: search.rows_scanned.load(Relaxed),
             partitions_opened: search.partitions_opened(),

@@ -47,11 +47,13 @@ fn sort_in<T, P: Send>(
     encode: impl Fn(RecordBatch) -> Result<P> + Sync,
     write: impl FnMut(P) -> Result<()>,
 ) -> Result<T> {
-    let (mut spiller, mut runs) = (Spiller::new(workspace), Vec::new());
+    let mut spiller = Spiller::new(workspace);
+    let mut runs = Vec::new();
     let produced = produce(&mut |batch| spiller.push(batch).map(|run| runs.extend(run)))?;
     runs.extend(spiller.spill()?);
     let runs = workspace.reduce(runs, &Ok, runtime.workers())?;
-    let (rows, bytes): (u64, u64) = (runs.iter().map(Run::rows).sum(), runs.iter().map(Run::weight).sum());
+    let rows: u64 = runs.iter().map(Run::rows).sum();
+    let bytes: u64 = runs.iter().map(Run::weight).sum();
     let tasks = parallel::equal_ranges(rows, bytes.div_ceil(runtime.memory_per_worker() as u64 / 16));
     let work = |ranks, emit: Emit<P>| {
         let mut merger = Merger::new(workspace, &runs, ranks, &Ok)?;

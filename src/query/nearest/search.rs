@@ -1,11 +1,11 @@
 //! Searches the store in rounds of a widening horizon. The first visits the row groups whose boxes
-//! hold a seeker, which leaves most with so short a reach that they need no other.
+//! hold an origin, which leaves most with so short a reach that they need no other.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::seekers::{Neighbour, Placed, Round, Seeker};
+use super::origins::{Neighbour, Origin, Placed, Round};
 use super::visit::Visit;
 use crate::curve::Sort;
 use crate::error::{OrEncoding, Result};
@@ -48,7 +48,7 @@ struct Job {
     patch: Patch,
     /// The horizon of the last round that looked at it.
     served: f64,
-    /// From one of the seekers that need it.
+    /// From one of the origins that need it.
     gap: f64,
 }
 
@@ -83,14 +83,13 @@ impl<'a> Search<'a> {
     pub fn run(&self, xs: &[f64], ys: &[f64]) -> Result<Vec<Vec<Neighbour>>> {
         let mut along_curve: Vec<_> = Sort::Hilbert.keys(xs, ys).into_iter().zip(0..).collect();
         along_curve.sort_unstable();
-        let (located, reach) = (
-            along_curve.into_iter().filter(|&(_, place): &(_, usize)| !xs[place].is_nan()),
-            earth::longest_chord(self.most_metres),
-        );
-        let seekers: Vec<_> =
-            located.map(|(_, place)| Seeker::new(place, [xs[place], ys[place]], self.wanted, reach)).collect();
+        let located = along_curve.into_iter().filter(|&(_, place): &(_, usize)| !xs[place].is_nan());
+        let reach = earth::longest_chord(self.most_metres);
+        let origins: Vec<_> =
+            located.map(|(_, place)| Origin::new(place, [xs[place], ys[place]], self.wanted, reach)).collect();
 
-        let (mut unsettled, mut seen) = (seekers.iter().collect::<Vec<_>>(), HashMap::new());
+        let mut unsettled = origins.iter().collect::<Vec<_>>();
+        let mut seen = HashMap::new();
         for horizon in HORIZONS {
             if unsettled.is_empty() {
                 break;
@@ -98,17 +97,17 @@ impl<'a> Search<'a> {
             let round = Round::new(&unsettled, horizon);
             let jobs = self.jobs(&round, horizon, &mut seen)?;
             parallel::map(self.threads, &jobs, |job| self.visit(job, &round))?;
-            unsettled.retain(|seeker| seeker.best().reach > horizon);
+            unsettled.retain(|origin| origin.best().reach > horizon);
         }
 
         let mut found: Vec<_> = xs.iter().map(|_| Vec::new()).collect();
-        for seeker in seekers {
-            found[seeker.place] = std::mem::take(&mut seeker.best().neighbours).into_sorted_vec();
+        for origin in origins {
+            found[origin.place] = std::mem::take(&mut origin.best().neighbours).into_sorted_vec();
         }
         Ok(found)
     }
 
-    /// The row groups that some seeker needs, nearest first. `seen` has the partitions of earlier rounds.
+    /// The row groups that some origin needs, nearest first. `seen` has the partitions of earlier rounds.
     fn jobs(&self, round: &Round, horizon: f64, seen: &mut HashMap<String, (Arc<Placed>, f64)>) -> Result<Vec<Job>> {
         let is_wanted = |summary: &Summary| {
             self.conditions.iter().all(|condition| condition.may_hold(summary.columns.get(&condition.column)))
@@ -121,7 +120,7 @@ impl<'a> Search<'a> {
             let served = std::mem::replace(last_horizon, horizon);
             for (group, listed) in partition.entry.groups.iter().enumerate() {
                 let (Some(patch), mut gap) = (patch_of(&listed.extent), 0.0) else { continue };
-                let note_first = |_: &Seeker, own| {
+                let note_first = |_: &Origin, own| {
                     gap = own;
                     false
                 };
@@ -140,15 +139,15 @@ impl<'a> Search<'a> {
     }
 
     fn visit(&self, job: &Job, round: &Round) -> Result<()> {
-        let mut seekers = Vec::new();
-        round.all_in_need(&job.patch, job.served, |seeker, _| {
-            seekers.push(seeker);
+        let mut origins = Vec::new();
+        round.all_in_need(&job.patch, job.served, |origin, _| {
+            origins.push(origin);
             true
         });
-        if !seekers.is_empty() {
+        if !origins.is_empty() {
             lock(&self.opened).insert(job.partition.entry.file.clone());
             let mut coordinates = lock(&self.spare).pop().unwrap_or_default();
-            Visit::open(self, &job.partition, job.group, &mut coordinates)?.serve(&seekers)?;
+            Visit::open(self, &job.partition, job.group, &mut coordinates)?.serve(&origins)?;
             lock(&self.spare).push(coordinates);
         }
         Ok(())

@@ -1,19 +1,19 @@
-//! Serves all the seekers that need one row group, with two batches of reads: each one's nearest
+//! Serves all the origins that need one row group, with two batches of reads: each one's nearest
 //! blocks, and then any others that are still within its reach.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::origins::{Neighbour, Origin, Placed};
 use super::search::Search;
-use super::seekers::{Neighbour, Placed, Seeker};
 use crate::curve::Sort;
 use crate::error::Result;
-use crate::geometry::{Cloud, PatchTree, Queue, earth};
+use crate::geometry::{PatchTree, PointTree, Queue, earth};
 use crate::store::{BlockTable, Coordinates, PartitionReader};
 
-/// For more seekers than this, rows of an unsorted store are sorted before they are searched.
-const FEW_SEEKERS: usize = 16;
+/// For more origins than this, rows of an unsorted store are sorted before they are searched.
+const FEW_ORIGINS: usize = 16;
 
 pub struct Visit<'a> {
     search: &'a Search<'a>,
@@ -35,16 +35,16 @@ impl<'a> Visit<'a> {
         Ok(Self { search, partition, group, table: reader.tables(&[group])?.remove(0), reader, coordinates })
     }
 
-    pub fn serve(mut self, seekers: &[&Seeker]) -> Result<()> {
+    pub fn serve(mut self, origins: &[&Origin]) -> Result<()> {
         let mut unread: Vec<_> =
             (0..self.table.blocks.len()).filter(|&block| !self.table.blocks[block].extent.bounds.is_empty()).collect();
-        if self.search.store.manifest.sort == Sort::None && seekers.len() > FEW_SEEKERS.max(unread.len()) {
-            return self.scan(&unread, seekers.into());
+        if self.search.store.manifest.sort == Sort::None && origins.len() > FEW_ORIGINS.max(unread.len()) {
+            return self.scan(&unread, origins.into());
         }
-        // The nearest box may be a wide one whose points are far off, and few seekers share no reads.
-        let tries = if seekers.len() <= FEW_SEEKERS { 3 } else { 1 };
+        // The nearest box may be a wide one whose points are far off, and few origins share no reads.
+        let tries = if origins.len() <= FEW_ORIGINS { 3 } else { 1 };
         for only_nearest in std::iter::repeat_n(true, tries).chain([false]) {
-            let (chosen, in_need) = self.choose(&unread, seekers, only_nearest);
+            let (chosen, in_need) = self.choose(&unread, origins, only_nearest);
             let (now, later): (Vec<_>, Vec<_>) = unread.iter().zip(chosen).partition(|(_, is_chosen)| *is_chosen);
             let [now, later] =
                 [now, later].map(|blocks| blocks.into_iter().map(|(&block, _)| block).collect::<Vec<_>>());
@@ -54,16 +54,18 @@ impl<'a> Visit<'a> {
         Ok(())
     }
 
-    /// Whether each of `blocks` is to be read, and the seekers that have any within reach.
-    fn choose<'s>(&self, blocks: &[usize], seekers: &[&'s Seeker], only_nearest: bool) -> (Vec<bool>, Vec<&'s Seeker>) {
+    /// Whether each of `blocks` is to be read, and the origins that have any within reach.
+    fn choose<'s>(&self, blocks: &[usize], origins: &[&'s Origin], only_nearest: bool) -> (Vec<bool>, Vec<&'s Origin>) {
         let extent = |leaf: usize| self.table.blocks[blocks[leaf]].extent;
         let tree = PatchTree::new((0..blocks.len()).map(|leaf| extent(leaf).bounds).collect());
-        let (mut chosen, mut in_need) = (vec![false; blocks.len()], Vec::new());
-        let (mut stack, mut near) = (Vec::new(), Vec::<(f64, usize)>::new());
-        for &seeker in seekers {
-            let reach = seeker.best().reach;
+        let mut chosen = vec![false; blocks.len()];
+        let mut in_need = Vec::new();
+        let mut stack = Vec::new();
+        let mut near = Vec::<(f64, usize)>::new();
+        for &origin in origins {
+            let reach = origin.best().reach;
             near.clear();
-            tree.narrow(seeker.spot, reach, &mut stack, |leaf, gap| {
+            tree.narrow(origin.xyz, reach, &mut stack, |leaf, gap| {
                 near.insert(near.partition_point(|&(other, _)| other <= gap), (gap, leaf));
                 let mut rows = 0;
                 let is_enough = |&(_, leaf): &(f64, usize)| {
@@ -75,12 +77,12 @@ impl<'a> Visit<'a> {
                 near[last].0
             });
             near.iter().for_each(|&(_, leaf)| chosen[leaf] = true);
-            in_need.extend((!near.is_empty()).then_some(seeker));
+            in_need.extend((!near.is_empty()).then_some(origin));
         }
         (chosen, in_need)
     }
 
-    fn scan(&mut self, blocks: &[usize], seekers: Vec<&Seeker>) -> Result<()> {
+    fn scan(&mut self, blocks: &[usize], origins: Vec<&Origin>) -> Result<()> {
         if blocks.is_empty() {
             return Ok(());
         }
@@ -90,16 +92,22 @@ impl<'a> Visit<'a> {
         self.search.rows_scanned.fetch_add(ranges.iter().map(|rows| rows.len() as u64).sum(), Relaxed);
         self.blank_unwanted(blocks, &ranges)?;
 
-        let (xs, ys, wanted) = (&self.coordinates.xs, &self.coordinates.ys, self.search.wanted);
-        if self.search.store.manifest.sort != Sort::None || seekers.len() <= FEW_SEEKERS {
-            self.offer(&Cloud::new(xs, ys, ranges.into_iter(), wanted), |row| row, &seekers);
+        let xs = &self.coordinates.xs;
+        let ys = &self.coordinates.ys;
+        let wanted = self.search.wanted;
+        if self.search.store.manifest.sort != Sort::None || origins.len() <= FEW_ORIGINS {
+            self.offer(&PointTree::new(xs, ys, ranges.into_iter(), wanted), |row| row, &origins);
             return Ok(());
         }
         let keyed = |rows: Range<usize>| Sort::Hilbert.keys(&xs[rows.clone()], &ys[rows.clone()]).into_iter().zip(rows);
         let mut order: Vec<_> = ranges.into_iter().flat_map(keyed).collect();
         order.sort_unstable();
         let [xs, ys] = [xs, ys].map(|axis| order.iter().map(|&(_, row)| axis[row]).collect::<Vec<_>>());
-        self.offer(&Cloud::new(&xs, &ys, std::iter::once(0..order.len()), wanted), |place| order[place].1, &seekers);
+        self.offer(
+            &PointTree::new(&xs, &ys, std::iter::once(0..order.len()), wanted),
+            |place| order[place].1,
+            &origins,
+        );
         Ok(())
     }
 
@@ -112,24 +120,28 @@ impl<'a> Visit<'a> {
         for (condition, column) in self.search.conditions.iter().zip(&columns) {
             for (row, _) in ranges.iter().cloned().flatten().zip(&condition.holds(column)).filter(|&(_, holds)| !holds)
             {
-                (self.coordinates.xs[row], self.coordinates.ys[row]) = (f64::NAN, f64::NAN);
+                self.coordinates.xs[row] = f64::NAN;
+                self.coordinates.ys[row] = f64::NAN;
             }
         }
         Ok(())
     }
 
-    fn offer(&self, cloud: &Cloud, row_of: impl Fn(usize) -> usize, seekers: &[&Seeker]) {
-        let (Search { wanted, most_metres, .. }, mut queue) = (self.search, Queue::default());
-        for seeker in seekers {
-            let (mut best, mut last) = (seeker.best(), ([f64::NAN; 2], 0.0));
-            cloud.search(seeker.spot, best.reach, &mut queue, |place| {
+    fn offer(&self, point_tree: &PointTree, row_of: impl Fn(usize) -> usize, origins: &[&Origin]) {
+        let Search { wanted, most_metres, .. } = self.search;
+        let mut queue = Queue::default();
+        for origin in origins {
+            let mut best = origin.best();
+            let mut last = ([f64::NAN; 2], 0.0);
+            point_tree.search(origin.xyz, best.reach, &mut queue, |place| {
                 let row = row_of(place);
                 let point = [self.coordinates.xs[row], self.coordinates.ys[row]];
                 if point != last.0 {
-                    last = (point, earth::geodesic(seeker.point, point));
+                    last = (point, earth::geodesic(origin.point, point));
                 }
                 if last.1 <= *most_metres {
-                    let (partition, group) = (self.partition.clone(), self.group as u32);
+                    let partition = self.partition.clone();
+                    let group = self.group as u32;
                     best.offer(Neighbour { metres: last.1, point, partition, group, row: row as u32 }, *wanted);
                 }
                 best.reach

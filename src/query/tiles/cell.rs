@@ -17,7 +17,8 @@ pub fn key(point: Point, axis: usize) -> Key {
 
 pub fn point_of(key: Key, axis: usize) -> Point {
     let value = |bits: u64| f64::from_bits(if bits >> 63 == 0 { !bits } else { bits & !(1 << 63) });
-    let (along, across) = (value((key >> 64) as u64), value(key as u64));
+    let along = value((key >> 64) as u64);
+    let across = value(key as u64);
     if axis == 0 { [along, across] } else { [across, along] }
 }
 
@@ -44,14 +45,16 @@ impl Cell {
 
     pub fn split(self, axis: usize, cut: Point) -> [Self; 2] {
         let mut halves = [self; 2];
-        (halves[0].to[axis], halves[1].from[axis]) = (Some(cut), Some(cut));
+        halves[0].to[axis] = Some(cut);
+        halves[1].from[axis] = Some(cut);
         halves
     }
 
     /// Its open sides are those of `extent`.
     pub fn outline(&self, extent: Bounds) -> Bounds {
         let side = |cuts: [Option<Point>; 2], axis: usize, open: f64| cuts[axis].map_or(open, |cut| cut[axis]);
-        let (from, to) = (self.from, self.to);
+        let from = self.from;
+        let to = self.to;
         Bounds::new(
             side(from, 0, extent.west),
             side(from, 1, extent.south),

@@ -22,20 +22,22 @@ pub struct Leaf {
 }
 
 pub fn imbalance(rows: impl ExactSizeIterator<Item = u64> + Clone) -> f64 {
-    let (total, largest) = (rows.clone().sum::<u64>(), rows.clone().max().unwrap_or(0));
+    let total = rows.clone().sum::<u64>();
+    let largest = rows.clone().max().unwrap_or(0);
     if total == 0 { 1.0 } else { largest as f64 * rows.len() as f64 / total as f64 }
 }
 
 /// The leaves for `rows` located points, depth first, so that neighbours in the list are close.
 pub fn leaves(scanner: Scanner, rows: u64, most_rows: u64) -> Result<Vec<Leaf>> {
-    let (cutter, mut tiles) = (Cutter { scanner, most_rows }, rows.div_ceil(most_rows).max(1));
+    let cutter = Cutter { scanner, most_rows };
+    let mut tiles = rows.div_ceil(most_rows).max(1);
     let mut best = (f64::INFINITY, Vec::new());
     for _ in 0..ATTEMPTS {
         scanner.runtime.observer.stage("cutting", Some(rows), Unit::Rows);
         let whole = Leaf { cell: Cell::default(), rows, pile: None };
         let leaves = cutter.cut(Points::Stored(scanner, whole.cell), whole, tiles, scanner.runtime.workers())?;
-        let (imbalance, has_pile) =
-            (imbalance(leaves.iter().map(|leaf| leaf.rows)), leaves.iter().any(|leaf| leaf.pile.is_some()));
+        let imbalance = imbalance(leaves.iter().map(|leaf| leaf.rows));
+        let has_pile = leaves.iter().any(|leaf| leaf.pile.is_some());
         if imbalance < best.0 {
             best = (imbalance, leaves);
         }
@@ -54,7 +56,8 @@ struct Cutter<'a> {
 
 impl Cutter<'_> {
     fn cut(&self, mut points: Points, whole: Leaf, tiles: u64, threads: usize) -> Result<Vec<Leaf>> {
-        let (Leaf { cell, rows, .. }, observer) = (whole, &self.scanner.runtime.observer);
+        let Leaf { cell, rows, .. } = whole;
+        let observer = &self.scanner.runtime.observer;
         let tiles = tiles.max(rows.div_ceil(self.most_rows)).min(rows);
         if tiles <= 1 {
             observer.advance(rows);
@@ -85,7 +88,8 @@ impl Cutter<'_> {
             pile = points.select(bounds, axis, pile.ranks.end)?;
         }
 
-        let (cells, first_rows) = (cell.split(axis, pile.at), pile.ranks.start);
+        let cells = cell.split(axis, pile.at);
+        let first_rows = pile.ranks.start;
         let first_tiles = share(first_rows, rows, tiles).clamp(1, tiles - 1);
         // A scan of the store has threads of its own, and the memory holds one cell.
         let forks = if matches!(points, Points::Held(_)) { threads.min(2) } else { 1 };

@@ -79,9 +79,11 @@ impl Tiler<'_> {
         }
         let all = self.store.manifest.extent();
         self.runtime.observer.stage("counting", Some(all.rows - all.unlocated), Unit::Rows);
-        let (tree, mut counts) = (BoxTree::new(outlines.iter().copied()), vec![0; cells.len()]);
+        let tree = BoxTree::new(outlines.iter().copied());
+        let mut counts = vec![0; cells.len()];
         let count = |points: &[Point]| {
-            let (mut runs, mut stack) = (Vec::<(usize, u64)>::new(), Vec::new());
+            let mut runs = Vec::<(usize, u64)>::new();
+            let mut stack = Vec::new();
             for &point in points {
                 match runs.last_mut().filter(|run| cells[run.0].owns(point)) {
                     Some(run) => run.1 += 1,
@@ -165,10 +167,13 @@ impl Tiler<'_> {
         encode: impl Fn(&[RecordBatch]) -> Result<P> + Sync,
         mut write: impl FnMut(usize, P) -> Result<()>,
     ) -> Result<()> {
-        let (query, schema) = (self.query(tiles, Arc::new(Silence))?, columnar::plain_schema(&self.schema(geometry)?));
+        let query = self.query(tiles, Arc::new(Silence))?;
+        let schema = columnar::plain_schema(&self.schema(geometry)?);
         let marked = |batch: &RecordBatch| {
-            let ([x, y], mut columns) = (self.store.columns.position, batch.columns().to_vec());
-            let (positions, last) = (Positions::new(&columns[x], &columns[y])?, columns.len() - 1);
+            let [x, y] = self.store.columns.position;
+            let mut columns = batch.columns().to_vec();
+            let positions = Positions::new(&columns[x], &columns[y])?;
+            let last = columns.len() - 1;
             let cell = tiles[columns[last].as_primitive::<UInt32Type>().value(0) as usize].cell;
             let owned = arrow_buffer::BooleanBuffer::collect_bool(batch.num_rows(), |row| {
                 cell.owns([positions.xs[row], positions.ys[row]])

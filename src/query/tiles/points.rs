@@ -48,7 +48,8 @@ impl Scanner<'_> {
                 return Ok(());
             }
             let mut reader = PartitionReader::open(self.store, &partition, false)?;
-            let (mut read, mut points) = (Coordinates::default(), Vec::new());
+            let mut read = Coordinates::default();
+            let mut points = Vec::new();
             for (&group, table) in groups.iter().zip(reader.tables(&groups)?) {
                 let blocks: Vec<_> = (0..table.blocks.len())
                     .filter(|&block| table.blocks[block].extent.bounds.intersects(&window))
@@ -84,7 +85,8 @@ impl Scanner<'_> {
     /// Counts the keys in ever narrower ranges. After the first pass, only a thin strip is read.
     fn select(&self, cell: &Cell, bounds: Bounds, axis: usize, rank: u64) -> Result<Pile> {
         const EMPTY: (u64, Key, Key) = (0, Key::MAX, 0);
-        let (mut low, mut high) = (key([bounds.west, bounds.south], axis), key([bounds.east, bounds.north], axis));
+        let mut low = key([bounds.west, bounds.south], axis);
+        let mut high = key([bounds.east, bounds.north], axis);
         let mut before = 0;
         loop {
             let shift = (Key::BITS - (high - low).leading_zeros()).saturating_sub(BUCKETS.ilog2());
@@ -98,7 +100,8 @@ impl Scanner<'_> {
                 }
                 buckets
             };
-            let (from, to) = (point_of(low, axis)[axis], point_of(high, axis)[axis]);
+            let from = point_of(low, axis)[axis];
+            let to = point_of(high, axis)[axis];
             let strip = if axis == 0 {
                 Bounds { west: from, east: to, ..bounds }
             } else {
@@ -142,7 +145,8 @@ impl Points<'_> {
             Self::Stored(scanner, cell) => return scanner.select(cell, bounds, axis, rank),
         };
         let (before, &mut at, after) = points.select_nth_unstable_by_key(rank as usize, |&point| key(point, axis));
-        let (mut start, mut end) = (before.len(), 0);
+        let mut start = before.len();
+        let mut end = 0;
         for place in (0..before.len()).rev() {
             if before[place] == at {
                 start -= 1;

@@ -29,8 +29,8 @@ pub struct Client {
 impl Client {
     pub fn shared(bucket: &str, settings: Settings) -> io::Result<Arc<Self>> {
         static CLIENTS: Mutex<Vec<Arc<Client>>> = Mutex::new(Vec::new());
-        let (mut clients, process) =
-            (CLIENTS.lock().unwrap_or_else(|poisoned| poisoned.into_inner()), std::process::id());
+        let mut clients = CLIENTS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let process = std::process::id();
         let mut own = clients.iter().filter(|client| client.process == process);
         if let Some(client) = own.clone().find(|client| client.bucket == bucket && client.settings == settings) {
             return Ok(client.clone());
@@ -108,7 +108,7 @@ fn connect(bucket: &str, settings: &Settings) -> object_store::Result<AmazonS3> 
     let is_plain_http = settings.endpoint.as_ref().is_some_and(|endpoint| endpoint.starts_with("http://"));
     let options = ClientOptions::new()
         .with_allow_http(is_plain_http)
-        .with_no_system_certificates(is_plain_http && settings.source != super::settings::Source::WebIdentity)
+        .with_no_system_certificates(is_plain_http && settings.source != super::settings::CredentialSource::WebIdentity)
         // A large part may take any time on a slow line, as long as it moves.
         .with_timeout_disabled()
         .with_read_timeout(Duration::from_secs(120));

@@ -21,7 +21,7 @@ const FIRST_CHUNK: u64 = 64 << 10;
 const MOST_CHUNK: u64 = 4 << 20;
 const CHUNKS_AHEAD: usize = 3;
 
-pub struct Object {
+pub struct RemoteObject {
     pub client: Arc<Client>,
     pub key: Key,
     pub size: u64,
@@ -29,7 +29,7 @@ pub struct Object {
     pub tag: Option<String>,
 }
 
-impl Object {
+impl RemoteObject {
     async fn fetch(&self, range: Range<u64>) -> io::Result<Bytes> {
         if range.is_empty() {
             return Ok(Bytes::new());
@@ -49,7 +49,7 @@ impl Object {
     }
 }
 
-impl Ranges for Object {
+impl Ranges for RemoteObject {
     fn size(&self) -> u64 {
         self.size
     }
@@ -66,7 +66,7 @@ impl Ranges for Object {
 
 /// Reads on from an offset. Chunks start small, since many callers want only a header.
 pub struct Download {
-    object: Arc<Object>,
+    object: Arc<RemoteObject>,
     asked_to: u64,
     chunk: u64,
     coming: VecDeque<JoinHandle<io::Result<Bytes>>>,
@@ -74,7 +74,7 @@ pub struct Download {
 }
 
 impl Download {
-    pub fn new(object: Object, offset: u64) -> Self {
+    pub fn new(object: RemoteObject, offset: u64) -> Self {
         Self {
             object: Arc::new(object),
             asked_to: offset,
@@ -91,9 +91,10 @@ impl Read for Download {
         if self.at_hand.is_empty() {
             let ahead = if self.chunk == MOST_CHUNK { CHUNKS_AHEAD } else { 1 };
             while self.coming.len() < ahead && self.asked_to < self.object.size {
-                let (object, range) =
-                    (self.object.clone(), self.asked_to..self.object.size.min(self.asked_to + self.chunk));
-                (self.asked_to, self.chunk) = (range.end, MOST_CHUNK.min(4 * self.chunk));
+                let object = self.object.clone();
+                let range = self.asked_to..self.object.size.min(self.asked_to + self.chunk);
+                self.asked_to = range.end;
+                self.chunk = MOST_CHUNK.min(4 * self.chunk);
                 self.coming.push_back(executor.spawn(async move { object.fetch(range).await }));
             }
             if let Some(next) = self.coming.pop_front() {

@@ -55,7 +55,8 @@ impl Bucket {
 
 impl Backend for Bucket {
     fn kind(&self, path: &Path) -> io::Result<Option<Kind>> {
-        let (key, store) = (self.key(path)?, &self.client.store);
+        let key = self.key(path)?;
+        let store = &self.client.store;
         let is_folder_name = key.as_ref().is_empty() || path.to_string_lossy().ends_with('/');
         match (!is_folder_name).then(|| self.head(path)) {
             Some(Ok(object)) => return Ok(Some(Kind::File { bytes: object.size })),
@@ -84,13 +85,17 @@ impl Backend for Bucket {
     }
 
     fn open(&self, path: &Path, size: u64) -> io::Result<Box<dyn Ranges>> {
-        Ok(Box::new(download::Object { client: self.client.clone(), key: self.key(path)?, size, tag: None }))
+        Ok(Box::new(download::RemoteObject { client: self.client.clone(), key: self.key(path)?, size, tag: None }))
     }
 
     fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
         let head = self.head(path)?;
-        let object =
-            download::Object { client: self.client.clone(), key: head.location, size: head.size, tag: head.e_tag };
+        let object = download::RemoteObject {
+            client: self.client.clone(),
+            key: head.location,
+            size: head.size,
+            tag: head.e_tag,
+        };
         Ok(Box::new(download::Download::new(object, offset)))
     }
 

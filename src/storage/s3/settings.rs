@@ -11,13 +11,13 @@ use crate::runtime::S3Options;
 /// It has secrets, and so no `Debug`.
 #[derive(Clone, PartialEq)]
 pub struct Settings {
-    pub source: Source,
+    pub source: CredentialSource,
     pub endpoint: Option<String>,
     pub entries: Vec<(Key, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
+pub enum CredentialSource {
     Unsigned,
     Keys,
     WebIdentity,
@@ -42,21 +42,24 @@ impl Settings {
         let (source, names): (_, &[&str]) = if options.no_sign_request && options.instance_role {
             return Err(Error::usage("give either --no-sign-request or --instance-role"));
         } else if options.no_sign_request {
-            (Source::Unsigned, &[])
+            (CredentialSource::Unsigned, &[])
         } else if options.instance_role {
-            (Source::InstanceRole, &[])
+            (CredentialSource::InstanceRole, &[])
         } else if has("AWS_ACCESS_KEY_ID") && has("AWS_SECRET_ACCESS_KEY") {
-            (Source::Keys, &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"])
+            (CredentialSource::Keys, &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"])
         } else if has("AWS_ACCESS_KEY_ID") || has("AWS_SECRET_ACCESS_KEY") {
             return refuse("only one of the two AWS keys is set");
         } else if has("AWS_WEB_IDENTITY_TOKEN_FILE") && has("AWS_ROLE_ARN") {
             let names =
                 &["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN", "AWS_ROLE_SESSION_NAME", "AWS_ENDPOINT_URL_STS"];
-            (Source::WebIdentity, names)
+            (CredentialSource::WebIdentity, names)
         } else if has("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") {
-            (Source::Container, &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"])
+            (CredentialSource::Container, &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"])
         } else if has("AWS_CONTAINER_CREDENTIALS_FULL_URI") && has("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE") {
-            (Source::Container, &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"])
+            (
+                CredentialSource::Container,
+                &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"],
+            )
         } else if has("AWS_CONTAINER_CREDENTIALS_FULL_URI") {
             return refuse("AWS_CONTAINER_CREDENTIALS_FULL_URI works only with AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
         } else if has("AWS_PROFILE") {
@@ -70,7 +73,7 @@ impl Settings {
         let mut entries: Vec<_> = names.iter().chain(&common).filter_map(entry).collect();
         entries.extend(get("AWS_REGION").or_else(|| get("AWS_DEFAULT_REGION")).map(|region| (Key::Region, region)));
         entries.extend(get("AWS_EC2_METADATA_SERVICE_ENDPOINT").map(|address| (Key::MetadataEndpoint, address)));
-        if source == Source::Unsigned {
+        if source == CredentialSource::Unsigned {
             // With keys, even unused ones, the client has no reason to look for others.
             let unsigned = [(Key::SkipSignature, "true"), (Key::AccessKeyId, ""), (Key::SecretAccessKey, "")];
             entries.extend(unsigned.map(|(key, value)| (key, value.to_owned())));
@@ -124,16 +127,22 @@ mod tests {
             let names: Vec<_> = (0..all.len()).filter(|bit| subset >> bit & 1 == 1).map(|bit| all[bit]).collect();
             let has = |bits: i32| subset & bits == bits;
             let expected = match () {
-                () if has(0b11) => Some(Source::Keys),
+                () if has(0b11) => Some(CredentialSource::Keys),
                 () if subset & 0b11 != 0 => None,
-                () if has(0b1100) => Some(Source::WebIdentity),
-                () if has(0b1_0000) || has(0b110_0000) => Some(Source::Container),
+                () if has(0b1100) => Some(CredentialSource::WebIdentity),
+                () if has(0b1_0000) || has(0b110_0000) => Some(CredentialSource::Container),
                 () => None,
             };
             let source = |options: S3Options| choose(&names.join(" "), &options).ok().map(|settings| settings.source);
             assert_eq!(source(S3Options::default()), expected, "{names:?}");
-            assert_eq!(source(S3Options { instance_role: true, ..S3Options::default() }), Some(Source::InstanceRole));
-            assert_eq!(source(S3Options { no_sign_request: true, ..S3Options::default() }), Some(Source::Unsigned));
+            assert_eq!(
+                source(S3Options { instance_role: true, ..S3Options::default() }),
+                Some(CredentialSource::InstanceRole)
+            );
+            assert_eq!(
+                source(S3Options { no_sign_request: true, ..S3Options::default() }),
+                Some(CredentialSource::Unsigned)
+            );
         }
     }
 

@@ -47,12 +47,15 @@ impl Upload {
 
     fn send_part(&mut self) -> io::Result<MultipartId> {
         self.wait_until(PARTS_IN_FLIGHT - 1)?;
-        let (client, key, number) = (self.client.clone(), self.key.clone(), self.parts_begun());
+        let client = self.client.clone();
+        let key = self.key.clone();
+        let number = self.parts_begun();
         let id = match self.id.clone() {
             Some(id) => id,
             None => self.id.insert(client.wait(|| client.store.create_multipart(&key))?).clone(),
         };
-        let (part, own_id) = (Bytes::from(std::mem::take(&mut self.buffer)), id.clone());
+        let part = Bytes::from(std::mem::take(&mut self.buffer));
+        let own_id = id.clone();
         self.bytes_sent += part.len() as u64;
         let send =
             async move { client.call(|| client.store.put_part(&key, &own_id, number, part.clone().into())).await };
@@ -61,7 +64,8 @@ impl Upload {
     }
 
     fn put_whole(&mut self, mode: PutMode) -> io::Result<()> {
-        let (whole, store) = (Bytes::from(std::mem::take(&mut self.buffer)), &self.client.store);
+        let whole = Bytes::from(std::mem::take(&mut self.buffer));
+        let store = &self.client.store;
         self.client.wait(|| store.put_opts(&self.key, whole.clone().into(), mode.clone().into())).map(drop)
     }
 }
@@ -89,7 +93,8 @@ impl Draft for Upload {
         }
         let id = self.send_part()?;
         self.wait_until(0)?;
-        let (client, key) = (&self.client, &self.key);
+        let client = &self.client;
+        let key = &self.key;
         match client.wait(|| client.store.complete_multipart(key, &id, self.parts.clone())) {
             // If the first reply was lost, the second try finds the upload gone and the object there.
             Err(error)

@@ -90,7 +90,8 @@ fn treacherous_rows(rng: &mut fastrand::Rng) -> String {
 #[test]
 fn splitting_a_file_for_threads_never_changes_its_rows_or_line_numbers() {
     for seed in 0..3 {
-        let (sandbox, text) = (Sandbox::new(), treacherous_rows(&mut fastrand::Rng::with_seed(seed)));
+        let sandbox = Sandbox::new();
+        let text = treacherous_rows(&mut fastrand::Rng::with_seed(seed));
         let (file, threads) = [("in.csv", 3), ("in.csv", 8), ("in.gz", 3)][seed as usize];
         let pack = |text: &str| if file == "in.gz" { gzip(text.as_bytes()) } else { text.into() };
         let line = format!("query {file} {EVERY_ROW} --threads {threads} --memory 64MiB --json");
@@ -105,7 +106,8 @@ fn splitting_a_file_for_threads_never_changes_its_rows_or_line_numbers() {
 
 #[test]
 fn no_damage_to_a_file_of_points_panics() {
-    let (sandbox, rng) = (Sandbox::new(), &mut fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let rng = &mut fastrand::Rng::with_seed(1);
     for clean in [
         "Title\r\nid;lat;lon;time\r\n\"a\"\"\n\";1,5;2;2021-03-31T10:00:00.5+01:00\r\né;;n/a;2021-03-31\r\n",
         "id,wkt\n1,POINT (1 2)\n2,0101000020E6100000000000000000F03F0000000000000040\n",

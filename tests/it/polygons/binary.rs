@@ -28,7 +28,8 @@ fn wkb() -> [Vec<u8>; 2] {
 /// Its hole comes before its shell, and its names are in Windows-1252.
 fn shapefile() -> [(&'static str, Vec<u8>); 4] {
     let words = |bytes: usize| (bytes as u32 / 2).to_be_bytes().to_vec();
-    let (mut shapes, mut index) = (Vec::new(), Vec::new());
+    let mut shapes = Vec::new();
+    let mut index = Vec::new();
     for [first, second] in [[WEST[1], WEST[0]], EAST] {
         let counts = numbers(&[2, first.len() + second.len(), 0, first.len()]);
         let record = [numbers(&[5]), vec![0; 32], counts, doubles(first), doubles(second)].concat();
@@ -73,7 +74,8 @@ fn a_shapefile_is_read_loose_or_from_its_folder() {
 
 #[test]
 fn a_zip_may_have_subfolders_clutter_and_several_layers() {
-    let (sandbox, clutter) = (sandbox(), ("__MACOSX/map/._areas.shp".to_owned(), b"Mac".into()));
+    let sandbox = sandbox();
+    let clutter = ("__MACOSX/map/._areas.shp".to_owned(), b"Mac".into());
     sandbox.write("one.zip", zip([clutter].into_iter().chain(members("map/areas"))));
     assert_has_both(&sandbox, "one.zip");
     sandbox.write("two.zip", zip([members("areas"), members("others")].concat()));
@@ -83,7 +85,8 @@ fn a_zip_may_have_subfolders_clutter_and_several_layers() {
 
 #[test]
 fn a_zip_that_would_unpack_past_the_limit_is_refused() {
-    let (sandbox, mut archive) = (sandbox(), zip([("huge.geojson".to_owned(), vec![b' '; 1000])]));
+    let sandbox = sandbox();
+    let mut archive = zip([("huge.geojson".to_owned(), vec![b' '; 1000])]);
     // The unpacked size, in the central directory's entry.
     let size = memchr::memmem::find(&archive, b"PK\x01\x02").unwrap() + 24;
     archive[size..size + 4].copy_from_slice(&(3u32 << 30).to_le_bytes());
@@ -111,7 +114,8 @@ fn a_geopackage_with_several_layers_asks_which() {
 
 #[test]
 fn parquet_has_its_polygons_in_a_column_of_wkb() {
-    let (sandbox, rng) = (sandbox(), &mut fastrand::Rng::with_seed(1));
+    let sandbox = sandbox();
+    let rng = &mut fastrand::Rng::with_seed(1);
     let write = |wkb: [Vec<u8>; 2]| {
         let names: ArrayRef = Arc::new(StringArray::from(vec!["west", "östra"]));
         let columns = [("name", names), ("geometry", Arc::new(BinaryArray::from_iter_values(wkb)))];

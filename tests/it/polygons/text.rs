@@ -18,7 +18,8 @@ fn features() -> [Value; 2] {
 
 #[test]
 fn geojson_is_a_collection_a_list_or_one_feature_to_a_line() {
-    let (sandbox, [west, east]) = (sandbox(), features());
+    let sandbox = sandbox();
+    let [west, east] = features();
     let collection = json!({"features": features(), "type": "FeatureCollection"});
     for bytes in [
         format!("{west}\n{east}\n").into(),
@@ -36,7 +37,8 @@ fn geojson_is_a_collection_a_list_or_one_feature_to_a_line() {
 
 #[test]
 fn a_lone_feature_or_bare_geometry_is_a_filter() {
-    let (sandbox, [west, _]) = (sandbox(), features());
+    let sandbox = sandbox();
+    let [west, _] = features();
     for (text, count) in [
         (west.to_string(), 2),
         (west["geometry"].to_string(), 2),
@@ -54,7 +56,8 @@ fn a_lone_feature_or_bare_geometry_is_a_filter() {
 
 #[test]
 fn features_that_are_no_area_are_skipped_with_a_count() {
-    let (sandbox, [west, east]) = (sandbox(), features());
+    let sandbox = sandbox();
+    let [west, east] = features();
     let others = [Value::Null, json!({"type": "LineString", "coordinates": [[2, 2], [7, 2]]})]
         .map(|geometry| json!({"type": "Feature", "properties": {}, "geometry": geometry}));
     sandbox.write("in", json!([others[0], west, others[1], east]).to_string());

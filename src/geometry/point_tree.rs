@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use super::earth::{Xyz, rival_chord};
 use super::patch::PatchTree;
-use super::spots::Spots;
-use super::{Bounds, Isa, RUN, Run};
+use super::xyz_run::XyzRun;
+use super::{Bounds, Isa, PointRun, RUN};
 
 /// A tree over runs of consecutive points, which should lie close together. NaN is passed over.
-pub struct Cloud<'a> {
-    runs: Vec<(usize, Run<'a>)>,
+pub struct PointTree<'a> {
+    runs: Vec<(usize, PointRun<'a>)>,
     tree: PatchTree,
     wanted: usize,
 }
@@ -20,14 +20,16 @@ pub struct Cloud<'a> {
 #[derive(Default)]
 pub struct Queue(BinaryHeap<Reverse<(u64, u32, u32)>>);
 
-impl<'a> Cloud<'a> {
+impl<'a> PointTree<'a> {
     /// Searches will be for the `wanted` nearest of these rows; of points in one place, for the first ones.
     pub fn new(xs: &'a [f64], ys: &'a [f64], rows: impl Iterator<Item = Range<usize>>, wanted: usize) -> Self {
-        let (isa, mut runs, mut pile) = (Isa::best(), Vec::new(), (Bounds::EMPTY, 0));
+        let isa = Isa::best();
+        let mut runs = Vec::new();
+        let mut pile = (Bounds::EMPTY, 0);
         for rows in rows {
             for start in rows.clone().step_by(RUN) {
                 let rows = start..rows.end.min(start + RUN);
-                let run = Run::new(isa, &xs[rows.clone()], &ys[rows]);
+                let run = PointRun::new(isa, &xs[rows.clone()], &ys[rows]);
                 // A parked vehicle leaves a pile of points, which every search would go through whole.
                 if run.bounds == Bounds::at([run.bounds.west, run.bounds.south]) {
                     let earlier = if pile.0 == run.bounds { pile.1 } else { 0 };
@@ -53,7 +55,7 @@ impl<'a> Cloud<'a> {
                 (0, row) => reach = reach.min(offer(row)),
                 (1, leaf) => {
                     let (start, run) = &self.runs[leaf];
-                    let squares = Spots::new(run).squared_chords(from);
+                    let squares = XyzRun::new(run).squared_chords(from);
                     reach = reach.min(rival_chord(nth_least(squares, self.wanted).sqrt()));
                     let near = (*start..).zip(squares).filter(|&(_, square)| square <= reach * reach);
                     queue.extend(near.map(|(row, square)| entry(square.sqrt(), 0, row)));

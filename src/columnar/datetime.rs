@@ -9,14 +9,14 @@ const SECONDS_PER_DAY: i64 = 86_400;
 
 /// A date, perhaps with a time, perhaps with an offset.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Moment {
+pub struct DateTime {
     /// Since 1970; in UTC if there was an offset.
     pub nanos: i128,
     pub has_time: bool,
     pub has_offset: bool,
 }
 
-impl Moment {
+impl DateTime {
     pub const NANOS_PER_DAY: i128 = (SECONDS_PER_DAY * NANOS_PER_SECOND) as i128;
 
     pub fn parse(text: &[u8]) -> Option<Self> {

@@ -15,16 +15,19 @@ const GROUP_ROWS: u64 = 100_000;
 
 /// Covers the United States with `side` by `side` partitions, in the order of the curve.
 pub fn write(root: &Location, side: u32) -> Result<()> {
-    let (layout, writer) = (Layout::new(root.clone()), unique_id());
+    let layout = Layout::new(root.clone());
+    let writer = unique_id();
     layout.private().create_folder()?;
     let mut cells: Vec<_> = (0..side).flat_map(|x| (0..side).map(move |y| (x, y))).collect();
     cells.sort_by_cached_key(|&(x, y)| hilbert::index(x, y));
-    let (width, height) =
-        ((LAND.east - LAND.west) / f64::from(side), (LAND.north - LAND.south) / f64::from(side * GROUPS));
-    let (mut index, span) = (IndexWriter::new(&layout.index(&writer))?, Span(16_000_000, 5_000, u32::MAX));
+    let width = (LAND.east - LAND.west) / f64::from(side);
+    let height = (LAND.north - LAND.south) / f64::from(side * GROUPS);
+    let mut index = IndexWriter::new(&layout.index(&writer))?;
+    let span = Span(16_000_000, 5_000, u32::MAX);
     for (number, (x, y)) in (0..).zip(cells) {
         let group = |strip: u32| {
-            let (west, south) = (LAND.west + f64::from(x) * width, LAND.south + f64::from(y * GROUPS + strip) * height);
+            let west = LAND.west + f64::from(x) * width;
+            let south = LAND.south + f64::from(y * GROUPS + strip) * height;
             let bounds = Bounds::new(west, south, west + width, south + height);
             Group { extent: Extent { bounds, rows: GROUP_ROWS, unlocated: 0 }, table: span }
         };
@@ -43,7 +46,8 @@ pub fn write(root: &Location, side: u32) -> Result<()> {
     let size = |rows| Size { rows, set_by: "invention".into() };
     let sizes =
         Sizes { block: size(1024), row_group: size(GROUP_ROWS), partition: size(GROUP_ROWS * u64::from(GROUPS)) };
-    let (partitions, index_bytes) = (u64::from(side * side), inputs.range().end);
+    let partitions = u64::from(side * side);
+    let index_bytes = inputs.range().end;
     let [longitude, latitude] = ["longitude", "latitude"].map(String::from);
     let schema = Schema::new([&longitude, &latitude].map(|name| Field::new(name, DataType::Float64, true)).to_vec());
     let manifest = Manifest {
@@ -69,8 +73,8 @@ mod tests {
     fn a_small_box_reads_a_small_part_of_a_deep_index() {
         let folder = tempfile::tempdir().unwrap();
         write(&Location::local(folder.path()), 64).unwrap();
-        let (store, near) =
-            (Store::require(&Location::local(folder.path())).unwrap(), Bounds::new(-74.1, 40.2, -73.0, 40.3));
+        let store = Store::require(&Location::local(folder.path())).unwrap();
+        let near = Bounds::new(-74.1, 40.2, -73.0, 40.3);
         let files = |wanted: &(dyn Fn(&Summary) -> bool + Sync)| -> Vec<_> {
             let found = store.partitions(wanted).map(Result::unwrap);
             found.filter(|partition| partition.summary.extent.bounds.intersects(&near)).map(|it| it.file).collect()

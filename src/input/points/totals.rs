@@ -1,6 +1,6 @@
 //! Adds up the pieces of a scan in order, which is what gives a line its number.
 
-use super::columns::Columns;
+use super::columns::UnitedColumns;
 use super::plausibility::Tally;
 use super::probe::PointFile;
 use super::tasks::Message;
@@ -10,7 +10,7 @@ use crate::input::csv::Malformed;
 use crate::storage::{Location, Writer};
 use crate::words::counted;
 
-pub struct Ledger<'a> {
+pub struct RunningTotals<'a> {
     inputs: &'a PointFiles,
     reports: bool,
     file: Option<usize>,
@@ -19,7 +19,7 @@ pub struct Ledger<'a> {
     lines_before: u64,
     file_tally: Tally,
     tally: Tally,
-    columns: Columns,
+    columns: UnitedColumns,
     warnings: Vec<String>,
     pieces: u64,
     repeated_headers: u64,
@@ -28,7 +28,7 @@ pub struct Ledger<'a> {
     first_rejected: Option<Error>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> RunningTotals<'a> {
     pub fn new(inputs: &'a PointFiles, reports: bool) -> Result<Self> {
         let rejects = inputs
             .options
@@ -45,7 +45,7 @@ impl<'a> Ledger<'a> {
             lines_before: 0,
             file_tally: Tally::default(),
             tally: Tally::default(),
-            columns: Columns::default(),
+            columns: UnitedColumns::default(),
             warnings: Vec::new(),
             pieces: 0,
             repeated_headers: 0,
@@ -103,7 +103,8 @@ impl<'a> Ledger<'a> {
     }
 
     fn reject(&mut self, line: &Malformed) -> Result<()> {
-        let (file, lines_before) = (&self.current().location, self.lines_before);
+        let file = &self.current().location;
+        let lines_before = self.lines_before;
         let text = line
             .text
             .as_ref()

@@ -4,7 +4,7 @@ use arrow_array::{RecordBatch, StringArray};
 use arrow_schema::SchemaRef;
 
 use super::json_points::JsonRows;
-use super::probe::Format;
+use super::probe::InputFormat;
 use super::raw::{RawBatch, RawColumn};
 use super::{ReadOptions, detect};
 use crate::columnar;
@@ -22,8 +22,8 @@ use crate::words::quoted;
 const SAMPLE_ROWS: usize = 100;
 const HEAD_BYTES: usize = 32 << 10;
 
-pub struct Glimpse {
-    pub format: Format,
+pub struct FileSample {
+    pub format: InputFormat,
     pub sample: RawBatch,
     pub geo_columns: Vec<GeoColumn>,
 }
@@ -59,7 +59,7 @@ pub fn read_head(mut stream: Stream) -> std::io::Result<(Vec<u8>, bool, Stream)>
     }
 }
 
-pub fn glimpse_binary(reader: Reader, magic: &[u8]) -> Result<Glimpse> {
+pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
     let file = reader.location().clone();
     let sample = |schema: &SchemaRef, first: Option<Result<RecordBatch>>| {
         let mut seen = std::collections::HashSet::new();
@@ -82,7 +82,7 @@ pub fn glimpse_binary(reader: Reader, magic: &[u8]) -> Result<Glimpse> {
         let mut input = IpcInput::open(reader)?;
         let schema = input.schema();
         let geo_columns = GeoColumn::declared(&schema, schema.metadata());
-        return Ok(Glimpse { format: Format::Arrow, sample: sample(&schema, input.next())?, geo_columns });
+        return Ok(FileSample { format: InputFormat::Arrow, sample: sample(&schema, input.next())?, geo_columns });
     }
     let input = ParquetInput::open(reader)?;
     let columns: Vec<_> = (0..input.schema().fields().len()).collect();
@@ -92,15 +92,16 @@ pub fn glimpse_binary(reader: Reader, magic: &[u8]) -> Result<Glimpse> {
         .iter()
         .map(|group| (group.compressed_size() as u64, parquet::decoded_bytes(group)))
         .collect();
-    Ok(Glimpse {
-        format: Format::Parquet { groups },
+    Ok(FileSample {
+        format: InputFormat::Parquet { groups },
         sample: sample(input.schema(), first)?,
         geo_columns: input.geo_columns(),
     })
 }
 
-pub fn glimpse_json(head: &[u8], start: Option<u64>, file: &Location) -> Result<Option<Glimpse>> {
-    let (mut rows, mut crs) = (JsonRows::default(), None);
+pub fn sample_json(head: &[u8], start: Option<u64>, file: &Location) -> Result<Option<FileSample>> {
+    let mut rows = JsonRows::default();
+    let mut crs = None;
     let is_record = |line: &[u8]| {
         let line = line.strip_prefix(&[json::RECORD_SEPARATOR]).unwrap_or(line);
         serde_json::from_str::<Record>(&String::from_utf8_lossy(line)).is_ok_and(|record| !record.is_collection())
@@ -111,18 +112,19 @@ pub fn glimpse_json(head: &[u8], start: Option<u64>, file: &Location) -> Result<
     let is_lines = is_record(first) || (!first.contains(&b'[') && lines.next().is_some_and(is_record));
     let (format, fault) = if is_lines {
         let malformed = rows.push_lines(head);
-        (Format::JsonLines { split_from: start }, malformed.first().map(|line| line.error(file, 0)))
+        (InputFormat::JsonLines { split_from: start }, malformed.first().map(|line| line.error(file, 0)))
     } else {
         let mut push = |record| rows.push(record).map_err(|problem| not_points(file, problem, 1));
-        (Format::JsonDocument, json::read_records(json::stream_parser(head), file, &mut crs, &mut push).err())
+        (InputFormat::JsonDocument, json::read_records(json::stream_parser(head), file, &mut crs, &mut push).err())
     };
-    let (has_geometry, sample) = (rows.has_geometry(), rows.drain());
+    let has_geometry = rows.has_geometry();
+    let sample = rows.drain();
     // The head is cut off anywhere, so a fault only counts if nothing came before it.
     if sample.rows == 0 {
         return fault.map_or(Ok(None), Err);
     }
     let geo_columns = has_geometry.then(|| GeoColumn { crs, ..GeoColumn::plain(sample.columns.len() - 1) });
-    Ok(Some(Glimpse { format, sample, geo_columns: geo_columns.into_iter().collect() }))
+    Ok(Some(FileSample { format, sample, geo_columns: geo_columns.into_iter().collect() }))
 }
 
 pub fn not_points(file: &Location, problem: String, feature: u64) -> Error {
@@ -130,13 +132,13 @@ pub fn not_points(file: &Location, problem: String, feature: u64) -> Error {
         .at(Place::Feature(feature))
 }
 
-pub fn glimpse_csv(
+pub fn sample_csv(
     head: &[u8],
     is_all: bool,
     start: Option<u64>,
     options: &ReadOptions,
     file: &Location,
-) -> Result<Option<Glimpse>> {
+) -> Result<Option<FileSample>> {
     if head.iter().take(200).filter(|&&byte| byte == 0).count() > 3 {
         let remedy = "give CSV, JSON, Parquet or Arrow; if it is UTF-16 text, use --encoding utf-16le";
         return Err(Error::input(file, "it is not text, nor any known format", remedy));
@@ -164,8 +166,8 @@ pub fn glimpse_csv(
     };
     let sample = RawBatch { columns: names.iter().enumerate().map(column).collect(), rows: header.sample.len() };
     let split_from = start.map(|start| start + header.data_offset as u64);
-    Ok(Some(Glimpse {
-        format: Format::Csv { header, names, decimal_mark: b'.', split_from },
+    Ok(Some(FileSample {
+        format: InputFormat::Csv { header, names, decimal_mark: b'.', split_from },
         sample,
         geo_columns: Vec::new(),
     }))

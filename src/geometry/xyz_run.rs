@@ -1,20 +1,20 @@
 //! A run's points in space, and the loops that measure chords from them.
 
-use super::earth::{Segment, Xyz, dot, minus, xyz};
+use super::earth::{Chord, Xyz, dot, minus, xyz};
 use super::kernel::{Level, for_each_isa};
-use super::{Isa, Lanes, RUN, Run};
+use super::{Isa, Lanes, PointRun, RUN};
 
 /// Lanes with no point, or no position, are NaN, and so meet no comparison.
-pub(super) struct Spots {
+pub(super) struct XyzRun {
     axes: [[f64; RUN]; 3],
     isa: Isa,
 }
 
-impl Spots {
-    pub fn new(run: &Run) -> Self {
-        let mut spots = Self { axes: [[f64::NAN; RUN]; 3], isa: run.isa };
-        run.isa.lift(run.xs, run.ys, &mut spots.axes);
-        spots
+impl XyzRun {
+    pub fn new(run: &PointRun) -> Self {
+        let mut points_xyz = Self { axes: [[f64::NAN; RUN]; 3], isa: run.isa };
+        run.isa.lift(run.xs, run.ys, &mut points_xyz.axes);
+        points_xyz
     }
 
     #[inline(always)]
@@ -22,12 +22,12 @@ impl Spots {
         [self.axes[0][lane], self.axes[1][lane], self.axes[2][lane]]
     }
 
-    pub fn foot(&self, segment: &Segment, lane: usize) -> f64 {
+    pub fn foot(&self, segment: &Chord, lane: usize) -> f64 {
         segment.foot(self.at(lane))
     }
 
     /// The points within each of two gaps of the segment.
-    pub fn near(&self, segment: &Segment, gaps: [f64; 2]) -> [Lanes; 2] {
+    pub fn near(&self, segment: &Chord, gaps: [f64; 2]) -> [Lanes; 2] {
         self.isa.near(self, segment, gaps.map(|gap| gap * gap.abs()))
     }
 
@@ -45,10 +45,11 @@ for_each_isa! {
 }
 
 for_each_isa! {
-    fn near(spots: &Spots, segment: &Segment, squares: [f64; 2]) -> [Lanes; 2] {
-        let (mut first, mut second) = (0, 0);
+    fn near(points_xyz: &XyzRun, segment: &Chord, squares: [f64; 2]) -> [Lanes; 2] {
+        let mut first = 0;
+        let mut second = 0;
         for lane in 0..RUN {
-            let square = segment.squared_gap(spots.at(lane));
+            let square = segment.squared_gap(points_xyz.at(lane));
             first |= Lanes::from(square <= squares[0]) << lane;
             second |= Lanes::from(square <= squares[1]) << lane;
         }
@@ -57,10 +58,10 @@ for_each_isa! {
 }
 
 for_each_isa! {
-    fn squared_chords(spots: &Spots, from: Xyz) -> [f64; RUN] {
+    fn squared_chords(points_xyz: &XyzRun, from: Xyz) -> [f64; RUN] {
         let mut squares = [0.0; RUN];
         for (lane, square) in squares.iter_mut().enumerate() {
-            let chord = minus(spots.at(lane), from);
+            let chord = minus(points_xyz.at(lane), from);
             *square = dot(chord, chord);
         }
         squares

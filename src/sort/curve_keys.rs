@@ -13,7 +13,7 @@ use crate::curve::Sort;
 use crate::error::{OrEncoding, Result};
 
 /// In a schema's metadata: the sort, and the places of the two columns that give the keys.
-const RECIPE: &str = "keys";
+const KEY_SOURCE: &str = "keys";
 
 /// The rows with their keys along a curve. `positions` must be those of the columns named in `position`.
 pub fn with_curve_keys(
@@ -27,7 +27,7 @@ pub fn with_curve_keys(
         rows.schema_ref().column_with_name(name).filter(|(_, field)| *field.data_type() == DataType::Float64)
     });
     if let (Sort::Hilbert | Sort::Geohash | Sort::None, [Some((x, _)), Some((y, _))]) = (sort, doubles) {
-        keyed.schema_metadata_mut().insert(RECIPE.into(), serde_json::to_string(&(sort, x, y)).encoding()?);
+        keyed.schema_metadata_mut().insert(KEY_SOURCE.into(), serde_json::to_string(&(sort, x, y)).encoding()?);
         debug_assert!(restore(super::without_keys(&keyed)?.0)?.columns().last() == keyed.columns().last());
     }
     Ok(keyed)
@@ -35,21 +35,27 @@ pub fn with_curve_keys(
 
 /// Whether its frames are spilled without their keys.
 pub fn gives_keys(batch: &RecordBatch) -> bool {
-    batch.schema_ref().metadata().contains_key(RECIPE)
+    batch.schema_ref().metadata().contains_key(KEY_SOURCE)
 }
 
 /// The sort, and the places of the coordinates.
-fn recipe(batch: &RecordBatch) -> Result<Option<(Sort, usize, usize)>> {
-    batch.schema_ref().metadata().get(RECIPE).map(|recipe| serde_json::from_str(recipe)).transpose().encoding()
+fn key_source(batch: &RecordBatch) -> Result<Option<(Sort, usize, usize)>> {
+    batch
+        .schema_ref()
+        .metadata()
+        .get(KEY_SOURCE)
+        .map(|key_source| serde_json::from_str(key_source))
+        .transpose()
+        .encoding()
 }
 
 /// A frame as it is written.
 pub fn shrink(frame: &RecordBatch) -> Result<RecordBatch> {
-    recipe(frame)?.map_or_else(|| Ok(frame.clone()), |(_, x, y)| with_changed(frame, [x, y], packing::pack))
+    key_source(frame)?.map_or_else(|| Ok(frame.clone()), |(_, x, y)| with_changed(frame, [x, y], packing::pack))
 }
 
 pub fn restore(frame: RecordBatch) -> Result<RecordBatch> {
-    let Some((sort, x, y)) = recipe(&frame)? else { return Ok(frame) };
+    let Some((sort, x, y)) = key_source(&frame)? else { return Ok(frame) };
     let frame = with_changed(&frame, [x, y], packing::unpack)?;
     let positions = Positions::new(frame.column(x), frame.column(y))?;
     with_keys(&frame, Arc::new(UInt64Array::from(sort.keys(&positions.xs, &positions.ys))))

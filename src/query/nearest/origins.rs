@@ -8,7 +8,7 @@ use crate::geometry::earth::{self, Ball, Xyz};
 use crate::geometry::{Bounds, Patch, Point};
 use crate::store::Partition;
 
-/// Seekers under one leaf of the tree, and nodes under one node.
+/// Origins under one leaf of the tree, and nodes under one node.
 const FAN_OUT: usize = 8;
 
 /// A partition with the place of its set, which with its name gives the order of its rows in the input.
@@ -70,18 +70,18 @@ impl Best {
     }
 }
 
-pub struct Seeker {
+pub struct Origin {
     /// Its place in the chunk.
     pub place: usize,
     pub point: Point,
-    pub spot: Xyz,
+    pub xyz: Xyz,
     best: Mutex<Best>,
 }
 
-impl Seeker {
+impl Origin {
     pub fn new(place: usize, point: Point, wanted: usize, reach: f64) -> Self {
         let best = Mutex::new(Best { neighbours: BinaryHeap::with_capacity(wanted), reach });
-        Self { place, point, spot: earth::xyz(point), best }
+        Self { place, point, xyz: earth::xyz(point), best }
     }
 
     pub fn best(&self) -> MutexGuard<'_, Best> {
@@ -89,26 +89,26 @@ impl Seeker {
     }
 }
 
-/// Seekers in curve order, in a tree that finds those who need a box during one round.
+/// Origins in curve order, in a tree that finds those who need a box during one round.
 pub struct Round<'a> {
-    seekers: &'a [&'a Seeker],
+    origins: &'a [&'a Origin],
     /// Row groups with a greater gap must wait for a later round.
     horizon: f64,
-    /// Each ball holds all that its seekers could reach when the round began. The leaves come first.
+    /// Each ball holds all that its origins could reach when the round began. The leaves come first.
     levels: Vec<Vec<Ball>>,
 }
 
 impl<'a> Round<'a> {
-    pub fn new(seekers: &'a [&'a Seeker], horizon: f64) -> Self {
+    pub fn new(origins: &'a [&'a Origin], horizon: f64) -> Self {
         let mut nodes: Vec<_> =
-            seekers.iter().map(|one| (Bounds::at(one.point), one.best().reach.min(horizon))).collect();
+            origins.iter().map(|one| (Bounds::at(one.point), one.best().reach.min(horizon))).collect();
         let mut levels = Vec::new();
         while nodes.len() > 1 {
             let unite = |all: (Bounds, f64), &(bounds, reach): &(Bounds, f64)| (all.0.union(bounds), all.1.max(reach));
             nodes = nodes.chunks(FAN_OUT).map(|nodes| nodes.iter().fold((Bounds::EMPTY, 0.0), unite)).collect();
             levels.push(nodes.iter().map(|(bounds, reach)| Ball::around(bounds).grown(*reach)).collect());
         }
-        Self { seekers, horizon, levels }
+        Self { origins, horizon, levels }
     }
 
     /// Whether a box, or anything in it, may be needed in this round.
@@ -116,10 +116,10 @@ impl<'a> Round<'a> {
         !self.all_near(patch, self.levels.len(), 0, &mut |_, _| false)
     }
 
-    /// Calls `visit` with each seeker that needs a row group, and its gap, while it returns true.
+    /// Calls `visit` with each origin that needs a row group, and its gap, while it returns true.
     /// Those with a gap up to `served` have had their turn.
-    pub fn all_in_need(&self, patch: &Patch, served: f64, mut visit: impl FnMut(&'a Seeker, f64) -> bool) -> bool {
-        self.all_near(patch, self.levels.len(), 0, &mut |seeker, gap| gap <= served || visit(seeker, gap))
+    pub fn all_in_need(&self, patch: &Patch, served: f64, mut visit: impl FnMut(&'a Origin, f64) -> bool) -> bool {
+        self.all_near(patch, self.levels.len(), 0, &mut |origin, gap| gap <= served || visit(origin, gap))
     }
 
     fn all_near(
@@ -127,12 +127,12 @@ impl<'a> Round<'a> {
         patch: &Patch,
         level: usize,
         place: usize,
-        visit: &mut impl FnMut(&'a Seeker, f64) -> bool,
+        visit: &mut impl FnMut(&'a Origin, f64) -> bool,
     ) -> bool {
         let Some(below) = level.checked_sub(1) else {
-            let Some(seeker) = self.seekers.get(place) else { return true };
-            let gap = patch.gap(seeker.spot);
-            return gap > self.horizon || gap > seeker.best().reach || visit(seeker, gap);
+            let Some(origin) = self.origins.get(place) else { return true };
+            let gap = patch.gap(origin.xyz);
+            return gap > self.horizon || gap > origin.best().reach || visit(origin, gap);
         };
         self.levels[below].get(place).is_none_or(|ball| patch.gap(ball.centre) > ball.radius)
             || (place * FAN_OUT..).take(FAN_OUT).all(|child| self.all_near(patch, below, child, visit))
