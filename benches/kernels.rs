@@ -7,7 +7,7 @@ use std::fmt::Write;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use geo::Contains;
 use geo::indexed::IntervalTreeMultiPolygon;
-use pointsieve::internal::kernels;
+use pointsieve::kernels;
 use pointsieve::{BBox, QueryOptions, Region, Runtime, Sort};
 
 const POINTS: usize = 1 << 20;

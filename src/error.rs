@@ -3,10 +3,13 @@
 use std::fmt::{self, Display};
 use std::io;
 
+use crate::setting::Setting;
+
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure. Its text names the file, the place in it and the remedy.
+/// A failure. Its text names the file, the place in it and the remedy; [`Error::kind`] and
+/// [`Error::settings`] give the cause and the remedy to a program.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -17,6 +20,8 @@ pub enum Error {
     #[error("{file}{}: {problem}; {remedy}", place.map(|place| format!(", {place}")).unwrap_or_default())]
     #[non_exhaustive]
     Input {
+        /// The cause.
+        kind: ErrorKind,
         /// The file, as the user named it.
         file: String,
         /// Where in the file, if the fault has one place.
@@ -30,6 +35,8 @@ pub enum Error {
     #[error("{location}: {problem}; {remedy}")]
     #[non_exhaustive]
     Store {
+        /// The cause.
+        kind: ErrorKind,
         /// The store, or the file in it.
         location: String,
         /// What is wrong.
@@ -62,6 +69,49 @@ pub enum Error {
     Interrupted,
 }
 
+/// The cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The options contradict each other or make no sense.
+    InvalidOptions,
+    /// There is no such file, folder, layer or store.
+    NotFound,
+    /// Something is in the way of what is to be written.
+    AlreadyExists,
+    /// A user's file is not in the format that it should have.
+    Malformed,
+    /// A text is in another encoding than it was read in.
+    TextEncoding,
+    /// There is no column of that name.
+    UnknownColumn,
+    /// No columns were found for the position, or several.
+    NoPosition,
+    /// Coordinates are out of range or swapped, or their reference system is unknown.
+    Coordinates,
+    /// A value or a column does not fit a type.
+    TypeMismatch,
+    /// Credentials are missing or refused, or permission is denied.
+    Access,
+    /// The store's first build has not ended.
+    Unfinished,
+    /// A file of the store is missing, or is not what its index records.
+    Damaged,
+    /// A finished set is in no manifest. A [`verify`](crate::verify) can adopt it.
+    LostManifest,
+    /// The store is in a format that only a later release reads.
+    NewerFormat,
+    /// Another writer got in between, or the store does not go with this input or these options.
+    Conflict,
+    /// The disk or object store failed in another way.
+    Storage,
+    /// The job was stopped, by its interrupt or by the reader of its results.
+    Stopped,
+    /// None of these.
+    Other,
+}
+
 /// A place in a user's file. All are counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
@@ -82,16 +132,61 @@ impl Display for Place {
 }
 
 impl Error {
+    /// The cause.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Usage(_) => ErrorKind::InvalidOptions,
+            Self::Input { kind, .. } | Self::Store { kind, .. } => *kind,
+            Self::Io { source, .. } => match source.kind() {
+                io::ErrorKind::NotFound => ErrorKind::NotFound,
+                io::ErrorKind::PermissionDenied => ErrorKind::Access,
+                _ => ErrorKind::Storage,
+            },
+            Self::Closed | Self::Interrupted => ErrorKind::Stopped,
+            Self::Encoding(_) | Self::Cluster(_) => ErrorKind::Other,
+        }
+    }
+
+    /// The options that the remedy names.
+    pub fn settings(&self) -> Vec<Setting> {
+        let remedy = match self {
+            Self::Usage(remedy) | Self::Input { remedy, .. } | Self::Store { remedy, .. } => remedy,
+            Self::Io { source, .. } => io_remedy(source),
+            _ => "",
+        };
+        let mut settings = Vec::new();
+        Setting::respell(remedy, |setting| {
+            settings.push(setting);
+            String::new()
+        });
+        settings
+    }
+
     pub(crate) fn usage(message: impl Display) -> Self {
         Self::Usage(message.to_string())
     }
 
+    /// Its kind is `Malformed`, unless [`Error::because`] gives another.
     pub(crate) fn input(file: impl Display, problem: impl Display, remedy: impl Display) -> Self {
-        Self::Input { file: file.to_string(), place: None, problem: problem.to_string(), remedy: remedy.to_string() }
+        let kind = ErrorKind::Malformed;
+        Self::Input {
+            kind,
+            file: file.to_string(),
+            place: None,
+            problem: problem.to_string(),
+            remedy: remedy.to_string(),
+        }
     }
 
-    pub(crate) fn store(location: impl Display, problem: impl Display, remedy: impl Display) -> Self {
-        Self::Store { location: location.to_string(), problem: problem.to_string(), remedy: remedy.to_string() }
+    pub(crate) fn store(kind: ErrorKind, at: impl Display, problem: impl Display, remedy: impl Display) -> Self {
+        Self::Store { kind, location: at.to_string(), problem: problem.to_string(), remedy: remedy.to_string() }
+    }
+
+    pub(crate) fn because(mut self, cause: ErrorKind) -> Self {
+        if let Self::Input { kind, .. } = &mut self {
+            *kind = cause;
+        }
+        self
     }
 
     /// Keeps an `Error` that had to travel through `Read` or `Write` as it was.
@@ -143,6 +238,11 @@ impl Error {
     }
 }
 
+/// Fails with the first message whose condition holds.
+pub(crate) fn refuse_any(wrongs: &[(bool, &str)]) -> Result<()> {
+    wrongs.iter().find(|(is_wrong, _)| *is_wrong).map_or(Ok(()), |(_, message)| Err(Error::usage(message)))
+}
+
 pub(crate) type BoxedError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Turns a library's error into ours without making that library's types part of our interface.
@@ -163,7 +263,7 @@ fn io_remedy(error: &io::Error) -> &'static str {
         _ if error.get_ref().is_some() => "",
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => "; check its permissions",
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
-            "; free some space, or point --temp-dir or -o at a larger disk"
+            "; free some space, or point ‹temp_dir› or ‹output› at a larger disk"
         }
         _ => "",
     }

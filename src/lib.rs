@@ -1,30 +1,37 @@
 //! Sort billions of points once, then pull out those inside any polygons, exactly and fast.
 //!
-//! [`build`] sorts files of points into a store: a folder of Parquet files with an index of boxes.
-//! A [`Query`] reads only the pages of it that its polygons touch.
+//! [`build`] sorts files of points into a store: a folder of Parquet files with an index of boxes. Open the [`Store`]
+//! once and read the [`Areas`] once; any number of threads may then ask, and each [`Query`] reads only the pages that
+//! its polygons touch.
 //!
 //! ```
-//! use pointsieve::{BuildOptions, Polygons, Query, QueryOptions, Region, Runtime, WriteOptions};
+//! use pointsieve::{Areas, BuildOptions, Polygons, QueryOptions, Runtime, Store};
 //!
 //! # fn main() -> pointsieve::Result<()> {
 //! # let folder = tempfile::tempdir().unwrap();
-//! # let (store, result) = (folder.path().join("store"), folder.path().join("result.parquet"));
+//! # let path = folder.path().join("store");
 //! let runtime = Runtime::default();
-//! pointsieve::build(&["data/pings.csv"], &store, &BuildOptions::default(), &runtime)?;
+//! pointsieve::build(&["data/pings.csv"], &path, &BuildOptions::default(), &runtime)?;
+//! let store = Store::open(&path, &runtime)?;
 //!
-//! let mut zones = Polygons::new("data/zones.geojson");
-//! zones.id = Some("zone".into());
-//! let query = Query::new(&[&store], &QueryOptions::new(Region::Polygons(zones)), &runtime)?;
-//! let counts = query.count()?;
+//! let mut polygons = Polygons::new("data/zones.geojson");
+//! polygons.id = Some("zone".into());
+//! let zones = Areas::read(&polygons, &runtime)?;
 //!
-//! let mut output = WriteOptions::default();
-//! output.path = Some(result);
-//! assert_eq!(query.write(&output)?.rows, counts.by_id.iter().map(|(_, rows)| rows).sum::<u64>());
+//! let mut options = QueryOptions::default();
+//! options.conditions.push("speed > 10".into());
+//! let query = store.query(&zones, &options)?;
+//! let mut rows = 0;
+//! for batch in query.batches() {
+//!     rows += batch?.num_rows() as u64;
+//! }
+//! assert_eq!(rows, query.count()?.summary.rows);
 //! # Ok(())
 //! # }
 //! ```
 
-// Each module uses only those above it.
+// Each module uses only those in the paragraphs above it, which tests/it/structure.rs checks.
+mod setting;
 mod words;
 
 mod error;
@@ -39,30 +46,54 @@ mod storage;
 
 mod columnar;
 
+mod expr;
+
 mod input;
+
 mod sort;
 
 mod store;
 
-mod build;
-mod query;
+mod areas;
+
+mod scan;
+
+mod ops;
 
 mod output;
+
+mod build;
+mod map;
+mod nearest;
+mod query;
+mod tiles;
 
 mod bench;
 
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "benchmarks")]
 #[doc(hidden)]
-pub mod internal;
+pub mod kernels;
 
-pub use build::{BuildOptions, BuildSummary, CompactOptions, CompactSummary, build, compact};
+pub use areas::{Areas, Polygons, Region};
+pub use bench::{BenchOptions, BenchReport, bench};
+pub use build::{
+    BuildOptions, BuildSummary, CompactOptions, CompactSummary, VerifyOptions, build, compact, run_task, verify,
+};
+pub use columnar::is_decoding;
 pub use curve::Sort;
-pub use error::{Error, Place, Result};
+pub use error::{Error, ErrorKind, Place, Result};
 pub use geometry::{BBox, Distance};
-pub use input::{ColumnType, ReadOptions};
-pub use output::{Format, TilesOptions, TilesSummary, WriteOptions, nearest, tiles};
-pub use query::nearest::{NearestOptions, NearestSummary};
-pub use query::{Counts, Polygons, Query, QueryOptions, QuerySummary, Region, Unmatched};
-pub use runtime::{Interrupt, Observer, Runtime, S3Options, Unit};
-pub use store::{Damage, Store, StoreInfo, VacuumOptions, VacuumSummary, Verdict, vacuum};
+pub use input::{ColumnType, ReadOptions, TempTable};
+pub use map::{MapOptions, MapSummary, map};
+pub use nearest::{Nearest, NearestOptions, NearestSummary, nearest};
+pub use ops::Batches;
+pub use output::{Format, WriteOptions};
+pub use query::{Counts, Query, QueryOptions};
+pub use runtime::{Cluster, Interrupt, Observer, Runtime, S3Options, Unit};
+pub use scan::{Explanation, QuerySummary, Unmatched};
+pub use setting::Setting;
+pub use store::{Damage, Store, StoreDescription, StoreInfo, VacuumOptions, VacuumSummary, Verdict, vacuum};
+pub use tiles::{TilesOptions, TilesSummary, tiles};
+pub use {arrow_array, arrow_schema};

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use tempfile::TempDir;
+
 use crate::error::{Error, Result};
 
 /// Below this, the program itself outweighs its budget.
@@ -49,7 +51,7 @@ pub struct S3Options {
 
 /// A flag that stops a job from any thread. Clones share it.
 #[derive(Clone, Debug, Default)]
-pub struct Interrupt(Arc<AtomicBool>);
+pub struct Interrupt(Arc<AtomicBool>, Option<Arc<Interrupt>>);
 
 impl Interrupt {
     /// The job soon fails with [`Error::Interrupted`]. A build keeps its finished work for the next run.
@@ -57,12 +59,19 @@ impl Interrupt {
         self.0.store(true, Relaxed);
     }
 
-    pub(crate) fn lower(&self) {
+    /// Lets what was interrupted be run again.
+    pub fn lower(&self) {
         self.0.store(false, Relaxed);
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
-        if self.0.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    /// Fails if it is raised.
+    pub fn check(&self) -> Result<()> {
+        if self.0.load(Relaxed) { Err(Error::Interrupted) } else { self.1.iter().try_for_each(|outer| outer.check()) }
+    }
+
+    /// A flag for one part of the job, which this one raises too.
+    pub(crate) fn inner(&self) -> Self {
+        Self(Arc::default(), Some(Arc::new(self.clone())))
     }
 }
 
@@ -70,7 +79,7 @@ impl Interrupt {
 pub trait Cluster: Send + Sync {
     /// How many tasks run at once.
     fn slots(&self) -> usize;
-    /// Has each task given to `run_task` at least once, and returns when all have ended.
+    /// Has each task given to [`run_task`](crate::run_task) at least once, and returns when all have ended.
     fn run(&self, tasks: Vec<String>) -> Result<()>;
 }
 
@@ -93,12 +102,44 @@ impl Default for Runtime {
 }
 
 impl Runtime {
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Has builds and compactions run on a cluster, with `memory` for each task.
+    pub fn on_cluster(self, cluster: Arc<dyn Cluster>) -> Self {
+        // The client only waits on storage, so its threads need no cores.
+        const CLIENT_THREADS: usize = 8;
+        let threads = if self.memory >= LEAST_MEMORY_PER_THREAD { CLIENT_THREADS } else { 1 };
+        Self { threads, memory: self.memory * threads as u64, cluster: Some(cluster), ..self }
+    }
+
+    /// For work whose progress and warnings the user has no use for.
+    pub(crate) fn silenced(&self) -> Self {
+        Self { observer: Arc::new(Silence), ..self.clone() }
+    }
+
+    /// For work inside a task, which is to keep to the task's thread also on an object store.
+    pub(crate) fn serial(&self) -> Self {
+        Self { threads: 1, memory: self.memory.min(LEAST_MEMORY_PER_THREAD), ..self.silenced() }
+    }
+
+    /// Where temporary files go; with `must_be_local`, on this machine even if spills go to S3.
+    pub(crate) fn temp_folder(&self, must_be_local: bool) -> PathBuf {
+        let will_do = |folder: &PathBuf| !(must_be_local && folder.to_string_lossy().contains("://"));
+        self.temp_dir.clone().filter(will_do).unwrap_or_else(std::env::temp_dir)
+    }
+
+    /// A new folder on this machine, which goes when it is dropped.
+    pub(crate) fn scratch_folder(&self) -> Result<TempDir> {
+        let parent = self.temp_folder(true);
+        let folder = std::fs::create_dir_all(&parent).and_then(|()| TempDir::with_prefix_in("pointsieve-", &parent));
+        folder.map_err(|error| Error::io("write in", parent.display(), error))
+    }
+
+    /// Fails if the threads or the memory are out of range.
+    pub fn check(&self) -> Result<()> {
         if !(1..=MOST_THREADS).contains(&self.threads) {
-            return Err(Error::usage(format!("--threads must be from 1 to {MOST_THREADS}")));
+            return Err(Error::usage(format!("‹threads› must be from 1 to {MOST_THREADS}")));
         }
         if self.memory < LEAST_MEMORY {
-            return Err(Error::usage("--memory must be at least 1MiB; give it with a unit, as in 512MiB or 4GiB"));
+            return Err(Error::usage("‹memory› must be at least 1MiB; give it with a unit, as in 512MiB or 4GiB"));
         }
         Ok(())
     }
@@ -118,7 +159,7 @@ impl Runtime {
     }
 }
 
-/// Hears how a job is going. It is called from many threads.
+/// Hears how a job is going. It is called from many threads. Messages may name [settings](crate::Setting).
 pub trait Observer: Send + Sync {
     /// A stage begins, with `total` units of work if that is known.
     fn stage(&self, _name: &str, _total: Option<u64>, _unit: Unit) {}
@@ -142,6 +183,6 @@ pub enum Unit {
     Queries,
 }
 
-pub(crate) struct Silence;
+struct Silence;
 
 impl Observer for Silence {}

@@ -35,12 +35,13 @@ pub fn listed(items: impl IntoIterator<Item: Display>) -> String {
     }
 }
 
-/// A user's text in quotes, shortened, with nothing in it that a terminal would act on.
+/// A user's text in quotes, shortened, with nothing in it that a terminal would act on, or that passes for a setting.
 pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(60) {
+    let quoted = match text.char_indices().nth(60) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),
-    }
+    };
+    quoted.replace('‹', "\\u{2039}")
 }
 
 #[cfg(test)]

@@ -4,12 +4,14 @@
 >>> store.query("zones.geojson", id="zone").to_pandas()
 """
 
+from ._areas import Areas
 from ._errors import InputError, PointsieveError, PointsieveWarning, StorageError, StoreError, UsageError
 from ._native import __version__
 from ._result import Result
-from ._store import Store, build, open
+from ._store import Store, build, open, verify
 
 __all__ = [
+    "Areas",
     "InputError",
     "PointsieveError",
     "PointsieveWarning",
@@ -21,4 +23,5 @@ __all__ = [
     "__version__",
     "build",
     "open",
+    "verify",
 ]

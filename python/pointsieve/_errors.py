@@ -1,15 +1,23 @@
-"""The exceptions. Their messages are those of the command."""
+"""The exceptions. Their messages are the command's, with keywords in place of its flags."""
 
 import sys
 import warnings
+from collections.abc import Sequence
 
 
 class PointsieveError(Exception):
     """Any failure of pointsieve."""
 
+    #: The cause, such as ``"unknown_column"``.
+    kind: str = "other"
+    #: The keywords that the remedy names, such as ``"header=False"``.
+    settings: Sequence[str] = ()
+
 
 class UsageError(PointsieveError, ValueError):
     """The options contradict each other or make no sense."""
+
+    kind = "invalid_options"
 
 
 class InputError(PointsieveError, ValueError):

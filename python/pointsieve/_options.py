@@ -41,16 +41,23 @@ class Building(Reading, total=False):
     geometry: bool
 
 
-class Selecting(Running, total=False):
+class Choosing(TypedDict, total=False):
     only: str | Iterable[object] | None
     polygons_where: Names
     polygon_columns: Names
     layer: str | None
     polygons_crs: object
     encoding: str | None
+    within: str | None
+
+
+class Preparing(Choosing, Running, total=False):
+    pass
+
+
+class Selecting(Preparing, total=False):
     bbox: Box
     unlocated: bool
-    within: str | None
     first: bool
     keep_unmatched: bool
     invert: bool

@@ -69,6 +69,4 @@ def points(given: Any) -> object:
 
 
 def polygons(given: Any) -> object:
-    if given is None:
-        return None
     return os.path.expanduser(given) if _is_path(given) else _table(given, "polygons")

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, Unpack, overload
 
 from . import _native, _sources
+from ._areas import Areas, prepare
 from ._options import Building, Names, Path, Querying, Running, Searching, Selecting
 from ._result import Result
 
@@ -13,7 +15,7 @@ from ._result import Result
 class Store:
     """A store on a disk or S3, from :func:`build` or :func:`open`.
 
-    Each call sees its latest version. It holds only a location and options, so it can be pickled.
+    Each call sees its latest version, and it keeps the index for as long as that is the same. It can be pickled.
     """
 
     def __init__(self, path: Path, options: Mapping[str, object], stats: dict[str, Any] | None = None) -> None:
@@ -29,17 +31,26 @@ class Store:
     def __fspath__(self) -> str:
         return self.path
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_open"}
+
+    @cached_property
+    def _open(self) -> _native.OpenStore:
+        return _native.OpenStore(self.path)
+
     def _tend(self, command: str, **options: object) -> Any:
         return json.loads(_native.tend(command, self.path, self._options | options))
 
     def query(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Querying]) -> Result:
-        """The points in ``polygons``: a path, a GeoDataFrame or GeoSeries, or Shapely geometries.
+        """The points in ``polygons``: :class:`Areas`, a path, a GeoDataFrame or GeoSeries, or Shapely geometries.
 
         With ``id``, a column of the polygons, there is a row for each point and id that holds it.
         Shapely geometries are in longitude and latitude, and ``id="index"`` numbers them.
         """
         return Result(self._ask(polygons, id, options, count=False))
 
+    @overload
+    def count(self, polygons: Areas, *, id: None = None, by: None = None, **options: Unpack[Selecting]) -> Any: ...
     @overload
     def count(
         self, polygons: object = None, *, id: None = None, by: None = None, **options: Unpack[Selecting]
@@ -53,16 +64,16 @@ class Store:
     ) -> int | Result:
         """How many rows :meth:`query` has: an ``int``, or with ``id`` or ``by`` a :class:`Result` of counts."""
         counts = Result(self._ask(polygons, id, {"by": by, **options}, count=True))
+        id = polygons._id if isinstance(polygons, Areas) else id
         return counts if id is not None or by is not None else int(counts.stats["rows"])
 
     def _ask(self, polygons: object, id: str | None, options: Mapping[str, object], count: bool) -> _native.Answer:
-        return _native.Answer.query(
-            self.path, _sources.polygons(polygons), {**self._options, "id": id, **options}, count
-        )
+        areas, options = prepare(polygons, id, {**self._options, **options})
+        return _native.Answer.query(self._open, areas._native if areas else None, options, count)
 
     def nearest(self, points: object, *, k: int = 1, **options: Unpack[Searching]) -> Result:
         """For each of ``points``, given as to :func:`build`, its ``k`` nearest, with ``rank`` and ``distance_m``."""
-        return Result(_native.Answer.nearest(self.path, _sources.points(points), {**self._options, "k": k, **options}))
+        return Result(_native.Answer.nearest(self._open, _sources.points(points), {**self._options, "k": k, **options}))
 
     def info(self) -> dict[str, Any]:
         """Its rows, partitions, size, sort and columns."""
@@ -72,9 +83,12 @@ class Store:
         """Its Parquet files, which together hold each row once."""
         return list(self._tend("files"))
 
-    def verify(self) -> dict[str, Any]:
-        """Checks every file. ``ok`` says whether all are sound, and ``damaged`` names the others."""
-        return dict(self._tend("verify"))
+    def verify(self, *, repair: bool = False) -> dict[str, Any]:
+        """Checks every file. ``ok`` says whether all are sound, and ``damaged`` names the others.
+
+        With ``repair``, it adopts the finished sets whose manifests are lost.
+        """
+        return dict(self._tend("verify", repair=repair))
 
     def compact(self, *, full: bool = False) -> dict[str, Any]:
         """Merges the small sets that appends have made, or with ``full`` all."""
@@ -98,3 +112,8 @@ def open(path: Path, **options: Unpack[Running]) -> Store:
     """Opens a store. The options hold for every call on it."""
     _native.tend("info", _sources.location(path), options)
     return Store(path, options)
+
+
+def verify(path: Path, *, repair: bool = False, **options: Unpack[Running]) -> dict[str, Any]:
+    """As :meth:`Store.verify`, also for a store that is too damaged to be opened."""
+    return dict(json.loads(_native.tend("verify", _sources.location(path), {"repair": repair, **options})))

@@ -1,11 +1,9 @@
 """Builds, compactions and queries on a Dask cluster whose workers share S3 or a disk."""
 
 import json
-import tempfile
 import threading
 import uuid
 from collections.abc import Iterator, Mapping
-from pathlib import Path as LocalPath
 from typing import Any, Unpack
 
 import dask
@@ -13,6 +11,7 @@ import dask.dataframe
 import distributed
 
 from . import _frames, _native, _sources
+from ._areas import prepare
 from ._options import Building, Path, Querying, Running
 from ._result import Result
 from ._store import Store
@@ -56,17 +55,13 @@ def query(
 
     The polygons and the index are read here and now. The points are read by the workers.
     """
-    # Iterators can be gone through only once, and these are read again on each worker.
-    listed = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
-    keywords, path = {"id": id, **_options_of(store, listed)}, _sources.location(store)
-    answer = _native.Answer.query(path, _sources.polygons(polygons), keywords)
-    version, features, shares = answer.shares()
+    areas, keywords = prepare(polygons, id, _options_of(store, options))
+    opened = store._open if isinstance(store, Store) else _native.OpenStore(_sources.location(store))
+    answer = _native.Answer.query(opened, areas._native if areas else None, keywords, False)
     token = uuid.uuid4().hex
-    shared = dask.delayed(
-        _Query(path, version, features, keywords), name=f"pointsieve-polygons-{token}", traverse=False
-    )
-    read = dask.delayed(_read_share, name=f"pointsieve-read-{token}")
-    parts = [read(shared, share, dask_key_name=f"pointsieve-query-{token}-{n}") for n, share in enumerate(shares)]
+    shared = dask.delayed(_Query(areas.__reduce__() if areas else None, keywords), name=f"pointsieve-polygons-{token}", traverse=False)
+    read = dask.delayed(_read_shard, name=f"pointsieve-read-{token}")
+    parts = [read(shared, shard, dask_key_name=f"pointsieve-query-{token}-{n}") for n, shard in enumerate(answer.shards())]
     meta = _frames.by_schema_alone(Result(answer).schema.empty_table())
     # Dask would otherwise change the type of text.
     with dask.config.set({"dataframe.convert-string": False}):
@@ -131,34 +126,28 @@ class _Cluster:
 
 
 class _Query:
-    """One value in the graph, which Dask sends to each worker once. It prepares the polygons there."""
+    """One value in the graph, which Dask sends to each worker once. It prepares the polygons there, and only there."""
 
     _preparing = threading.Lock()
 
-    def __init__(self, store: str, version: str, features: bytes | None, options: Mapping[str, object]) -> None:
-        # The features have been chosen and reprojected already.
-        spent = ("only", "polygons_where", "layer", "polygons_crs")
-        self.plan = (store, version, features, {name: value for name, value in options.items() if name not in spent})
-        self.answer: _native.Answer | None = None
+    def __init__(self, pickled_areas: tuple[Any, ...] | None, options: Mapping[str, object]) -> None:
+        self.pickled_areas, self.options = pickled_areas, options
+        self.areas: _native.Areas | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (_Query, self.plan)
+        return (_Query, (self.pickled_areas, self.options))
 
     def __sizeof__(self) -> int:
-        return len(self.plan[2] or b"")
+        return int(self.pickled_areas[1][0].nbytes) if self.pickled_areas else 0
 
-    def prepared(self) -> _native.Answer:
-        store, version, features, options = self.plan
+    def prepared(self) -> _native.Areas | None:
         with self._preparing:
-            if self.answer is None:
-                with tempfile.TemporaryDirectory() as folder:
-                    file = LocalPath(folder, "polygons")
-                    file.write_bytes(features or b"")
-                    self.answer = _native.Answer.query(
-                        store, features and file, {"threads": 1, **options}, False, version
-                    )
-            return self.answer
+            if self.areas is None and self.pickled_areas:
+                restore, arguments = self.pickled_areas
+                self.areas = restore(*arguments)._native
+            return self.areas
 
 
-def _read_share(query: _Query, share: str) -> Any:
-    return _frames.by_schema_alone(Result(query.prepared().share(share)).to_arrow())
+def _read_shard(query: _Query, shard: str) -> Any:
+    answer = _native.Answer.query(shard, query.prepared(), {"threads": 1, "_quiet": True, **query.options}, False)
+    return _frames.by_schema_alone(Result(answer).to_arrow())

@@ -2,159 +2,189 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{ArrowError, SchemaRef};
-use pointsieve::internal::{Question, Shares};
-use pointsieve::{Error, Result};
+use pointsieve::{Batches, NearestOptions, Query, Result, Store};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
-use serde_json::Value;
 
-use crate::job::Job;
+use crate::areas::Areas;
+use crate::job::{Job, json};
 use crate::keywords::Keywords;
 use crate::options;
 use crate::source::Source;
+use crate::store::OpenStore;
 
 pub const STREAM: &std::ffi::CStr = c"arrow_array_stream";
-/// How far the engine may be ahead of whoever reads a stream.
-const BATCHES_AHEAD: usize = 2;
+
+type Rows = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 #[pyclass(frozen)]
-pub struct Answer(Arc<Prepared>);
-
-struct Prepared {
+pub struct Answer {
     question: Question,
     job: Job,
     /// With no geometry.
     schema: SchemaRef,
-    preparation: Duration,
     /// Of the last run that came to its end.
-    summary: Mutex<Option<String>>,
+    summary: Arc<Mutex<Option<String>>>,
 }
 
-impl Prepared {
-    /// The time in between, while the result lay unused, is left out of the summary.
-    fn summarised(&self, run: impl FnOnce() -> Result<Value>) -> Result<String> {
-        let start = Instant::now();
-        let mut summary = run()?;
-        summary["seconds"] = (self.preparation + start.elapsed()).as_secs_f64().into();
-        Ok(self.summary.lock().unwrap_or_else(PoisonError::into_inner).insert(summary.to_string()).clone())
-    }
+enum Question {
+    Rows(Query),
+    /// Counts are few, so they are taken at once.
+    Counts(Query, Vec<RecordBatch>),
+    /// Its files are opened for each run, since they may have changed.
+    Nearest(Store, Vec<PathBuf>, NearestOptions),
 }
 
 impl Answer {
     fn new(py: Python, job: &Job, ask: impl FnOnce() -> Result<Question> + Send) -> PyResult<Self> {
-        let start = Instant::now();
-        let (schema, question) = job.run(py, || ask().and_then(|question| Ok((question.schema(false)?, question))))?;
-        let job = job.clone();
-        let preparation = start.elapsed();
-        Ok(Self(Arc::new(Prepared { question, job, schema, preparation, summary: Mutex::default() })))
+        job.run(py, || {
+            let question = ask()?;
+            Ok(Self { schema: question.schema(false)?, question, job: job.clone(), summary: Arc::default() })
+        })
+    }
+
+    fn rows(&self, geometry: bool) -> Result<Rows> {
+        Ok(match &self.question {
+            Question::Rows(query) if geometry => self.summarised(query.with_geometry().batches()),
+            Question::Rows(query) => self.summarised(query.batches()),
+            Question::Counts(_, table) => Box::new(table.clone().into_iter().map(Ok)),
+            Question::Nearest(store, from, options) => {
+                let nearest = store.nearest(from, options)?;
+                self.summarised(if geometry { nearest.with_geometry().batches() } else { nearest.batches() })
+            }
+        })
+    }
+
+    fn summarised<S: serde::Serialize + Send + 'static>(&self, mut batches: Batches<S>) -> Rows {
+        let kept = self.summary.clone();
+        Box::new(std::iter::from_fn(move || {
+            let next = batches.next();
+            if let Some(summary) = batches.summary() {
+                *kept.lock().unwrap_or_else(PoisonError::into_inner) = json(summary).ok();
+            }
+            next
+        }))
+    }
+
+    fn last_summary(&self) -> std::sync::MutexGuard<'_, Option<String>> {
+        self.summary.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Question {
+    fn schema(&self, geometry: bool) -> Result<SchemaRef> {
+        match self {
+            Self::Rows(query) | Self::Counts(query, _) if geometry => query.with_geometry().schema(),
+            Self::Rows(query) | Self::Counts(query, _) => query.schema(),
+            Self::Nearest(store, from, options) if geometry => store.nearest(from, options)?.with_geometry().schema(),
+            Self::Nearest(store, from, options) => store.nearest(from, options)?.schema(),
+        }
     }
 }
 
 #[pymethods]
 impl Answer {
-    /// With `version`, on a worker, as [`Answer::shares`] gave it.
+    /// `store` is an open one or, on a worker, one of the [`Answer::shards`].
     #[staticmethod]
-    #[pyo3(signature = (store, polygons, options, count = false, version = None))]
-    fn query(
-        store: PathBuf,
-        polygons: Option<&Bound<PyAny>>,
-        options: &Bound<PyDict>,
-        count: bool,
-        version: Option<&str>,
-    ) -> PyResult<Self> {
+    fn query(store: &Bound<PyAny>, areas: Option<&Areas>, options: &Bound<PyDict>, count: bool) -> PyResult<Self> {
         let py = options.py();
         let keywords = Keywords::new(options)?;
-        let mut job = Job::new(&keywords)?;
-        let file = polygons.map(|polygons| Source::polygons(polygons, &mut job)).transpose()?;
-        let mut options = options::query(file, &keywords)?;
+        let job = Job::new(&keywords)?;
+        let areas = options::areas(areas, &keywords, &job, py)?;
+        let mut options = options::query(&keywords)?;
         options.count = count;
         keywords.finish()?;
-        Self::new(py, &job, || match version {
-            Some(version) => Question::of_version(&store, version, &options, &job.runtime),
-            None => Question::query(&store, &options, &job.runtime),
-        })
+        let mut answer = match store.extract::<String>() {
+            Ok(shard) => {
+                Self::new(py, &job, || Query::of_shard(&shard, &areas, &options, &job.runtime).map(Question::Rows))
+            }
+            Err(_) => {
+                let store = store.cast::<OpenStore>()?.get();
+                Self::new(py, &job, || store.latest(&job.runtime)?.query(&areas, &options).map(Question::Rows))
+            }
+        }?;
+        if let (Question::Rows(query), true) = (&answer.question, count) {
+            answer.question = Question::Counts(query.clone(), job.run(py, || answer.rows(false)?.collect())?);
+        }
+        Ok(answer)
     }
 
     #[staticmethod]
-    fn nearest(store: PathBuf, points: &Bound<PyAny>, options: &Bound<PyDict>) -> PyResult<Self> {
+    fn nearest(store: &OpenStore, points: &Bound<PyAny>, options: &Bound<PyDict>) -> PyResult<Self> {
         let keywords = Keywords::new(options)?;
         let mut job = Job::new(&keywords)?;
         let options = options::nearest(&keywords)?;
         keywords.finish()?;
         let files = Source::points(points, &mut job)?.files;
-        Self::new(points.py(), &job, || Question::nearest(store, files, options, job.runtime.clone()))
+        Self::new(points.py(), &job, || Ok(Question::Nearest(store.latest(&job.runtime)?, files, options)))
     }
 
-    fn shares(&self, py: Python) -> PyResult<(String, Option<Vec<u8>>, Vec<String>)> {
-        let Shares { version, polygons, shares } = self.0.job.run(py, || self.0.question.shares())?;
-        Ok((version, polygons, shares))
-    }
-
-    fn share(&self, py: Python, share: &str) -> PyResult<Self> {
-        Self::new(py, &self.0.job, || self.0.question.share(share))
+    fn shards(&self, py: Python) -> PyResult<Vec<String>> {
+        self.job.run(py, || match &self.question {
+            Question::Rows(query) | Question::Counts(query, _) => query.shards(),
+            Question::Nearest(..) => Err(pointsieve::Error::Usage("only a query can run on a cluster".into())),
+        })
     }
 
     fn schema(&self) -> Stream {
-        Stream::of(Vec::new().into_iter(), self.0.schema.clone())
+        Stream::of(std::iter::empty(), self.schema.clone())
     }
 
     /// The whole answer, taken now, so that a failure is an exception of ours.
     fn collect(&self, py: Python, geometry: bool) -> PyResult<Stream> {
-        let prepared = &self.0;
-        let mut batches = Vec::new();
-        let schema = prepared.job.run(py, || {
-            let schema = if geometry { prepared.question.schema(true)? } else { prepared.schema.clone() };
-            let mut keep = |batch| {
-                batches.push(Ok(batch));
-                Ok(())
-            };
-            prepared.summarised(|| prepared.question.batches(geometry, &mut keep)).map(|_| schema)
+        let (schema, batches) = self.job.run(py, || {
+            let schema = if geometry { self.question.schema(true)? } else { self.schema.clone() };
+            Ok((schema, self.rows(geometry)?.collect::<Result<Vec<_>>>()?))
         })?;
-        Ok(Stream::of(batches.into_iter(), schema))
+        Ok(Stream::of(batches.into_iter().map(Ok), schema))
     }
 
     /// Nothing is read before the first batch is asked for, since some readers first ask only for the schema.
-    fn stream(&self) -> Stream {
-        let prepared = self.0.clone();
+    fn stream(this: Py<Self>) -> Stream {
+        let schema = this.get().schema.clone();
         let start = move || {
-            let (sender, batches) = std::sync::mpsc::sync_channel(BATCHES_AHEAD);
-            let engine = std::thread::spawn(move || {
-                let mut send = |batch| sender.send(Ok(batch)).map_err(|_| Error::Closed);
-                let outcome = prepared.summarised(|| prepared.question.batches(false, &mut send));
-                outcome.map_err(|error| prepared.job.reword(error.to_string()))
-            });
-            let failure =
-                std::iter::once_with(|| engine.join().unwrap_or_else(|_| Err("the query crashed".into())).err());
-            batches.into_iter().chain(failure.flatten().map(|message| Err(ArrowError::ExternalError(message.into()))))
+            let job = this.get().job.clone();
+            let rows = this.get().rows(false).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
+            rows.map(move |batch| {
+                batch.map_err(|error| ArrowError::ExternalError(job.reword(error.to_string()).into()))
+            })
         };
-        Stream::of(std::iter::once_with(start).flatten(), self.0.schema.clone())
+        Stream::of(std::iter::once_with(start).flatten(), schema)
     }
 
     fn write(&self, path: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
         let keywords = Keywords::new(options)?;
         let output = options::write(path, &keywords)?;
         keywords.finish()?;
-        self.0.job.run(options.py(), || self.0.summarised(|| self.0.question.write(&output)))
+        let summary = self.job.run(options.py(), || match &self.question {
+            Question::Rows(query) | Question::Counts(query, _) => json(query.write(&output)?),
+            Question::Nearest(store, from, options) => json(store.nearest(from, options)?.write(&output)?),
+        })?;
+        Ok(self.last_summary().insert(summary).clone())
     }
 
     fn summary(&self, py: Python) -> PyResult<String> {
-        let known = self.0.summary.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let run = || self.0.summarised(|| self.0.question.batches(false, &mut |_| Ok(())));
-        self.0.job.run(py, || known.map_or_else(run, Ok))
+        if self.last_summary().is_none() {
+            self.job.run(py, || self.rows(false)?.try_for_each(|batch| batch.map(drop)))?;
+        }
+        self.job.pass_on_warnings(py)?;
+        Ok(self.last_summary().clone().unwrap_or_default())
     }
 }
 
 /// Batches that can be taken once.
 #[pyclass(frozen)]
-struct Stream(Mutex<Option<FFI_ArrowArrayStream>>);
+pub struct Stream(Mutex<Option<FFI_ArrowArrayStream>>);
 
 impl Stream {
-    fn of(batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static, schema: SchemaRef) -> Self {
+    pub fn of(
+        batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static,
+        schema: SchemaRef,
+    ) -> Self {
         // Buffers cross over with no types of their own, and a file that is read again may have changed.
         let promised = schema.clone();
         let batches = batches.map(move |batch| match batch? {

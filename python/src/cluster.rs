@@ -1,7 +1,6 @@
 //! Hands the engine's tasks to the `_Cluster` of `pointsieve.dask`.
 
-use pointsieve::internal::{self, Cluster};
-use pointsieve::{Error, Interrupt, Result};
+use pointsieve::{Cluster, Error, Interrupt, Result};
 use pyo3::prelude::*;
 
 pub struct Dask {
@@ -27,7 +26,7 @@ impl Cluster for Dask {
             let waiting = self.cluster.bind(py).call_method1("run", (tasks,))?;
             for tick in waiting.try_iter()? {
                 tick?;
-                if internal::is_raised(&self.interrupt) {
+                if self.interrupt.check().is_err() {
                     return waiting.call_method0("close").map(|_| Err(Error::Interrupted));
                 }
             }

@@ -3,12 +3,11 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use pointsieve::internal::{self, TableCopy};
-use pointsieve::{Error, Observer, Result, Runtime};
+use pointsieve::{Error, Observer, Result, Runtime, TempTable};
 use pyo3::prelude::*;
 
 use crate::cluster::Dask;
-use crate::errors::exception;
+use crate::errors::{exception, with_keywords};
 use crate::keywords::Keywords;
 use crate::options;
 
@@ -18,7 +17,7 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 pub struct Job {
     pub runtime: Runtime,
     /// The tables that the job reads, each with what to call it in a message.
-    pub copies: Vec<(Arc<TableCopy>, &'static str)>,
+    pub copies: Vec<(Arc<TempTable>, &'static str)>,
     warnings: Arc<Warnings>,
 }
 
@@ -51,10 +50,12 @@ impl Job {
         if let Some(storage) = keywords.object("storage_options")? {
             options::storage(storage.cast()?, &mut runtime.s3)?;
         }
-        runtime.observer = warnings.clone();
+        if keywords.take("_quiet")? != Some(true) {
+            runtime.observer = warnings.clone();
+        }
         if let Some(cluster) = keywords.object("_cluster")? {
             let cluster = Dask::new(cluster, runtime.interrupt.clone())?;
-            runtime = internal::on_cluster(runtime, Arc::new(cluster));
+            runtime = runtime.on_cluster(Arc::new(cluster));
         }
         Ok(Self { runtime, copies: Vec::new(), warnings })
     }
@@ -82,12 +83,18 @@ impl Job {
             })
         });
         if raised.is_some() {
-            internal::lower(&self.runtime.interrupt);
+            self.runtime.interrupt.lower();
         }
         let warned = self.pass_on_warnings(py);
         raised.map_or(Ok(()), Err)?;
         let value = outcome.map_err(|error| self.exception(error))?;
         warned.map(|()| value)
+    }
+
+    /// For work that waits for nothing, and so needs no watching.
+    pub fn run_briefly<T: Send>(&self, py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+        let outcome = py.detach(work).map_err(|error| self.exception(error));
+        self.pass_on_warnings(py).and(outcome)
     }
 
     pub fn exception(&self, error: Error) -> PyErr {
@@ -96,7 +103,9 @@ impl Job {
     }
 
     pub fn reword(&self, message: String) -> String {
-        self.copies.iter().fold(message, |message, (copy, name)| copy.reword(&message, name))
+        // The longer of two names that start alike comes later.
+        let files = self.copies.iter().flat_map(|(copy, name)| copy.files().iter().rev().map(move |file| (file, name)));
+        files.fold(with_keywords(&message), |message, (file, name)| message.replace(&*file.to_string_lossy(), name))
     }
 
     pub fn pass_on_warnings(&self, py: Python) -> PyResult<()> {

@@ -1,18 +1,19 @@
 //! The native half of the Python package: keywords become options, and errors become exceptions.
 
 mod answer;
+mod areas;
 mod cluster;
 mod errors;
 mod job;
 mod keywords;
 mod options;
 mod source;
+mod store;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pointsieve::internal;
-use pointsieve::{CompactOptions, Store, VacuumOptions};
+use pointsieve::{CompactOptions, Store, VacuumOptions, VerifyOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -28,10 +29,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn build(inputs: &Bound<PyAny>, store: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
     let keywords = Keywords::new(options)?;
     let mut job = Job::new(&keywords)?;
-    let options = options::build(&keywords)?;
+    let mut options = options::build(&keywords)?;
     keywords.finish()?;
     let Source { files, is_copy } = Source::points(inputs, &mut job)?;
-    let options = if is_copy { internal::for_copy(options) } else { options };
+    options.forget_inputs = is_copy;
     job.run(inputs.py(), || json(pointsieve::build(&files, &store, &options, &job.runtime)?))
 }
 
@@ -41,7 +42,9 @@ fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<Stri
     let keywords = Keywords::new(options)?;
     let mut compact = CompactOptions::default();
     let mut vacuum = VacuumOptions::default();
+    let mut verify = VerifyOptions::default();
     let job = Job::new(&keywords)?;
+    keywords.set("repair", &mut verify.repair)?;
     keywords.set("full", &mut compact.full)?;
     vacuum.older_than = keywords.parsed_by("older_than", pointsieve::cli::parse_age)?.unwrap_or(vacuum.older_than);
     keywords.finish()?;
@@ -49,7 +52,7 @@ fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<Stri
     job.run(options.py(), || match command {
         "compact" => json(pointsieve::compact(&store, &compact, runtime)?),
         "vacuum" => json(pointsieve::vacuum(&store, &vacuum, runtime)?),
-        "verify" => json(Store::open(&store, runtime)?.verify(runtime)?),
+        "verify" => json(pointsieve::verify(&store, &verify, runtime)?),
         "files" => json(Store::open(&store, runtime)?.files()?),
         _ => json(Store::open(&store, runtime)?.info()),
     })
@@ -58,7 +61,7 @@ fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<Stri
 #[pyfunction]
 fn run_task(order: &str, options: &Bound<PyDict>) -> PyResult<()> {
     let job = Job::new(&Keywords::new(options)?)?;
-    job.run(options.py(), || internal::run_task(order, &job.runtime))
+    job.run(options.py(), || pointsieve::run_task(order, &job.runtime))
 }
 
 #[pyfunction]
@@ -68,9 +71,10 @@ fn main(py: Python, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
-    internal::hush_decoder_panics();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<answer::Answer>()?;
+    module.add_class::<areas::Areas>()?;
+    module.add_class::<store::OpenStore>()?;
     module.add_function(wrap_pyfunction!(build, module)?)?;
     module.add_function(wrap_pyfunction!(tend, module)?)?;
     module.add_function(wrap_pyfunction!(run_task, module)?)?;

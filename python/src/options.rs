@@ -10,11 +10,13 @@ use pointsieve::{
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::areas::Areas;
 use crate::errors::UsageError;
+use crate::job::Job;
 use crate::keywords::Keywords;
 
 fn usage(message: impl ToString) -> PyErr {
-    UsageError::new_err(message.to_string())
+    UsageError::new_err(crate::errors::with_keywords(&message.to_string()))
 }
 
 fn bbox(keywords: &Keywords) -> PyResult<Option<BBox>> {
@@ -53,7 +55,7 @@ pub fn build(keywords: &Keywords) -> PyResult<BuildOptions> {
     Ok(options)
 }
 
-fn polygons(file: PathBuf, keywords: &Keywords) -> PyResult<Polygons> {
+pub fn polygons(file: PathBuf, keywords: &Keywords) -> PyResult<Polygons> {
     let mut polygons = Polygons::new(file);
     polygons.id = keywords.take("id")?;
     polygons.only = keywords.texts("only")?;
@@ -61,22 +63,30 @@ fn polygons(file: PathBuf, keywords: &Keywords) -> PyResult<Polygons> {
     polygons.columns = keywords.texts("polygon_columns")?.unwrap_or_default();
     polygons.layer = keywords.take("layer")?;
     polygons.crs = keywords.parsed("polygons_crs")?;
+    polygons.encoding = keywords.take("encoding")?;
     Ok(polygons)
 }
 
-pub fn query(file: Option<PathBuf>, keywords: &Keywords) -> PyResult<QueryOptions> {
+/// The areas that a query was given, or else those that its keywords name.
+pub fn areas(given: Option<&Areas>, keywords: &Keywords, job: &Job, py: Python) -> PyResult<pointsieve::Areas> {
     for name in ["id", "only", "polygons_where", "polygon_columns", "layer", "polygons_crs"] {
-        if file.is_none() && keywords.object(name)?.is_some() {
+        if keywords.object(name)?.is_some() {
             return Err(usage(format!("{name} needs polygons")));
         }
     }
-    let mut options = QueryOptions::new(match (file, bbox(keywords)?, keywords.take("unlocated")? == Some(true)) {
-        (Some(file), None, false) => Region::Polygons(polygons(file, keywords)?),
+    keywords.object("encoding")?;
+    let within = keywords.parsed("within")?;
+    let region = match (given, bbox(keywords)?, keywords.take("unlocated")? == Some(true)) {
+        (Some(areas), None, false) => return Ok(areas.0.clone()),
         (None, Some(bbox), false) => Region::BBox(bbox),
         (None, None, true) => Region::Unlocated,
         _ => return Err(usage("give one of polygons, bbox and unlocated=True")),
-    });
-    options.within = keywords.parsed("within")?;
+    };
+    job.run_briefly(py, || pointsieve::Areas::new(&region, within, &job.runtime))
+}
+
+pub fn query(keywords: &Keywords) -> PyResult<QueryOptions> {
+    let mut options = QueryOptions::default();
     keywords.set("first", &mut options.first)?;
     options.unmatched = match (keywords.take("keep_unmatched")?, keywords.take("invert")?) {
         (Some(true), Some(true)) => return Err(usage("give either keep_unmatched or invert")),
@@ -89,7 +99,7 @@ pub fn query(file: Option<PathBuf>, keywords: &Keywords) -> PyResult<QueryOption
     options.by = keywords.texts("by")?.unwrap_or_default();
     options.columns = keywords.texts("columns")?;
     options.order_by = keywords.texts("order_by")?.unwrap_or_default();
-    options.read.encoding = keywords.take("encoding")?;
+
     Ok(options)
 }
 

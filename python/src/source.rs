@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::ffi_stream::ArrowArrayStreamReader;
-use pointsieve::internal::TableCopy;
+use pointsieve::TempTable;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -38,8 +38,8 @@ impl Source {
         // SAFETY: by the Arrow PyCapsule interface, a capsule of that name holds a stream, which may be moved out.
         let reader = unsafe { ArrowArrayStreamReader::from_raw(stream) };
         let reader = reader.map_err(|error| InputError::new_err(format!("{name} cannot be read: {error}")))?;
-        let copy = Arc::new(job.run(given.py(), || TableCopy::new(reader, may_split, &job.runtime))?);
+        let copy = Arc::new(job.run(given.py(), || TempTable::new(reader, may_split, &job.runtime))?);
         job.copies.push((copy.clone(), name));
-        Ok(Self { files: copy.files.clone(), is_copy: true })
+        Ok(Self { files: copy.files().to_vec(), is_copy: true })
     }
 }

@@ -5,11 +5,11 @@ use plotters::coord::ranged1d::ValueFormatter;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::report::{Report, Strategy};
+use super::report::{BenchReport, Strategy};
 use super::tables::{duration, figure};
 use crate::curve::Sort;
 use crate::error::{OrEncoding, Result};
-use crate::output::map::{FONT, register_fonts};
+use crate::map::{FONT, register_fonts};
 use crate::words::grouped;
 
 /// Small enough that the text is still legible when a phone shrinks it.
@@ -57,7 +57,7 @@ fn chart(keys: &[(&str, RGBColor, u32)], draw: impl FnOnce(&ChartArea) -> Result
     Ok(svg)
 }
 
-fn sort_keys(report: &Report) -> Vec<(&str, RGBColor, u32)> {
+fn sort_keys(report: &BenchReport) -> Vec<(&str, RGBColor, u32)> {
     report.exact().map(|strategy| (strategy.name.as_str(), colour(strategy.sort), 3)).collect()
 }
 
@@ -79,7 +79,7 @@ where
     mesh.x_label_formatter(&|x| figure(*x)).y_label_formatter(&|y| duration(*y)).draw().encoding()
 }
 
-pub fn query_time(report: &Report) -> Result<String> {
+pub fn query_time(report: &BenchReport) -> Result<String> {
     let timings = || report.strategies.iter().flat_map(|strategy| &strategy.queries);
     let (least, most) = timings().fold((f64::MAX, 0f64), |(a, b), it| (a.min(it.seconds), b.max(it.seconds)));
     let polygons = timings().map(|timing| timing.polygons).fold(10, usize::max) as f64;
@@ -103,13 +103,13 @@ pub fn query_time(report: &Report) -> Result<String> {
 }
 
 /// Lines often coincide, so the recommended one goes on top.
-fn drawing_order(report: &Report) -> Vec<&Strategy> {
+fn drawing_order(report: &BenchReport) -> Vec<&Strategy> {
     let mut strategies: Vec<_> = report.strategies.iter().collect();
     strategies.sort_by_key(|strategy| (strategy.refine, strategy.sort == report.recommended_sort));
     strategies
 }
 
-pub fn preprocessing(report: &Report) -> Result<String> {
+pub fn preprocessing(report: &BenchReport) -> Result<String> {
     let parts = [
         ("keys", RGBColor(213, 94, 0), 12),
         ("read, sort", RGBColor(74, 96, 122), 12),
@@ -151,7 +151,7 @@ pub fn preprocessing(report: &Report) -> Result<String> {
 }
 
 /// The build and then so many queries of one set. Where a line falls below the baseline's, sorting has paid.
-pub fn total_time(report: &Report, set: usize) -> Result<String> {
+pub fn total_time(report: &BenchReport, set: usize) -> Result<String> {
     let total = |strategy: &Strategy, queries: f64| {
         let build = if strategy.sort == Sort::None { 0.0 } else { strategy.preprocessing.build_seconds };
         build + queries * strategy.queries[set].seconds

@@ -2,9 +2,9 @@
 
 use crate::error::Result;
 use crate::geometry::{Bounds, Point};
-use crate::parallel;
 use crate::runtime::Runtime;
-use crate::store::{Coordinates, Partition, PartitionReader, Store};
+use crate::scan::{ScanRequest, StoreScan, Trace};
+use crate::store::Snapshot;
 
 const DOTS: u64 = 4_000;
 const MOST_PARTITIONS: u64 = 500;
@@ -18,32 +18,26 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    pub fn of(name: &str, store: &Store, runtime: &Runtime) -> Result<Self> {
-        let partitions = store.info().partitions.max(1);
-        let chosen = store.partitions(|_| true).step_by(partitions.div_ceil(MOST_PARTITIONS) as usize);
-        let drawn = parallel::map(runtime.workers(), chosen, |partition| {
+    pub fn of(name: &str, store: &Snapshot, runtime: &Runtime) -> Result<Self> {
+        let partitions = store.partition_count().max(1);
+        let request = ScanRequest::window(Bounds::WORLD, runtime);
+        let mut drawn = Vec::new();
+        for partition in store.partitions(|_| true).step_by(partitions.div_ceil(MOST_PARTITIONS) as usize) {
             let partition = partition?;
-            Ok((partition.summary.extent.bounds, dots(store, &partition, DOTS / partitions.min(MOST_PARTITIONS))?))
-        })?;
+            let extent = partition.summary.extent;
+            let step = extent.rows.div_ceil(DOTS / partitions.min(MOST_PARTITIONS)).max(1) as usize;
+            let mut dots = Vec::new();
+            let mut passed = 0usize;
+            StoreScan::new(&store.with_partitions(vec![partition]), &request)?.trace(
+                None,
+                |trace| trace,
+                |Trace { kept, .. }| {
+                    dots.extend(kept.iter().skip(passed.next_multiple_of(step) - passed).step_by(step));
+                    passed += kept.len();
+                },
+            )?;
+            drawn.push((extent.bounds, dots));
+        }
         Ok(Self { name: name.into(), partitions, drawn })
     }
-}
-
-/// About `count` points, at even steps through the rows.
-fn dots(store: &Store, partition: &Partition, count: u64) -> Result<Vec<Point>> {
-    let mut reader = PartitionReader::open(store, partition, false)?;
-    let mut at = Coordinates::default();
-    let step = partition.summary.extent.rows.div_ceil(count).max(1) as usize;
-    let mut dots = Vec::new();
-    let mut passed = 0usize;
-    for (group, table) in reader.tables(&(0..partition.groups.len()).collect::<Vec<_>>())?.iter().enumerate() {
-        let rows = (passed.next_multiple_of(step) - passed..table.rows()).step_by(step);
-        let block_of = |row| table.blocks.partition_point(|block| block.rows.end <= row);
-        let mut blocks: Vec<_> = rows.clone().map(block_of).collect();
-        blocks.dedup();
-        reader.coordinates(group, table, &blocks, &mut at)?;
-        dots.extend(rows.map(|row| [at.xs[row], at.ys[row]]).filter(|[x, _]| !x.is_nan()));
-        passed += table.rows();
-    }
-    Ok(dots)
 }

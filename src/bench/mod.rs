@@ -13,14 +13,12 @@ mod workload;
 
 use std::path::{Path, PathBuf};
 
-pub use page::page;
-pub use report::Report;
-pub use tables::{Table, tables};
+pub use report::BenchReport;
 
+use crate::areas::Polygons;
 use crate::curve::Sort;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse_any};
 use crate::input::{PointFiles, ReadOptions};
-use crate::query::Polygons;
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
 use crate::store::Store;
@@ -34,9 +32,24 @@ const SET_SIZES: [usize; 5] = [1, 10, 100, 1_000, 10_000];
 /// The first is the baseline.
 const SORTS: [Sort; 5] = [Sort::None, Sort::Geohash, Sort::Hilbert, Sort::S2, Sort::H3];
 
-pub enum Workload {
-    Files { inputs: Vec<PathBuf>, read: Box<ReadOptions>, polygons: Box<Polygons> },
-    Generated { rows: u64 },
+/// What to time.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct BenchOptions {
+    /// Files of points. Default: generated traces and zones.
+    pub inputs: Vec<PathBuf>,
+    /// How to read them.
+    pub read: ReadOptions,
+    /// The polygons that go with them.
+    pub polygons: Option<Polygons>,
+    /// How many points to generate. Default: ten million.
+    pub rows: Option<u64>,
+    /// Seeds the generated data, the sample and the choice of polygons.
+    pub seed: u64,
+    /// Time only this fraction of the rows.
+    pub sample: Option<f64>,
+    /// Also write the findings as this web page.
+    pub report: Option<PathBuf>,
 }
 
 /// Files of points, and how to read them.
@@ -62,28 +75,45 @@ impl PointInput {
     }
 }
 
-/// `sample` is the fraction of the rows to use.
-pub fn bench(workload: Workload, seed: u64, sample: Option<f64>, runtime: &Runtime) -> Result<Report> {
+/// Times each sort against not sorting.
+///
+/// `show` gets the findings even if their page then fails to be written, since they may have taken hours.
+pub fn bench<T>(options: &BenchOptions, runtime: &Runtime, show: impl FnOnce(&BenchReport) -> T) -> Result<T> {
+    refuse_any(&[
+        (options.polygons.is_some() && options.inputs.is_empty(), "‹polygons› needs files of points to go with it"),
+        (options.polygons.is_none() && !options.inputs.is_empty(), "files of points need ‹polygons› to go with them"),
+        (options.sample.is_some_and(|part| !(part > 0.0 && part <= 1.0)), "‹sample› must be above 0 and up to 1"),
+    ])?;
     runtime.check()?;
-    let parent = runtime.temp_dir.clone().unwrap_or_else(std::env::temp_dir);
-    let scratch = tempfile::Builder::new()
-        .prefix("pointsieve-bench-")
-        .tempdir_in(&parent)
-        .map_err(|error| Error::io("write in", parent.display(), error))?;
+    let file = options
+        .report
+        .as_ref()
+        .map(|path| crate::map::create(path, &["html", "htm"], "‹report›", runtime))
+        .transpose()?;
+    let report = measure(options, runtime)?;
+    let saved = file.map_or(Ok(()), |mut file| file.put(page::page(&report)?.as_bytes()).and_then(|()| file.publish()));
+    saved.and(Ok(show(&report)))
+}
+
+fn measure(options: &BenchOptions, runtime: &Runtime) -> Result<BenchReport> {
+    let BenchOptions { seed, sample, .. } = *options;
+    let parent = runtime.temp_folder(true);
+    let scratch = runtime.scratch_folder()?;
     let folder = scratch.path();
     let announce = |what: &str, bytes: u64| {
         runtime.observer.note(&format!("{what} about {} of disk in {}, until the end", size(bytes), parent.display()))
     };
 
-    let mut report = Report { seed, sample, threads: runtime.workers(), ..Report::default() };
+    let mut report = BenchReport { seed, sample, threads: runtime.workers(), ..BenchReport::default() };
     let mut held_bytes = 0;
-    let (mut points, polygons) = match workload {
-        Workload::Files { inputs, read, polygons } => {
-            report.inputs = inputs.iter().map(|path| path.display().to_string()).collect();
+    let (mut points, polygons) = match &options.polygons {
+        Some(polygons) => {
+            report.inputs = options.inputs.iter().map(|path| path.display().to_string()).collect();
             report.polygons_file = Some(polygons.file.display().to_string());
-            (PointInput { paths: inputs, read: *read }, *polygons)
+            (PointInput { paths: options.inputs.clone(), read: options.read.clone() }, polygons.clone())
         }
-        Workload::Generated { rows } => {
+        None => {
+            let rows = options.rows.unwrap_or(10_000_000);
             held_bytes = workload::generated_bytes(rows);
             report.disk_bytes = held_bytes.saturating_add(survey::working_bytes(rows, rows.saturating_mul(16)));
             announce("the benchmark needs", report.disk_bytes);
@@ -92,16 +122,16 @@ pub fn bench(workload: Workload, seed: u64, sample: Option<f64>, runtime: &Runti
         }
     };
     let mut files = points.open(runtime)?;
-    let sets = workload::polygon_sets(&polygons, points.read.encoding.as_deref(), &SET_SIZES, seed, folder, runtime)?;
+    let sets = workload::polygon_sets(&polygons, &SET_SIZES, seed, folder, runtime)?;
     if let Some(fraction) = sample {
         announce("the sample needs", (2.0 * fraction * files.bytes().unwrap_or(0) as f64) as u64);
-        points = sample::draw(&files, fraction, seed, folder, runtime)?;
-        files = points.open(&timing::silenced(runtime))?;
+        points = sample::draw(&files, fraction, seed, folder)?;
+        files = points.open(&runtime.silenced())?;
         held_bytes += files.bytes().unwrap_or(0);
     }
-    let survey = Measurements::take(&files, runtime)?;
+    let survey = Measurements::take(&files)?;
     if survey.rows == 0 {
-        let remedy = if sample.is_some() { "give --sample a larger fraction" } else { "check how it was made" };
+        let remedy = if sample.is_some() { "give ‹sample› a larger fraction" } else { "check how it was made" };
         return Err(Error::input(listed(&report.inputs), "there is no row to time", remedy));
     }
     if report.disk_bytes == 0 {
@@ -129,7 +159,7 @@ fn try_sort(
     survey: &Measurements,
     sets: &[(usize, PathBuf)],
     folder: &Path,
-    report: &mut Report,
+    report: &mut BenchReport,
     runtime: &Runtime,
 ) -> Result<()> {
     let path = folder.join("store");
@@ -138,7 +168,7 @@ fn try_sort(
     let preprocessing = timing::build(name, sort, points, &path, survey, runtime)?;
     let store = Store::open(&path, runtime)?;
     let info = store.info();
-    report.footprints.push(Footprint::of(name, &store, runtime)?);
+    report.footprints.push(Footprint::of(name, &store.snapshot, runtime)?);
     // The baseline reads the unsorted partitions as raw files, so that it has no index to skip by.
     let source = match is_baseline {
         true => PointInput::written(

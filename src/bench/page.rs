@@ -3,15 +3,16 @@
 use quick_xml::escape::escape;
 
 use super::footprint::Footprint;
-use super::{Report, Table, charts, tables};
+use super::tables::{Table, tables};
+use super::{BenchReport, charts};
 use crate::error::Result;
 use crate::geometry::{Bounds, Point};
-use crate::output::map::{RowsInBox, View, bulk};
+use crate::map::{RowsInBox, View, bulk};
 use crate::words::{counted, listed};
 
 const PARTITION_COLOURS: [&str; 7] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#5b3c99"];
 
-pub fn page(report: &Report) -> Result<String> {
+pub fn page(report: &BenchReport) -> Result<String> {
     let middle = report.baseline().queries.len() / 2;
     let polygons = counted(report.baseline().queries[middle].polygons as u64, "polygon");
     let charts = [

@@ -1,4 +1,4 @@
-//! What a benchmark found, and what follows from it. It serialises as the JSON of `pointsieve bench`.
+//! What a benchmark found, and what follows from it.
 
 use serde::Serialize;
 
@@ -10,26 +10,28 @@ use crate::words::{counted, grouped, listed};
 /// Timings of the same work differ by about this much, so a smaller lead decides nothing.
 const CLEAR_LEAD: f64 = 1.15;
 
+/// What a benchmark found. It serialises as the JSON of `pointsieve bench`.
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct BenchReport {
     /// Empty for generated data.
-    pub inputs: Vec<String>,
-    pub polygons_file: Option<String>,
-    pub columns: Vec<String>,
-    pub sample: Option<f64>,
+    pub(super) inputs: Vec<String>,
+    pub(super) polygons_file: Option<String>,
+    pub(super) columns: Vec<String>,
+    pub(super) sample: Option<f64>,
     /// Those that were timed: of a sample, only its own.
-    pub rows: u64,
-    pub polygons: usize,
-    pub seed: u64,
-    pub threads: usize,
+    pub(super) rows: u64,
+    pub(super) polygons: usize,
+    pub(super) seed: u64,
+    pub(super) threads: usize,
     /// The estimate that was given beforehand.
-    pub disk_bytes: u64,
+    pub(super) disk_bytes: u64,
     /// The baseline first.
-    pub strategies: Vec<Strategy>,
+    pub(super) strategies: Vec<Strategy>,
+    /// The sort to use on such data.
     pub recommended_sort: Sort,
-    pub recommendation: String,
+    pub(super) recommendation: String,
     #[serde(skip)]
-    pub footprints: Vec<Footprint>,
+    pub(super) footprints: Vec<Footprint>,
 }
 
 #[derive(Serialize)]
@@ -76,25 +78,25 @@ pub struct Timing {
 
 impl Timing {
     /// The whole build counts against sorting, as if the input were Parquet already.
-    pub fn compare(&mut self, baseline: &Self, refine: bool, build_seconds: f64) {
+    pub(super) fn compare(&mut self, baseline: &Self, refine: bool, build_seconds: f64) {
         let saved = baseline.seconds - self.seconds;
         self.payback_queries = (saved > 0.0).then(|| (build_seconds / saved).ceil() as u64);
         self.excess_rows = (!refine).then(|| self.rows - baseline.rows);
     }
 }
 
-impl Report {
-    pub fn baseline(&self) -> &Strategy {
+impl BenchReport {
+    pub(super) fn baseline(&self) -> &Strategy {
         &self.strategies[0]
     }
 
     /// One for each store that was built.
-    pub fn exact(&self) -> impl Iterator<Item = &Strategy> {
+    pub(super) fn exact(&self) -> impl Iterator<Item = &Strategy> {
         self.strategies.iter().filter(|strategy| strategy.refine)
     }
 
     /// What was timed, in a line.
-    pub fn subject(&self) -> String {
+    pub(super) fn subject(&self) -> String {
         let sample =
             self.sample.map_or(String::new(), |fraction| format!("a {}% sample of ", figure(100.0 * fraction)));
         let (points, polygons) = match &self.polygons_file {
@@ -118,7 +120,7 @@ impl Report {
     }
 
     /// Picks the exact sort with the fastest queries. The default wins unless another is clearly ahead.
-    pub fn recommend(&mut self) {
+    pub(super) fn recommend(&mut self) {
         let merit = |it: &Strategy| {
             // The default is judged by its fastest runs, so that noise does not unseat it.
             let noise = geometric_mean(it.queries.iter().map(|timing| timing.seconds / timing.least_seconds));
@@ -174,7 +176,7 @@ mod tests {
             let queries = queries.into();
             Strategy { name, sort, refine: true, preprocessing, bytes: 0, partitions: 0, queries }
         };
-        let mut report = Report { strategies: times.iter().map(strategy).collect(), ..Report::default() };
+        let mut report = BenchReport { strategies: times.iter().map(strategy).collect(), ..BenchReport::default() };
         report.recommend();
         report.recommendation
     }

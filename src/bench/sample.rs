@@ -10,17 +10,17 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
-use super::{PointInput, survey, workload};
+use super::{PointInput, workload};
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
 use crate::input::{self, PointFiles};
-use crate::runtime::Runtime;
+
 use crate::storage::Location;
 
 /// Small row groups let the builds read the sample on all their threads.
 const GROUP_BYTES: usize = 4 << 20;
 
-pub fn draw(files: &PointFiles, fraction: f64, seed: u64, folder: &Path, runtime: &Runtime) -> Result<PointInput> {
+pub fn draw(files: &PointFiles, fraction: f64, seed: u64, folder: &Path) -> Result<PointInput> {
     // The columns' types are known only at the end, so until then each batch waits with its own schema.
     let waiting = Location::local(folder.join("sample.arrows"));
     let mut file = std::io::BufWriter::new(waiting.create()?);
@@ -29,7 +29,7 @@ pub fn draw(files: &PointFiles, fraction: f64, seed: u64, folder: &Path, runtime
     // The rows between two that are drawn follow a geometric distribution.
     let mut gap = || ((1.0 - rng.f64()).ln() / (-fraction).ln_1p()) as u64;
     let mut next = gap();
-    let scanned = survey::read_through(files, "sampling", runtime, |batch| {
+    let scanned = files.read_through("sampling", Ok, |batch| {
         let mut drawn = Vec::new();
         let rows = batch.rows.num_rows() as u64;
         while next < rows {

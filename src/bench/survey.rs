@@ -7,8 +7,8 @@ use std::time::Instant;
 use crate::columnar::{self, Positions};
 use crate::curve::Sort;
 use crate::error::Result;
-use crate::input::{self, PieceWorker, PointBatch, PointFiles, Reading};
-use crate::parallel::Emit;
+use crate::input::{PointBatch, PointFiles};
+
 use crate::runtime::Runtime;
 
 /// Each key takes the same time however many there are, so only this many are timed.
@@ -29,35 +29,10 @@ pub fn working_bytes(rows: u64, bytes: u64) -> u64 {
     bytes.saturating_mul(2).saturating_add(rows.saturating_mul(KEY_BYTES))
 }
 
-struct Relay;
-
-impl PieceWorker for Relay {
-    type Output = PointBatch;
-
-    fn push(&mut self, batch: PointBatch, emit: Emit<PointBatch>) -> Result<()> {
-        emit(batch)
-    }
-
-    fn finish(self, _: Emit<PointBatch>) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// Parses on many threads, and hands over the batches in file order.
-pub fn read_through(
-    files: &PointFiles,
-    stage: &str,
-    runtime: &Runtime,
-    consume: impl FnMut(PointBatch) -> Result<()>,
-) -> Result<input::Survey> {
-    let piece_bytes = (runtime.memory_per_worker() as u64 / 16).min(4 << 20);
-    files.scan(&Reading { stage, columns: None, piece_bytes, backlog: 16, reports: true }, || Relay, consume)
-}
-
 impl Measurements {
-    pub fn take(files: &PointFiles, runtime: &Runtime) -> Result<Self> {
+    pub fn take(files: &PointFiles) -> Result<Self> {
         let mut survey = Self::default();
-        let scanned = read_through(files, "measuring", runtime, |PointBatch { rows, positions }| {
+        let scanned = files.read_through("measuring", Ok, |PointBatch { rows, positions }| {
             if survey.rows < TIMED_KEYS as u64 {
                 survey.first_positions.push(positions);
             }
@@ -65,7 +40,7 @@ impl Measurements {
             survey.bytes += columnar::weight(&rows) as u64;
             Ok(())
         })?;
-        Ok(Self { columns: input::names(&scanned.schema).into_iter().map(String::from).collect(), ..survey })
+        Ok(Self { columns: columnar::names(&scanned.schema).into_iter().map(String::from).collect(), ..survey })
     }
 
     /// The keys' share of a build's time, in which all the threads compute them.

@@ -1,6 +1,6 @@
 //! A report's figures as tables of text, for the terminal and the page alike.
 
-use super::report::{Report, Strategy, Timing};
+use super::report::{BenchReport, Strategy, Timing};
 use crate::curve::Sort;
 use crate::words::{counted, grouped, size};
 
@@ -27,7 +27,7 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
-pub fn tables(report: &Report) -> Vec<Table> {
+pub fn tables(report: &BenchReport) -> Vec<Table> {
     let baseline = &report.baseline().queries;
     let by_set = |title, is_shown: fn(&Strategy) -> bool, cell: fn(&Timing, &Timing) -> String| {
         let headings = baseline.iter().map(|timing| counted(timing.polygons as u64, "polygon"));
@@ -54,11 +54,32 @@ pub fn tables(report: &Report) -> Vec<Table> {
     ]
 }
 
+impl BenchReport {
+    /// As lines of text.
+    pub fn lines(&self) -> Vec<String> {
+        const LABEL_WIDTH: usize = 19;
+        const CELL_WIDTH: usize = 11;
+        let mut lines = vec![self.subject(), String::new()];
+        for Table { title, rows } in tables(self) {
+            let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+            lines.push(title.into());
+            for row in &rows {
+                let cells =
+                    (1..row.len()).map(|column| format!("  {:>1$}", row[column], width(column).max(CELL_WIDTH)));
+                lines.push(format!("  {:<LABEL_WIDTH$}{}", row[0], cells.collect::<String>()));
+            }
+            lines.push(String::new());
+        }
+        lines.push(self.recommendation.clone());
+        lines
+    }
+}
+
 fn labelled(label: &str, cells: impl IntoIterator<Item = String>) -> Vec<String> {
     [label.to_owned()].into_iter().chain(cells).collect()
 }
 
-fn preprocessing(report: &Report) -> Table {
+fn preprocessing(report: &BenchReport) -> Table {
     let headings = ["total", "keys", "read and sort", "merge and write", "store size", "partitions"].map(String::from);
     let rows = report.exact().map(|strategy| {
         let time = strategy.preprocessing;
@@ -69,7 +90,7 @@ fn preprocessing(report: &Report) -> Table {
 }
 
 /// The rows do not depend on the sort, so one line stands for all that refine, and one for the others.
-fn returned(report: &Report) -> Table {
+fn returned(report: &BenchReport) -> Table {
     let exact = &report.baseline().queries;
     let mut rows = vec![
         labelled("", exact.iter().map(|timing| counted(timing.polygons as u64, "polygon"))),

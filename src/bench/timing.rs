@@ -8,12 +8,13 @@ use std::time::Instant;
 use super::report::{Preprocessing, Timing};
 use super::survey::Measurements;
 use super::{PointInput, agreement};
+use crate::areas::{Polygons, Region};
 use crate::build::BuildOptions;
 use crate::curve::Sort;
 use crate::error::Result;
 use crate::output::WriteOptions;
-use crate::query::{Polygons, Query, QueryOptions, Region};
-use crate::runtime::{Observer, Runtime, Silence, Unit};
+use crate::query::{Query, QueryOptions};
+use crate::runtime::{Observer, Runtime, Unit};
 use crate::storage::Location;
 
 const RUNS: usize = 5;
@@ -23,10 +24,6 @@ const SLOW_RUNS: usize = 3;
 /// A small input is cut finer than a build would cut it, or it would have no partitions to skip or to draw.
 const SMALL_INPUT_ROWS: u64 = 16_000_000;
 const SMALL_INPUT_PARTITIONS: u64 = 16;
-
-pub fn silenced(runtime: &Runtime) -> Runtime {
-    Runtime { observer: Arc::new(Silence), ..runtime.clone() }
-}
 
 /// Passes on a build's progress, but not its warnings, which the survey has given.
 struct Stopwatch {
@@ -92,7 +89,7 @@ impl Trials<'_> {
         options.refine = self.refine;
         options.read = self.source.read.clone();
         let result = Location::local(self.folder.join("result.parquet"));
-        let quiet = silenced(self.runtime);
+        let quiet = self.runtime.silenced();
         let output = WriteOptions { path: Some(result.path().into()), no_geometry: true, ..WriteOptions::default() };
 
         let mut timing = Timing { polygons, ..Timing::default() };

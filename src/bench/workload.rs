@@ -8,11 +8,11 @@ use arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch};
 use fastrand::Rng;
 use parquet::arrow::ArrowWriter;
 
+use crate::areas::{Areas, Polygons};
 use crate::error::{Error, OrEncoding, Result};
 use crate::geometry::{Bounds, Point, Polygon};
-use crate::input::multipolygon_wkb;
+use crate::input::Shape;
 use crate::parallel;
-use crate::query::{Polygons, read_areas};
 use crate::runtime::{Runtime, Unit};
 use crate::storage::Location;
 
@@ -52,8 +52,10 @@ pub fn generate(folder: &Path, rows: u64, seed: u64, runtime: &Runtime) -> Resul
     file.publish()?;
 
     let grid = zone_grid(rows);
-    let cells = (0..grid[0]).flat_map(|column| (0..grid[1]).map(move |row| vec![zone(seed, grid, column, row)]));
-    write_polygons(&zones, cells.collect::<Vec<_>>().iter())?;
+    let cells = (0..grid[0]).flat_map(|column| {
+        (0..grid[1]).map(move |row| Shape { polygons: vec![zone(seed, grid, column, row)], ..Shape::default() })
+    });
+    write_polygons(&zones, cells.map(|zone| Shape::to_wkb([&zone])))?;
     Ok((points, zones))
 }
 
@@ -92,10 +94,11 @@ fn zone(seed: u64, grid: [u64; 2], column: u64, row: u64) -> Polygon {
     let vertex = |[i, j]: [u64; 2]| {
         let mut rng = rng_for(seed, 2, i << 32 | j);
         let [u, v] = [i, j].map(|step| (step as f64 + 0.4 * rng.f64()) / VERTICES_PER_SIDE as f64);
-        let (u, v) = (u + 0.2 * (2.3 * v + 0.7 * u).sin(), v + 0.2 * (1.9 * u - 0.5 * v).sin());
+        let across = u + 0.2 * (2.3 * v + 0.7 * u).sin();
+        let up = v + 0.2 * (1.9 * u - 0.5 * v).sin();
         [
-            LAND.west + u / grid[0] as f64 * (LAND.east - LAND.west),
-            LAND.south + v / grid[1] as f64 * (LAND.north - LAND.south),
+            LAND.west + across / grid[0] as f64 * (LAND.east - LAND.west),
+            LAND.south + up / grid[1] as f64 * (LAND.north - LAND.south),
         ]
     };
     let n = VERTICES_PER_SIDE;
@@ -118,18 +121,20 @@ pub struct PolygonSets {
 /// Writes a random set of each size, or of all polygons where there are fewer.
 pub fn polygon_sets(
     polygons: &Polygons,
-    encoding: Option<&str>,
+
     sizes: &[usize],
     seed: u64,
     folder: &Path,
     runtime: &Runtime,
 ) -> Result<PolygonSets> {
-    let mut areas = read_areas(polygons, encoding, runtime)?;
+    let all = Areas::read(polygons, runtime)?;
+    // Without ids, each feature is an area.
+    let mut areas: Vec<_> = all.0.shapes.chunk_by(|a, b| polygons.id.is_some() && a.0 == b.0).collect();
     if areas.is_empty() {
         return Err(Error::input(
             polygons.file.display(),
             "no polygon is left to time",
-            "check the file, --only and --polygons-where",
+            "check the file, ‹only› and ‹polygons.conditions›",
         ));
     }
     let mut sizes: Vec<_> = sizes.iter().map(|&size| size.min(areas.len())).collect();
@@ -139,14 +144,15 @@ pub fn polygon_sets(
     for size in sizes {
         rng_for(seed, 3, size as u64).shuffle(&mut areas);
         files.push((size, folder.join(format!("set-{size}.parquet"))));
-        bytes += write_polygons(&files[files.len() - 1].1, areas[..size].iter())?;
+        let wkb = areas[..size].iter().map(|shapes| Shape::to_wkb(shapes.iter().map(|(_, prepared)| &prepared.shape)));
+        bytes += write_polygons(&files[files.len() - 1].1, wkb)?;
     }
     Ok(PolygonSets { available: areas.len(), files, bytes })
 }
 
 /// Returns the file's size.
-fn write_polygons<'a>(path: &Path, areas: impl Iterator<Item = &'a Vec<Polygon>>) -> Result<u64> {
-    let geometry: ArrayRef = Arc::new(LargeBinaryArray::from_iter_values(areas.map(|parts| multipolygon_wkb(parts))));
+fn write_polygons(path: &Path, wkb: impl Iterator<Item = Result<Vec<u8>>>) -> Result<u64> {
+    let geometry: ArrayRef = Arc::new(wkb.map(|wkb| wkb.map(Some)).collect::<Result<LargeBinaryArray>>()?);
     let batch = RecordBatch::try_from_iter([("geometry", geometry)]).encoding()?;
     let mut writer = ArrowWriter::try_new(Location::local(path).create()?, batch.schema(), None).encoding()?;
     writer.write(&batch).encoding()?;

@@ -3,27 +3,28 @@
 use arrow_schema::{Field, Schema};
 
 use super::BuildOptions;
-use crate::columnar::{self, POSITION_KEY};
+use crate::columnar::{self, POSITION_KEY, find_column, names};
 use crate::curve::Sort;
-use crate::error::{Error, OrEncoding, Result};
-use crate::input::{find_column, names};
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
+
 use crate::storage::Location;
-use crate::store::{Inputs, Manifest, Store, StoreColumns};
+use crate::store::{Inputs, Manifest, Snapshot, StoreColumns};
 use crate::words::quoted;
 
 /// The options, with the store's own settings in place of those left at their defaults.
-pub fn settle(options: &BuildOptions, store: &Store) -> Result<BuildOptions> {
-    let Manifest { sort, decimals, geometry, .. } = store.manifest;
+pub fn settle(options: &BuildOptions, store: &Snapshot) -> Result<BuildOptions> {
+    let Manifest { sort, decimals, geometry, .. } = *store.manifest;
     let differences = [
-        (options.sort != Sort::default() && options.sort != sort, format!("--sort {sort}")),
+        (options.sort != Sort::default() && options.sort != sort, format!("‹sort={sort}›")),
         (
             options.decimals.is_some() && options.decimals != decimals,
-            decimals.map_or("no --decimals".into(), |places| format!("--decimals {places}")),
+            decimals.map_or("no ‹decimals›".into(), |places| format!("‹decimals={places}›")),
         ),
-        (options.geometry && !geometry, "no --geometry".into()),
+        (options.geometry && !geometry, "no ‹geometry›".into()),
     ];
     if let Some((_, setting)) = differences.iter().find(|(differs, _)| *differs) {
         return Err(Error::store(
+            ErrorKind::Conflict,
             &store.layout.root,
             format!("it was built with {setting}"),
             "an append must keep to that, so leave the flag out",
@@ -53,7 +54,8 @@ pub fn unite(store: &StoreColumns, added: &StoreColumns, blamed: &Location) -> R
                     "its column {} is not its position, but the store's column of that name is",
                     quoted(field.name())
                 );
-                return Err(Error::input(blamed, problem, "rename it, or name the position with --lon and --lat"));
+                return Err(Error::input(blamed, problem, "rename it, or name the position with ‹lon› and ‹lat›")
+                    .because(ErrorKind::Conflict));
             }
             None => by_name.filter(|&place| partners[place].is_none()),
         };
@@ -90,7 +92,12 @@ pub fn onto(
     root: &Location,
 ) -> Result<Manifest> {
     let conflict = |problem: &str| {
-        Err(Error::store(root, format!("meanwhile, another writer {problem}"), "run the command again"))
+        Err(Error::store(
+            ErrorKind::Conflict,
+            root,
+            format!("meanwhile, another writer {problem}"),
+            "run the command again",
+        ))
     };
     let settings = |manifest: &Manifest| {
         (manifest.sort, manifest.decimals, manifest.geometry, manifest.longitude.clone(), manifest.latitude.clone())
@@ -113,7 +120,7 @@ pub fn onto(
     }
     let mut newer = latest.clone();
     newer.sets.retain(|set| base.is_none_or(|base| !base.has_set_of(&set.writer)));
-    let held = Store::new(crate::store::Layout::new(root.clone()), newer, theirs).inputs()?;
+    let held = Snapshot::new(crate::store::Layout::new(root.clone()), newer)?.inputs()?;
     if inputs.files.keys().any(|file| held.files.contains_key(file)) || !inputs.batches.is_disjoint(&held.batches) {
         return conflict("has added some of the same input");
     }

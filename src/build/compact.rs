@@ -2,20 +2,23 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
+use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Job, Task};
-use super::site::Site;
+
 use super::target::Target;
-use super::{BuildOptions, ranges, sizes};
-use crate::columnar::{self, Positions};
-use crate::error::{Error, Result};
+use super::{BuildOptions, attempt, ranges, sizes};
+use crate::columnar::{self, Positions, Producer};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Runtime, Unit};
+use crate::scan::{Scan, ScanRequest, Source};
 use crate::sort::{self, Run, Spiller};
 use crate::storage::Location;
-use crate::store::{Manifest, Partition, PartitionReader, Set, Store, StoreInfo};
+use crate::store::{Inputs, Manifest, Partition, Replaced, Set, Snapshot, StoreInfo, Transaction};
 
 /// Appended sets with fewer rows than this between them are merged whatever their sizes.
 const FEW_ROWS: u64 = 8_000_000;
@@ -49,13 +52,14 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
     let root = Location::new(store, runtime)?;
     runtime.check()?;
     // Sets that are appended meanwhile wait for the next compaction, or this one might never end.
-    let mut sets = Store::require(&root)?.manifest.sets;
+    let mut sets = Snapshot::require(&root, None, &*runtime.silenced().observer)?.manifest.sets.clone();
     let mut merged_sets = 0;
     let mut merged_rows = 0;
     loop {
-        let site = Site::survey(&root)?;
-        site.clear_up_after_others(runtime)?;
-        let store = site.store()?;
+        let transaction = Transaction::begin(&root)?;
+        transaction.refuse_orphans()?;
+        transaction.clear_up_after_others(runtime)?;
+        let store = transaction.snapshot()?;
         let rows: Vec<_> = sets.iter().map(|set| set.extent().rows).collect();
         let chosen =
             if options.full { (rows.len() > 1).then_some(0..rows.len()) } else { choose(&rows, 0..rows.len()) };
@@ -69,7 +73,7 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
         };
         merged_sets += chosen.len() as u64;
         merged_rows += rows[chosen.clone()].iter().sum::<u64>();
-        let merged = merge(&site, &store, &sets[chosen.clone()], runtime)?;
+        let merged = merge(&transaction, &store, &sets[chosen.clone()], runtime)?;
         sets.splice(chosen, merged);
     }
 }
@@ -86,7 +90,7 @@ fn choose(rows: &[u64], among: Range<usize>) -> Option<Range<usize>> {
 }
 
 /// Returns the set that has taken their place.
-fn merge(site: &Site, store: &Store, sets: &[Set], runtime: &Runtime) -> Result<Option<Set>> {
+fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Runtime) -> Result<Option<Set>> {
     let writers: Vec<_> = sets.iter().map(|set| &set.writer).collect();
     let place_in = |manifest: &Manifest| {
         let first = manifest
@@ -94,20 +98,23 @@ fn merge(site: &Site, store: &Store, sets: &[Set], runtime: &Runtime) -> Result<
             .windows(sets.len())
             .position(|held| held.iter().map(|set| &set.writer).eq(writers.iter().copied()));
         let problem = "meanwhile, another writer has compacted or replaced these sets";
-        first
-            .map(|first| first..first + sets.len())
-            .ok_or_else(|| Error::store(&site.layout.root, problem, "run the command again"))
+        first.map(|first| first..first + sets.len()).ok_or_else(|| {
+            Error::store(ErrorKind::Conflict, &transaction.layout.root, problem, "run the command again")
+        })
     };
     place_in(&store.manifest)?;
-    let target = Target { manifest: store.with_sets(&[]).manifest, appended: None };
-    let job =
-        site.job(site.digest(Some(format!("compact {writers:?} {}", target.manifest.schema)), runtime)?, runtime)?;
+    let target = Target { manifest: store.manifest.without_sets(), appended: None };
+    let digest =
+        attempt::digest(transaction, Some(format!("compact {writers:?} {}", target.manifest.schema)), runtime)?;
+    let job = Job::resume_or_begin(transaction, digest, runtime)?;
     let (block_rows, partition_rows) = sizes::asked_for(&store.manifest);
     let options = BuildOptions { block_rows, partition_rows, ..BuildOptions::default() };
-    let committed = site.carry_out(&job, || {
+    let committed = job.carry_out(transaction, || {
         let old = store.with_sets(sets);
-        let merged = ranges::write_set(&job, &target, reread(&job, &old, &target)?, &old.inputs()?, &options)?;
-        site.commit(&job, |latest| {
+        let inputs =
+            Inputs { replaces: Some(Replaced::Writers(writers.iter().copied().cloned().collect())), ..old.inputs()? };
+        let merged = ranges::write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options)?;
+        transaction.commit(&job.writer, &job.spills, |latest| {
             let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
             latest.sets.splice(place_in(&latest)?, [merged.clone()]);
             Ok(latest)
@@ -120,11 +127,11 @@ fn merge(site: &Site, store: &Store, sets: &[Set], runtime: &Runtime) -> Result<
 #[derive(Serialize, Deserialize)]
 pub struct RereadTask {
     target: Target,
-    partitions: Vec<Partition>,
+    partitions: Vec<Arc<Partition>>,
 }
 
-fn reread(job: &Job, old: &Store, target: &Target) -> Result<Vec<Run>> {
-    job.runtime.observer.stage("reading", Some(old.manifest.extent().rows), Unit::Rows);
+fn reread(job: &Job, old: &Snapshot, target: &Target) -> Result<Vec<Run>> {
+    job.runtime.observer.stage("reading", Some(old.extent().rows), Unit::Rows);
     let mut partitions = old.partitions(|_| true);
     let mut runs = Vec::new();
     let mut next_task = || {
@@ -151,24 +158,28 @@ impl Task for RereadTask {
     type Output = Vec<Run>;
 
     fn run(&self, job: &Job) -> Result<Vec<Run>> {
-        let store = Store::new(job.layout.clone(), self.target.manifest.clone(), self.target.columns()?);
-        let schema = columnar::plain_schema(&store.columns.schema);
+        let store = Snapshot::new(job.layout.clone(), self.target.manifest.clone())?;
+        let source = Source::Store(store.with_partitions(self.partitions.clone()));
+        let request = ScanRequest {
+            columns: columnar::plain_schema(store.schema()),
+            ..ScanRequest::everything(&job.runtime.serial())
+        };
         let [x, y] = store.columns.position;
-        let all = |count: usize| (0..count).collect::<Vec<_>>();
         let mut spiller = Spiller::new(&job.workspace);
         let mut runs = Vec::new();
-        for partition in &self.partitions {
-            let mut reader = PartitionReader::open(&store, partition, false)?;
-            for (group, table) in reader.tables(&all(partition.groups.len()))?.iter().enumerate() {
-                let columns = reader.columns(group, table, &all(table.blocks.len()), &all(schema.fields().len()))?;
-                let positions = Positions::new(&columns[x], &columns[y])?;
-                let rows = columnar::batch(schema.clone(), columns, table.rows())?;
-                let keyed =
-                    sort::with_curve_keys(&rows, &positions, store.manifest.sort, store.columns.position_names())?;
-                runs.extend(spiller.push(keyed)?);
-                job.runtime.observer.advance(table.rows() as u64);
-            }
-        }
+        let mut spill = |batch: RecordBatch| {
+            let positions = Positions::new(batch.column(x), batch.column(y))?;
+            let keyed = sort::with_curve_keys(
+                &sort::without_keys(&batch)?.0,
+                &positions,
+                store.sort(),
+                source.position_names(),
+            )?;
+            job.runtime.observer.advance(batch.num_rows() as u64);
+            spiller.push(keyed).map(|run| runs.extend(run))
+        };
+        Scan { source: &source, request: &request }
+            .produce(&Ok, &mut |batches| batches.into_iter().try_for_each(&mut spill))?;
         runs.extend(spiller.spill()?);
         Ok(runs)
     }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::BuildOptions;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::{self, ReadOptions};
 use crate::parallel;
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
-use crate::store::{Inputs, Store, fingerprint};
+use crate::store::{Inputs, Replaced, Snapshot, fingerprint};
 use crate::words::{counted, listed, quoted};
 
 pub struct Intake {
@@ -27,21 +27,21 @@ impl Intake {
         let mut read = options.read.clone();
         for path in paths {
             let location = Location::new(path, runtime)?;
-            let Some(store) = Store::find(&location)? else {
+            let Some(store) = Snapshot::find(&location, None, &*runtime.observer)? else {
                 inputs.push(location);
                 continue;
             };
             for partition in store.partitions(|_| true) {
-                inputs.push(location.join(partition?.file));
+                inputs.push(location.join(&partition?.file));
             }
             if paths.len() == 1 && read.lon.is_none() && read.point.is_none() {
-                read.lon = Some(store.manifest.longitude);
-                read.lat = Some(store.manifest.latitude);
+                read.lon = Some(store.manifest.longitude.clone());
+                read.lat = Some(store.manifest.latitude.clone());
             }
         }
         let files = input::expand(&inputs, &*runtime.observer)?;
         let mark = |(file, kind): &(Location, Kind)| match kind {
-            Kind::File { bytes } if !options.inputs_are_copies => {
+            Kind::File { bytes } if !options.forget_inputs => {
                 Ok(Some((file.identity().to_string_lossy().into_owned(), fingerprint(file, *bytes)?)))
             }
             _ => Ok(None),
@@ -63,8 +63,9 @@ impl Intake {
             match mark.as_ref().and_then(|(location, fingerprint)| Some(held.files.get(location)? == fingerprint)) {
                 Some(true) => skipped.push(file.0),
                 Some(false) => {
-                    let remedy = "if it holds only new rows, give it a new name; else build again with --overwrite";
-                    return Err(Error::input(file.0, "it has changed since it was added to the store", remedy));
+                    let remedy = "if it holds only new rows, give it a new name; else build again with ‹overwrite›";
+                    return Err(Error::input(file.0, "it has changed since it was added to the store", remedy)
+                        .because(ErrorKind::Conflict));
                 }
                 None => {
                     self.files.push(file);
@@ -83,11 +84,17 @@ impl Intake {
         Ok(())
     }
 
+    /// `None` if one is a pipe.
+    pub fn bytes(&self) -> Option<u64> {
+        self.files.iter().map(|(_, kind)| if let Kind::File { bytes } = kind { Some(bytes) } else { None }).sum()
+    }
+
     /// What a set made of these files is to remember.
-    pub fn inputs(&self) -> Inputs {
+    pub fn inputs(&self, replaces: Replaced) -> Inputs {
         Inputs {
             files: self.marks.iter().flatten().cloned().collect(),
             batches: self.batch_id.iter().cloned().collect(),
+            replaces: Some(replaces),
         }
     }
 

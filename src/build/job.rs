@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, OrEncoding, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::parallel;
 use crate::runtime::{Cluster, Runtime};
 use crate::sort::Workspace;
@@ -52,6 +52,8 @@ pub struct Job {
     resumed_tasks: AtomicU64,
     /// Workers may have left records that this machine has not heard of.
     has_sent: AtomicBool,
+    /// Its runs would not outlast the process, so it leaves no records.
+    is_in_memory: bool,
 }
 
 impl Job {
@@ -69,6 +71,7 @@ impl Job {
             inherited: HashSet::new(),
             resumed_tasks: AtomicU64::new(0),
             has_sent: AtomicBool::new(false),
+            is_in_memory: false,
         })
     }
 
@@ -80,8 +83,15 @@ impl Job {
         Ok(())
     }
 
+    /// Spills nothing if the input is small beside the memory. Such a job is soon done again, and needs no resuming.
+    pub fn sort_in_memory_if_small(&mut self, input_bytes: u64) {
+        self.is_in_memory =
+            input_bytes <= self.runtime.memory / 8 && self.runtime.cluster.is_none() && !self.has_records();
+        self.workspace.keep_in_memory(if self.is_in_memory { self.runtime.memory as usize / 4 } else { 0 });
+    }
+
     fn records(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
-        self.records.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        crate::parallel::lock(&self.records)
     }
 
     pub fn has_records(&self) -> bool {
@@ -110,8 +120,13 @@ impl Job {
         let is_inherited = self.inherited.contains(name);
         let bytes = match self.record(name).read() {
             Err(error) if error.is_not_found() && !is_inherited => {
-                let remedy = "the store and --temp-dir must be on S3, or on a disk that all the workers share";
-                return Err(Error::store(&self.spills, "what a worker wrote is not there", remedy));
+                let remedy = "the store and ‹temp_dir› must be on S3, or on a disk that all the workers share";
+                return Err(Error::store(
+                    ErrorKind::NotFound,
+                    &self.spills,
+                    "what a worker wrote is not there",
+                    remedy,
+                ));
             }
             bytes => bytes?,
         };
@@ -121,6 +136,9 @@ impl Job {
     }
 
     pub fn keep(&self, name: &str, output: &impl Serialize) -> Result<()> {
+        if self.is_in_memory {
+            return Ok(());
+        }
         self.record(name).write(&serde_json::to_vec(output).encoding()?)?;
         self.records().insert(name.to_owned());
         Ok(())

@@ -1,12 +1,14 @@
 //! Sorts files of points into a store: runs, then ranges, then a commit.
 
 mod append;
+mod attempt;
 mod compact;
 mod intake;
 mod job;
 mod ranges;
+mod repair;
 mod runs;
-mod site;
+
 mod sizes;
 mod target;
 mod worker;
@@ -20,19 +22,20 @@ use std::time::Instant;
 use serde::Serialize;
 
 pub use compact::{CompactOptions, CompactSummary, compact};
+pub use repair::{VerifyOptions, verify};
 pub use worker::run_task;
 
 use crate::curve::Sort;
-use crate::error::{Error, OrEncoding, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Result, refuse_any};
 use crate::geometry::BBox;
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
 use crate::storage::Location;
-use crate::store::{MOST_DECIMALS, Manifest, Store, StoreColumns, StoreInfo};
+use crate::store::{MOST_DECIMALS, Manifest, Replaced, Snapshot, StoreColumns, StoreInfo, Transaction};
 use intake::Intake;
 use job::Job;
 use runs::{Keying, Spilled};
-use site::Site;
+
 use target::{Appended, Target};
 
 /// How to build a store.
@@ -59,27 +62,24 @@ pub struct BuildOptions {
     pub geometry: bool,
     /// How to read the inputs.
     pub read: ReadOptions,
-    /// The inputs are passing copies of a table in memory, so like a pipe they are not remembered.
-    pub(crate) inputs_are_copies: bool,
+    /// Do not remember the inputs, as for a pipe: they are temporary files, whose names mean nothing.
+    pub forget_inputs: bool,
 }
 
 impl BuildOptions {
     fn check(&self) -> Result<()> {
-        if self.append && self.overwrite {
-            return Err(Error::usage("give either --append or --overwrite"));
-        }
-        if self.batch_id.as_ref().is_some_and(|id| id.is_empty() || !self.append) {
-            return Err(Error::usage("--batch-id needs --append, and must not be empty"));
-        }
-        if self.partition_rows == Some(0) {
-            return Err(Error::usage("--partition-rows must be at least 1"));
-        }
-        if self.block_rows.is_some_and(|rows| !(1..=sizes::MOST_BLOCK_ROWS).contains(&rows)) {
-            return Err(Error::usage(format!("--block-rows must be from 1 to {}", sizes::MOST_BLOCK_ROWS)));
-        }
-        if self.decimals.is_some_and(|decimals| decimals > MOST_DECIMALS) {
-            return Err(Error::usage(format!("--decimals must be from 0 to {MOST_DECIMALS}; 7 is about a centimetre")));
-        }
+        let block_rows = format!("‹block_rows› must be from 1 to {}", sizes::MOST_BLOCK_ROWS);
+        let decimals = format!("‹decimals› must be from 0 to {MOST_DECIMALS}; 7 is about a centimetre");
+        refuse_any(&[
+            (self.append && self.overwrite, "give either ‹append› or ‹overwrite›"),
+            (
+                self.batch_id.as_ref().is_some_and(|id| id.is_empty() || !self.append),
+                "‹batch_id› needs ‹append›, and must not be empty",
+            ),
+            (self.partition_rows == Some(0), "‹partition_rows› must be at least 1"),
+            (self.block_rows.is_some_and(|rows| !(1..=sizes::MOST_BLOCK_ROWS).contains(&rows)), &block_rows),
+            (self.decimals.is_some_and(|decimals| decimals > MOST_DECIMALS), &decimals),
+        ])?;
         self.read.check()
     }
 }
@@ -103,7 +103,7 @@ pub struct BuildSummary {
     pub rounded_rows: u64,
     /// The malformed lines that were set aside.
     pub rejected_lines: u64,
-    /// The sorted runs that were spilled.
+    /// The sorted runs that were merged.
     pub runs: u64,
     /// The tasks that an earlier, unfinished run had done.
     pub resumed_tasks: u64,
@@ -124,36 +124,46 @@ pub fn build(
     let start = Instant::now();
     options.check()?;
     runtime.check()?;
-    let site = Site::survey(&Location::new(store, runtime)?)?;
-    let is_in_the_way = site.version > 0 && !options.append && !options.overwrite;
+    let transaction = Transaction::begin(&Location::new(store, runtime)?)?;
+    if !options.overwrite {
+        transaction.refuse_orphans()?;
+    }
+    let is_in_the_way = transaction.version > 0 && !options.append && !options.overwrite;
     let in_the_way = || {
-        let remedy = "use --append to add to it or --overwrite to replace it, or choose another folder";
-        Err(Error::store(&site.layout.root, "a store is already there", remedy))
+        let remedy = "use ‹append› to add to it or ‹overwrite› to replace it, or choose another folder";
+        Err(Error::store(ErrorKind::AlreadyExists, &transaction.layout.root, "a store is already there", remedy))
     };
-    if is_in_the_way && site.committed_digests().is_empty() {
+    if is_in_the_way && transaction.committed_plans().next().is_none() {
         return in_the_way();
     }
-    let base = (options.append && site.version > 0).then(|| site.store()).transpose()?;
+    let base = (options.append && transaction.version > 0).then(|| transaction.snapshot()).transpose()?;
     let options = &base.as_ref().map_or_else(|| Ok(options.clone()), |base| append::settle(options, base))?;
     let mut intake = Intake::find(inputs, options, runtime)?;
     base.iter().try_for_each(|base| intake.skip(&base.inputs()?, runtime))?;
     let schema = base.as_ref().map(|base| &base.manifest.schema);
-    let digest = site.digest(intake.description().map(|files| format!("{options:?} {schema:?} {files}")), runtime)?;
+    let digest = attempt::digest(
+        &transaction,
+        intake.description().map(|files| format!("{options:?} {schema:?} {files}")),
+        runtime,
+    )?;
 
-    let is_done =
-        intake.files.is_empty() || (!digest.is_empty() && site.committed_digests().contains(&digest.as_str()));
-    site.clear_up_after_others(runtime)?;
+    let is_done = intake.files.is_empty()
+        || (!digest.is_empty() && transaction.committed_plans().any(|(_, plan)| plan.digest == digest));
+    transaction.clear_up_after_others(runtime)?;
     let summary = match is_done {
-        true => BuildSummary::unchanged(&site.store()?),
+        true => BuildSummary::unchanged(&transaction.snapshot()?),
         false if is_in_the_way => return in_the_way(),
-        false => Build { job: site.job(digest, runtime)?, site: &site, base: base.as_ref(), options, intake: &intake }
-            .run()?,
+        false => {
+            let mut job = Job::resume_or_begin(&transaction, digest, runtime)?;
+            job.sort_in_memory_if_small(intake.bytes().unwrap_or(u64::MAX));
+            Build { job, transaction: &transaction, base: base.as_ref(), options, intake: &intake }.run()?
+        }
     };
     Ok(BuildSummary { skipped_files: intake.skipped, seconds: start.elapsed().as_secs_f64(), ..summary })
 }
 
 impl BuildSummary {
-    fn unchanged(store: &Store) -> Self {
+    fn unchanged(store: &Snapshot) -> Self {
         Self {
             store: store.info(),
             input_files: 0,
@@ -171,47 +181,45 @@ impl BuildSummary {
 
 struct Build<'a> {
     job: Job,
-    site: &'a Site,
+    transaction: &'a Transaction,
     /// The store that is being appended to.
-    base: Option<&'a Store>,
+    base: Option<&'a Snapshot>,
     options: &'a BuildOptions,
     intake: &'a Intake,
 }
 
 impl Build<'_> {
     fn run(&self) -> Result<BuildSummary> {
-        let Self { job, site, options, intake, .. } = self;
+        let Self { job, transaction, options, intake, .. } = self;
         let inputs = PointFiles::of_files(&intake.files, &intake.read, false, &job.runtime)?;
         options.bbox.and_then(BBox::warning).inspect(|warning| job.runtime.observer.warn(warning));
         let keying = Keying { sort: options.sort, decimals: options.decimals, crop: options.bbox.map(BBox::parts) };
-        let (mut cropped_rows, mut rounded_rows, mut rejected_lines, mut runs) = Default::default();
-        let manifest = site.carry_out(job, || {
+        let mut counts = (0, 0, 0, 0);
+        let manifest = job.carry_out(transaction, || {
             let spilled = runs::spill(job, &inputs, &keying)?;
-            cropped_rows = spilled.cropped_rows;
-            rounded_rows = spilled.rounded_rows;
-            rejected_lines = spilled.survey.rejected_lines;
-            runs = spilled.runs.len() as u64;
+            counts =
+                (spilled.cropped_rows, spilled.rounded_rows, spilled.survey.rejected_lines, spilled.runs.len() as u64);
             let target = self.target(&inputs, &spilled)?;
-            let held = intake.inputs();
+            let held = intake.inputs(if options.append { Replaced::Writers(Vec::new()) } else { Replaced::All });
             let ours = Manifest {
                 sets: vec![ranges::write_set(job, &target, spilled.runs, &held, options)?],
                 ..target.manifest
             };
-            site.commit(job, |latest| match latest {
+            transaction.commit(&job.writer, &job.spills, |latest| match latest {
                 Some(latest) if options.append => {
-                    append::onto(latest, &ours, &held, site.manifest.as_ref(), &site.layout.root)
+                    append::onto(latest, &ours, &held, transaction.manifest.as_ref(), &transaction.layout.root)
                 }
                 latest => self.replacing(latest.as_ref(), &ours),
             })
         })?;
-        if options.overwrite && site.version > 0 {
+        if options.overwrite && transaction.version > 0 {
             job.runtime
                 .observer
                 .note("the old store's files stay, for any query that is reading them, until pointsieve vacuum");
         }
         let added_rows = manifest.sets.iter().filter(|set| set.writer == job.writer).map(|set| set.extent().rows).sum();
-        let columns = StoreColumns::of(&manifest).encoding()?;
-        let unchanged = BuildSummary::unchanged(&Store::new(site.layout.clone(), manifest, columns));
+        let (cropped_rows, rounded_rows, rejected_lines, runs) = counts;
+        let unchanged = BuildSummary::unchanged(&Snapshot::new(transaction.layout.clone(), manifest)?);
         let input_files = inputs.count() as u64;
         let resumed_tasks = job.resumed_tasks();
         Ok(BuildSummary {
@@ -231,40 +239,38 @@ impl Build<'_> {
         let [longitude, latitude] = inputs.position_names().clone();
         let commit = self.job.writer.clone();
         let schema = StoreColumns::encode_schema(&spilled.survey.schema);
-        let own = Manifest {
-            commit,
-            sort,
-            schema,
-            longitude,
-            latitude,
-            decimals,
-            geometry,
-            sets: Vec::new(),
-            abandoned: Vec::new(),
-        };
+        let own = Manifest { commit, sort, schema, longitude, latitude, decimals, geometry, ..Manifest::default() };
         let Some(base) = self.base else { return Ok(Target { manifest: own, appended: None }) };
         let (united, partners) = append::unite(&base.columns, &StoreColumns::of(&own).encoding()?, inputs.first())?;
         let name = format!("{}{}", inputs.first(), if inputs.count() > 1 { " or a later input" } else { "" });
         Ok(Target {
-            manifest: Manifest { schema: StoreColumns::encode_schema(&united), ..base.with_sets(&[]).manifest },
+            manifest: Manifest { schema: StoreColumns::encode_schema(&united), ..base.manifest.without_sets() },
             appended: Some(Appended { name, schema: own.schema, partners }),
         })
     }
 
     /// Replaces only the rows that were there when this run began.
     fn replacing(&self, latest: Option<&Manifest>, ours: &Manifest) -> Result<Manifest> {
-        let was_there = |set: &crate::store::Set| self.site.manifest.iter().any(|base| base.has_set_of(&set.writer));
+        let was_there =
+            |set: &crate::store::Set| self.transaction.manifest.iter().any(|base| base.has_set_of(&set.writer));
         if !latest.iter().flat_map(|latest| &latest.sets).all(was_there) {
             let problem = "meanwhile, another writer has committed there, and its rows are kept";
             return Err(Error::store(
-                &self.site.layout.root,
+                ErrorKind::Conflict,
+                &self.transaction.layout.root,
                 problem,
-                "to replace them too, build again with --overwrite",
+                "to replace them too, build again with ‹overwrite›",
             ));
         }
         // Where there was no store, no query can be reading what earlier builds left, and they cannot commit after this.
-        let is_first = self.site.version == 0 && !self.options.append;
-        let abandoned = self.site.earlier_writers().filter(|writer| is_first && **writer != self.job.writer);
+        let is_first = self.transaction.version == 0 && !self.options.append;
+        let earlier = self
+            .transaction
+            .plans
+            .iter()
+            .map(|(writer, _)| writer)
+            .filter(|writer| is_first && **writer != self.job.writer);
+        let abandoned = earlier.chain(self.transaction.orphans.iter().map(|orphan| &orphan.writer));
         Ok(Manifest { abandoned: abandoned.cloned().collect(), ..ours.clone() })
     }
 }

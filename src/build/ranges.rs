@@ -40,8 +40,8 @@ pub struct RangeTask {
 
 /// Writes a set's partitions and index, durably.
 pub fn write_set(job: &Job, target: &Target, runs: Vec<Run>, inputs: &Inputs, options: &BuildOptions) -> Result<Set> {
-    let (rows, weight) = runs.iter().fold((0, 0), |(rows, weight), run| (rows + run.rows(), weight + run.weight()));
-    let (sizes, partitions) = sizes::choose(rows, weight.div_ceil(rows.max(1)).max(1), options, job.plan.task_memory);
+    let rows = runs.iter().map(Run::rows).sum();
+    let (sizes, partitions) = sizes::choose(rows, sort::row_bytes(&runs), options, job.plan.task_memory);
     job.runtime.observer.stage("sorting", Some(rows), Unit::Rows);
 
     let mut numbers = 0..;
@@ -141,8 +141,8 @@ impl RangeTask {
                     merger.next_without_keys(wanted)?.expect("the merger's range is that of its partitions");
                 let [first, last] = ends.map(|key| key.as_slice().get_u64());
                 key_range = [key_range[0].min(first), last];
-                wanted = wanted - piece.num_rows();
-                bytes = bytes + columnar::weight(&piece);
+                wanted -= piece.num_rows();
+                bytes += columnar::weight(&piece);
                 pieces.push(piece);
             }
             let group = arrow_select::concat::concat_batches(&pieces[0].schema(), &pieces).encoding()?;

@@ -114,8 +114,8 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
         match outcome {
             Outcome::Run(run) => runs.push(run),
             Outcome::Changed { cropped, rounded } => {
-                cropped_rows = cropped_rows + cropped;
-                rounded_rows = rounded_rows + rounded;
+                cropped_rows += cropped;
+                rounded_rows += rounded;
             }
         }
         Ok(())
@@ -124,7 +124,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
         survey.schema = Arc::new(with_double_coordinates(&survey.schema, inputs.position_names()));
     }
     if survey.rows > 0 && cropped_rows == survey.rows {
-        observer.warn("no row lies inside --bbox, so none is stored; the order is WEST,SOUTH,EAST,NORTH");
+        observer.warn("no row lies inside ‹bbox›, so none is stored; the order is WEST,SOUTH,EAST,NORTH");
     }
     Ok(Spilled { runs, survey, cropped_rows, rounded_rows })
 }

@@ -16,6 +16,12 @@ const PARTITION_BYTES: u64 = 1 << 30;
 /// Partitions grow once a store has this many, since each costs requests.
 const FEW_PARTITIONS: u64 = 2048;
 
+/// How a manifest records a size that was asked for.
+const BY_BLOCK_ROWS: &str = "--block-rows";
+const BY_PARTITION_ROWS: &str = "--partition-rows";
+/// Half of Parquet's limit, since wide rows cut some groups short.
+const MOST_GROUPS_PER_PARTITION: u64 = 1 << 14;
+
 /// What a row group may weigh. It is held about four times over while it is encoded.
 pub fn group_bytes(memory_per_worker: usize) -> u64 {
     GROUP_BYTES.min(memory_per_worker as u64 / 8)
@@ -24,7 +30,7 @@ pub fn group_bytes(memory_per_worker: usize) -> u64 {
 /// The `--block-rows` and `--partition-rows` that the store's largest set was given.
 pub fn asked_for(manifest: &Manifest) -> (Option<u64>, Option<u64>) {
     let sizes = manifest.main_set().map(|set| &set.sizes);
-    let given = |size: &Size| size.set_by.starts_with("--").then_some(size.rows);
+    let given = |size: &Size| [BY_BLOCK_ROWS, BY_PARTITION_ROWS].contains(&&*size.set_by).then_some(size.rows);
     sizes.map_or((None, None), |sizes| (given(&sizes.block), given(&sizes.partition)))
 }
 
@@ -35,7 +41,7 @@ pub fn choose(rows: u64, row_bytes: u64, options: &BuildOptions, memory_per_work
 
     let by_bytes = size(group_bytes(memory_per_worker) / row_bytes, "the writer's memory");
     let block = match options.block_rows {
-        Some(rows) => size(rows, "--block-rows"),
+        Some(rows) => size(rows, BY_BLOCK_ROWS),
         None => size(BLOCK_ROWS, "rows read per row returned"),
     };
     let block = least(&[block, by_bytes.clone()]);
@@ -47,7 +53,10 @@ pub fn choose(rows: u64, row_bytes: u64, options: &BuildOptions, memory_per_work
     row_group.rows = (row_group.rows / block.rows).max(1) * block.rows;
 
     let (partitions, partition) = match options.partition_rows {
-        Some(most) => (rows.div_ceil(most), size(most, "--partition-rows")),
+        Some(most) => {
+            let most = most.min(row_group.rows * MOST_GROUPS_PER_PARTITION);
+            (rows.div_ceil(most), size(most, BY_PARTITION_ROWS))
+        }
         None => {
             let by_store =
                 size((rows / FEW_PARTITIONS).clamp(LEAST_PARTITION_ROWS, MOST_PARTITION_ROWS), "the size of the store");
@@ -73,5 +82,7 @@ mod tests {
         assert_eq!(chosen(114_000_000, 24), [1024, 99_328, 1_000_000]);
         assert_eq!(chosen(3_000_000_000_000, 24), [1024, 99_328, 8_000_000]);
         assert_eq!(chosen(1 << 20, 1 << 16), [256, 256, 16_384]);
+        let huge = BuildOptions { block_rows: Some(1), partition_rows: Some(u64::MAX), ..BuildOptions::default() };
+        assert_eq!(choose(1 << 26, 24, &huge, 512 << 20).1, 4, "a file cannot hold 65,536 row groups");
     }
 }

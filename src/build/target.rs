@@ -8,7 +8,7 @@ use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use crate::columnar::{self, field_as_text::decode_schema};
-use crate::error::{Error, OrEncoding, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::store::{Manifest, StoreColumns};
 use crate::words::quoted;
 use crate::{input, sort};
@@ -72,6 +72,7 @@ impl Appended {
                     field.data_type()
                 );
                 Error::input(&self.name, problem, "correct the input, or build a new store from the old one and this")
+                    .because(ErrorKind::TypeMismatch)
             })
         };
         columnar::batch(

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use super::*;
+use crate::areas::Region;
 use crate::output::WriteOptions;
-use crate::query::{Query, QueryOptions, Region};
+use crate::query::{Query, QueryOptions};
 use crate::runtime::Cluster;
 use crate::storage::faulty::{Failure, Faults};
-use crate::store::{VacuumOptions, vacuum};
+use crate::store::{Store, VacuumOptions, vacuum};
 
 /// The rows in their stored order; `None` if there is no store.
 fn contents(store: &Path) -> Option<String> {
@@ -75,7 +76,7 @@ fn a_fault_at_any_storage_call_leaves_the_old_store_or_the_new_and_a_rerun_compl
             let layout = crate::store::Layout::new(Location::local(&store));
             assert_eq!(
                 layout.written_files().unwrap().len(),
-                opened.files().unwrap().len() + opened.manifest.sets.len(),
+                opened.files().unwrap().len() + opened.snapshot.manifest.sets.len(),
                 "{case}"
             );
         }

@@ -6,12 +6,12 @@ use super::compact::RereadTask;
 use super::job::{Job, Order, Task};
 use super::ranges::{MergeTask, RangeTask};
 use super::runs::RunTask;
-use crate::error::{Error, OrEncoding, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::store::Layout;
 
-/// Runs a task that a [`crate::runtime::Cluster`] was given, on this thread and in the memory that its plan gives it.
+/// Runs a task that a [`Cluster`](crate::Cluster) was given, on this thread and in the memory that its plan gives it.
 pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
     let order = serde_json::from_str::<Order>(order).ok().filter(|order| order.version == env!("CARGO_PKG_VERSION"));
     let order =
@@ -20,7 +20,12 @@ pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
     let runtime = Runtime { threads: 1, ..runtime.clone() };
     if layout.plan(&order.writer).kind()?.is_none() {
         let remedy = "the store must be on S3, or on a disk that all the workers share";
-        return Err(Error::store(&layout.root, "a worker finds no build in progress there", remedy));
+        return Err(Error::store(
+            ErrorKind::NotFound,
+            &layout.root,
+            "a worker finds no build in progress there",
+            remedy,
+        ));
     }
     let job = Job::new(layout, order.writer.clone(), order.plan.clone(), &runtime)?;
     if job.is_recorded(&order.name)? {

@@ -4,16 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::Outcome;
 use super::common::{AreaArgs, ReadingArgs};
 use super::terminal::Terminal;
-use crate::bench::{Report, Table, Workload, bench, page, tables};
-use crate::error::{Error, Result};
-use crate::input::ReadOptions;
-use crate::runtime::Runtime;
-
-const DEFAULT_ROWS: u64 = 10_000_000;
-const LABEL_WIDTH: usize = 19;
-const CELL_WIDTH: usize = 11;
+use crate::{BenchOptions, Runtime};
 
 /// Time the sorts against an unsorted baseline, on your files or on generated data
 #[derive(Args)]
@@ -49,37 +43,15 @@ fn parse_fraction(text: &str) -> Result<f64, &'static str> {
 }
 
 impl BenchArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
-        let read = ReadOptions::from(self.reading);
-        let workload = match self.areas.into_polygons(read.encoding.as_deref(), runtime)? {
-            Some(_) if self.inputs.is_empty() => {
-                return Err(Error::usage("--polygons needs files of points to go with it"));
-            }
-            Some(polygons) => {
-                Workload::Files { inputs: self.inputs, read: Box::new(read), polygons: Box::new(polygons) }
-            }
-            None => Workload::Generated { rows: self.rows.unwrap_or(DEFAULT_ROWS) },
-        };
-        let file =
-            self.report.map(|path| super::map::create(&path, &["html", "htm"], "--report", runtime)).transpose()?;
-        let report = bench(workload, self.seed, self.sample, runtime)?;
-        let saved = file.map_or(Ok(()), |mut file| file.put(page(&report)?.as_bytes()).and_then(|()| file.publish()));
-        // The figures may have taken hours, so a failure to give them one way does not stop the other.
-        saved.and(terminal.report(&report, &describe(&report)))
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let mut options = BenchOptions::default();
+        options.read = self.reading.into_options();
+        options.polygons = self.areas.into_polygons(options.read.encoding.clone(), runtime)?;
+        options.inputs = self.inputs;
+        options.rows = self.rows;
+        options.seed = self.seed;
+        options.sample = self.sample;
+        options.report = self.report;
+        crate::bench(&options, runtime, |report| terminal.report(report, &report.lines()))?
     }
-}
-
-fn describe(report: &Report) -> Vec<String> {
-    let mut lines = vec![report.subject(), String::new()];
-    for Table { title, rows } in tables(report) {
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        lines.push(title.into());
-        for row in &rows {
-            let cells = (1..row.len()).map(|column| format!("  {:>1$}", row[column], width(column).max(CELL_WIDTH)));
-            lines.push(format!("  {:<LABEL_WIDTH$}{}", row[0], cells.collect::<String>()));
-        }
-        lines.push(String::new());
-    }
-    lines.push(report.recommendation.clone());
-    lines
 }

@@ -4,14 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::Outcome;
 use super::common::ReadingArgs;
 use super::terminal::Terminal;
-use crate::build::{BuildOptions, build};
-use crate::curve::Sort;
-use crate::error::Result;
-use crate::geometry::BBox;
-use crate::runtime::Runtime;
 use crate::words::{counted, grouped, size};
+use crate::{BBox, BuildOptions, Runtime, Sort, build};
 
 /// Sort files of points into a store
 #[derive(Args)]
@@ -55,35 +52,20 @@ pub struct BuildArgs {
 }
 
 impl BuildArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
-        let Self {
-            inputs,
-            output,
-            sort,
-            overwrite,
-            append,
-            batch_id,
-            bbox,
-            partition_rows,
-            block_rows,
-            decimals,
-            geometry,
-            reading,
-        } = self;
-        let options = BuildOptions {
-            sort,
-            overwrite,
-            append,
-            batch_id,
-            bbox,
-            partition_rows,
-            block_rows,
-            decimals,
-            geometry,
-            read: reading.into(),
-            inputs_are_copies: false,
-        };
-        let summary = build(&inputs, &output, &options, runtime)?;
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let Self { output, append, bbox, decimals, .. } = self;
+        let mut options = BuildOptions::default();
+        options.sort = self.sort;
+        options.overwrite = self.overwrite;
+        options.append = append;
+        options.batch_id = self.batch_id;
+        options.bbox = bbox;
+        options.partition_rows = self.partition_rows;
+        options.block_rows = self.block_rows;
+        options.decimals = decimals;
+        options.geometry = self.geometry;
+        options.read = self.reading.into_options();
+        let summary = build(&self.inputs, &output, &options, runtime)?;
         let store = &summary.store;
         let remarks = [
             (store.unlocated_rows > 0).then(|| format!("; {} unlocated", grouped(store.unlocated_rows))),

@@ -5,11 +5,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use crate::error::{Error, Result};
-use crate::input::{ColumnType, ReadOptions};
-use crate::query::Polygons;
-use crate::runtime::{Observer, Runtime, S3Options};
-use crate::storage::Location;
+use crate::{ColumnType, Error, Observer, Polygons, ReadOptions, Result, Runtime};
 
 #[derive(Args)]
 #[command(next_help_heading = "For any command", next_display_order = 900)]
@@ -39,19 +35,13 @@ pub struct CommonArgs {
 
 impl CommonArgs {
     pub fn runtime(&self, observer: Arc<dyn Observer>) -> Result<Runtime> {
-        let default = Runtime::default();
-        let runtime = Runtime {
-            threads: self.threads.unwrap_or(default.threads),
-            memory: self.memory.unwrap_or(default.memory),
-            temp_dir: self.temp_dir.clone(),
-            observer,
-            s3: S3Options {
-                no_sign_request: self.no_sign_request,
-                instance_role: self.instance_role,
-                ..S3Options::default()
-            },
-            ..default
-        };
+        let mut runtime = Runtime::default();
+        runtime.threads = self.threads.unwrap_or(runtime.threads);
+        runtime.memory = self.memory.unwrap_or(runtime.memory);
+        runtime.temp_dir = self.temp_dir.clone();
+        runtime.observer = observer;
+        runtime.s3.no_sign_request = self.no_sign_request;
+        runtime.s3.instance_role = self.instance_role;
         runtime.check().map(|()| runtime)
     }
 }
@@ -105,11 +95,20 @@ pub struct ReadingArgs {
     rejects: Option<PathBuf>,
 }
 
-impl From<ReadingArgs> for ReadOptions {
-    fn from(
-        ReadingArgs { lon, lat, point, scale, crs, no_header, delimiter, encoding, types, rejects }: ReadingArgs,
-    ) -> Self {
-        Self { lon, lat, point, scale, crs, no_header, delimiter, encoding, types, rejects }
+impl ReadingArgs {
+    pub fn into_options(self) -> ReadOptions {
+        let mut options = ReadOptions::default();
+        options.lon = self.lon;
+        options.lat = self.lat;
+        options.point = self.point;
+        options.scale = self.scale;
+        options.crs = self.crs;
+        options.no_header = self.no_header;
+        options.delimiter = self.delimiter;
+        options.encoding = self.encoding;
+        options.types = self.types;
+        options.rejects = self.rejects;
+        options
     }
 }
 
@@ -124,7 +123,7 @@ pub fn parse_delimiter(text: &str) -> Result<u8, String> {
 
 fn parse_type(text: &str) -> Result<(String, ColumnType)> {
     let (column, name) =
-        text.rsplit_once('=').ok_or_else(|| Error::usage("write it as COLUMN=TYPE, as in zip=text"))?;
+        text.rsplit_once('=').ok_or_else(|| Error::Usage("write it as COLUMN=TYPE, as in zip=text".into()))?;
     Ok((column.to_owned(), name.parse()?))
 }
 
@@ -155,30 +154,25 @@ pub struct AreaArgs {
 }
 
 impl AreaArgs {
-    pub fn into_polygons(self, encoding: Option<&str>, runtime: &Runtime) -> Result<Option<Polygons>> {
-        let Some(file) = self.polygons else { return Ok(None) };
-        let mut only = Vec::new();
+    pub fn into_polygons(self, encoding: Option<String>, runtime: &Runtime) -> Result<Option<Polygons>> {
+        let Some(mut polygons) = self.polygons.map(Polygons::new) else { return Ok(None) };
+        polygons.id = self.id;
+        polygons.conditions = self.polygons_where;
+        polygons.columns = self.polygon_columns;
+        polygons.layer = self.layer;
+        polygons.crs = self.polygons_crs;
+        polygons.encoding = encoding;
         for list in &self.only {
-            match list.strip_prefix('@') {
-                Some(path) => {
-                    only.extend(crate::input::read_list(&Location::new(path, runtime)?, self.id.as_deref(), encoding)?)
-                }
-                None => only.extend(list.split(',').map(str::trim).filter(|id| !id.is_empty()).map(String::from)),
-            }
+            let ids = match list.strip_prefix('@') {
+                Some(path) => polygons.ids_in(path, runtime)?,
+                None => list.split(',').map(str::trim).filter(|id| !id.is_empty()).map(String::from).collect(),
+            };
+            polygons.only.get_or_insert_default().extend(ids);
         }
-        if only.is_empty() && !self.only.is_empty() {
-            return Err(Error::usage("--only has no ids"));
+        match polygons.only.as_ref().is_some_and(Vec::is_empty) {
+            true => Err(Error::Usage("--only has no ids".into())),
+            false => Ok(Some(polygons)),
         }
-        let only = (!only.is_empty()).then_some(only);
-        Ok(Some(Polygons {
-            file,
-            id: self.id,
-            only,
-            conditions: self.polygons_where,
-            columns: self.polygon_columns,
-            layer: self.layer,
-            crs: self.polygons_crs,
-        }))
     }
 }
 

@@ -6,10 +6,9 @@ use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
 use super::Cli;
-use super::terminal::Terminal;
-use crate::error::Result;
-use crate::output::stdout_failed;
-use crate::runtime::Runtime;
+use super::Outcome;
+use super::terminal::{Terminal, stdout_failed};
+use crate::Runtime;
 
 /// Print a script that makes a shell complete commands and flags
 #[derive(Args)]
@@ -20,7 +19,7 @@ pub struct CompletionsArgs {
 }
 
 impl CompletionsArgs {
-    pub fn run(self, _: &Runtime, _: &Terminal) -> Result<()> {
+    pub fn run(self, _: &Runtime, _: &Terminal) -> Outcome {
         // Through memory, since the generator panics if a pipe closes.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "pointsieve", &mut script);

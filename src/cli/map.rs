@@ -1,20 +1,15 @@
 //! `pointsieve map`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
 
+use super::Outcome;
 use super::common::AreaArgs;
 use super::terminal::Terminal;
-use crate::error::{Error, Result};
-use crate::geometry::BBox;
-use crate::output::map::{MapSummary, Picture, overview, sieve};
-use crate::query::{Query, QueryOptions, Region};
-use crate::runtime::Runtime;
-use crate::storage::{Location, Writer};
-use crate::store::Store;
 use crate::words::{counted, grouped};
+use crate::{BBox, MapOptions, Runtime};
 
 /// Draw a store's density and partitions, or what a query of it reads and keeps
 #[derive(Args)]
@@ -38,45 +33,17 @@ pub struct MapArgs {
 }
 
 impl MapArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
         let start = Instant::now();
-        let window = match self.bbox.map(BBox::parts).as_deref() {
-            None => None,
-            Some(&[window]) => Some(window),
-            Some(_) => {
-                return Err(Error::usage("a map cannot cross the antimeridian; give --bbox a west below its east"));
-            }
-        };
-        let mut file = create(&self.output, &["png"], "-o", runtime)?;
-        let store = Store::open(&self.store, runtime)?;
-        let bytes_read = |store: &Store| store.traffic.bytes() + store.opening_traffic.0;
-        let (Picture { png, summary }, bytes_read) =
-            match self.areas.into_polygons(self.encoding.as_deref(), runtime)? {
-                None => (overview(&store, window, runtime)?, bytes_read(&store)),
-                Some(polygons) => {
-                    let mut options = QueryOptions::new(Region::Polygons(polygons));
-                    options.read.encoding = self.encoding;
-                    let query = Query::new(&[&self.store], &options, runtime)?;
-                    (sieve(&query)?, bytes_read(query.require_store()?))
-                }
-            };
-        file.put(&png)?;
-        file.publish()?;
-
+        let mut options = MapOptions::default();
+        options.bbox = self.bbox;
+        options.polygons = self.areas.into_polygons(self.encoding, runtime)?;
+        let summary = crate::map(&self.store, &self.output, &options, runtime)?;
         let fates = summary.rows_kept.zip(summary.rows_dropped).map_or(String::new(), |(kept, dropped)| {
             let blocks = counted(summary.blocks_read, "block");
             format!("; read {blocks}, kept {}, dropped {}", counted(kept, "point"), grouped(dropped))
         });
         let sentence = format!("drew {} in {:.2} s{fates}", self.output.display(), start.elapsed().as_secs_f64());
-        terminal.summary(&MapSummary { bytes_read, ..summary }, &sentence)
+        terminal.summary(&summary, &sentence)
     }
-}
-
-/// Begins a picture or page before the work, so that a bad path fails at once. Insisting on
-/// the extension keeps a slip of the shell from replacing an input.
-pub fn create(path: &Path, extensions: &[&str], flag: &str, runtime: &Runtime) -> Result<Writer> {
-    if !path.extension().is_some_and(|given| extensions.iter().any(|known| given.eq_ignore_ascii_case(known))) {
-        return Err(Error::usage(format!("{flag} must end in .{}, which {} does not", extensions[0], path.display())));
-    }
-    Location::new(path, runtime)?.create()
 }

@@ -1,10 +1,13 @@
 //! The command line: arguments in, checked options out. The only code that prints.
+//! It uses only what the library makes public, which the tests check by compiling it outside.
+
+#![allow(clippy::field_reassign_with_default, reason = "outside the library, its options have no literals")]
 
 mod bench;
 mod build;
 mod common;
 mod completions;
-mod explain;
+
 mod info;
 mod map;
 mod nearest;
@@ -19,12 +22,13 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 
-use crate::error::{Error, Result};
-use crate::runtime::Interrupt;
+use crate::{Error, Interrupt};
 use common::CommonArgs;
 pub use common::{parse_delimiter, parse_size};
 use terminal::Terminal;
 pub use upkeep::parse_age;
+
+type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 /// Sort billions of points once, then pull out those inside any polygons, exactly and fast.
 #[derive(Parser)]
@@ -61,19 +65,37 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return error.exit_code() as u8;
         }
     };
-    crate::columnar::hush_decoder_panics();
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !crate::is_decoding() {
+            report_panic(panic)
+        }
+    }));
 
     let terminal = Arc::new(Terminal::new(cli.common.quiet, cli.common.json));
-    match execute(cli, &terminal) {
-        Ok(()) | Err(Error::Closed) => 0,
-        Err(error) => {
-            terminal.error(&error);
-            if matches!(error, Error::Usage(_)) { 2 } else { 1 }
-        }
+    let Err(error) = execute(cli, &terminal) else { return 0 };
+    let status = match error.downcast_ref() {
+        Some(Error::Closed) => return 0,
+        Some(Error::Usage(_)) => 2,
+        _ => 1,
+    };
+    terminal.error(&*error);
+    status
+}
+
+/// `ctrlc` takes over SIGHUP even where `nohup` has it ignored. Blocked before any thread starts, it reaches none.
+#[cfg(unix)]
+fn honour_nohup() {
+    use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+    // SAFETY: ignoring a signal runs no code in its handler, and the former handler is only looked at.
+    if matches!(unsafe { signal(Signal::SIGHUP, SigHandler::SigIgn) }, Ok(SigHandler::SigIgn)) {
+        let _ = SigSet::from(Signal::SIGHUP).thread_block();
     }
 }
 
 fn stop_on_signal(interrupt: Interrupt, terminal: Arc<Terminal>) {
+    #[cfg(unix)]
+    honour_nohup();
     // With no handler a signal kills the process, which a store survives too.
     let _ = ctrlc::set_handler(move || {
         interrupt.raise();
@@ -84,7 +106,7 @@ fn stop_on_signal(interrupt: Interrupt, terminal: Arc<Terminal>) {
     });
 }
 
-fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Result<()> {
+fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Outcome {
     let runtime = cli.common.runtime(terminal.clone())?;
     stop_on_signal(runtime.interrupt.clone(), terminal.clone());
     match cli.command {

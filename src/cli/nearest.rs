@@ -4,15 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::Outcome;
 use super::common::ReadingArgs;
-use super::query::{WritingArgs, prepare_terminal};
+use super::query::WritingArgs;
 use super::terminal::Terminal;
-use crate::error::Result;
-use crate::geometry::Distance;
-use crate::output::nearest;
-use crate::query::nearest::{NearestOptions, NearestSummary};
-use crate::runtime::Runtime;
 use crate::words::{counted, grouped, size};
+use crate::{Distance, NearestOptions, NearestSummary, Runtime, nearest};
 
 /// Find the nearest stored points to each point of a file
 #[derive(Args)]
@@ -43,12 +40,16 @@ pub struct NearestArgs {
 }
 
 impl NearestArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
-        let Self { store, from, k, max_distance, conditions, writing, reading } = self;
-        let (writing, columns, order_by) = writing.into_options();
-        prepare_terminal(&writing, writing.check_for_nearest()?, terminal)?;
-        let options = NearestOptions { k, max_distance, conditions, columns, order_by, read: reading.into() };
-        let summary = nearest(store, &from, &options, &writing, runtime)?;
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let mut options = NearestOptions::default();
+        options.k = self.k;
+        options.max_distance = self.max_distance;
+        options.conditions = self.conditions;
+        options.read = self.reading.into_options();
+        let writing = self.writing.options(terminal)?;
+        options.columns = self.writing.columns;
+        options.order_by = self.writing.order_by;
+        let summary = nearest(self.store, &self.from, &options, &writing, runtime)?;
         terminal.summary(&summary, &describe(&summary))
     }
 }

@@ -5,15 +5,13 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
+use super::Outcome;
 use super::common::{AreaArgs, ReadingArgs};
 use super::terminal::Terminal;
-use crate::error::{Error, Result};
-use crate::geometry::{BBox, Distance};
-use crate::input::ReadOptions;
-use crate::output::{Format, WriteOptions};
-use crate::query::{Query, QueryOptions, QuerySummary, Region, Unmatched};
-use crate::runtime::Runtime;
 use crate::words::{counted, grouped, size};
+use crate::{
+    BBox, Distance, Error, Format, Query, QueryOptions, QuerySummary, Region, Result, Runtime, Unmatched, WriteOptions,
+};
 
 /// Find the points inside polygons or a box, or within a distance of features
 #[derive(Args)]
@@ -78,10 +76,10 @@ pub struct WritingArgs {
     format: Option<Format>,
     /// The points' columns to keep [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    columns: Option<Vec<String>>,
+    pub columns: Option<Vec<String>>,
     /// Sort the rows by these columns, each perhaps followed by "desc"
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    order_by: Vec<String>,
+    pub order_by: Vec<String>,
     /// Add no geometry column to Parquet or Arrow
     #[arg(long)]
     no_geometry: bool,
@@ -94,50 +92,52 @@ pub struct WritingArgs {
 }
 
 impl WritingArgs {
-    /// With `--columns` and `--order-by`.
-    pub fn into_options(self) -> (WriteOptions, Option<Vec<String>>, Vec<String>) {
-        let Self { output, format, columns, order_by, no_geometry, split, spreadsheet } = self;
-        (WriteOptions { path: output, format, no_geometry, split, spreadsheet }, columns, order_by)
-    }
-}
-
-/// Results that go to a terminal must be text, with no progress bar among them.
-pub fn prepare_terminal(writing: &WriteOptions, format: Format, terminal: &Terminal) -> Result<()> {
-    if writing.file().is_none() && std::io::stdout().is_terminal() {
-        if matches!(format, Format::Parquet | Format::Arrow) {
-            return Err(Error::usage("that format is not for a terminal; give -o FILE, or a pipe"));
+    /// Results that go to a terminal must be text, with no progress bar among them.
+    pub fn options(&self, terminal: &Terminal) -> Result<WriteOptions> {
+        let mut options = WriteOptions::default();
+        options.path = self.output.clone();
+        options.format = self.format;
+        options.no_geometry = self.no_geometry;
+        options.split = self.split;
+        options.spreadsheet = self.spreadsheet;
+        let format = options.check()?;
+        if options.file().is_none() && std::io::stdout().is_terminal() {
+            if matches!(format, Format::Parquet | Format::Arrow) {
+                return Err(Error::Usage("that format is not for a terminal; give -o FILE, or a pipe".into()));
+            }
+            terminal.end_progress();
         }
-        terminal.end_progress();
+        Ok(options)
     }
-    Ok(())
 }
 
 impl QueryArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
-        let read = ReadOptions::from(self.reading);
-        let polygons = self.areas.into_polygons(read.encoding.as_deref(), runtime)?;
-        let (writing, columns, order_by) = self.writing.into_options();
-        let options = QueryOptions {
-            region: polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(Region::Unlocated),
-            within: self.within,
-            first: self.first,
-            unmatched: match (self.keep_unmatched, self.invert) {
-                (true, _) => Unmatched::Keep,
-                (_, true) => Unmatched::Only,
-                _ => Unmatched::Drop,
-            },
-            refine: !self.no_refine,
-            conditions: self.conditions,
-            count: self.count,
-            by: self.by,
-            columns,
-            order_by,
-            read,
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let mut options = QueryOptions::default();
+        options.read = self.reading.into_options();
+        let polygons = self.areas.into_polygons(options.read.encoding.clone(), runtime)?;
+        options.region = polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(Region::Unlocated);
+        options.within = self.within;
+        options.first = self.first;
+        options.unmatched = match (self.keep_unmatched, self.invert) {
+            (true, _) => Unmatched::Keep,
+            (_, true) => Unmatched::Only,
+            _ => Unmatched::Drop,
         };
-        prepare_terminal(&writing, writing.check(&options)?, terminal)?;
+        options.refine = !self.no_refine;
+        options.conditions = self.conditions;
+        options.count = self.count;
+        options.by = self.by;
+        let writing = self.writing.options(terminal)?;
+        options.columns = self.writing.columns;
+        options.order_by = self.writing.order_by;
         let query = Query::new(&self.sources, &options, runtime)?;
         if self.explain {
-            return super::explain::run(&query, &writing, terminal);
+            let explanation = query.explain(&writing)?;
+            terminal.report(&explanation, &explanation.lines())?;
+            let QuerySummary { seconds, bytes_read, .. } = explanation.summary;
+            let sentence = format!("planned in {seconds:.3} s from {} of index; read no points", size(bytes_read));
+            return terminal.summary(&explanation.summary, &sentence);
         }
         let summary = query.write(&writing)?;
         let sentence = describe(&summary, query.is_on_store());

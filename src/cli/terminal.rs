@@ -7,10 +7,9 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use serde::Serialize;
 
-use crate::error::{Error, OrEncoding, Result};
-use crate::output::stdout_failed;
-use crate::runtime::{Observer, Unit};
+use super::Outcome;
 use crate::words::grouped;
+use crate::{Error, Observer, Setting, Unit};
 
 pub struct Terminal {
     quiet: bool,
@@ -49,16 +48,16 @@ impl Terminal {
         self.progress().bar.as_ref().map_or_else(print, |bar| bar.suspend(print));
     }
 
-    pub fn error(&self, error: &Error) {
+    pub fn error(&self, error: &dyn std::error::Error) {
         self.end_progress();
-        self.line(&format!("error: {error}"));
+        self.line(&format!("error: {}", with_flags(&error.to_string())));
     }
 
     /// The last line on standard error.
-    pub fn summary(&self, summary: &impl Serialize, sentence: &str) -> Result<()> {
+    pub fn summary(&self, summary: &impl Serialize, sentence: &str) -> Outcome {
         self.end_progress();
         if self.json {
-            self.line(&serde_json::to_string(summary).encoding()?);
+            self.line(&serde_json::to_string(summary)?);
         } else if !self.quiet {
             self.line(sentence);
         }
@@ -66,15 +65,47 @@ impl Terminal {
     }
 
     /// What a command that describes something prints on standard output.
-    pub fn report(&self, report: &impl Serialize, lines: &[String]) -> Result<()> {
+    pub fn report(&self, report: &impl Serialize, lines: &[String]) -> Outcome {
         self.end_progress();
         let lines = if self.json {
-            vec![serde_json::to_string(report).encoding()?]
+            vec![serde_json::to_string(report)?]
         } else {
             lines.iter().map(|line| printable(line)).collect()
         };
         lines.iter().try_for_each(|line| writeln!(io::stdout(), "{line}")).map_err(stdout_failed)
     }
+}
+
+pub fn stdout_failed(error: io::Error) -> Box<dyn std::error::Error> {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Error::Closed.into(),
+        _ => format!("cannot write standard output: {error}").into(),
+    }
+}
+
+/// A message of the library's, with its settings spelled as flags.
+fn with_flags(message: &str) -> String {
+    Setting::respell(message, |Setting { option, value, .. }| {
+        let flag = match (option.as_str(), value.as_deref()) {
+            ("refine", Some("false")) => return "--no-refine".into(),
+            ("unmatched", Some("Only")) => return "--invert".into(),
+            ("unmatched", Some("Keep")) => return "--keep-unmatched".into(),
+            ("region", Some("Unlocated")) => return "--unlocated".into(),
+            ("output", _) => "-o".into(),
+            ("k", _) => "-k".into(),
+            ("types", _) => "--type".into(),
+            ("conditions", _) => "--where".into(),
+            ("polygons.conditions", _) => "--polygons-where".into(),
+            ("polygons.columns", _) => "--polygon-columns".into(),
+            _ => format!("--{}", option.replace(['_', '.'], "-")),
+        };
+        let is_word = |value: &str| value.chars().all(|letter| letter.is_alphanumeric() || "_=:.-".contains(letter));
+        match value {
+            Some(value) if is_word(&value) && option != "point" => format!("{flag} {value}"),
+            Some(value) => format!("{flag} {value:?}"),
+            None => flag,
+        }
+    })
 }
 
 fn printable(text: &str) -> String {
@@ -115,11 +146,11 @@ impl Observer for Terminal {
 
     fn note(&self, message: &str) {
         if !self.quiet {
-            self.line(message);
+            self.line(&with_flags(message));
         }
     }
 
     fn warn(&self, message: &str) {
-        self.line(&format!("warning: {message}"));
+        self.line(&format!("warning: {}", with_flags(message)));
     }
 }

@@ -4,12 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::Outcome;
 use super::terminal::Terminal;
-use crate::error::Result;
-use crate::geometry::Distance;
-use crate::output::{TilesOptions, TilesSummary, tiles};
-use crate::runtime::Runtime;
 use crate::words::{counted, grouped};
+use crate::{Distance, Runtime, TilesOptions, TilesSummary, tiles};
 
 /// Cut a store into tiles of equal row count, each with a halo, for neighbourhood rules of your own
 #[derive(Args)]
@@ -35,9 +33,13 @@ pub struct TilesArgs {
 }
 
 impl TilesArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
-        let Self { store, output, max_rows, halo, like, no_geometry } = self;
-        let summary = tiles(store, output, &TilesOptions { max_rows, halo, like, no_geometry }, runtime)?;
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let mut options = TilesOptions::default();
+        options.max_rows = self.max_rows;
+        options.halo = self.halo;
+        options.like = self.like;
+        options.no_geometry = self.no_geometry;
+        let summary = tiles(self.store, self.output, &options, runtime)?;
         terminal.summary(&summary, &describe(&summary))
     }
 }

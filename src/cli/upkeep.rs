@@ -5,12 +5,10 @@ use std::time::Duration;
 
 use clap::Args;
 
+use super::Outcome;
 use super::terminal::Terminal;
-use crate::build::{CompactOptions, compact};
-use crate::error::{Error, Result};
-use crate::runtime::Runtime;
-use crate::store::{Damage, RESTORE, Store, VacuumOptions, Verdict, vacuum};
-use crate::words::{counted, listed, size};
+use crate::words::{counted, size};
+use crate::{CompactOptions, Damage, Runtime, VacuumOptions, VerifyOptions, compact, vacuum, verify};
 
 /// Check every file of a store: checksums, row counts, order and boxes
 #[derive(Args)]
@@ -18,27 +16,23 @@ use crate::words::{counted, listed, size};
 pub struct VerifyArgs {
     /// The store's folder
     store: PathBuf,
+    /// Adopt the finished sets whose manifests are lost
+    #[arg(long)]
+    repair: bool,
 }
 
 impl VerifyArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
-        let verdict = match Store::open(&self.store, runtime) {
-            Err(Error::Store { location: file, problem, remedy }) if remedy == RESTORE => {
-                Verdict { damaged: vec![Damage { file, problem }], ..Verdict::default() }
-            }
-            store => store?.verify(runtime)?,
-        };
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let mut options = VerifyOptions::default();
+        options.repair = self.repair;
+        let verdict = verify(&self.store, &options, runtime)?;
         let mut lines: Vec<_> =
-            verdict.damaged.iter().map(|Damage { file, problem }| format!("{file}: {problem}")).collect();
+            verdict.damaged.iter().map(|Damage { file, problem, .. }| format!("{file}: {problem}")).collect();
+        lines.extend((verdict.adopted_sets > 0).then(|| format!("adopted {}", counted(verdict.adopted_sets, "set"))));
         let sound = format!("{} in {}", counted(verdict.rows, "row"), counted(verdict.partitions, "partition"));
         lines.push(if verdict.ok { format!("ok: {sound}") } else { format!("still sound: {sound}") });
         terminal.report(&verdict, &lines)?;
-        let files = listed(verdict.damaged.iter().map(|damage| &damage.file));
-        if verdict.ok {
-            Ok(())
-        } else {
-            Err(Error::store(self.store.display(), format!("it is damaged in {files}"), RESTORE))
-        }
+        Ok(verdict.require_ok(self.store.display())?)
     }
 }
 
@@ -54,8 +48,10 @@ pub struct CompactArgs {
 }
 
 impl CompactArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
-        let summary = compact(&self.store, &CompactOptions { full: self.full }, runtime)?;
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let mut options = CompactOptions::default();
+        options.full = self.full;
+        let summary = compact(&self.store, &options, runtime)?;
         let sentence = match summary.merged_sets {
             0 if self.full => "the store is one set already".into(),
             0 => "no sets are small enough to merge; --full merges all".into(),
@@ -81,8 +77,10 @@ pub struct VacuumArgs {
 }
 
 impl VacuumArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Result<()> {
-        let summary = vacuum(&self.store, &VacuumOptions { older_than: self.older_than }, runtime)?;
+    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let mut options = VacuumOptions::default();
+        options.older_than = self.older_than;
+        let summary = vacuum(&self.store, &options, runtime)?;
         let kept = match summary.kept_files {
             0 => String::new(),
             files => format!("; kept {} that --older-than spares", counted(files, "file")),

@@ -23,12 +23,8 @@ pub fn decoding<T, E: Into<BoxedError>>(
     }
 }
 
-/// Keeps those panics from being printed that [`decoding`] reports as a damaged file. It holds for the whole process.
-pub fn hush_decoder_panics() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !DECODING.get() {
-            report(panic);
-        }
-    }));
+/// Whether this thread is in another crate's decoder, whose panic would be returned as an error about a damaged file.
+/// A program's own panic hook may then print nothing.
+pub fn is_decoding() -> bool {
+    DECODING.get()
 }

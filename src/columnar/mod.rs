@@ -7,8 +7,11 @@ pub mod field_as_text;
 mod file;
 mod geoparquet;
 mod guard;
+mod names;
 mod pages;
 mod positions;
+mod producer;
+pub mod ranges;
 mod scalar;
 mod sink;
 mod snappy;
@@ -22,11 +25,13 @@ pub use datetime::DateTime;
 pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
 pub use file::ParquetFile;
 pub use geoparquet::{GEO_KEY, POSITION_KEY, geometry_field, is_position, with_geo_metadata, wkb_points};
-pub use guard::{decoding, hush_decoder_panics};
+pub use guard::{decoding, is_decoding};
+pub use names::{find_column, free_name, names, require_column};
 pub use positions::{Positions, degrees};
+pub use producer::{Encode, Producer, take};
 pub use scalar::{Scalar, Values};
 pub use text_builder::TextBuilder;
-pub use types::{convert, free_name, is_storable, parquet_field, plain_field, plain_schema, widen};
+pub use types::{convert, is_storable, parquet_field, plain_field, plain_schema, widen};
 
 use crate::error::{OrEncoding, Result};
 
@@ -35,8 +40,16 @@ pub const COPY_STEP: usize = 2048;
 
 /// The bytes that a batch's rows take, not counting the rest of any buffer that it is a slice of.
 pub fn weight(batch: &RecordBatch) -> usize {
-    let weigh = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(column.get_array_memory_size());
-    batch.columns().iter().map(weigh).sum()
+    batch.columns().iter().map(|column| column_weight(column)).sum()
+}
+
+pub fn column_weight(column: &dyn arrow_array::Array) -> usize {
+    column.to_data().get_slice_memory_size().unwrap_or(column.get_array_memory_size())
+}
+
+/// A batch of columns that may all hold nulls.
+pub fn named_batch<'a>(columns: impl IntoIterator<Item = (&'a String, ArrayRef)>) -> Result<RecordBatch> {
+    RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, values)| (name, values, true))).encoding()
 }
 
 /// A batch that keeps its row count even with no columns.

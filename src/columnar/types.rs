@@ -129,15 +129,6 @@ pub fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError>
     Ok(converted)
 }
 
-/// `wanted`, with `prefix` put before it until no name in `taken` equals it. Case is ignored, as SQL does.
-pub fn free_name<'a>(wanted: &str, prefix: &str, taken: impl Iterator<Item = &'a String> + Clone) -> String {
-    let mut name = wanted.to_owned();
-    while taken.clone().any(|other| other.eq_ignore_ascii_case(&name)) {
-        name.insert_str(0, prefix);
-    }
-    name
-}
-
 #[cfg(test)]
 mod tests {
     use arrow_array::Int64Array;

@@ -111,7 +111,7 @@ pub fn describe(error: &serde_json::Error) -> String {
     let text = error.to_string();
     let cause = text.rsplit_once(" at line ").map_or(&text[..], |(cause, _)| cause);
     let hint = match cause {
-        "invalid unicode code point" => "; if it is not UTF-8, name its --encoding",
+        "invalid unicode code point" => "; if it is not UTF-8, name its ‹encoding›",
         "expected value" => "; JSON has null, but no NaN, Infinity or None",
         _ => "",
     };

@@ -5,18 +5,18 @@ use std::io::{self, Cursor, Read};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::storage::Location;
 
 pub type Stream = Box<dyn Read + Send>;
 
 pub const NOT_UTF8: &str = "the text is not UTF-8";
-pub const NAME_THE_ENCODING: &str = "name its encoding, as in --encoding windows-1252";
+pub const NAME_THE_ENCODING: &str = "name its encoding, as in ‹encoding=windows-1252›";
 
 pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
     let spellings = [name.to_owned(), name.replace('_', "-"), name.replace(['-', '_'], "")];
     spellings.iter().find_map(|name| Encoding::for_label_no_replacement(name.as_bytes())).ok_or_else(|| {
-        Error::usage(format!("--encoding {name} is unknown; try utf-8, windows-1252, latin1, utf-16le or shift_jis"))
+        Error::usage(format!("‹encoding={name}› is unknown; try utf-8, windows-1252, latin1, utf-16le or shift_jis"))
     })
 }
 
@@ -65,7 +65,9 @@ pub fn decode_all(bytes: &[u8], fallback: Option<&'static Encoding>, file: &Loca
         _ => {
             let line = memchr::memchr_iter(b'\n', &bytes[..Encoding::utf8_valid_up_to(bytes)]).count() as u64 + 1;
             let problem = format!("it is no known format, or {NOT_UTF8}");
-            Err(Error::input(file, problem, format!("if it is text, {NAME_THE_ENCODING}")).at(Place::Line(line)))
+            Err(Error::input(file, problem, format!("if it is text, {NAME_THE_ENCODING}"))
+                .because(ErrorKind::TextEncoding)
+                .at(Place::Line(line)))
         }
     }
 }

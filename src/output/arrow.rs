@@ -9,7 +9,7 @@ use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_K
 use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
 use serde_json::{Value, json};
 
-use super::{Encoder, Target};
+use super::{Destination, Encoder};
 use crate::columnar::{self, GEO_KEY};
 use crate::error::{OrEncoding, Result};
 
@@ -18,9 +18,9 @@ pub struct Arrow {
     is_stream: bool,
 }
 
-pub enum File {
-    Stream(StreamWriter<BufWriter<Target>>),
-    Seekable(FileWriter<BufWriter<Target>>),
+pub enum ArrowFile {
+    Stream(StreamWriter<BufWriter<Destination>>),
+    Seekable(FileWriter<BufWriter<Destination>>),
 }
 
 impl Arrow {
@@ -52,7 +52,7 @@ fn as_geoarrow(field: &FieldRef) -> Field {
 
 impl Encoder for Arrow {
     type Piece = RecordBatch;
-    type File = File;
+    type File = ArrowFile;
 
     fn encode(&self, batches: &[RecordBatch]) -> Result<RecordBatch> {
         let plain = |batch: &RecordBatch| {
@@ -67,26 +67,26 @@ impl Encoder for Arrow {
             .encoding()
     }
 
-    fn begin(&self, target: Target) -> Result<File> {
+    fn begin(&self, destination: Destination) -> Result<ArrowFile> {
         match self.is_stream {
-            true => StreamWriter::try_new_buffered(target, &self.schema).map(File::Stream),
-            false => FileWriter::try_new_buffered(target, &self.schema).map(File::Seekable),
+            true => StreamWriter::try_new_buffered(destination, &self.schema).map(ArrowFile::Stream),
+            false => FileWriter::try_new_buffered(destination, &self.schema).map(ArrowFile::Seekable),
         }
         .encoding()
     }
 
-    fn append(&self, file: &mut File, batch: RecordBatch) -> Result<()> {
+    fn append(&self, file: &mut ArrowFile, batch: RecordBatch) -> Result<()> {
         match file {
-            File::Stream(writer) => writer.write(&batch),
-            File::Seekable(writer) => writer.write(&batch),
+            ArrowFile::Stream(writer) => writer.write(&batch),
+            ArrowFile::Seekable(writer) => writer.write(&batch),
         }
         .encoding()
     }
 
-    fn end(&self, file: File) -> Result<Target> {
+    fn end(&self, file: ArrowFile) -> Result<Destination> {
         let buffered = match file {
-            File::Stream(writer) => writer.into_inner(),
-            File::Seekable(writer) => writer.into_inner(),
+            ArrowFile::Stream(writer) => writer.into_inner(),
+            ArrowFile::Seekable(writer) => writer.into_inner(),
         };
         buffered.encoding()?.into_inner().map_err(std::io::IntoInnerError::into_error).encoding()
     }

@@ -9,7 +9,7 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_json::writer::{EncoderOptions, make_encoder};
 use arrow_schema::{DataType, FieldRef, Schema};
 
-use super::{Encoder, Target};
+use super::{Destination, Encoder};
 use crate::error::{OrEncoding, Result};
 
 pub struct Csv {
@@ -131,7 +131,7 @@ fn push_float(value: impl zmij::Float, line: &mut Vec<u8>) {
 
 impl Encoder for Csv {
     type Piece = Vec<u8>;
-    type File = Target;
+    type File = Destination;
 
     fn encode(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
         let cells: usize = batches.iter().map(|batch| batch.num_rows() * batch.num_columns()).sum();
@@ -157,15 +157,15 @@ impl Encoder for Csv {
         Ok(text)
     }
 
-    fn begin(&self, target: Target) -> Result<Target> {
-        Ok(target.starting_with(&self.header))
+    fn begin(&self, destination: Destination) -> Result<Destination> {
+        Ok(destination.starting_with(&self.header))
     }
 
-    fn append(&self, target: &mut Target, text: Vec<u8>) -> Result<()> {
-        target.put(&text)
+    fn append(&self, destination: &mut Destination, text: Vec<u8>) -> Result<()> {
+        destination.put(&text)
     }
 
-    fn end(&self, target: Target) -> Result<Target> {
-        Ok(target)
+    fn end(&self, destination: Destination) -> Result<Destination> {
+        Ok(destination)
     }
 }

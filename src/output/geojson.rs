@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use arrow_json::writer::{EncoderOptions, make_encoder};
 use arrow_schema::Schema;
 
-use super::{Encoder, Target};
+use super::{Destination, Encoder};
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
 use crate::input::Shape;
@@ -30,7 +30,7 @@ impl Encoder for GeoJson {
     /// Features, each with a comma before it.
     type Piece = Vec<u8>;
     /// And whether it has any feature yet.
-    type File = (Target, bool);
+    type File = (Destination, bool);
 
     fn encode(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
         let mut json = Vec::new();
@@ -72,16 +72,16 @@ impl Encoder for GeoJson {
         Ok(json)
     }
 
-    fn begin(&self, target: Target) -> Result<Self::File> {
-        Ok((target.starting_with(b"{\"type\":\"FeatureCollection\",\"features\":["), false))
+    fn begin(&self, destination: Destination) -> Result<Self::File> {
+        Ok((destination.starting_with(b"{\"type\":\"FeatureCollection\",\"features\":["), false))
     }
 
-    fn append(&self, (target, has_features): &mut Self::File, features: Vec<u8>) -> Result<()> {
-        target.put(&features[usize::from(!std::mem::replace(has_features, true))..])
+    fn append(&self, (destination, has_features): &mut Self::File, features: Vec<u8>) -> Result<()> {
+        destination.put(&features[usize::from(!std::mem::replace(has_features, true))..])
     }
 
-    fn end(&self, (mut target, _): Self::File) -> Result<Target> {
-        target.put(b"\n]}\n")?;
-        Ok(target)
+    fn end(&self, (mut destination, _): Self::File) -> Result<Destination> {
+        destination.put(b"\n]}\n")?;
+        Ok(destination)
     }
 }

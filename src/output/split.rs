@@ -1,11 +1,15 @@
-//! One file for each id. The rows come sorted by area, so only one file is open at a time.
+//! One file for each area. The rows come sorted by area, so only one file is open at a time.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 
-use super::{Encoder, Format, Target};
-use crate::error::{Error, Result};
-use crate::query::{Query, QuerySummary, Rows};
+use arrow_array::RecordBatch;
+
+use super::{Destination, Encoder, Format};
+use crate::columnar::Producer;
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::areas_of;
+
 use crate::storage::{Kind, Location};
 
 /// File systems allow 255 bytes, and a temporary name and a number need some of them.
@@ -18,16 +22,21 @@ const UNFINISHED: &str = "_UNFINISHED";
 /// A folder that was new or empty. Dropped before it is complete, it is left as it was found.
 pub struct Folder {
     location: Location,
-    extension: &'static str,
+    /// One for each area, one for the rows in none, and then those of the ids that were asked for in vain.
+    files: Vec<Location>,
+    /// Whoever asked for an id by name expects its file, even if nothing is in it.
+    expected: Vec<usize>,
     is_new: bool,
     written: Vec<Location>,
 }
 
 impl Folder {
-    pub fn claim(location: &Location, format: Format) -> Result<Self> {
+    /// `ids` are those of the areas.
+    pub fn claim(location: &Location, format: Format, mut ids: Vec<String>, asked: Option<&[String]>) -> Result<Self> {
         let kind = location.kind()?;
         if kind.is_some_and(|kind| kind != Kind::Folder) || !location.list()?.is_empty() {
-            return Err(Error::input(location, "it is in the way", "--split needs a new or empty folder"));
+            return Err(Error::input(location, "it is in the way", "‹split› needs a new or empty folder")
+                .because(ErrorKind::AlreadyExists));
         }
         let extension = match format {
             Format::Csv => "csv",
@@ -35,10 +44,16 @@ impl Folder {
             Format::Arrow => "arrow",
             Format::GeoJson => "geojson",
         };
+        let unmatched = ids.len();
+        let mut known = HashSet::<_>::from_iter(ids.clone());
+        ids.extend(asked.into_iter().flatten().filter(|&id| known.insert(id.clone())).cloned());
+        let mut stems = file_stems(&ids);
+        stems.insert(unmatched, UNMATCHED_STEM.into());
         location.create_folder()?;
         let folder = Self {
             location: location.clone(),
-            extension,
+            files: stems.iter().map(|stem| location.join(format!("{stem}.{extension}"))).collect(),
+            expected: (0..stems.len()).filter(|&area| asked.is_some() && area != unmatched).collect(),
             is_new: kind.is_none(),
             written: vec![location.join(UNFINISHED)],
         };
@@ -46,49 +61,51 @@ impl Folder {
         Ok(folder)
     }
 
-    pub fn write<E: Encoder>(mut self, query: &Query, rows: &Rows, encoder: &E) -> Result<QuerySummary> {
-        let mut ids = query.ids()?;
-        let only = query.options.polygons().and_then(|polygons| polygons.only.as_ref());
-        let unmatched = ids.len();
-        let mut known = HashSet::<_>::from_iter(ids.clone());
-        ids.extend(only.into_iter().flatten().filter(|&id| known.insert(id.clone())).cloned());
-        let mut stems = file_stems(&ids);
-        stems.insert(unmatched, UNMATCHED_STEM.into());
-        let mut open = None;
-        let mut has_file = vec![false; stems.len()];
-        let close = |open: Option<(u32, E::File)>| open.map_or(Ok(()), |(_, file)| encoder.end(file)?.finish());
-        let summary = rows.run(
-            true,
-            |batches| encoder.encode(batches),
-            |area, piece| {
-                let mut file = match open.take() {
-                    Some((same, file)) if same == area => file,
-                    other => {
-                        close(other)?;
-                        has_file[area as usize] = true;
-                        self.begin(&stems[area as usize], encoder)?
-                    }
-                };
-                encoder.append(&mut file, piece)?;
-                open = Some((area, file));
-                Ok(())
-            },
-        )?;
-        close(open)?;
-        // Whoever asked for an id by name expects its file, even if nothing is in it.
-        for area in (0..stems.len()).filter(|&area| only.is_some() && area != unmatched && !has_file[area]) {
-            encoder.end(self.begin(&stems[area], encoder)?)?.finish()?;
-        }
+    pub(super) fn write<I: Producer>(mut self, encoder: &impl Encoder, input: &I) -> Result<I::Summary> {
+        let summary = write_by_area(encoder, input, &self.expected, |area| {
+            self.written.push(self.files[area].clone());
+            Ok(self.files[area].clone())
+        })?;
         self.written[0].remove()?;
-        self.written = Vec::new();
+        self.written.clear();
         self.is_new = false;
         Ok(summary)
     }
+}
 
-    fn begin<E: Encoder>(&mut self, stem: &str, encoder: &E) -> Result<E::File> {
-        self.written.push(self.location.join(format!("{stem}.{}", self.extension)));
-        encoder.begin(Target::open(self.written.last())?)
-    }
+/// Writes each area's rows where `place` says. Those that are `expected` get a file even if they have none.
+pub fn write_by_area<E: Encoder, I: Producer>(
+    encoder: &E,
+    input: &I,
+    expected: &[usize],
+    mut place: impl FnMut(usize) -> Result<Location>,
+) -> Result<I::Summary> {
+    let encode = |batches: Vec<RecordBatch>| {
+        let mut by_area = BTreeMap::<_, Vec<_>>::new();
+        for batch in &batches {
+            let rows = crate::sort::without_keys(batch)?.0;
+            let mut start = 0;
+            for run in areas_of(batch).values().chunk_by(u32::eq) {
+                by_area.entry(run[0] as usize).or_default().push(rows.slice(start, run.len()));
+                start += run.len();
+            }
+        }
+        by_area.into_iter().map(|(area, batches)| Ok((area, encoder.encode(&batches)?))).collect::<Result<Vec<_>>>()
+    };
+    let mut begun = HashSet::new();
+    let mut open = None;
+    let close = |file: Option<E::File>| file.map_or(Ok(()), |file| encoder.end(file)?.finish());
+    let mut append = |(area, piece)| {
+        if begun.insert(area) {
+            close(open.take())?;
+            open = Some(encoder.begin(Destination::open(Some(&place(area)?))?)?);
+        }
+        open.as_mut().map_or(Ok(()), |file| encoder.append(file, piece))
+    };
+    let summary = input.produce(&encode, &mut |pieces| pieces.into_iter().try_for_each(&mut append))?;
+    close(open)?;
+    expected.iter().filter(|area| !begun.contains(area)).try_for_each(|&area| encoder.write_empty(&place(area)?))?;
+    Ok(summary)
 }
 
 impl Drop for Folder {

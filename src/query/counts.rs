@@ -1,16 +1,18 @@
 //! Counts in place of rows.
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::SchemaRef;
 
-use super::areas::as_text;
-use super::projection::Projection;
-use super::selection::{Found, Scan, take};
-use super::{Query, QuerySummary, Unmatched, groups};
-use crate::columnar;
-use crate::error::Result;
+use super::Query;
+use crate::columnar::{self, Producer};
+use crate::error::{OrEncoding, Result};
+use crate::expr::{GroupKey, row_converter};
+use crate::ops::{self, Groups};
+use crate::scan::{QuerySummary, Scan, ScanRequest, Unmatched};
 
 /// How many rows a query has.
 #[derive(Clone, Debug)]
@@ -25,72 +27,78 @@ pub struct Counts {
 impl Query {
     /// Counts the rows, without reading the blocks that lie wholly inside a polygon.
     pub fn count(&self) -> Result<Counts> {
-        let (counts, summary) = self.count_by_area()?;
-        Ok(Counts { by_id: self.ids()?.into_iter().zip(counts).collect(), summary })
+        let start = Instant::now();
+        let (counts, summary) = ops::count_by_area(&Scan { source: &self.source, request: &self.bind_counts(&[])?.0 })?;
+        let summary = QuerySummary { seconds: (self.preparation + start.elapsed()).as_secs_f64(), ..summary };
+        Ok(Counts { by_id: self.areas.ids().into_iter().zip(counts).collect(), summary })
     }
 
-    /// The areas' ids as text, in order.
-    pub(crate) fn ids(&self) -> Result<Vec<String>> {
-        let ids = self
-            .areas
-            .attributes
-            .first()
-            .map(|(name, values)| as_text(name, values, self.source.name()))
-            .transpose()?;
-        Ok(ids.iter().flatten().flatten().map(String::from).collect())
-    }
-
-    /// The last count is of the rows with no area.
-    fn count_by_area(&self) -> Result<(Vec<u64>, QuerySummary)> {
-        let projection = Projection::new(self, Some(Vec::new()))?;
-        let scan = Scan::<()> { columns: projection.read_schema(), conditions: &projection.conditions, encode: None };
-        let mut counts = vec![0; self.areas.count as usize + 1];
-        let scanned = self.scan(&scan, |found| {
-            if let Found::Counts(found) = found {
-                found.into_iter().for_each(|(area, rows)| counts[area as usize] += rows);
+    /// Any id, attributes and keys, and then the count.
+    pub(super) fn count_table(&self) -> Result<(RecordBatch, QuerySummary)> {
+        let (request, keys) = self.bind_counts(&self.options.by)?;
+        let scan = Scan { source: &self.source, request: &request };
+        if !self.options.by.is_empty() {
+            return self.grouped_table(&scan, &request, keys);
+        }
+        let (counts, summary) = ops::count_by_area(&scan)?;
+        let areas = match self.options.unmatched {
+            _ if self.areas.0.ids.is_none() => {
+                return Ok((self.table(&vec![0].into(), Vec::new(), vec![summary.rows])?, summary));
             }
-            Ok(())
-        })?;
-        let total = counts.iter().sum();
-        Ok((counts, self.finish(scanned, total)))
+            Unmatched::Drop => 0..self.areas.0.count,
+            Unmatched::Keep => 0..self.areas.0.count + 1,
+            Unmatched::Only => self.areas.0.count..self.areas.0.count + 1,
+        };
+        let counts = areas.clone().map(|area| counts[area as usize]).collect();
+        Ok((self.table(&UInt32Array::from_iter_values(areas), Vec::new(), counts)?, summary))
     }
 
-    /// The answer to `--count`: any id, attributes and groups, and then the count.
-    pub(crate) fn count_table(&self) -> Result<(RecordBatch, QuerySummary)> {
-        let (areas, groups, counts, summary) = if !self.options.by.is_empty() {
-            groups::count(self)?
-        } else if self.options.has_id() {
-            let (counts, summary) = self.count_by_area()?;
-            let areas = match self.options.unmatched {
-                Unmatched::Drop => 0..self.areas.count,
-                Unmatched::Keep => 0..self.areas.count + 1,
-                Unmatched::Only => self.areas.count..self.areas.count + 1,
-            };
-            (
-                UInt32Array::from_iter_values(areas.clone()),
-                Vec::new(),
-                areas.map(|area| counts[area as usize]).collect(),
-                summary,
-            )
-        } else {
-            let summary = self.count_by_area()?.1;
-            (UInt32Array::from(vec![0]), Vec::new(), vec![summary.rows], summary)
-        };
+    pub(super) fn count_schema(&self) -> Result<SchemaRef> {
+        let (request, keys) = self.bind_counts(&self.options.by)?;
+        match self.options.by.is_empty() {
+            true => Ok(self.table(&Vec::<u32>::new().into(), Vec::new(), Vec::new())?.schema()),
+            false => Ok(self.grouped_table(&request.empty_batch()?, &request, keys)?.0.schema()),
+        }
+    }
 
-        let (names, values): (Vec<_>, Vec<_>) = self.areas.attributes.iter().cloned().unzip();
-        let mut taken: Vec<_> = groups.iter().map(|(name, _)| name.clone()).collect();
+    /// The groups that have rows, by id and then by their keys.
+    fn grouped_table<I: Producer>(
+        &self,
+        rows: &I,
+        request: &ScanRequest,
+        mut keys: Vec<GroupKey>,
+    ) -> Result<(RecordBatch, I::Summary)> {
+        let names: Vec<_> = keys.iter().map(|key| key.name.clone()).collect();
+        let ids = self.areas.0.attributes.first().map(|(_, ids)| ids);
+        keys.splice(..0, ids.map(|_| GroupKey::area()));
+        let (Groups { mut keys, counts }, summary) = ops::count(rows, &request.empty_batch()?, &keys, false)?;
+        let mut order: Vec<_> = (0..counts.len() as u32).collect();
+        let mut areas = Vec::new();
+        if let Some(ids) = ids {
+            let unordered: UInt32Array = keys.remove(0).as_primitive().clone();
+            let ids =
+                row_converter([(ids, false)].into_iter())?.convert_columns(std::slice::from_ref(ids)).encoding()?;
+            order.sort_by_key(|&group| ids.row(unordered.value(group as usize) as usize));
+            areas = order.iter().map(|&group| unordered.value(group as usize)).collect();
+        }
+        let counts = order.iter().map(|&group| counts[group as usize]).collect();
+        let keys = names.into_iter().zip(columnar::take(&keys, &order.into())?).collect();
+        Ok((self.table(&areas.into(), keys, counts)?, summary))
+    }
+
+    fn table(&self, areas: &UInt32Array, keys: Vec<(String, ArrayRef)>, counts: Vec<u64>) -> Result<RecordBatch> {
+        let (names, values): (Vec<_>, Vec<_>) = self.areas.0.attributes.iter().cloned().unzip();
+        let mut taken: Vec<_> = keys.iter().map(|(name, _)| name.clone()).collect();
         let mut free = |name: &str, prefix| {
             taken.push(columnar::free_name(name, prefix, taken.iter()));
             taken[taken.len() - 1].clone()
         };
-        let mut columns: Vec<_> =
-            names.iter().map(|name| free(name, "polygon_")).zip(take(&values, &areas)?).chain(groups).collect();
+        let attributes = names.iter().map(|name| free(name, "polygon_")).zip(columnar::take(&values, areas)?);
+        let mut columns: Vec<_> = attributes.chain(keys).collect();
         columns.push((
             free("count", "point_"),
-            Arc::new(Int64Array::from_iter_values(counts.iter().map(|&count| count as i64))) as ArrayRef,
+            Arc::new(Int64Array::from_iter_values(counts.iter().map(|&count| count as i64))),
         ));
-        let field = |(name, values): &(String, ArrayRef)| Field::new(name, DataType::clone(values.data_type()), true);
-        let schema = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
-        Ok((columnar::batch(schema, columns.into_iter().map(|(_, values)| values).collect(), counts.len())?, summary))
+        columnar::named_batch(columns.iter().map(|(name, values)| (name, values.clone())))
     }
 }

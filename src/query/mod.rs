@@ -1,198 +1,169 @@
-//! Finds the points that lie in some areas: plan, scan, refine.
+//! Finds the points that lie in some areas: a scan, and then an order or a count.
 
-mod areas;
-mod condition;
+mod answer;
 mod counts;
-pub mod explain;
-mod grammar;
-mod groups;
-mod matcher;
-pub mod nearest;
 mod options;
-mod ordering;
-mod projection;
-mod raw_scan;
-mod route;
-mod rows;
-mod selection;
-mod shares;
-mod store_scan;
-pub mod tiles;
 
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Once};
+use std::time::{Duration, Instant};
 
-use arrow_schema::SchemaRef;
-use serde::Serialize;
-
-pub use areas::{export_polygons, read_areas};
 pub use counts::Counts;
-pub use options::{Polygons, QueryOptions, Region, Unmatched};
-pub use rows::Rows;
+pub use options::QueryOptions;
 
-use crate::error::{Error, Result};
-use crate::geometry::Bounds;
+use crate::areas::{Areas, Coverage, Region};
+use crate::error::{Error, Result, refuse_any};
+use crate::expr::{Binder, Clause, GroupKey, Projection, possible_names};
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
+use crate::scan::{ScanRequest, Source, StoreScan};
 use crate::storage::Location;
-use crate::store::Store;
-use areas::Areas;
+use crate::store::{Snapshot, Store};
 
-/// A question that is ready to be answered: its source is open and its polygons are read.
+/// A question that is ready to be answered, any number of times: its source is open and its areas are read.
+#[derive(Clone)]
 pub struct Query {
     source: Source,
-    areas: Arc<Areas>,
-    pub(crate) options: QueryOptions,
-    pub(crate) runtime: Runtime,
-    start: Instant,
+    areas: Areas,
+    options: QueryOptions,
+    runtime: Runtime,
+    geometry: bool,
+    /// What it took to get that far.
+    preparation: Duration,
+    warnings: Arc<Once>,
 }
 
-enum Source {
-    Store(Box<Store>),
-    Files(Box<PointFiles>),
-}
-
-/// What a query returned, read and skipped. It serialises as the JSON of `pointsieve query`.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct QuerySummary {
-    /// The rows that were returned or counted.
-    pub rows: u64,
-    /// The rows whose coordinates were read.
-    pub rows_scanned: u64,
-    /// All the rows of the source.
-    pub source_rows: u64,
-    /// The partitions, or raw files, that were opened.
-    pub partitions_opened: u64,
-    /// All the partitions, or raw files.
-    pub source_partitions: u64,
-    /// The blocks whose pages were read. Raw files have none.
-    pub blocks_read: u64,
-    /// The bytes read from the source, its index included.
-    pub bytes_read: u64,
-    /// The separate reads that this took.
-    pub requests: u64,
-    /// The features that were used.
-    pub features: u64,
-    /// Of those, the ones that share their id with another.
-    pub features_sharing_ids: u64,
-    /// The features that were passed over for being empty or no area.
-    pub features_skipped: u64,
-    /// The malformed lines of raw files that were set aside.
-    pub rejected_lines: u64,
-    /// The time that it took, from opening the source on.
-    pub seconds: f64,
+impl Store {
+    /// The points in some areas. It reads nothing yet, but fails if the options do not fit the store.
+    pub fn query(&self, areas: &Areas, options: &QueryOptions) -> Result<Query> {
+        let query = Query::of_areas(self.snapshot.clone(), areas, options, &self.runtime)?;
+        query.schema().map(|_| query)
+    }
 }
 
 impl Query {
-    /// `sources` is one store, or raw files of points, which are scanned whole.
+    /// `sources` is one store, or raw files of points, which are scanned whole. It reads the options' `region`.
     pub fn new(sources: &[impl AsRef<Path>], options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
         let start = Instant::now();
-        options.check()?;
-        runtime.check()?;
-        let source = Source::open(sources, options, runtime)?;
-        let areas = Arc::new(Areas::read(options, runtime)?);
-        let query = Self { source, areas, options: options.clone(), runtime: runtime.clone(), start };
-        if let Source::Store(store) = &query.source {
-            query.warn_if_apart(store.manifest.extent().bounds);
+        let mut region = options.region.clone();
+        if let Region::Polygons(polygons) = &mut region {
+            polygons.encoding = polygons.encoding.take().or(options.read.encoding.clone());
         }
-        Ok(query)
+        region.check(options.within)?;
+        options.check(region.has_id(), matches!(region, Region::Unlocated))?;
+        runtime.check()?;
+        let source = open(sources, &options.read, runtime)?;
+        let areas = Areas::new(&region, options.within, runtime)?;
+        Ok(Self { preparation: start.elapsed(), ..Self::assemble(source, areas, options, runtime) })
     }
 
-    pub(crate) fn is_on_store(&self) -> bool {
+    fn of_areas(snapshot: Snapshot, areas: &Areas, options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
+        refuse_any(&[
+            (!matches!(options.region, Region::Everywhere), "a query that is given areas takes no ‹region›"),
+            (
+                options.within.is_some_and(|within| Some(within) != areas.0.within),
+                "give ‹within› where the areas are read",
+            ),
+        ])?;
+        options.check(areas.0.ids.is_some(), areas.0.coverage == Coverage::Unlocated)?;
+        runtime.check()?;
+        Ok(Self::assemble(Source::Store(snapshot), areas.clone(), options, runtime))
+    }
+
+    fn assemble(source: Source, areas: Areas, options: &QueryOptions, runtime: &Runtime) -> Self {
+        if let Source::Store(store) = &source {
+            areas.0.warning_if_apart(store.extent().bounds).inspect(|warning| runtime.observer.warn(warning));
+        }
+        let warnings = Arc::new(Once::new());
+        Self {
+            source,
+            areas,
+            options: options.clone(),
+            runtime: runtime.clone(),
+            geometry: false,
+            preparation: Duration::ZERO,
+            warnings,
+        }
+    }
+
+    /// The same, with each row's point in its batches as a column of WKB.
+    pub fn with_geometry(&self) -> Self {
+        Self { geometry: true, ..self.clone() }
+    }
+
+    /// Whether its source is a store, and not raw files.
+    pub fn is_on_store(&self) -> bool {
         matches!(self.source, Source::Store(_))
     }
 
-    /// Fails if writing there would destroy what is being read.
-    pub(crate) fn refuse_to_replace(&self, output: &Location) -> Result<()> {
-        let is_polygons = matches!(&self.options.region, Region::Polygons(polygons) if Location::new(&polygons.file, &self.runtime)?.identity() == output.identity());
-        let folder = output.with_path(
-            std::path::absolute(output.path())
-                .ok()
-                .and_then(|path| Some(path.parent()?.to_owned()))
-                .unwrap_or_default(),
-        );
-        match &self.source {
-            _ if is_polygons => {
-                Err(Error::usage(format!("{output} holds the polygons, so -o cannot replace it; choose another name")))
-            }
-            Source::Store(store) if folder.identity().starts_with(store.layout.root.identity()) => Err(Error::usage(
-                format!("{output} is inside the store, where it would pass for a part of it; choose another folder"),
-            )),
-            Source::Store(_) => Ok(()),
-            Source::Files(files) => files.refuse_to_replace(output, "-o"),
-        }
-    }
-
-    /// An empty answer is often a mix-up of places, axes or units.
-    fn warn_if_apart(&self, points: Bounds) {
-        if !points.is_empty() && !self.areas.bounds.is_empty() && !self.areas.has_part_near(&points) {
-            let areas =
-                if matches!(self.options.region, Region::BBox(_)) { "the box spans" } else { "the polygons span" };
-            self.runtime.observer.warn(&format!(
-                "nothing can match: {areas} {}, but the points span {points}; check their CRS, and the order of the axes",
-                self.areas.bounds
+    /// Cuts a query of a store into shards, which any machine with this release can answer by [`Query::of_shard`].
+    /// In order, their rows are the query's.
+    pub fn shards(&self) -> Result<Vec<String>> {
+        let is_divisible = self.options.order_by.is_empty() && !self.options.count;
+        let (Source::Store(store), true) = (&self.source, is_divisible) else {
+            return Err(Error::usage(
+                "a query on a cluster needs a store, and has no ‹order_by› or ‹count›; do those afterwards",
             ));
-        }
+        };
+        StoreScan::new(&store.metered(), &self.bind_rows(false)?.0)?.shards()
     }
 
-    fn finish(&self, scanned: QuerySummary, rows: u64) -> QuerySummary {
-        let Areas { features, features_sharing_ids, features_skipped, .. } = *self.areas;
-        QuerySummary {
-            rows,
-            features,
-            features_sharing_ids,
-            features_skipped,
-            seconds: self.start.elapsed().as_secs_f64(),
-            ..scanned
-        }
+    /// One of the [`Query::shards`] of a query with those areas and options, which has given all the warnings.
+    pub fn of_shard(shard: &str, areas: &Areas, options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
+        Self::of_areas(Snapshot::decode_shard(shard, runtime)?, areas, options, &runtime.silenced())
+    }
+
+    /// Has `bind` find its columns, which are among the `wanted` or else any, and gives the scan that reads them.
+    fn bind<T>(
+        &self,
+        wanted: Option<Vec<&str>>,
+        bind: impl FnOnce(&mut Binder) -> Result<T>,
+    ) -> Result<(ScanRequest, T)> {
+        let QueryOptions { refine, first, unmatched, .. } = self.options;
+        let clauses = Clause::parse_all(&self.options.conditions)?;
+        let in_clauses = clauses.iter().map(|clause| clause.column.clone());
+        let wanted: Option<Vec<_>> =
+            wanted.map(|names| names.into_iter().map(String::from).chain(in_clauses).collect());
+        let mut binder = self.source.binder(wanted.as_deref(), &self.areas.0)?;
+        let conditions = binder.conditions(&clauses)?;
+        self.warnings.call_once(|| binder.warnings.iter().for_each(|warning| self.runtime.observer.warn(warning)));
+        let bound = bind(&mut binder)?;
+        let columns = binder.read_schema();
+        let request = ScanRequest::new(self.areas.0.clone(), &self.runtime);
+        Ok((ScanRequest { refine, first, unmatched, conditions, columns, ..request }, bound))
+    }
+
+    fn bind_rows(&self, geometry: bool) -> Result<(ScanRequest, Projection)> {
+        let QueryOptions { columns, order_by, .. } = &self.options;
+        let position = geometry.then(|| self.source.position_names());
+        let also = order_by.iter().flat_map(|key| possible_names(key)).chain(position.into_iter().flatten());
+        let wanted = columns.as_ref().map(|columns| columns.iter().map(String::as_str).chain(also).collect());
+        self.bind(wanted, |binder| binder.projection(columns.as_deref(), position, order_by))
+    }
+
+    fn bind_counts(&self, by: &[String]) -> Result<(ScanRequest, Vec<GroupKey>)> {
+        let wanted = by.iter().flat_map(|key| possible_names(key)).collect();
+        let bind = |binder: &mut Binder| {
+            by.iter().filter_map(|text| binder.group_key(text).transpose()).collect::<Result<Vec<_>>>()
+        };
+        let (request, mut keys) = self.bind(Some(wanted), bind)?;
+        let mut seen = std::collections::HashSet::new();
+        keys.retain(|key| seen.insert(key.name.clone()));
+        Ok((ScanRequest { only_counts: by.is_empty(), ..request }, keys))
     }
 }
 
-impl Source {
-    fn open(sources: &[impl AsRef<Path>], options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
-        let locations = sources.iter().map(|path| Location::new(path, runtime)).collect::<Result<Vec<_>>>()?;
-        for location in &locations {
-            let Some(store) = Store::find(location)? else { continue };
-            if locations.len() > 1 {
-                return Err(Error::usage(format!("{location} is a store, and must be the only source")));
-            }
-            if (ReadOptions { encoding: None, ..options.read.clone() }) != ReadOptions::default() {
-                runtime.observer.warn("the source is a store, so the options for reading raw files have no effect");
-            }
-            return Ok(Self::Store(Box::new(store)));
+fn open(sources: &[impl AsRef<Path>], read: &ReadOptions, runtime: &Runtime) -> Result<Source> {
+    let locations = sources.iter().map(|path| Location::new(path, runtime)).collect::<Result<Vec<_>>>()?;
+    for location in &locations {
+        let Some(store) = Snapshot::find(location, None, &*runtime.observer)? else { continue };
+        if locations.len() > 1 {
+            return Err(Error::usage(format!("{location} is a store, and must be the only source")));
         }
-        Ok(Self::Files(Box::new(PointFiles::open(&locations, &options.read, true, runtime)?)))
-    }
-
-    fn name(&self) -> &Location {
-        match self {
-            Self::Store(store) => &store.layout.root,
-            Self::Files(files) => files.first(),
+        if (ReadOptions { encoding: None, ..read.clone() }) != ReadOptions::default() {
+            runtime.observer.warn("the source is a store, so the options for reading raw files have no effect");
         }
+        return Ok(Source::Store(store));
     }
-
-    fn position_names(&self) -> [&str; 2] {
-        match self {
-            Self::Store(store) => store.columns.position_names(),
-            Self::Files(files) => files.position_names().each_ref().map(String::as_str),
-        }
-    }
-
-    /// The source's columns; at least those in `wanted`, if they exist. For raw text, this takes a scan.
-    fn schema(&self, wanted: Option<&[String]>) -> Result<SchemaRef> {
-        match self {
-            Self::Store(store) => Ok(store.columns.schema.clone()),
-            Self::Files(files) => files.schema(wanted),
-        }
-    }
-
-    /// All the names, for a message that lists them.
-    fn names(&self) -> Vec<String> {
-        match self {
-            Self::Store(store) => store.columns.schema.fields().iter().map(|field| field.name().clone()).collect(),
-            Self::Files(files) => files.first_names(),
-        }
-    }
+    Ok(Source::Files(PointFiles::open(&locations, read, true, runtime)?.into()))
 }

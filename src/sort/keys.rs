@@ -130,15 +130,29 @@ impl Sorted {
         order
     }
 
+    /// Sorts by eight bytes of the keys, and then those that tie by the next eight. No key may start with another.
     fn order_bytes(&self) -> Vec<u64> {
         let keys: Vec<_> = self.batches.iter().map(|batch| column(batch).as_binary::<i32>()).collect();
         let places = (0u64..).zip(&keys).flat_map(|(batch, keys)| (0..keys.len() as u64).map(move |row| (batch, row)));
-        let mut order: Vec<_> = places.map(|(batch, row)| batch << self.row_bits | row).collect();
-        order.sort_by_key(|&entry| {
-            let (batch, row) = self.place(entry);
-            keys[batch].value(row)
-        });
-        order
+        let mut entries: Vec<(u64, u64)> = places.map(|(batch, row)| (0, batch << self.row_bits | row)).collect();
+        let mut ties = vec![(0..entries.len(), 0)];
+        while let Some((tie, depth)) = ties.pop() {
+            let mut start = tie.start;
+            let mut goes_on = false;
+            for (word, entry) in &mut entries[tie.clone()] {
+                let (batch, row) = self.place(*entry);
+                let rest = keys[batch].value(row).get(depth..).unwrap_or_default();
+                let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+                *word = u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
+                goes_on |= rest.len() > 8;
+            }
+            entries[tie.clone()].sort_by_key(|&(word, _)| word);
+            for tied in entries[tie].chunk_by(|a, b| a.0 == b.0).take_while(|_| goes_on) {
+                ties.extend((tied.len() > 1).then_some((start..start + tied.len(), depth + 8)));
+                start += tied.len();
+            }
+        }
+        entries.iter().map(|&(_, entry)| entry).collect()
     }
 
     pub fn key(&self, rank: usize) -> KeyBytes {

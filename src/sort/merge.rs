@@ -59,12 +59,11 @@ impl<'a> Merger<'a> {
             cursor.frames.drain(..passed);
         }
 
-        let (rows, weight) = runs.iter().fold((0, 0), |(rows, weight), run| (rows + run.rows(), weight + run.weight()));
         Ok(Self {
             workspace,
             conform,
             cursors,
-            row_bytes: weight.div_ceil(rows.max(1)).max(1) as usize,
+            row_bytes: super::row_bytes(runs) as usize,
             round: Sorted::default(),
             position: (ranks.start - rows_passed - more_rows_passed) as usize,
             rows_left: ranks.end - ranks.start,

@@ -1,7 +1,8 @@
 //! A stable external sort of record batches, whose last column is the key.
 //!
-//! A [`Spiller`] sorts what fits in memory and writes it as a [`Run`]. A [`Merger`] reads any range
-//! of the sorted order out of the runs, so ranges can be merged on different threads or machines.
+//! A [`Spiller`] sorts what fits in memory into a [`Run`], which stays there or is spilled. A [`Merger`] reads any
+//! range of the sorted order out of the runs, so ranges can be merged on different threads or machines. A build does
+//! these steps as tasks that can be resumed; a [`Sorter`] does them within one process.
 
 mod curve_keys;
 mod gather;
@@ -10,11 +11,14 @@ mod merge;
 mod packing;
 mod radix;
 mod segment;
+mod sorter;
 mod spill;
 mod window;
 
 #[cfg(test)]
 mod tests;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
@@ -25,6 +29,7 @@ pub use keys::Sorted;
 pub use keys::{with_keys, without_keys};
 pub use merge::Merger;
 pub use segment::Segment;
+pub use sorter::Sorter;
 pub use spill::Spiller;
 pub use window::{Window, windows};
 
@@ -34,7 +39,7 @@ use crate::storage::{Location, unique_id};
 use segment::SegmentWriter;
 
 /// Sorted rows, in one or more files. Of equal keys, those of an earlier run come first.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
     segments: Vec<Segment>,
 }
@@ -50,19 +55,34 @@ impl Run {
     }
 }
 
+/// About what a row of the runs weighs; at least 1.
+pub fn row_bytes(runs: &[Run]) -> u64 {
+    runs.iter().map(Run::weight).sum::<u64>().div_ceil(runs.iter().map(Run::rows).sum::<u64>().max(1)).max(1)
+}
+
 /// Gives rows from any run the one schema that the sorted rows are to have.
 pub type Conform<'a> = &'a (dyn Fn(RecordBatch) -> Result<RecordBatch> + Sync);
 
 /// Where a sort spills, and the sizes that follow from one thread's memory.
-#[derive(Clone)]
 pub struct Workspace {
     folder: Location,
     memory: usize,
+    /// The bytes of runs that may still be kept in memory.
+    room: AtomicUsize,
 }
 
 impl Workspace {
     pub fn new(folder: Location, memory_per_thread: usize) -> Self {
-        Self { folder, memory: memory_per_thread }
+        Self { folder, memory: memory_per_thread, room: AtomicUsize::new(0) }
+    }
+
+    /// Keeps that many bytes of runs in memory, and spills only the rest.
+    pub fn keep_in_memory(&mut self, bytes: usize) {
+        self.room = bytes.into();
+    }
+
+    fn take_room(&self, bytes: usize) -> bool {
+        self.room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(bytes)).is_ok()
     }
 
     /// What a run may weigh, with the order that sorts it. The rest is for reading the input.
@@ -115,7 +135,7 @@ impl Workspace {
                     groups.iter().map(|windows| Run { segments: segments.by_ref().take(windows.len()).collect() }),
                 );
                 let spent = wave.iter().flat_map(|run| &run.segments);
-                parallel::map(self.folder.parallelism(), spent, |segment| self.folder.join(&segment.name).remove())?;
+                parallel::map(self.folder.parallelism(), spent, |segment| segment.remove(&self.folder))?;
             }
             merged.extend(untouched);
             runs = merged;

@@ -1,4 +1,4 @@
-//! One spill file: sorted frames, each an Arrow IPC stream, and then a directory of them.
+//! Part of a run. As a spill file it is sorted frames, each an Arrow IPC stream, and then a directory of them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,18 +7,18 @@ use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
-use bytes::{Buf, BufMut, Bytes, TryGetError};
+use bytes::{Buf, BufMut, Bytes};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use super::curve_keys;
-use super::keys::KeyBytes;
+use super::keys::{KeyBytes, Sorted};
 use crate::columnar;
 use crate::error::{Error, OrEncoding, Result};
 use crate::storage::{Location, Writer};
 
-/// All that stays in memory of a spill file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Sorted rows: a spill file, or rows that are kept in memory.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Segment {
     pub name: String,
     pub rows: u64,
@@ -27,12 +27,16 @@ pub struct Segment {
     directory: Range<u64>,
     /// Of the directory. Spills are not synced, and a resumed build may find them after a power cut.
     checksum: u64,
+    /// In place of a file: the rows, and how many of them make a frame.
+    #[serde(skip)]
+    kept: Option<(Arc<Sorted>, usize)>,
 }
 
 pub struct Frame {
     pub rows: u64,
     pub first_key: KeyBytes,
-    bytes: Range<u64>,
+    /// Its bytes in the file, or its rows among those that are kept.
+    span: Range<u64>,
     checksum: u64,
 }
 
@@ -45,14 +49,7 @@ pub struct SegmentWriter {
 
 impl SegmentWriter {
     pub fn new(location: Location) -> Result<Self> {
-        let segment = Segment {
-            name: location.name().into(),
-            rows: 0,
-            weight: 0,
-            first_key: KeyBytes::new(),
-            directory: 0..0,
-            checksum: 0,
-        };
+        let segment = Segment { name: location.name().into(), ..Segment::default() };
         Ok(Self { file: location.create()?, segment, directory: Vec::new(), buffer: Vec::new() })
     }
 
@@ -90,6 +87,16 @@ impl SegmentWriter {
 }
 
 impl Segment {
+    pub fn in_memory(sorted: Sorted, weight: usize, frame_rows: usize) -> Self {
+        let rows = sorted.len() as u64;
+        let first_key = sorted.key(0);
+        Self { rows, weight: weight as u64, first_key, kept: Some((sorted.into(), frame_rows)), ..Self::default() }
+    }
+
+    pub fn remove(&self, folder: &Location) -> Result<()> {
+        if self.kept.is_some() { Ok(()) } else { folder.join(&self.name).remove() }
+    }
+
     /// The file is opened for each read, so that any number of runs fits any limit on open files.
     fn read(&self, folder: &Location, bytes: Range<u64>, checksum: u64) -> Result<Bytes> {
         let read =
@@ -109,38 +116,39 @@ impl Segment {
     }
 
     pub fn frames(&self, folder: &Location) -> Result<Vec<Frame>> {
+        if let Some((sorted, frame_rows)) = &self.kept {
+            let frame = |start: u64| {
+                let span = start..self.rows.min(start + *frame_rows as u64);
+                Frame { rows: span.end - start, first_key: sorted.key(start as usize), span, checksum: 0 }
+            };
+            return Ok((0..self.rows).step_by(*frame_rows).map(frame).collect());
+        }
+        // Its checksum has shown that it is as it was written.
         let mut directory = self.read(folder, self.directory.clone(), self.checksum)?;
         let mut frames = Vec::new();
         let mut start = 0;
-        let parse = || {
-            while directory.has_remaining() {
-                let rows = directory.try_get_u64_le()?;
-                let end = start + directory.try_get_u64_le()?;
-                let key_bytes = directory.try_get_u64_le()? as usize;
-                let checksum = directory.try_get_u64_le()?;
-                frames.push(Frame {
-                    rows,
-                    first_key: directory.split_to(key_bytes).to_vec(),
-                    bytes: start..end,
-                    checksum,
-                });
-                start = end;
-            }
-            Ok::<_, TryGetError>(frames)
-        };
-        columnar::decoding(parse, |cause| self.damaged(folder, cause))
+        while directory.has_remaining() {
+            let [rows, bytes, key_bytes, checksum] = [(); 4].map(|()| directory.get_u64_le());
+            let first_key = directory.split_to(key_bytes as usize).to_vec();
+            frames.push(Frame { rows, first_key, span: start..start + bytes, checksum });
+            start += bytes;
+        }
+        Ok(frames)
     }
 
     pub fn load(&self, folder: &Location, frame: &Frame) -> Result<RecordBatch> {
-        let mut bytes = Buffer::from(self.read(folder, frame.bytes.clone(), frame.checksum)?);
-        let batch =
-            columnar::decoding(|| StreamDecoder::new().decode(&mut bytes), |cause| self.damaged(folder, cause))?;
+        if let Some((sorted, _)) = &self.kept {
+            return sorted.gather(frame.span.start as usize..frame.span.end as usize, true);
+        }
+        let mut bytes = Buffer::from(self.read(folder, frame.span.clone(), frame.checksum)?);
+        let batch = StreamDecoder::new().decode(&mut bytes).encoding()?;
         curve_keys::restore(batch.ok_or_else(|| self.damaged(folder, "a frame is empty"))?)
     }
 }
 
 impl Frame {
+    /// Of a frame in a file, its size; else less than that.
     pub fn bytes(&self) -> usize {
-        (self.bytes.end - self.bytes.start) as usize
+        (self.span.end - self.span.start) as usize
     }
 }

@@ -12,7 +12,9 @@ fn any_range_of_ranks_equals_a_stable_sort_in_memory() {
     for seed in 0..24 {
         let rng = &mut Rng::with_seed(seed);
         let folder = tempfile::tempdir().unwrap();
-        let workspace = Workspace::new(Location::local(folder.path()), [60_000, 200_000, 4 << 20][seed as usize % 3]);
+        let mut workspace =
+            Workspace::new(Location::local(folder.path()), [60_000, 200_000, 4 << 20][seed as usize % 3]);
+        workspace.keep_in_memory([0, 0, 0, 300_000, 300_000, usize::MAX, usize::MAX][seed as usize % 7]);
         // All equal; few distinct; differing only in bits that a packed word drops; anything.
         let mask = [0, 0x0700_0000_0000_0003, 1 << 63 | 0xfff, u64::MAX][seed as usize % 4];
         let keys: Vec<u64> = (0..rng.usize(1..90_000)).map(|_| rng.u64(..) & mask).collect();
@@ -25,6 +27,9 @@ fn any_range_of_ranks_equals_a_stable_sort_in_memory() {
             first += keys.len() as u32;
             let keys: ArrayRef = match seed % 5 {
                 0 => Arc::new(BinaryArray::from_iter_values(keys.iter().map(|key| key.to_be_bytes()))),
+                1 => {
+                    Arc::new(BinaryArray::from_iter_values(keys.iter().map(|key| format!("a shared start {key:020}"))))
+                }
                 _ => Arc::new(UInt64Array::from(keys.to_vec())),
             };
             runs.extend(spiller.push(RecordBatch::try_from_iter([("id", ids), ("key", keys)]).unwrap()).unwrap());

@@ -131,7 +131,7 @@ impl Ranges for OpenFile {
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        let mut file = self.file.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut file = crate::parallel::lock(&self.file);
         let read = |range: &Range<u64>| {
             // Unlike `read_exact`, this does not need the buffer zeroed first.
             let mut bytes = Vec::with_capacity((range.end - range.start) as usize);

@@ -21,7 +21,7 @@ pub use backend::{Kind, Stamp};
 pub use reader::{Cursor, Reader, Traffic};
 pub use writer::Writer;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::parallel;
 use crate::runtime::{Interrupt, Runtime};
 use backend::{Backend, Draft, Ranges};
@@ -108,7 +108,8 @@ impl Location {
 
     /// The kind of something that must exist.
     pub fn existing_kind(&self) -> Result<Kind> {
-        self.kind()?.ok_or_else(|| Error::input(self, "no such file or folder", "check the path"))
+        self.kind()?
+            .ok_or_else(|| Error::input(self, "no such file or folder", "check the path").because(ErrorKind::NotFound))
     }
 
     /// What is directly in this folder, by name. Nothing, if the folder does not exist.

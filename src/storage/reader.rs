@@ -24,6 +24,11 @@ impl Traffic {
         self.bytes.fetch_add(bytes, Relaxed);
     }
 
+    /// What has been counted so far, which this then forgets.
+    pub fn take(&self) -> Self {
+        Self { bytes: self.bytes.swap(0, Relaxed).into(), requests: self.requests.swap(0, Relaxed).into() }
+    }
+
     pub fn bytes(&self) -> u64 {
         self.bytes.load(Relaxed)
     }

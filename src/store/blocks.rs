@@ -35,6 +35,27 @@ impl BlockTable {
         self.blocks.last().map_or(0, |block| block.rows.end)
     }
 
+    /// The plain pages of longitudes and then of latitudes for some blocks, and those blocks that need decoding.
+    pub fn position_pages(&self, blocks: &[usize]) -> (Vec<Span>, Vec<usize>) {
+        let (plain, others): (Vec<_>, Vec<_>) = blocks.iter().partition(|&&block| self.has_plain_positions(block));
+        let firsts = self.coordinate_pages.iter().flatten();
+        (firsts.flat_map(|first| plain.iter().map(move |block: &usize| self.pages[first + block])).collect(), others)
+    }
+
+    pub fn has_plain_positions(&self, block: usize) -> bool {
+        self.coordinate_pages.is_some() && self.blocks[block].extent.unlocated == 0
+    }
+
+    /// The blocks that hold some rising rows.
+    pub fn blocks_with(&self, mut rows: &[u32]) -> Vec<usize> {
+        let has_any = |block: &usize| {
+            let own = rows.partition_point(|&row| (row as usize) < self.blocks[*block].rows.end);
+            rows = &rows[own..];
+            own > 0
+        };
+        (0..self.blocks.len()).filter(has_any).collect()
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         let [x_page, y_page] = self.coordinate_pages.map_or([NOT_PLAIN; 2], |pages| pages.map(|page| page as u32));

@@ -13,7 +13,7 @@ use crate::error::{BoxedError, Result};
 /// Beyond this, 180 degrees times 10^N is no longer sure to be exact in a double.
 pub const MOST_DECIMALS: u8 = 12;
 /// The most that Parquet keeps in a 64-bit integer.
-const DECIMAL_DIGITS: u8 = 18;
+pub const DECIMAL_DIGITS: u8 = 18;
 
 #[derive(Clone)]
 pub struct StoreColumns {

@@ -1,10 +1,13 @@
 //! A set's tree of boxes: small nodes of JSON in one file, each read only if a query needs it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::Inputs;
-use super::ranges::{self, ColumnRanges};
+
 use super::span::Span;
+use crate::columnar::ranges::{self, ColumnRanges};
 use crate::error::{OrEncoding, Result};
 use crate::geometry::Bounds;
 use crate::storage::{Location, Writer};
@@ -39,6 +42,17 @@ pub struct Summary {
     pub columns: ColumnRanges,
 }
 
+impl Summary {
+    /// Of these rows and any others together.
+    pub fn with(&self, others: Option<Self>) -> Self {
+        let Some(others) = others else { return self.clone() };
+        Self {
+            extent: [others.extent, self.extent].into_iter().sum(),
+            columns: ranges::union(others.columns, &self.columns),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Partition {
     pub file: String,
@@ -65,11 +79,11 @@ pub struct Branch {
     pub node: Span,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Entry {
-    Branch(Branch),
-    Partition(Box<Partition>),
+    Branch(Arc<Branch>),
+    Partition(Arc<Partition>),
 }
 
 impl Entry {
@@ -87,7 +101,7 @@ pub struct IndexWriter {
     node: Vec<u8>,
     node_entries: usize,
     node_summary: Option<Summary>,
-    level: Vec<Branch>,
+    level: Vec<Arc<Branch>>,
 }
 
 impl IndexWriter {
@@ -96,34 +110,27 @@ impl IndexWriter {
     }
 
     pub fn push(&mut self, partition: Partition) -> Result<()> {
-        self.push_entry(&Entry::Partition(Box::new(partition)), 1)
+        self.push_entry(&Entry::Partition(partition.into()), 1)
     }
 
     fn push_entry(&mut self, entry: &Entry, least_entries: usize) -> Result<()> {
         self.node.push(if self.node.is_empty() { b'[' } else { b',' });
         serde_json::to_writer(&mut self.node, entry).encoding()?;
         self.node_entries += 1;
-        let more = entry.summary();
-        self.node_summary = Some(self.node_summary.take().map_or_else(
-            || more.clone(),
-            |held| Summary {
-                extent: [held.extent, more.extent].into_iter().sum(),
-                columns: ranges::union(held.columns, &more.columns),
-            },
-        ));
+        self.node_summary = Some(entry.summary().with(self.node_summary.take()));
         if self.node.len() >= NODE_BYTES && self.node_entries >= least_entries { self.close_node() } else { Ok(()) }
     }
 
     fn close_node(&mut self) -> Result<()> {
         let Some(summary) = self.node_summary.take() else { return Ok(()) };
         self.node.extend(b"]\n");
-        self.level.push(Branch { summary, node: Span::of(self.file.position(), &self.node) });
+        self.level.push(Branch { summary, node: Span::of(self.file.position(), &self.node) }.into());
         self.node_entries = 0;
         self.file.put(&std::mem::take(&mut self.node))
     }
 
     /// Returns the top level and the place of the inputs, which go in the manifest. The file ends with the inputs.
-    pub fn finish(mut self, inputs: &Inputs) -> Result<(Vec<Branch>, Span)> {
+    pub fn finish(mut self, inputs: &Inputs) -> Result<(Vec<Arc<Branch>>, Span)> {
         self.close_node()?;
         while self.level.len() > LEAST_BRANCHES && serde_json::to_vec(&self.level).encoding()?.len() > NODE_BYTES {
             for branch in std::mem::take(&mut self.level) {

@@ -1,16 +1,12 @@
-//! What a store holds, for people and for programs.
+//! What a store holds, for programs.
 
 use serde::Serialize;
 
-use super::Store;
-use super::manifest::{FORMAT_VERSION, Set, Sizes};
+use super::manifest::{Set, Sizes};
+use super::{Snapshot, format};
 use crate::curve::Sort;
-use crate::error::Result;
 
-/// The index of a larger store takes too long to read for the sake of a description.
-const MOST_PARTITIONS_WEIGHED: usize = 10_000;
-
-/// A store's description. It serialises as the JSON of `pointsieve info`.
+/// What a store's manifest says of it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct StoreInfo {
@@ -54,44 +50,10 @@ pub struct ColumnInfo {
     pub data_type: String,
 }
 
-/// How alike the partitions of the largest set are.
-#[derive(Serialize)]
-pub(crate) struct Balance {
-    /// How many were weighed: all, or the first of very many.
-    pub partitions: u64,
-    pub rows: Spread,
-    pub bytes: Spread,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Spread {
-    pub least: u64,
-    pub mean: f64,
-    pub most: u64,
-}
-
-impl Spread {
-    fn of(values: &[u64]) -> Option<Self> {
-        let mean = values.iter().sum::<u64>() as f64 / values.len() as f64;
-        Some(Self { least: *values.iter().min()?, mean, most: *values.iter().max()? })
-    }
-}
-
-impl Store {
-    /// `None` for a store with no partitions.
-    pub(crate) fn balance(&self) -> Result<Option<Balance>> {
-        let main = self.with_sets(self.manifest.main_set().map_or(&[], std::slice::from_ref));
-        let weighed = main.partitions(|_| true).take(MOST_PARTITIONS_WEIGHED);
-        let (rows, bytes): (Vec<_>, Vec<_>) =
-            weighed.map(|found| found.map(|found| (found.summary.extent.rows, found.bytes))).collect::<Result<_>>()?;
-        let partitions = rows.len() as u64;
-        Ok(Spread::of(&rows).zip(Spread::of(&bytes)).map(|(rows, bytes)| Balance { partitions, rows, bytes }))
-    }
-
-    /// Describes the store from its manifest alone.
+impl Snapshot {
     pub fn info(&self) -> StoreInfo {
         let manifest = &self.manifest;
-        let extent = self.manifest.extent();
+        let extent = self.extent();
         let column = |field: &arrow_schema::FieldRef| ColumnInfo {
             name: field.name().clone(),
             data_type: field.data_type().to_string(),
@@ -100,10 +62,10 @@ impl Store {
         let size = |set: &Set| set.bytes + set.index_bytes;
         let bytes = manifest.sets.iter().map(size).sum();
         StoreInfo {
-            format_version: FORMAT_VERSION,
+            format_version: manifest.read_as.unwrap_or(format::LATEST),
             rows: extent.rows,
             unlocated_rows: extent.unlocated,
-            partitions: manifest.sets.iter().map(|set| set.partitions).sum(),
+            partitions: self.partition_count(),
             bytes,
             sort: manifest.sort,
             bbox: extent.bounds.into(),
@@ -117,10 +79,5 @@ impl Store {
             columns: self.columns.schema.fields().iter().map(column).collect(),
             sizes: main.map(|set| set.sizes.clone()),
         }
-    }
-
-    /// The paths of the partitions, in order. Together they hold each row once.
-    pub fn files(&self) -> Result<Vec<String>> {
-        self.partitions(|_| true).map(|partition| Ok(self.layout.root.join(partition?.file).to_string())).collect()
     }
 }

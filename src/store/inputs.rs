@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::{Set, Store, damaged, open_file};
+use super::{Set, Snapshot, damaged, open_file};
 use crate::error::Result;
 use crate::parallel;
 use crate::storage::Location;
@@ -19,6 +19,17 @@ pub struct Inputs {
     /// From each file's full location to its fingerprint.
     pub files: BTreeMap<String, String>,
     pub batches: BTreeSet<String>,
+    /// Only a repair reads it. `None` in a set of release 0.1.
+    #[serde(default)]
+    pub replaces: Option<Replaced>,
+}
+
+/// The sets that a set took the place of.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Replaced {
+    All,
+    Writers(Vec<String>),
 }
 
 /// A file's size, and its object store's tag, or else a hash of its contents, or else its time of change.
@@ -33,9 +44,9 @@ pub fn fingerprint(file: &Location, bytes: u64) -> Result<String> {
     })
 }
 
-impl Store {
+impl Snapshot {
     /// The inputs of all its sets.
-    pub(crate) fn inputs(&self) -> Result<Inputs> {
+    pub fn inputs(&self) -> Result<Inputs> {
         let read = |set: &Set| {
             let reader = open_file(&self.layout.index(&set.writer), set.index_bytes, &self.traffic)?;
             serde_json::from_slice::<Inputs>(&set.inputs.read(&reader)?)

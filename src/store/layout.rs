@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use super::{Manifest, format};
+use crate::error::{ErrorKind, Result};
 use crate::input::STORE_MARKER;
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
@@ -123,17 +124,39 @@ impl Layout {
         Ok(self.manifests().list()?.iter().filter_map(version).max())
     }
 
+    /// `None` if it is missing or damaged.
+    pub fn sound_manifest(&self, version: u64) -> Result<Option<Manifest>> {
+        match format::read(&self.manifest(version)) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => Ok(None),
+            manifest => manifest.map(Some),
+        }
+    }
+
+    /// The last manifest that can be read, with its version.
+    pub fn last_sound_manifest(&self) -> Result<Option<(u64, Manifest)>> {
+        let sound = |version| Ok(self.sound_manifest(version)?.map(|manifest| (version, manifest)));
+        (1..=self.latest_version()?.unwrap_or(0)).rev().find_map(|version| sound(version).transpose()).transpose()
+    }
+
     /// Every file that some writer has made or begun here, but for the manifests.
     /// Nothing of the user's is among them, unless it copies our names to the letter.
     pub fn written_files(&self) -> Result<Vec<Written>> {
         // The plans are listed last: whoever has written a partition has a plan, or has committed by now.
-        let partitions = self.root.list()?.into_iter().filter(|(file, _)| file.name().contains(".parquet"));
-        Ok(partitions.chain(self.private().list()?).filter_map(Written::recognise).collect())
+        Ok([self.partition_files()?, self.private_files()?].concat())
     }
 
-    /// Those of the writers that are at work, or were killed.
-    pub fn plans(&self) -> Result<Vec<(Written, Plan)>> {
-        let files = self.private().list()?.into_iter().filter_map(Written::recognise);
-        files.filter_map(|file| Some(file.plan().transpose()?.map(|plan| (file, plan)))).collect()
+    pub fn partition_files(&self) -> Result<Vec<Written>> {
+        let files = self.root.list()?.into_iter().filter(|(file, _)| file.name().contains(".parquet"));
+        Ok(files.filter_map(Written::recognise).collect())
+    }
+
+    pub fn private_files(&self) -> Result<Vec<Written>> {
+        Ok(self.private().list()?.into_iter().filter_map(Written::recognise).collect())
+    }
+
+    /// The writers that are at work, or were killed.
+    pub fn plans(&self) -> Result<Vec<(String, Plan)>> {
+        let plan = |file: Written| Some(file.plan().transpose()?.map(|plan| (file.writer, plan)));
+        self.private_files()?.into_iter().filter_map(plan).collect()
     }
 }

@@ -1,19 +1,18 @@
 //! The root of the index. Creating the next numbered manifest is what commits a change.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::index::{Branch, Extent};
-use super::span::{Span, checksum};
-use super::{Layout, damaged};
+use super::span::Span;
 use crate::curve::Sort;
-use crate::error::{Error, OrEncoding, Result};
-use crate::storage::{Location, Traffic};
 
-pub const FORMAT_VERSION: u32 = 1;
-
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
+    /// The format version of its file, if it was read from one.
+    #[serde(skip)]
+    pub read_as: Option<u32>,
     /// The id of the writer that made this commit.
     pub commit: String,
     pub sort: Sort,
@@ -24,7 +23,7 @@ pub struct Manifest {
     pub decimals: Option<u8>,
     pub geometry: bool,
     pub sets: Vec<Set>,
-    /// The writers whose unfinished files have been removed, and which must therefore never commit.
+    /// The writers whose files are to be removed though no version may list them. They must never commit.
     pub abandoned: Vec<String>,
 }
 
@@ -41,7 +40,7 @@ pub struct Set {
     /// The place in the index file of the list of its inputs.
     pub inputs: Span,
     pub sizes: Sizes,
-    pub branches: Vec<Branch>,
+    pub branches: Vec<Arc<Branch>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,15 +57,6 @@ pub struct Size {
     pub set_by: String,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Envelope<'a> {
-    format_version: u32,
-    /// Of the text of `store`.
-    checksum: u32,
-    #[serde(borrow)]
-    store: &'a RawValue,
-}
-
 impl Set {
     pub fn extent(&self) -> Extent {
         self.branches.iter().map(|branch| branch.summary.extent).sum()
@@ -74,7 +64,9 @@ impl Set {
 }
 
 impl Manifest {
-    pub const USE_NEWER: &str = "use a newer pointsieve";
+    pub fn without_sets(&self) -> Self {
+        Self { sets: Vec::new(), ..self.clone() }
+    }
 
     pub fn has_set_of(&self, writer: &str) -> bool {
         self.sets.iter().any(|set| set.writer == writer)
@@ -85,51 +77,8 @@ impl Manifest {
         self.sets.iter().rev().max_by_key(|set| set.extent().rows)
     }
 
-    pub fn extent(&self) -> Extent {
-        self.sets.iter().map(Set::extent).sum()
-    }
-
-    pub fn read(file: &Location, traffic: &Traffic) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            format_version: u64,
-        }
-        let bytes = file.read()?;
-        traffic.record(1, bytes.len() as u64);
-        let unreadable = |error| damaged(file, error);
-        let Version { format_version } = serde_json::from_slice(&bytes).map_err(unreadable)?;
-        if format_version != u64::from(FORMAT_VERSION) {
-            let problem = format!(
-                "the store has format version {format_version}, and this pointsieve reads only version {FORMAT_VERSION}"
-            );
-            return Err(Error::store(file, problem, Self::USE_NEWER));
-        }
-        let envelope: Envelope = serde_json::from_slice(&bytes).map_err(unreadable)?;
-        if checksum(envelope.store.get().as_bytes()) != envelope.checksum {
-            return Err(damaged(file, "its checksum does not match"));
-        }
-        serde_json::from_str(envelope.store.get()).map_err(unreadable)
-    }
-
-    /// Makes this the store's `version`, unless another writer has taken that number.
-    pub fn commit(&self, layout: &Layout, version: u64) -> Result<bool> {
-        let store = serde_json::value::to_raw_value(self).encoding()?;
-        let envelope =
-            Envelope { format_version: FORMAT_VERSION, checksum: checksum(store.get().as_bytes()), store: &store };
-        layout.manifests().create_folder()?;
-        for folder in [layout.private(), layout.root.clone()] {
-            folder.sync()?;
-        }
-        let mut file = layout.manifest(version).create()?;
-        file.put(&serde_json::to_vec(&envelope).encoding()?)?;
-        match file.publish_if_absent() {
-            Ok(true) => Ok(true),
-            // If a reply was lost, the manifest that is in the way may be this very one.
-            outcome => match Self::read(&layout.manifest(version), &Traffic::default()) {
-                Ok(standing) if standing.commit == self.commit => layout.manifests().sync().map(|()| true),
-                Ok(_) => Ok(false),
-                Err(error) => outcome.and(Err(error)),
-            },
-        }
+    /// Whether that writer's work is in the store, or has been given up.
+    pub fn accounts_for(&self, writer: &str) -> bool {
+        self.has_set_of(writer) || self.abandoned.iter().any(|abandoned| abandoned == writer)
     }
 }

@@ -3,7 +3,9 @@
 use arrow_schema::{DataType, Field, Schema};
 
 use super::span::Span;
-use super::{Extent, Group, IndexWriter, Inputs, Layout, Manifest, Partition, Set, Size, Sizes, StoreColumns, Summary};
+use super::{
+    Extent, Group, IndexWriter, Inputs, Manifest, Partition, Set, Size, Sizes, StoreColumns, Summary, Transaction,
+};
 use crate::curve::{Sort, hilbert};
 use crate::error::Result;
 use crate::geometry::Bounds;
@@ -15,7 +17,8 @@ const GROUP_ROWS: u64 = 100_000;
 
 /// Covers the United States with `side` by `side` partitions, in the order of the curve.
 pub fn write(root: &Location, side: u32) -> Result<()> {
-    let layout = Layout::new(root.clone());
+    let transaction = Transaction::begin(root)?;
+    let layout = &transaction.layout;
     let writer = unique_id();
     layout.private().create_folder()?;
     let mut cells: Vec<_> = (0..side).flat_map(|x| (0..side).map(move |y| (x, y))).collect();
@@ -56,31 +59,37 @@ pub fn write(root: &Location, side: u32) -> Result<()> {
         schema: StoreColumns::encode_schema(&schema),
         longitude,
         latitude,
-        decimals: None,
-        geometry: false,
+
         sets: vec![Set { number: 1, writer, partitions, bytes: 0, index_bytes, inputs, sizes, branches }],
-        abandoned: Vec::new(),
+        ..Manifest::default()
     };
-    manifest.commit(&layout, 1).map(drop)
+    transaction.commit_as(1, &manifest).map(drop)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Store;
+    use crate::store::Snapshot;
 
     #[test]
     fn a_small_box_reads_a_small_part_of_a_deep_index() {
         let folder = tempfile::tempdir().unwrap();
         write(&Location::local(folder.path()), 64).unwrap();
-        let store = Store::require(&Location::local(folder.path())).unwrap();
+        let store =
+            Snapshot::require(&Location::local(folder.path()), None, &*crate::runtime::Runtime::default().observer)
+                .unwrap();
         let near = Bounds::new(-74.1, 40.2, -73.0, 40.3);
         let files = |wanted: &(dyn Fn(&Summary) -> bool + Sync)| -> Vec<_> {
             let found = store.partitions(wanted).map(Result::unwrap);
-            found.filter(|partition| partition.summary.extent.bounds.intersects(&near)).map(|it| it.file).collect()
+            found
+                .filter(|partition| partition.summary.extent.bounds.intersects(&near))
+                .map(|it| it.file.clone())
+                .collect()
         };
         let found = files(&|summary| summary.extent.bounds.intersects(&near));
         assert!(store.traffic.bytes() < store.manifest.sets[0].index_bytes / 50, "{}", store.traffic.bytes());
+        let bytes = store.traffic.bytes();
+        assert!(found == files(&|summary| summary.extent.bounds.intersects(&near)) && store.traffic.bytes() == bytes);
         assert!(found.len() >= 2 && found == files(&|_| true));
     }
 }

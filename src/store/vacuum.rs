@@ -6,11 +6,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
 
-use super::{Layout, Manifest, Store, Written};
+use super::{Layout, Manifest, Snapshot, Transaction, Written};
 use crate::error::Result;
 use crate::parallel;
 use crate::runtime::Runtime;
-use crate::storage::{Kind, Location, Traffic, unique_id};
+use crate::storage::{Kind, Location, unique_id};
 
 /// What a vacuum spares.
 #[derive(Clone, Debug)]
@@ -42,12 +42,13 @@ pub struct VacuumSummary {
 
 /// Removes what compactions and overwrites have superseded, and what killed writers have left.
 ///
-/// A writer whose files are removed while it is still alive fails when it comes to commit.
+/// A writer whose files are removed while it is still alive fails when it comes to commit. If a manifest is
+/// lost, nothing is removed: see [`ErrorKind::LostManifest`](crate::ErrorKind::LostManifest).
 pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtime) -> Result<VacuumSummary> {
     let start = Instant::now();
     let layout = Layout::new(Location::new(store, runtime)?);
     if !layout.is_begun()? {
-        Store::require(&layout.root)?;
+        Snapshot::require(&layout.root, None, &*runtime.observer)?;
     }
     let sweep = Sweep { layout: &layout, runtime, older_than: options.older_than, now: SystemTime::now() };
     let (doomed, kept_files) = loop {
@@ -83,8 +84,10 @@ impl Sweep<'_> {
         for written in self.layout.written_files()? {
             by_writer.entry(written.writer.clone()).or_default().push(written);
         }
-        let version = self.layout.latest_version()?.unwrap_or(0);
-        let latest = (version > 0).then(|| self.manifest(version)).transpose()?;
+        let transaction = Transaction::begin(&self.layout.root)?;
+        let version = transaction.version;
+        let latest = (version > 0).then(|| transaction.snapshot()).transpose()?.map(|latest| latest.manifest);
+        transaction.refuse_orphans()?;
         let lately_read = self.writers_lately_superseded(version)?;
 
         let mut doomed = Vec::new();
@@ -101,18 +104,14 @@ impl Sweep<'_> {
                 doomed.extend(files);
             }
         }
-        if let Some(mut next) = latest.filter(|_| !abandoned.is_empty()) {
-            next.commit = unique_id();
-            next.abandoned.extend(abandoned);
-            if !next.commit(self.layout, version + 1)? {
+        if let Some(latest) = latest.filter(|_| !abandoned.is_empty()) {
+            abandoned.extend(latest.abandoned.iter().cloned());
+            let next = Manifest { commit: unique_id(), abandoned, ..Manifest::clone(&latest) };
+            if !transaction.commit_as(version + 1, &next)? {
                 return Ok(None);
             }
         }
         Ok(Some((doomed, kept)))
-    }
-
-    fn manifest(&self, version: u64) -> Result<Manifest> {
-        Manifest::read(&self.layout.manifest(version), &Traffic::default())
     }
 
     /// Those with a set in a version that a query may still be reading.
@@ -122,12 +121,9 @@ impl Sweep<'_> {
             if !self.is_recent(&self.layout.manifest(version + 1))? {
                 break;
             }
-            match self.manifest(version) {
-                Ok(manifest) => writers.extend(manifest.sets.into_iter().map(|set| set.writer)),
-                Err(error) if error.may_pass() && !error.is_not_found() => return Err(error),
-                // Nobody can be reading a version that is damaged.
-                Err(_) => {}
-            }
+            // Nobody can be reading a version that is damaged.
+            let sets = self.layout.sound_manifest(version)?.into_iter().flat_map(|manifest| manifest.sets);
+            writers.extend(sets.map(|set| set.writer));
         }
         Ok(writers)
     }

@@ -1,17 +1,20 @@
 //! Reads a whole store, and holds it against its index.
 
 use std::hash::Hasher;
+use std::sync::Arc;
 
 use serde::Serialize;
 use twox_hash::XxHash3_64;
 
 use super::span::read_stored;
-use super::{Extent, Partition, PartitionReader, Set, Store, damaged};
+use super::{Extent, Layout, Partition, PartitionReader, REPAIR, RESTORE, Set, Snapshot, Store, damaged, orphans};
 use crate::columnar::Positions;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Bounds;
 use crate::parallel;
 use crate::runtime::{Runtime, Unit};
+use crate::storage::Location;
+use crate::words::listed;
 
 const HASH_STEP: u64 = 8 << 20;
 
@@ -25,8 +28,12 @@ pub struct Verdict {
     pub partitions: u64,
     /// The rows in those.
     pub rows: u64,
-    /// Each damaged file, once.
+    /// Each damaged file, once, and the index of each finished set that no manifest accounts for.
     pub damaged: Vec<Damage>,
+    /// How many of those are such sets.
+    pub unaccounted_sets: u64,
+    /// The sets that a repair has taken back into the store.
+    pub adopted_sets: u64,
 }
 
 /// A file that is missing, or is not what the index records.
@@ -40,6 +47,24 @@ pub struct Damage {
 }
 
 impl Verdict {
+    /// Fails, with the remedy, unless all is well with the store, which is named `store`.
+    pub fn require_ok(&self, store: impl std::fmt::Display) -> Result<()> {
+        let problem = format!("it is damaged in {}", listed(self.damaged.iter().map(|damage| &damage.file)));
+        match self.unaccounted_sets {
+            _ if self.ok => Ok(()),
+            0 => Err(Error::store(ErrorKind::Damaged, store, problem, RESTORE)),
+            _ => Err(Error::store(ErrorKind::LostManifest, store, problem, REPAIR)),
+        }
+    }
+
+    fn with_orphans(mut self, layout: &Layout) -> Result<Self> {
+        for orphan in orphans::find(layout)? {
+            self.damaged.push(Damage { file: layout.index(&orphan.writer).to_string(), problem: orphan.problem() });
+            self.unaccounted_sets += 1;
+        }
+        Ok(Self { ok: self.damaged.is_empty(), ..self })
+    }
+
     /// Notes a damaged file. Any other failure says nothing about the store, and is passed on.
     fn note<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
         let Err(Error::Store { location: file, problem, .. }) = outcome else { return outcome.map(Some) };
@@ -50,11 +75,29 @@ impl Verdict {
     }
 }
 
+/// Checks the latest version of a store, also if its manifest is lost or damaged.
+pub fn verify_folder(root: &Location, runtime: &Runtime) -> Result<Verdict> {
+    let mut verdict = Verdict::default();
+    match Snapshot::require(root, None, &*runtime.silenced().observer) {
+        Err(error) if error.kind() == ErrorKind::LostManifest => {}
+        Err(error) if error.kind() == ErrorKind::Damaged => drop(verdict.note::<()>(Err(error))?),
+        snapshot => verdict = snapshot?.verify(runtime)?,
+    }
+    verdict.with_orphans(&Layout::new(root.clone()))
+}
+
 impl Store {
-    /// Checks every file's checksum, and that the rows have the counts, the order and the boxes that the index records.
+    /// Checks every file's checksum, that the rows have the counts, the order and the boxes that the index records,
+    /// and that no set has lost its manifest.
     pub fn verify(&self, runtime: &Runtime) -> Result<Verdict> {
         runtime.check()?;
-        runtime.observer.stage("verifying", Some(self.manifest.extent().rows), Unit::Rows);
+        self.snapshot.metered().verify(runtime)?.with_orphans(&self.snapshot.layout)
+    }
+}
+
+impl Snapshot {
+    pub fn verify(&self, runtime: &Runtime) -> Result<Verdict> {
+        runtime.observer.stage("verifying", Some(self.extent().rows), Unit::Rows);
         let mut verdict = Verdict::default();
         for set in &self.manifest.sets {
             self.with_sets(std::slice::from_ref(set)).verify_set(set, &mut verdict, runtime)?;
@@ -70,14 +113,16 @@ impl Store {
         let mut partitions = 0;
         let mut last_key = String::new();
         let mut is_ordered = true;
-        let check = |partition: Result<Partition>| {
+        let check = |partition: Result<Arc<Partition>>| {
             partition.and_then(|partition| self.verify_partition(&partition, runtime).map(|()| partition))
         };
         let take = |outcome| {
-            if let Some(Partition { summary, keys: [first, last], .. }) = verdict.note(outcome)? {
+            if let Some(Partition { summary, keys: [first, last], .. }) =
+                verdict.note(outcome)?.map(Arc::unwrap_or_clone)
+            {
                 is_ordered &= std::mem::replace(&mut last_key, last) <= first;
                 extent = [extent, summary.extent].into_iter().sum();
-                partitions = partitions + 1;
+                partitions += 1;
             }
             Ok(())
         };
@@ -88,8 +133,8 @@ impl Store {
             |partition, emit| emit(check(partition)),
             take,
         )?;
-        verdict.partitions = verdict.partitions + partitions;
-        verdict.rows = verdict.rows + extent.rows;
+        verdict.partitions += partitions;
+        verdict.rows += extent.rows;
         if verdict.damaged.len() == damaged_before
             && !(is_ordered && (extent, partitions) == (set.extent(), set.partitions))
         {
@@ -101,8 +146,8 @@ impl Store {
         Ok(())
     }
 
-    fn verify_partition(&self, partition: &Partition, runtime: &Runtime) -> Result<()> {
-        let mut reader = PartitionReader::open(self, partition, false)?;
+    pub fn verify_partition(&self, partition: &Partition, runtime: &Runtime) -> Result<()> {
+        let mut reader = PartitionReader::open(self, partition)?;
         let file = reader.reader.location().clone();
         let require = |holds: bool, problem: &str| if holds { Ok(()) } else { Err(damaged(&file, problem)) };
         let mut hasher = XxHash3_64::new();

@@ -1,33 +1,36 @@
 //! Goes through the index depth first, and so in key order within each set.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
 
 use super::index::Entry;
 use super::span::{Span, read_spans};
-use super::{Partition, Store, Summary, damaged, open_file};
+use super::{Partition, Snapshot, Summary, damaged, open_file};
 use crate::error::Result;
-use crate::parallel;
+use crate::parallel::{self, lock};
 
 /// Neighbouring branches are fetched together, since on an object store each fetch is a wait.
 const MOST_NODES_AT_ONCE: usize = 64;
+/// About 16 MB of the index, which is all of it up to 8,000 partitions.
+const MOST_CACHED_NODES: usize = 1024;
+
+/// The nodes that have been read, by their set and their offset in its index.
+pub type NodeCache = Mutex<HashMap<(usize, u64), Arc<[Entry]>>>;
 
 pub struct Walk<'a, F> {
-    store: &'a Store,
+    snapshot: &'a Snapshot,
     wanted: F,
     /// The wanted entries that are still to be visited, each with its set.
     queue: VecDeque<(usize, Entry)>,
 }
 
 impl<'a, F: Fn(&Summary) -> bool> Walk<'a, F> {
-    pub fn new(store: &'a Store, wanted: F) -> Self {
-        if let Some(share) = &store.share {
-            let queue = share.iter().map(|partition| (0, Entry::Partition(partition.clone().into()))).collect();
-            return Self { store, wanted, queue };
-        }
-        let sets = store.manifest.sets.iter().enumerate();
+    pub fn new(snapshot: &'a Snapshot, wanted: F) -> Self {
+        let sets = snapshot.manifest.sets.iter().enumerate().filter(|_| snapshot.only.is_none());
         let tops =
-            sets.flat_map(|(index, set)| set.branches.iter().map(move |branch| (index, Entry::Branch(branch.clone()))));
-        Self { store, queue: tops.filter(|(_, entry)| wanted(entry.summary())).collect(), wanted }
+            sets.flat_map(|(index, set)| set.branches.iter().map(move |top| (index, Entry::Branch(top.clone()))));
+        let only = snapshot.only.iter().flatten().map(|partition| (0, Entry::Partition(partition.clone())));
+        Self { snapshot, queue: tops.chain(only).filter(|(_, entry)| wanted(entry.summary())).collect(), wanted }
     }
 
     /// Replaces the first branches by their wanted entries.
@@ -37,33 +40,46 @@ impl<'a, F: Fn(&Summary) -> bool> Walk<'a, F> {
             nodes.push((*set, branch.node));
             self.queue.pop_front();
         }
-        let store = self.store;
-        let read = |nodes: &[(usize, Span)]| {
-            let index = nodes[0].0;
-            let spans: Vec<_> = nodes.iter().map(|node| node.1).collect();
-            let set = &store.manifest.sets[index];
-            let reader = open_file(&store.layout.index(&set.writer), set.index_bytes, &store.traffic)?;
-            let parse =
-                |node: &bytes::Bytes| serde_json::from_slice(node).map_err(|error| damaged(reader.location(), error));
-            Ok((index, read_spans(&spans, &reader)?.iter().map(parse).collect::<Result<Vec<Vec<Entry>>>>()?))
-        };
-        let by_set: Vec<_> = nodes.chunk_by(|a, b| a.0 == b.0).collect();
-        for (set, nodes) in parallel::map(store.layout.root.parallelism(), by_set, read)?.into_iter().rev() {
-            for entry in nodes.into_iter().flatten().rev().filter(|entry| (self.wanted)(entry.summary())) {
-                self.queue.push_front((set, entry));
+        for ((set, _), entries) in nodes.iter().zip(self.snapshot.read_nodes(&nodes)?).rev() {
+            for entry in entries.iter().rev().filter(|entry| (self.wanted)(entry.summary())) {
+                self.queue.push_front((*set, entry.clone()));
             }
         }
         Ok(())
     }
 }
 
+impl Snapshot {
+    fn read_nodes(&self, nodes: &[(usize, Span)]) -> Result<Vec<Arc<[Entry]>>> {
+        let cached: Vec<_> = nodes.iter().map(|(set, span)| lock(&self.nodes).get(&(*set, span.0)).cloned()).collect();
+        let missing: Vec<_> = nodes.iter().zip(&cached).filter(|(_, node)| node.is_none()).map(|(at, _)| at).collect();
+        let read = |of_set: &[&(usize, Span)]| {
+            let set = &self.manifest.sets[of_set[0].0];
+            let reader = open_file(&self.layout.index(&set.writer), set.index_bytes, &self.traffic)?;
+            let spans: Vec<_> = of_set.iter().map(|(_, span)| *span).collect();
+            let parse =
+                |node: &bytes::Bytes| serde_json::from_slice(node).map_err(|error| damaged(reader.location(), error));
+            read_spans(&spans, &reader)?.iter().map(parse).collect::<Result<Vec<Arc<[Entry]>>>>()
+        };
+        let by_set: Vec<_> = missing.chunk_by(|a, b| a.0 == b.0).collect();
+        let read = parallel::map(self.root().parallelism(), by_set, read)?.concat();
+        let mut cache = lock(&self.nodes);
+        if cache.len() + read.len() > MOST_CACHED_NODES {
+            cache.clear();
+        }
+        cache.extend(missing.iter().map(|(set, span)| (*set, span.0)).zip(read.iter().cloned()));
+        let mut read = read.into_iter();
+        Ok(cached.into_iter().filter_map(|node| node.or_else(|| read.next())).collect())
+    }
+}
+
 impl<F: Fn(&Summary) -> bool> Iterator for Walk<'_, F> {
-    type Item = Result<Partition>;
+    type Item = Result<Arc<Partition>>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             match self.queue.pop_front()? {
-                (_, Entry::Partition(partition)) => return Some(Ok(*partition)),
+                (_, Entry::Partition(partition)) => return Some(Ok(partition)),
                 branch => self.queue.push_front(branch),
             }
             if let Err(error) = self.descend() {

@@ -8,8 +8,8 @@ use parquet::file::metadata::RowGroupMetaData;
 use twox_hash::XxHash3_64;
 
 use super::span::Span;
-use super::{BlockTable, Extent, Group, Partition, StoreColumns, Summary, ranges};
-use crate::columnar::{self, GroupEncoder, ParquetFile, Positions, Purpose};
+use super::{BlockTable, Extent, Group, Partition, StoreColumns, Summary};
+use crate::columnar::{self, GroupEncoder, ParquetFile, Positions, Purpose, ranges};
 use crate::error::Result;
 use crate::geometry::Isa;
 use crate::storage::{Location, Writer};

@@ -55,7 +55,7 @@ impl Grid {
         if quotes > 0 {
             for cell in cells.iter_mut().filter(|cell| matches!(bytes(cell), [b'"', .., b'"'])) {
                 *cell = cell.start + 1..cell.end - 1;
-                quotes = quotes - 2;
+                quotes -= 2;
             }
         }
         self.rows = rows;

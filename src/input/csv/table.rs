@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::grid::Grid;
 use super::records::{CsvField, Dialect, is_blank};
 use crate::columnar::TextBuilder;
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::cells::{ColumnType, CoordinateColumn};
 use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 use crate::words::{counted, quoted, size};
@@ -51,6 +51,7 @@ pub struct Slab {
 pub struct Malformed {
     /// Counted from 1 at the start of the slab.
     pub line: u64,
+    pub kind: ErrorKind,
     pub problem: String,
     pub remedy: String,
     /// The record as written, or `None` if it is too long to set aside.
@@ -58,15 +59,16 @@ pub struct Malformed {
 }
 
 impl Malformed {
-    pub const MEND_OR_REJECT: &'static str = "correct it, or set such lines aside with --rejects FILE";
+    pub const MEND_OR_REJECT: &'static str = "correct it, or set such lines aside with ‹rejects=FILE›";
 
     pub fn too_long(line: u64, limit: usize) -> Self {
         let problem = format!("the line is longer than the limit of {}", size(limit as u64));
-        Self { line, problem, remedy: "check that this is a text file with one record to a line".into(), text: None }
+        let remedy = "check that this is a text file with one record to a line".into();
+        Self { kind: ErrorKind::Malformed, line, problem, remedy, text: None }
     }
 
     pub fn error(&self, file: &dyn std::fmt::Display, lines_before: u64) -> Error {
-        Error::input(file, &self.problem, &self.remedy).at(Place::Line(lines_before + self.line))
+        Error::input(file, &self.problem, &self.remedy).because(self.kind).at(Place::Line(lines_before + self.line))
     }
 }
 
@@ -118,7 +120,7 @@ impl TableReader<'_> {
                         .enumerate()
                         .for_each(|(column, builder)| builder.extend(rest, grid.column(column)));
                     start = tried_to;
-                    slab.rows = slab.rows + grid.rows();
+                    slab.rows += grid.rows();
                     continue;
                 }
             }
@@ -140,9 +142,13 @@ impl TableReader<'_> {
                     let passed = memchr::memchr_iter(self.dialect.newline, &text[counted_to.0..bytes.start]).count();
                     counted_to = (bytes.start, counted_to.1 + passed as u64);
                     slab.malformed.push(match fault.filter(|_| !too_long) {
-                        Some((problem, remedy)) => {
-                            Malformed { line: counted_to.1, problem, remedy: remedy.into(), text: Some(line.into()) }
-                        }
+                        Some((kind, problem, remedy)) => Malformed {
+                            kind,
+                            line: counted_to.1,
+                            problem,
+                            remedy: remedy.into(),
+                            text: Some(line.into()),
+                        },
                         None => Malformed::too_long(counted_to.1, self.dialect.most_record_bytes),
                     });
                     continue;
@@ -193,10 +199,10 @@ impl TableReader<'_> {
         fields: &[CsvField],
         has_stray_quote: bool,
         is_utf8: bool,
-    ) -> Option<(String, &'static str)> {
+    ) -> Option<(ErrorKind, String, &'static str)> {
         let width = self.roles.len();
         let problem = if !is_utf8 {
-            return Some((NOT_UTF8.into(), NAME_THE_ENCODING));
+            return Some((ErrorKind::TextEncoding, NOT_UTF8.into(), NAME_THE_ENCODING));
         } else if has_stray_quote {
             "a quote opens a field and does not close it".into()
         } else if fields.len() < width || fields[width..].iter().any(|extra| !extra.value(text).trim_ascii().is_empty())
@@ -208,8 +214,10 @@ impl TableReader<'_> {
             };
             let &(column, wanted) = self.checks.iter().find(misfit)?;
             let value = quoted(&String::from_utf8_lossy(&fields[column].value(text)));
-            format!("{value} in column {} is not of the --type {}", quoted(&self.names[column]), wanted.name())
+            let problem =
+                format!("{value} in column {} is not of the ‹types› {}", quoted(&self.names[column]), wanted.name());
+            return Some((ErrorKind::TypeMismatch, problem, Malformed::MEND_OR_REJECT));
         };
-        Some((problem, Malformed::MEND_OR_REJECT))
+        Some((ErrorKind::Malformed, problem, Malformed::MEND_OR_REJECT))
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::raw::RawBatch;
 use crate::columnar::{self, POSITION_KEY, widen};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{Evidence, parse_column};
 use crate::storage::Location;
 use crate::words::quoted;
@@ -125,7 +125,8 @@ impl UnitedColumn {
             self.field.data_type(),
             self.typed_in
         );
-        Error::input(other_file, problem, format!("give it one type, as in --type {name}=text"))
+        Error::input(other_file, problem, format!("give it one type, as in ‹types={name}=text›"))
+            .because(ErrorKind::TypeMismatch)
     }
 }
 
@@ -149,8 +150,9 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
             Error::input(
                 format!("column {}", quoted(field.name())),
                 problem,
-                format!("use --type {}=text", field.name()),
+                format!("use ‹types={}=text›", field.name()),
             )
+            .because(ErrorKind::TypeMismatch)
         })
     };
     columnar::batch(

@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 use super::ReadOptions;
 use super::position::{PositionSource, numbers};
 use super::raw::RawBatch;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Point;
 use crate::input::cells::{is_missing, parse_coordinate};
 use crate::input::geo_column::GeoColumn;
@@ -58,10 +58,10 @@ pub fn find(
         by_number.map_or_else(|| require_column(&names, wanted, flag, file), |number| Ok(number - 1))
     };
     if let (Some(lon), Some(lat)) = (&options.lon, &options.lat) {
-        return Ok(pair([require(lon, "--lon")?, require(lat, "--lat")?]));
+        return Ok(pair([require(lon, "‹lon›")?, require(lat, "‹lat›")?]));
     }
     if let Some(point) = &options.point {
-        let index = require(point, "--point")?;
+        let index = require(point, "‹point›")?;
         return Ok(geometry(declared.filter(|column| column.index == index).unwrap_or(&GeoColumn::plain(index))));
     }
 
@@ -86,12 +86,13 @@ pub fn find(
         1 => Ok(candidates.remove(0)),
         0 => Err(none_found(sample, options, file)),
         _ => {
-            let flags: Vec<_> = candidates.iter().map(PositionSource::flags).collect();
+            let settings: Vec<_> = candidates.iter().map(PositionSource::settings).collect();
             Err(Error::input(
                 file,
                 "more than one set of columns could be the position",
-                format!("choose with {}", flags.join(", or ")),
-            ))
+                format!("choose with {}", settings.join(", or ")),
+            )
+            .because(ErrorKind::NoPosition))
         }
     }
 }
@@ -172,24 +173,26 @@ fn none_found(sample: &RawBatch, options: &ReadOptions, file: &Location) -> Erro
         first.is_some_and(|cell| cell.contains('.') && super::position::lat_lon_text(cell).is_some())
     };
     let remedy = if options.no_header {
-        "name them, as in --lon column2 --lat column1".into()
+        "name them, as in ‹lon=column2› ‹lat=column1›".into()
     } else if names.iter().filter(is_number).count() >= 2 {
-        "its first line looks like data, so use --no-header and name them, as in --lon column2 --lat column1".into()
+        "its first line looks like data, so use ‹no_header› and name them, as in ‹lon=column2› ‹lat=column1›".into()
     } else if let Some(column) = sample.columns.iter().find(holds_lat_lon) {
         format!(
-            "if {0} holds \"latitude, longitude\", use --point {0}; else name them with --lon and --lat",
-            quoted(column.field.name())
+            "if {0} holds \"latitude, longitude\", use ‹point={1}›; else name them with ‹lon› and ‹lat›",
+            quoted(column.field.name()),
+            column.field.name()
         )
     } else if names.len() == 1 {
-        "name them with --lon and --lat, or --point; if the fields were not told apart, give the --delimiter".into()
+        "name them with ‹lon› and ‹lat›, or ‹point›; if the fields were not told apart, give the ‹delimiter›".into()
     } else {
-        "name them with --lon and --lat, or --point".to_owned()
+        "name them with ‹lon› and ‹lat›, or ‹point›".to_owned()
     };
     Error::input(
         file,
         format!("no longitude and latitude found among its columns {}", listed(names.into_iter().map(quoted))),
         remedy,
     )
+    .because(ErrorKind::NoPosition)
 }
 
 #[cfg(test)]

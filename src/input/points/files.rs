@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Observer;
 use crate::storage::{Kind, Location};
 use crate::words::{counted, listed};
@@ -47,7 +47,7 @@ pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Locat
         if search.files.len() == before {
             let remedy =
                 format!("check the path; in a folder, the files read are those that end in {}", listed(EXTENSIONS));
-            return Err(Error::input(input, "no file of points is there", remedy));
+            return Err(Error::input(input, "no file of points is there", remedy).because(ErrorKind::NotFound));
         }
     }
     if search.files.is_empty() {

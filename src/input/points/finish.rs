@@ -11,7 +11,7 @@ use super::piece::{Event, PieceReader, PointBatch};
 use super::plausibility::Tally;
 use super::raw::{RawBatch, RawColumn};
 use crate::columnar::{self, Positions};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{ColumnType, Evidence, parse_column};
 use crate::input::find_column;
 use crate::words::quoted;
@@ -92,8 +92,9 @@ impl PieceReader<'_> {
             let text = columnar::convert(&column.values, &DataType::Utf8).map_err(|error| error.to_string());
             let values =
                 text.and_then(|text| parse_column(text.as_string(), &forced.data_type())).map_err(|cause| {
-                    let problem = format!("column {} is not of the --type {} ({cause})", quoted(&name), forced.name());
+                    let problem = format!("column {} is not of the ‹types› {} ({cause})", quoted(&name), forced.name());
                     Error::input(&self.file.location, problem, "correct the value, or choose another type")
+                        .because(ErrorKind::TypeMismatch)
                 })?;
             *column = RawColumn::typed(&name, values);
         }

@@ -6,6 +6,7 @@ use arrow_array::builder::{ArrayBuilder, BinaryBuilder};
 
 use super::raw::{RawBatch, RawColumn};
 use crate::columnar::free_name;
+use crate::error::ErrorKind;
 use crate::input::csv::{MOST_RECORD_BYTES, Malformed};
 use crate::input::json::{self, RECORD_SEPARATOR, Record, TextTable};
 use crate::input::shape::geojson_to_wkb;
@@ -40,22 +41,22 @@ impl JsonRows {
         let mut malformed = Vec::new();
         for (number, line) in (1..).zip(text.split_inclusive(|&byte| byte == b'\n')) {
             let json = line.strip_prefix(&[RECORD_SEPARATOR]).unwrap_or(line).trim_ascii();
-            let (problem, remedy) = match str::from_utf8(json) {
+            let (kind, problem, remedy) = match str::from_utf8(json) {
                 Ok("") => continue,
                 _ if line.len() > MOST_RECORD_BYTES => {
                     malformed.push(Malformed::too_long(number, MOST_RECORD_BYTES));
                     continue;
                 }
-                Err(_) => (NOT_UTF8.into(), NAME_THE_ENCODING),
+                Err(_) => (ErrorKind::TextEncoding, NOT_UTF8.into(), NAME_THE_ENCODING),
                 Ok(json) => match serde_json::from_str(json)
                     .map_err(|error| json::describe(&error))
                     .and_then(|record| self.push(record))
                 {
                     Ok(()) => continue,
-                    Err(problem) => (problem, Malformed::MEND_OR_REJECT),
+                    Err(problem) => (ErrorKind::Malformed, problem, Malformed::MEND_OR_REJECT),
                 },
             };
-            malformed.push(Malformed { line: number, problem, remedy: remedy.into(), text: Some(line.into()) });
+            malformed.push(Malformed { kind, line: number, problem, remedy: remedy.into(), text: Some(line.into()) });
         }
         malformed
     }

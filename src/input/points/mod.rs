@@ -65,15 +65,15 @@ pub struct ReadOptions {
 impl ReadOptions {
     pub(crate) fn check(&self) -> Result<()> {
         let wrong = if self.lon.is_some() != self.lat.is_some() {
-            "give --lon and --lat together"
+            "give ‹lon› and ‹lat› together"
         } else if self.point.is_some() && self.lon.is_some() {
-            "give either --point, or --lon and --lat"
+            "give either ‹point›, or ‹lon› and ‹lat›"
         } else if self.lon.is_some() && self.lon == self.lat {
-            "--lon and --lat name the same column; for one column with both, use --point"
+            "‹lon› and ‹lat› name the same column; for one column with both, use ‹point›"
         } else if self.scale.is_some_and(|scale| !(scale.is_finite() && scale > 0.0)) {
-            "--scale must be a positive number, such as 1e7"
+            "‹scale› must be a positive number, such as 1e7"
         } else if self.delimiter.is_some_and(|byte| !byte.is_ascii() || b"\"\r\n".contains(&byte)) {
-            "--delimiter must be one ASCII character, and no quote or line break"
+            "‹delimiter› must be one ASCII character, and no quote or line break"
         } else {
             return self.text_encoding().map(drop);
         };
@@ -130,14 +130,14 @@ impl PointFiles {
 
     fn check_options(&self) -> Result<()> {
         if let Some(rejects) = &self.options.rejects {
-            self.refuse_to_replace(&Location::new(rejects, &self.runtime)?, "--rejects")?;
+            self.refuse_to_replace(&Location::new(rejects, &self.runtime)?, "‹rejects›")?;
         }
         // Only the first records of JSON have been seen, so a name may still turn up.
         if self.files.iter().any(PointFile::is_json) {
             return Ok(());
         }
         let known = self.first_names();
-        let require = |(name, _): &(String, _)| super::require_column(&known, name, "--type", self.first()).map(drop);
+        let require = |(name, _): &(String, _)| super::require_column(&known, name, "‹types›", self.first()).map(drop);
         self.options.types.iter().try_for_each(require)
     }
 

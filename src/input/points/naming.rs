@@ -2,7 +2,7 @@
 
 use super::position::PositionSource;
 use super::probe::{InputFormat, PointFile};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::csv::Header;
 use crate::runtime::Observer;
 use crate::words::{counted, quoted};
@@ -35,7 +35,8 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
                     quoted(name),
                     quoted(new)
                 );
-                return Err(Error::input(&file.location, problem, "name the columns with --lon and --lat"));
+                return Err(Error::input(&file.location, problem, "name the columns with ‹lon› and ‹lat›")
+                    .because(ErrorKind::NoPosition));
             }
             file.renames.extend((new != name).then(|| (name.clone(), new.clone())));
         }

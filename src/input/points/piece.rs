@@ -16,7 +16,7 @@ use super::probe::{InputFormat, PointFile};
 use super::raw::{RawBatch, RawColumn};
 use super::sample::not_points;
 use crate::columnar::{self, Positions};
-use crate::error::{Error, OrEncoding, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::input::cells::{ColumnType, Evidence};
 use crate::input::csv::{Malformed, Role, Slabs, TableReader};
 use crate::input::ipc::IpcInput;
@@ -228,7 +228,9 @@ impl<'a> PieceReader<'a> {
             && matches!(file.position.source, PositionSource::Geometry { .. })
         {
             let problem = format!("it declares the CRS {} only after its features", quoted(&definition));
-            return Err(Error::input(&file.location, problem, "give that CRS with --crs"));
+            return Err(
+                Error::input(&file.location, problem, "give that CRS with ‹crs›").because(ErrorKind::Coordinates)
+            );
         }
         self.finish(rows.drain(), [None, None])
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::ReadOptions;
 use super::position::{Position, PositionSource, Unreadable};
 use crate::columnar::Positions;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Bounds, Point};
 use crate::storage::Location;
 use crate::words::{counted, grouped};
@@ -91,7 +91,7 @@ impl Tally {
         let is_pattern = self.out_of_range_varies || self.out_of_range == self.rows;
         let swap = match &position.source {
             PositionSource::Pair([lon, lat]) => {
-                format!("if so, use {}", PositionSource::Pair([lat.clone(), lon.clone()]).flags())
+                format!("if so, use {}", PositionSource::Pair([lat.clone(), lon.clone()]).settings())
             }
             PositionSource::Geometry { .. } => {
                 "WKT and WKB must have longitude first, and plain text latitude first".into()
@@ -119,7 +119,10 @@ impl Tally {
             );
             (
                 problem,
-                format!("only points in decimal degrees can be read; check that {} is right", position.source.flags()),
+                format!(
+                    "only points in decimal degrees can be read; check that {} is right",
+                    position.source.settings()
+                ),
             )
         } else {
             let in_antarctica =
@@ -133,7 +136,7 @@ impl Tally {
         if (options.lon.is_some() || options.point.is_some()) && self.unlocated < self.rows {
             return Ok(Some(format!("{file}: {problem}; {remedy}")));
         }
-        Err(Error::input(file, problem, remedy))
+        Err(Error::input(file, problem, remedy).because(ErrorKind::Coordinates))
     }
 
     /// What is worth saying about all the files together.
@@ -165,11 +168,11 @@ impl Tally {
 fn other_units([x, y]: Point, position: &Position) -> String {
     let fitting_scale = (1..=9).find(|&power| Bounds::WORLD.contains([x, y].map(|value| value / 10f64.powi(power))));
     match fitting_scale {
-        _ if !position.is_as_written() => "check the --scale or --crs".into(),
+        _ if !position.is_as_written() => "check the ‹scale› or ‹crs›".into(),
         _ if (180.0..=360.0).contains(&x) && y.abs() <= 90.0 => "longitudes must run from -180 to 180, not from 0 to 360".into(),
         Some(power) if x.fract() == 0.0 && y.fract() == 0.0 => {
-            format!("if they are scaled degrees, give the factor, such as --scale 1e{}; if they are projected, name the --crs", power.max(5))
+            format!("if they are scaled degrees, give the factor, such as ‹scale=1e{}›; if they are projected, name the ‹crs›", power.max(5))
         }
-        _ => "they look projected, so name their system, as in --crs EPSG:3857 (or, if they are scaled degrees, the --scale)".into(),
+        _ => "they look projected, so name their system, as in ‹crs=EPSG:3857› (or, if they are scaled degrees, the ‹scale›)".into(),
     }
 }

@@ -9,7 +9,7 @@ use arrow_schema::DataType;
 use super::ReadOptions;
 use super::raw::{RawBatch, RawColumn};
 use crate::columnar;
-use crate::error::{Error, OrEncoding, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::geometry::Point;
 use crate::input::cells::{CoordinateColumn, is_missing, parse_coordinate};
 use crate::input::crs::Reprojection;
@@ -35,17 +35,10 @@ impl PositionSource {
         }
     }
 
-    pub fn flags(&self) -> String {
-        let word = |name: &String| {
-            if name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
-                name.clone()
-            } else {
-                quoted(name)
-            }
-        };
+    pub fn settings(&self) -> String {
         match self {
-            Self::Pair([lon, lat]) => format!("--lon {} --lat {}", word(lon), word(lat)),
-            Self::Geometry { name, .. } => format!("--point {}", word(name)),
+            Self::Pair([lon, lat]) => format!("‹lon={lon}› ‹lat={lat}›"),
+            Self::Geometry { name, .. } => format!("‹point={name}›"),
         }
     }
 }
@@ -97,7 +90,9 @@ impl Position {
             (&source, sources.iter().find(|column| !is_plain_number(column) && !column.values.data_type().is_string()))
         {
             let problem = format!("column {} is {}, not a number", quoted(odd.field.name()), odd.values.data_type());
-            return Err(Error::input(file, problem, "name the coordinates with --lon and --lat"));
+            return Err(
+                Error::input(file, problem, "name the coordinates with ‹lon› and ‹lat›").because(ErrorKind::NoPosition)
+            );
         }
         let first_cell = (0..sample.rows).find(|&row| sources[0].values.is_valid(row));
         let srid = first_cell.filter(|_| sources.len() == 1).and_then(|row| srid_of_cell(&sources[0].values, row));
@@ -118,8 +113,9 @@ impl Position {
                 Error::input(
                     file,
                     problem,
-                    "name it with --crs, as an EPSG code such as EPSG:2263, WKT or a PROJ string",
+                    "name it with ‹crs›, as an EPSG code such as EPSG:2263, WKT or a PROJ string",
                 )
+                .because(ErrorKind::Coordinates)
             })?);
         }
         if let PositionSource::Pair(own) = &position.source
@@ -194,7 +190,7 @@ impl Position {
                 if let Some((srid, file)) = &self.shared_srid
                     && let Some((_, fault)) = stray_srid(&cells, *srid)
                 {
-                    return Err(Error::input(file, fault, ONE_SRID));
+                    return Err(Error::input(file, fault, ONE_SRID).because(ErrorKind::Coordinates));
                 }
                 let point = |row| {
                     point_in_cell(&cells, row, encoding).unwrap_or_else(|what| {

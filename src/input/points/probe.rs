@@ -78,7 +78,7 @@ impl PointFile {
         let mut is_plain = bytes.is_some() && !text::is_compressed(&packed_magic);
         let mut access = Access::File;
         if (is_binary && !is_plain) || (rereadable && bytes.is_none()) {
-            let folder = runtime.temp_dir.clone().unwrap_or_else(std::env::temp_dir);
+            let folder = runtime.temp_folder(true);
             let mut copy = tempfile::NamedTempFile::new_in(&folder)
                 .map_err(|error| Error::io("write in", folder.display(), error))?;
             let size = std::io::copy(&mut stream, &mut copy).map_err(&failed)?;

@@ -8,7 +8,7 @@ use super::probe::InputFormat;
 use super::raw::{RawBatch, RawColumn};
 use super::{ReadOptions, detect};
 use crate::columnar;
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::cells::Evidence;
 use crate::input::csv::{Header, HeaderHints, MOST_RECORD_BYTES, Malformed, unique_names};
 use crate::input::geo_column::GeoColumn;
@@ -36,7 +36,7 @@ pub fn refuse_foreign(magic: &[u8], file: &Location) -> Result<()> {
             ("it is packed with bzip2 or xz", "unpack it into a pipe, and give - as the input")
         }
         [0, 0, 0x27, 0x0a, ..] | [b'f', b'g', b'b', ..=9, ..] | b"SQLite f" => {
-            ("Shapefile, FlatGeobuf and GeoPackage are read only for --polygons", "convert points to GeoParquet or CSV")
+            ("Shapefile, FlatGeobuf and GeoPackage are read only for ‹polygons›", "convert points to GeoParquet or CSV")
         }
         _ => return Ok(()),
     };
@@ -74,7 +74,9 @@ pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
         let plain = columnar::plain_schema(schema);
         if let Some(odd) = plain.flattened_fields().iter().find(|field| !columnar::is_storable(field.data_type())) {
             let problem = format!("column {} is {}, which Parquet cannot hold", quoted(odd.name()), odd.data_type());
-            return Err(Error::input(&file, problem, "leave it out, or give it another type"));
+            return Err(
+                Error::input(&file, problem, "leave it out, or give it another type").because(ErrorKind::TypeMismatch)
+            );
         }
         RawBatch::from_arrow(&first.slice(0, first.num_rows().min(SAMPLE_ROWS)))
     };
@@ -128,7 +130,7 @@ pub fn sample_json(head: &[u8], start: Option<u64>, file: &Location) -> Result<O
 }
 
 pub fn not_points(file: &Location, problem: String, feature: u64) -> Error {
-    Error::input(file, problem, "a file of points can hold only points; polygons go to --polygons")
+    Error::input(file, problem, "a file of points can hold only points; polygons go to ‹polygons›")
         .at(Place::Feature(feature))
 }
 
@@ -140,7 +142,7 @@ pub fn sample_csv(
     file: &Location,
 ) -> Result<Option<FileSample>> {
     if head.iter().take(200).filter(|&&byte| byte == 0).count() > 3 {
-        let remedy = "give CSV, JSON, Parquet or Arrow; if it is UTF-16 text, use --encoding utf-16le";
+        let remedy = "give CSV, JSON, Parquet or Arrow; if it is UTF-16 text, use ‹encoding=utf-16le›";
         return Err(Error::input(file, "it is not text, nor any known format", remedy));
     }
     let recognise = |names: &[String], rows: &[&[String]]| detect::is_header(names, rows, options);
@@ -153,7 +155,9 @@ pub fn sample_csv(
     let header = match Header::find(head, is_all, &hints) {
         Some(header) if header.is_utf8 => header,
         Some(header) => {
-            return Err(Error::input(file, NOT_UTF8, NAME_THE_ENCODING).at(Place::Line(header.data_line.max(1))));
+            return Err(Error::input(file, NOT_UTF8, NAME_THE_ENCODING)
+                .because(ErrorKind::TextEncoding)
+                .at(Place::Line(header.data_line.max(1))));
         }
         None if is_all => return Ok(None),
         None => return Err(Malformed::too_long(1, MOST_RECORD_BYTES).error(file, 0)),

@@ -64,17 +64,17 @@ enum TaskMessage<T> {
     Message(Message<T>),
 }
 
-/// For a scan that is only after the columns' types.
-struct Idle;
+/// Hands on what it makes of each batch, if anything.
+struct Relay<F>(F);
 
-impl PieceWorker for Idle {
-    type Output = ();
+impl<T: Send, F: Fn(PointBatch) -> Result<Option<T>>> PieceWorker for Relay<F> {
+    type Output = T;
 
-    fn push(&mut self, _: PointBatch, _: Emit<()>) -> Result<()> {
-        Ok(())
+    fn push(&mut self, batch: PointBatch, emit: Emit<T>) -> Result<()> {
+        self.0(batch)?.map_or(Ok(()), emit)
     }
 
-    fn finish(self, _: Emit<()>) -> Result<()> {
+    fn finish(self, _: Emit<T>) -> Result<()> {
         Ok(())
     }
 }
@@ -100,7 +100,19 @@ impl PointFiles {
         }
         let piece_bytes = (self.runtime.memory_per_worker() as u64 / 8).min(16 << 20);
         let reading = Reading { stage: "finding types", columns: wanted, piece_bytes, backlog: 1, reports: false };
-        Ok(self.scan(&reading, || Idle, Ok)?.schema)
+        Ok(self.scan(&reading, || Relay(|_| Ok(None)), Ok)?.schema)
+    }
+
+    /// Has `prepare` take each batch on any thread, and `consume` the results in file order.
+    pub fn read_through<T: Send>(
+        &self,
+        stage: &str,
+        prepare: impl Fn(PointBatch) -> Result<T> + Sync,
+        consume: impl FnMut(T) -> Result<()>,
+    ) -> Result<Survey> {
+        let piece_bytes = (self.runtime.memory_per_worker() as u64 / 128).min(4 << 20);
+        let reading = Reading { stage, columns: None, piece_bytes, backlog: 4, reports: true };
+        self.scan(&reading, || Relay(|batch| prepare(batch).map(Some)), consume)
     }
 
     pub fn scan<W: PieceWorker>(

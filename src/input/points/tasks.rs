@@ -9,7 +9,7 @@ use super::piece::{Event, Piece, PieceReader, PieceSummary};
 use super::probe::PointFile;
 pub use super::scan::Cutting;
 use super::{PieceWorker, PointFiles, ReadOptions};
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::cells::ColumnType;
 use crate::input::csv::{Malformed, Slabs};
 use crate::parallel::Emit;
@@ -34,6 +34,7 @@ pub enum Message<T> {
     End(Box<PieceSummary>),
     /// In place of `End`. It counts only if the piece began at the right place.
     Fault {
+        kind: ErrorKind,
         file: String,
         place: Option<Place>,
         problem: String,
@@ -119,7 +120,9 @@ impl PointFiles {
                 worker.finish(&mut |output| emit(Message::Output(output)))?;
                 emit(Message::End(Box::new(summary)))
             }
-            Err(Error::Input { file, place, problem, remedy }) => emit(Message::Fault { file, place, problem, remedy }),
+            Err(Error::Input { kind, file, place, problem, remedy }) => {
+                emit(Message::Fault { kind, file, place, problem, remedy })
+            }
             Err(error) => Err(error),
         }
     }

@@ -85,7 +85,9 @@ impl<'a> RunningTotals<'a> {
     pub fn take<T>(&mut self, message: Message<T>, consume: &mut impl FnMut(T) -> Result<()>) -> Result<()> {
         match message {
             Message::Begin(_) => Ok(()),
-            Message::Fault { file, place, problem, remedy } => Err(Error::Input { file, place, problem, remedy }),
+            Message::Fault { kind, file, place, problem, remedy } => {
+                Err(Error::Input { kind, file, place, problem, remedy })
+            }
             Message::Output(output) => consume(output),
             Message::Malformed(lines) => lines.iter().try_for_each(|line| self.reject(line)),
             Message::End(summary) => {

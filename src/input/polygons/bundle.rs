@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{PolygonFile, Request, flatgeobuf, geopackage, kml, shapefile, table, text_formats};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::{ipc, json, parquet, text};
 use crate::storage::{Cursor, Kind, Location, Reader};
 use crate::words::{listed, quoted, size};
@@ -62,8 +62,9 @@ fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
         return Err(Error::input(
             file,
             format!("it has no layers, so none named {}", quoted(layer)),
-            "leave out --layer",
-        ));
+            "leave out ‹layer›",
+        )
+        .because(ErrorKind::NotFound));
     }
     match &magic[..] {
         magic if magic.starts_with(parquet::MAGIC) => return table::open_parquet(reader),
@@ -136,7 +137,8 @@ impl Bundle {
                     file,
                     format!("it has no layer {}", quoted(wanted)),
                     format!("its layers are {choices}"),
-                ));
+                )
+                .because(ErrorKind::NotFound));
             }
         }
         match layers[..] {
@@ -144,7 +146,8 @@ impl Bundle {
                 file,
                 "it holds no file of polygons",
                 format!("one must end in {}", listed(EXTENSIONS)),
-            )),
+            )
+            .because(ErrorKind::NotFound)),
             [(stem, extension)] if extension.eq_ignore_ascii_case("shp") => {
                 shapefile::open(&mut self, stem, file, request)
             }
@@ -154,7 +157,7 @@ impl Bundle {
                     .ok_or_else(|| damaged_zip(file)(zip::result::ZipError::FileNotFound))?;
                 open_single(reader, &Request { layer: request.layer.filter(|_| is_database), ..*request })
             }
-            _ => Err(Error::input(file, "it holds several layers", format!("choose with --layer from {choices}"))),
+            _ => Err(Error::input(file, "it holds several layers", format!("choose with ‹layer› from {choices}"))),
         }
     }
 }

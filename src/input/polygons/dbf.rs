@@ -9,7 +9,7 @@ use bytes::Bytes;
 use encoding_rs::Encoding;
 
 use crate::columnar::TextBuilder;
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::cells::parse_column;
 use crate::input::csv::unique_names;
 use crate::input::text::{self, NAME_THE_ENCODING};
@@ -88,6 +88,7 @@ impl Dbf {
             let text = self.encoding.decode_without_bom_handling_and_without_replacement(bytes).ok_or_else(|| {
                 let problem = format!("its {} is not {} text", quoted(&field.name), self.encoding.name());
                 Error::input(&self.file, problem, format!("{NAME_THE_ENCODING}, or in a .cpg file"))
+                    .because(ErrorKind::TextEncoding)
                     .at(Place::Feature(row))
             })?;
             match field.kind {

@@ -6,7 +6,7 @@ use flatgeobuf::{FallibleStreamingIterator, FeatureProperties, FgbReader, Geomet
 
 use super::{PolygonFile, bad_feature, typed_columns};
 use crate::columnar;
-use crate::error::{BoxedError, Error, Result};
+use crate::error::{Error, Result};
 use crate::geometry::{Point, Polygon};
 use crate::input::cells::Evidence;
 use crate::input::json::TextTable;
@@ -17,34 +17,31 @@ pub fn open(reader: &Reader) -> Result<PolygonFile> {
     let file = reader.location();
     let mut table = TextTable::default();
     let mut shapes = Vec::new();
-    let read = || -> Result<Option<String>, BoxedError> {
-        let mut features = FgbReader::open(reader.cursor(0, 1 << 20))?.select_all()?;
-        let header = features.header();
-        let kind = header.geometry_type();
-        let announced = header.features_count() as usize;
-        let crs = header.crs().and_then(|crs| match (crs.code(), crs.org().unwrap_or("EPSG")) {
-            (code @ 1.., "EPSG" | "epsg") => Some(format!("EPSG:{code}")),
-            _ => crs.wkt().map(String::from),
-        });
-        for column in header.columns().iter().flatten() {
-            table.add_column(column.name());
-        }
-        while let Some(feature) = features.next()? {
-            let mut shape = Shape::default();
-            feature
-                .geometry()
-                .map_or(Ok(()), |geometry| push(&mut shape, geometry, kind))
-                .map_err(bad_feature(file, shapes.len()))?;
-            shapes.push(shape);
-            feature.process_properties(&mut Cells(&mut table))?;
-            table.end_row();
-        }
-        if shapes.len() < announced { Err("it has fewer features than it announces".into()) } else { Ok(crs) }
-    };
     let damaged = |cause| {
         Error::input(file, format!("it cannot be read as FlatGeobuf ({cause})"), "if it is damaged, get a whole copy")
     };
-    let crs = columnar::decoding(read, damaged)?;
+    let mut features = columnar::decoding(|| FgbReader::open(reader.cursor(0, 1 << 20))?.select_all(), damaged)?;
+    let header = features.header();
+    let kind = header.geometry_type();
+    let announced = header.features_count() as usize;
+    let crs = header.crs().and_then(|crs| match (crs.code(), crs.org().unwrap_or("EPSG")) {
+        (code @ 1.., "EPSG" | "epsg") => Some(format!("EPSG:{code}")),
+        _ => crs.wkt().map(String::from),
+    });
+    for column in header.columns().iter().flatten() {
+        table.add_column(column.name());
+    }
+    while let Some(feature) = columnar::decoding(|| features.advance(), damaged).map(|()| features.get())? {
+        let mut shape = Shape::default();
+        let pushed = feature.geometry().map_or(Ok(()), |geometry| push(&mut shape, geometry, kind));
+        pushed.map_err(bad_feature(file, shapes.len()))?;
+        shapes.push(shape);
+        columnar::decoding(|| feature.process_properties(&mut Cells(&mut table)), damaged)?;
+        table.end_row();
+    }
+    if shapes.len() < announced {
+        return Err(damaged("it has fewer features than it announces".into()));
+    }
     Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, crs))
 }
 

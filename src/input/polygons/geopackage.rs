@@ -4,7 +4,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
 
 use super::{PolygonFile, Request, decode_each, typed_columns};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::Evidence;
 use crate::input::find_column;
 use crate::input::json::TextTable;
@@ -24,7 +24,7 @@ struct Layer {
 pub fn open(reader: &Reader, request: &Request) -> Result<PolygonFile> {
     let file = reader.location();
     // In place, SQLite also sees edits that are still in the journal beside the file.
-    let copy = (!reader.is_local_file()).then(|| temporary_copy(reader)).transpose()?;
+    let copy = (!reader.is_local_file()).then(|| temporary_copy(reader, request)).transpose()?;
     let path = copy.as_deref().unwrap_or(file.path());
     let failed = |error: rusqlite::Error| {
         Error::input(file, format!("it cannot be read as a GeoPackage ({error})"), "if it is damaged, get a whole copy")
@@ -37,9 +37,9 @@ pub fn open(reader: &Reader, request: &Request) -> Result<PolygonFile> {
     Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, crs(&database, layer.srs).map_err(failed)?))
 }
 
-fn temporary_copy(reader: &Reader) -> Result<tempfile::TempPath> {
+fn temporary_copy(reader: &Reader, request: &Request) -> Result<tempfile::TempPath> {
     let failed = |error| Error::io("make a temporary copy of", reader.location(), error);
-    let mut copy = tempfile::NamedTempFile::new().map_err(failed)?;
+    let mut copy = tempfile::NamedTempFile::new_in(request.runtime.temp_folder(true)).map_err(failed)?;
     std::io::copy(&mut reader.cursor(0, 8 << 20), &mut copy).map_err(failed)?;
     Ok(copy.into_temp_path())
 }
@@ -68,7 +68,7 @@ fn choose(mut layers: Vec<Layer>, wanted: Option<&str>, file: &Location) -> Resu
     let problem = wanted.map_or("it does not have just one layer of polygons".into(), |wanted| {
         format!("it has no layer {}", quoted(wanted))
     });
-    Err(Error::input(file, problem, format!("choose with --layer from {}", listed(names))))
+    Err(Error::input(file, problem, format!("choose with ‹layer› from {}", listed(names))).because(ErrorKind::NotFound))
 }
 
 fn rows(database: &Connection, layer: &Layer) -> rusqlite::Result<(TextTable, Vec<Vec<u8>>)> {

@@ -22,7 +22,7 @@ use super::crs::Reprojection;
 use super::shape::{Fault, Shape};
 use super::text;
 use crate::columnar;
-use crate::error::{Error, OrEncoding, Place, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Place, Result};
 use crate::geometry::{Bounds, Point, Polygon};
 use crate::parallel;
 use crate::runtime::Runtime;
@@ -101,16 +101,18 @@ impl PolygonFile {
             };
             let first = shapes.iter().position(|shape| !is_finite(shape));
             first.map_or(Ok(()), |place| {
-                Err(Error::input(&file, problem, remedy).at(Place::Feature(indices[place] as u64 + 1)))
+                Err(Error::input(&file, problem, remedy)
+                    .because(ErrorKind::Coordinates)
+                    .at(Place::Feature(indices[place] as u64 + 1)))
             })
         };
         check_finite(&shapes, "a coordinate is not a finite number", MEND_FEATURE)?;
 
         if let Some(definition) = crs.or(declared.as_deref()) {
             let sample = shapes.iter().filter_map(|shape| shape.chains().flatten().next().copied());
-            let remedy = "name it with --polygons-crs, as an EPSG code such as EPSG:2263, WKT or a PROJ string";
-            let reprojection =
-                Reprojection::new(definition, sample).map_err(|problem| Error::input(&file, problem, remedy))?;
+            let remedy = "name it with ‹polygons.crs›, as an EPSG code such as EPSG:2263, WKT or a PROJ string";
+            let reprojection = Reprojection::new(definition, sample)
+                .map_err(|problem| Error::input(&file, problem, remedy).because(ErrorKind::Coordinates))?;
             reprojection.warning.iter().for_each(|warning| runtime.observer.warn(&format!("{file}: {warning}")));
             if !reprojection.changes_nothing() {
                 parallel::map(runtime.workers(), shapes.chunks_mut(FEATURES_PER_TASK), |shapes| {
@@ -120,7 +122,7 @@ impl PolygonFile {
                 check_finite(
                     &shapes,
                     "a vertex lies outside the area that its CRS covers",
-                    "check the CRS, or give the right one with --polygons-crs",
+                    "check the CRS, or give the right one with ‹polygons.crs›",
                 )?;
             }
         }
@@ -205,13 +207,13 @@ fn check_range(shapes: &[Shape], file: &Location, runtime: &Runtime) -> Result<(
         false if Bounds::new(0.0, -90.0, 360.0, 90.0).covers(&extent) => {
             "longitudes must run from -180 to 180, not from 0 to 360"
         }
-        false => "they look projected, so name their system, as in --polygons-crs EPSG:2263",
+        false => "they look projected, so name their system, as in ‹polygons.crs=EPSG:2263›",
     };
     let problem = format!("its polygons span {extent}, which is out of range");
     if !extent.is_empty()
         && (!around(SURELY_PROJECTED, SURELY_PROJECTED).covers(&extent) || !extent.intersects(&Bounds::WORLD))
     {
-        return Err(Error::input(file, problem, remedy));
+        return Err(Error::input(file, problem, remedy).because(ErrorKind::Coordinates));
     }
     if !around(180.0 + EDGE_SLACK, 90.0 + EDGE_SLACK).covers(&extent) {
         runtime.observer.warn(&format!(

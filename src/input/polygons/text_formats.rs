@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 
 use super::{PolygonFile, Request, decode_each, places, typed_columns};
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::cells::{Evidence, is_missing};
 use crate::input::csv::{Header, HeaderHints, Role, TableReader, unique_names};
 use crate::input::json::{self, RECORD_SEPARATOR, TextTable};
@@ -53,7 +53,9 @@ fn with_geometry(columns: TextColumns, cells: ArrayRef, file: &Location, request
     let shapes = decode_each(file, &indices, request.runtime.workers(), |row| Shape::from_cell(&cells, row, "wkt"))?;
     let srid = indices.iter().find(|&&row| cells.is_valid(row)).and_then(|&row| srid_of_cell(&cells, row));
     if let Some((row, fault)) = stray_srid(&cells, srid) {
-        return Err(Error::input(file, fault, ONE_SRID).at(Place::Feature(row as u64 + 1)));
+        return Err(Error::input(file, fault, ONE_SRID)
+            .because(ErrorKind::Coordinates)
+            .at(Place::Feature(row as u64 + 1)));
     }
     Ok(PolygonFile::loaded(file, typed_columns(columns)?, shapes, srid.map(|srid| format!("EPSG:{srid}"))))
 }

@@ -11,7 +11,6 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
 use crate::geometry::{Point, Polygon};
-pub use to_wkb::multipolygon_wkb;
 
 /// Collections nested deeper than this are refused, before they can exhaust the stack.
 const MOST_NESTING: usize = 32;
@@ -182,6 +181,13 @@ mod tests {
             refused += usize::from(Shape::from_text(str::from_utf8(&text).unwrap()).is_err());
         }
         assert!((15_000..30_000).contains(&refused), "{refused}");
+    }
+
+    #[test]
+    fn a_surface_of_straight_polygons_is_read_and_curves_are_refused() {
+        let polygon = &HEX[HEX.find("0103000080").unwrap()..];
+        assert_eq!(Shape::from_text(&format!("010C00000001000000{polygon}")).unwrap().polygons.len(), 1);
+        assert!(Shape::from_text(&format!("010A00000001000000{polygon}")).err().unwrap().contains("curves"));
     }
 
     #[test]

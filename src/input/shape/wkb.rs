@@ -1,4 +1,6 @@
 //! Well-known binary, in its ISO and PostGIS flavours. No count is trusted beyond the bytes at hand.
+//!
+//! The `wkb` crate's reader looks at only three bits of a type, and so takes curves for points and lines.
 
 use super::{Fault, MOST_NESTING, Shape, too_deep};
 use crate::geometry::{Point, Polygon};

@@ -29,7 +29,7 @@ pub struct Client {
 impl Client {
     pub fn shared(bucket: &str, settings: Settings) -> io::Result<Arc<Self>> {
         static CLIENTS: Mutex<Vec<Arc<Client>>> = Mutex::new(Vec::new());
-        let mut clients = CLIENTS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut clients = crate::parallel::lock(&CLIENTS);
         let process = std::process::id();
         let mut own = clients.iter().filter(|client| client.process == process);
         if let Some(client) = own.clone().find(|client| client.bucket == bucket && client.settings == settings) {

@@ -5,7 +5,7 @@
 
 use object_store::aws::AmazonS3ConfigKey as Key;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::S3Options;
 
 /// It has secrets, and so no `Debug`.
@@ -26,7 +26,7 @@ pub enum CredentialSource {
 }
 
 const NO_CREDENTIALS: &str = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (from a profile: eval \"$(aws configure \
-    export-credentials --profile NAME --format env)\"), or use --instance-role on EC2, or --no-sign-request for a public bucket";
+    export-credentials --profile NAME --format env)\"), or use ‹instance_role› on EC2, or ‹no_sign_request› for a public bucket";
 
 impl Settings {
     /// Errors name `url`.
@@ -38,9 +38,9 @@ impl Settings {
             options.variables.get(name).cloned().or_else(outer).filter(|value| !value.is_empty())
         };
         let has = |name: &str| get(name).is_some();
-        let refuse = |problem: &str| Err(Error::input(url, problem, NO_CREDENTIALS));
+        let refuse = |problem: &str| Err(Error::input(url, problem, NO_CREDENTIALS).because(ErrorKind::Access));
         let (source, names): (_, &[&str]) = if options.no_sign_request && options.instance_role {
-            return Err(Error::usage("give either --no-sign-request or --instance-role"));
+            return Err(Error::usage("give either ‹no_sign_request› or ‹instance_role›"));
         } else if options.no_sign_request {
             (CredentialSource::Unsigned, &[])
         } else if options.instance_role {
@@ -87,7 +87,8 @@ impl Settings {
             reqwest::Url::parse(endpoint).is_ok_and(is_web) && !endpoint.contains(['@', '?', ' '])
         };
         if !endpoint.iter().all(is_plain) {
-            return Err(Error::input(url, "AWS_ENDPOINT_URL is no plain URL", "write it as https://HOST:PORT"));
+            return Err(Error::input(url, "AWS_ENDPOINT_URL is no plain URL", "write it as https://HOST:PORT")
+                .because(ErrorKind::Access));
         }
         // They go into headers and host names, where the client would panic on anything else.
         let is_sent = |key: &Key| matches!(key, Key::AccessKeyId | Key::Token | Key::Region);
@@ -96,7 +97,8 @@ impl Settings {
                 url,
                 "an AWS key, token or region has a space or line break in it",
                 "remove that",
-            ));
+            )
+            .because(ErrorKind::Access));
         }
         Ok(Self { source, endpoint, entries })
     }

@@ -1,0 +1,133 @@
+//! A file's attributes, and which of its features a query uses.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, StringArray};
+use arrow_schema::DataType;
+
+use super::Polygons;
+use crate::columnar::find_column;
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::{Clause, Condition};
+use crate::input::{PolygonFile, Shape};
+use crate::runtime::{Observer, Runtime};
+use crate::storage::Location;
+use crate::words::{counted, listed, quoted};
+
+/// The features that a query uses.
+pub struct Chosen {
+    /// The id and then the other attributes, of all the file's features.
+    pub attributes: Vec<(String, ArrayRef)>,
+    pub ids: Option<StringArray>,
+    pub total: usize,
+    pub indices: Vec<usize>,
+    pub shapes: Vec<Shape>,
+}
+
+impl Chosen {
+    pub fn read(location: &Location, polygons: &Polygons, runtime: &Runtime) -> Result<Self> {
+        let file = PolygonFile::open(location, polygons.layer.as_deref(), polygons.encoding.as_deref(), runtime)?;
+        let id = polygons.id.iter().map(|id| (id, "‹id›"));
+        let mut attributes = Vec::new();
+        for (name, option) in id.chain(polygons.columns.iter().map(|name| (name, "‹polygons.columns›"))) {
+            let column = attribute(&file, name, option, location)?;
+            if attributes.iter().all(|(taken, _)| *taken != column.0) {
+                attributes.push(column);
+            }
+        }
+        let ids = attributes.first().map(|(name, values)| as_text(name, values, location)).transpose()?;
+        let total = file.count();
+        let indices = choose(&file, polygons, ids.as_ref(), location, &*runtime.observer)?;
+        let shapes = file.shapes(&indices, polygons.crs.as_deref(), runtime)?;
+        Ok(Self { attributes, ids, total, indices, shapes })
+    }
+}
+
+/// An attribute by the name that a user gave. If there is none, the error shows what there is.
+fn attribute(file: &PolygonFile, name: &str, option: &str, location: &Location) -> Result<(String, ArrayRef)> {
+    if let Some(index) = find_column(file.names(), name) {
+        return Ok((file.names()[index].clone(), file.column(index)?));
+    }
+    if file.count() == 0 {
+        return Ok((name.to_owned(), Arc::new(StringArray::new_null(0))));
+    }
+    let with_samples = |(index, name): (usize, &String)| {
+        let values =
+            file.column(index).and_then(|values| as_text(name, &values.slice(0, values.len().min(50)), location));
+        let samples: Vec<_> = values.iter().flatten().flatten().take(2).map(quoted).collect();
+        if samples.is_empty() { name.clone() } else { format!("{name} ({})", samples.join(", ")) }
+    };
+    let remedy = match file.names() {
+        [] => "it has no columns at all (a Shapefile keeps them in its .dbf file)".into(),
+        names => format!("its columns are {}", listed(names.iter().enumerate().map(with_samples))),
+    };
+    Err(Error::input(location, format!("there is no column {} for {option}", quoted(name)), remedy)
+        .because(ErrorKind::UnknownColumn))
+}
+
+/// Ids as they are written in CSV results.
+pub fn as_text(name: &str, values: &ArrayRef, location: &Location) -> Result<StringArray> {
+    let text = arrow_cast::cast(values, &DataType::Utf8).ok().filter(|_| !values.data_type().is_nested());
+    let text = text.ok_or_else(|| {
+        Error::input(
+            location,
+            format!("column {} is {}, which cannot be an id", quoted(name), values.data_type()),
+            "choose another ‹id›",
+        )
+        .because(ErrorKind::TypeMismatch)
+    })?;
+    let whole = |id| if values.data_type().is_floating() { str::strip_suffix(id, ".0").unwrap_or(id) } else { id };
+    Ok(if values.data_type().is_floating() {
+        text.as_string::<i32>().iter().map(|id| id.map(whole)).collect()
+    } else {
+        text.as_string().clone()
+    })
+}
+
+/// The features that the conditions and `--only` leave.
+fn choose(
+    file: &PolygonFile,
+    polygons: &Polygons,
+    ids: Option<&StringArray>,
+    location: &Location,
+    observer: &dyn Observer,
+) -> Result<Vec<usize>> {
+    let mut chosen: Vec<_> = (0..file.count()).collect();
+    for text in &polygons.conditions {
+        let clause = Clause::parse(text)?;
+        let (name, values) = attribute(file, &clause.column, "‹polygons.conditions›", location)?;
+        let holds = Condition::new(&clause, &name, values.data_type(), location)?.holds(&values);
+        chosen.retain(|&index| holds.value(index));
+    }
+    if chosen.is_empty() && file.count() > 0 {
+        observer.warn(&format!("{location}: no feature meets ‹polygons.conditions›, so nothing can match"));
+    }
+    let (Some(only), Some(ids)) = (&polygons.only, ids) else { return Ok(chosen) };
+    let wanted: HashSet<_> = only.iter().map(String::as_str).collect();
+    chosen.retain(|&index| ids.is_valid(index) && wanted.contains(ids.value(index)));
+    let mut seen: HashSet<_> = chosen.iter().map(|&index| ids.value(index)).collect();
+    let missing: Vec<_> = only.iter().filter(|id| seen.insert(id)).map(|id| quoted(id)).collect();
+    let among =
+        if polygons.conditions.is_empty() { "" } else { " among the features that meet ‹polygons.conditions›" };
+    warn_of_missing(location, missing, among, ids, observer);
+    Ok(chosen)
+}
+
+pub fn warn_of_missing(
+    file: &dyn std::fmt::Display,
+    missing: Vec<String>,
+    among: &str,
+    ids: &StringArray,
+    observer: &dyn Observer,
+) {
+    if !missing.is_empty() {
+        let count = counted(missing.len() as u64, "id");
+        let samples = listed(ids.iter().flatten().take(2).map(quoted));
+        observer.warn(&format!(
+            "{file}: {count} of ‹only› not found{among}: {}; its ids look like {samples}",
+            listed(missing)
+        ));
+    }
+}

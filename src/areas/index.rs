@@ -1,0 +1,121 @@
+//! Numbered areas, with their parts in a tree.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, StringArray, UInt32Array};
+
+use super::part::{Part, PreparedShape};
+use crate::error::{OrEncoding, Result};
+use crate::geometry::{Bounds, BoxTree, Distance, Polygon};
+use crate::input::Shape;
+use crate::storage::Location;
+
+/// Which rows the areas hold.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Coverage {
+    Shapes,
+    /// Their parts are their own bounding boxes.
+    Boxes,
+    Unlocated,
+    Everything,
+}
+
+pub struct AreaIndex {
+    pub coverage: Coverage,
+    /// A shape for each feature, with its area. Both these and the parts are in the order of the areas.
+    pub shapes: Vec<(u32, Arc<PreparedShape>)>,
+    pub parts: Vec<Part>,
+    pub tree: BoxTree,
+    pub bounds: Bounds,
+    /// How many there are. As an area's number, it stands for "none".
+    pub count: u32,
+    pub within: Option<Distance>,
+    /// The id and then the other attributes; none for a filter. Each ends in a null, for "no area".
+    pub attributes: Vec<(String, ArrayRef)>,
+    /// The first of those, as text.
+    pub ids: Option<StringArray>,
+    /// If the areas were chosen by id, all that were asked for.
+    pub asked_ids: Option<Vec<String>>,
+    pub file: Option<Location>,
+    pub features_skipped: u64,
+    numbers: OnceLock<HashMap<String, u32>>,
+}
+
+impl AreaIndex {
+    pub(super) fn new(mut shapes: Vec<(u32, Arc<PreparedShape>)>, count: u32, within: Option<Distance>) -> Self {
+        shapes.sort_by_key(|(area, _)| *area);
+        let parts: Vec<_> = shapes.iter().flat_map(|(area, shape)| shape.parts(*area)).collect();
+        Self {
+            coverage: Coverage::Shapes,
+            tree: BoxTree::new(parts.iter().map(|part| part.bounds)),
+            bounds: parts.iter().map(|part| part.bounds).collect(),
+            shapes,
+            parts,
+            count,
+            within,
+            attributes: Vec::new(),
+            ids: None,
+            asked_ids: None,
+            file: None,
+            features_skipped: 0,
+            numbers: OnceLock::new(),
+        }
+    }
+
+    pub fn empty(coverage: Coverage) -> Self {
+        Self { coverage, ..Self::new(Vec::new(), 1, None) }
+    }
+
+    /// Each box comes with the number of its area.
+    pub fn of_boxes(boxes: impl IntoIterator<Item = (u32, Bounds)>, count: u32, within: Option<Distance>) -> Self {
+        let shape = |bounds| Shape { polygons: vec![Polygon::rectangle(bounds)], ..Shape::default() };
+        let boxes = boxes.into_iter().filter(|(_, bounds)| !bounds.is_empty());
+        let shapes = boxes.map(|(area, bounds)| (area, PreparedShape::new(shape(bounds), within))).collect();
+        Self {
+            coverage: if within.is_some() { Coverage::Shapes } else { Coverage::Boxes },
+            ..Self::new(shapes, count, within)
+        }
+    }
+
+    /// Gives each area the id and the attributes in its one of the `rows`.
+    pub(super) fn label(
+        &mut self,
+        table: &[(String, ArrayRef)],
+        ids: &StringArray,
+        rows: impl Iterator<Item = u32>,
+    ) -> Result<()> {
+        let rows: UInt32Array = rows.map(Some).chain([None]).collect();
+        let take = |values: &dyn arrow_array::Array| arrow_select::take::take(values, &rows, None).encoding();
+        self.attributes =
+            table.iter().map(|(name, values)| Ok((name.clone(), take(values)?))).collect::<Result<_>>()?;
+        self.ids = Some(take(ids)?.as_string().clone());
+        Ok(())
+    }
+
+    pub(super) fn area_of(&self, id: &str) -> Option<u32> {
+        let numbers = || self.ids.iter().flatten().flatten().map(String::from).zip(0..).collect();
+        self.numbers.get_or_init(numbers).get(id).copied()
+    }
+
+    pub(super) fn shapes_of(&self, area: u32) -> &[(u32, Arc<PreparedShape>)] {
+        let [first, end] = [area, area + 1].map(|area| self.shapes.partition_point(|(own, _)| *own < area));
+        &self.shapes[first..end]
+    }
+
+    /// The features that were used, and of those the ones that share their id with another.
+    pub fn feature_counts(&self) -> (u64, u64) {
+        let by_id = self.shapes.chunk_by(|a, b| self.ids.is_some() && a.0 == b.0).map(|shapes| shapes.len() as u64);
+        (self.file.as_ref().map_or(0, |_| self.shapes.len() as u64), by_id.filter(|&features| features > 1).sum())
+    }
+
+    /// An empty answer is often a mix-up of places, axes or units.
+    pub fn warning_if_apart(&self, points: Bounds) -> Option<String> {
+        let is_apart =
+            !points.is_empty() && !self.bounds.is_empty() && self.tree.all(&points, &mut Vec::new(), |_| false);
+        let areas = if self.file.is_some() { "the polygons span" } else { "the box spans" };
+        let remedy = "check their CRS, and the order of the axes";
+        is_apart.then(|| format!("nothing can match: {areas} {}, but the points span {points}; {remedy}", self.bounds))
+    }
+}

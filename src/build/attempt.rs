@@ -1,0 +1,83 @@
+//! One attempt at a job: beginning or resuming it, and what is kept if it fails.
+
+use std::path::PathBuf;
+
+use twox_hash::XxHash3_64;
+
+use super::job::Job;
+use crate::error::{Error, Result};
+use crate::runtime::Runtime;
+use crate::storage::{Location, unique_id};
+use crate::store::{Manifest, Plan, Transaction};
+
+/// Where a job spills, if not in the store.
+fn spill_folder(transaction: &Transaction, runtime: &Runtime) -> Result<Option<PathBuf>> {
+    let is_elsewhere = runtime.temp_dir.is_some() || (transaction.layout.root.is_remote() && runtime.cluster.is_none());
+    is_elsewhere.then(|| Ok(Location::new(runtime.temp_folder(false), runtime)?.absolute())).transpose()
+}
+
+/// The same for jobs that would write the same files. `work` is `None` for one that cannot be repeated.
+pub fn digest(transaction: &Transaction, work: Option<String>, runtime: &Runtime) -> Result<String> {
+    let circumstances = (env!("CARGO_PKG_VERSION"), spill_folder(transaction, runtime)?, runtime.cluster.is_some());
+    let hash = |work| format!("{:016x}", XxHash3_64::oneshot(format!("{work} {circumstances:?}").as_bytes()));
+    Ok(work.map_or_else(String::new, hash))
+}
+
+impl Job {
+    /// An unfinished job with that digest, if this machine has the memory for its tasks; or else a new one.
+    pub fn resume_or_begin(transaction: &Transaction, digest: String, runtime: &Runtime) -> Result<Self> {
+        let Transaction { layout, manifest, plans, version, .. } = transaction;
+        let unfinished = plans.iter().find(|(writer, plan)| {
+            let is_over = manifest.iter().any(|manifest| manifest.accounts_for(writer));
+            !digest.is_empty() && plan.digest == digest && plan.task_memory as u64 <= runtime.memory && !is_over
+        });
+        if let Some((writer, plan)) = unfinished {
+            let mut job = Self::new(layout.clone(), writer.clone(), plan.clone(), runtime)?;
+            runtime.observer.note(&format!("resuming the unfinished work in {}", layout.root));
+            return job.inherit().map(|()| job);
+        }
+        let workers = runtime.cluster.as_ref().map_or(runtime.workers(), |cluster| cluster.slots().max(1));
+        let temp_dir = spill_folder(transaction, runtime)?;
+        let plan = Plan { digest, set: version + 1, temp_dir, task_memory: runtime.memory_per_worker(), workers };
+        Self::new(layout.clone(), unique_id(), plan, runtime)
+    }
+
+    /// Runs `work`, which ends in a commit, and leaves the folder fit for whoever comes next.
+    pub fn carry_out(&self, transaction: &Transaction, work: impl FnOnce() -> Result<Manifest>) -> Result<Manifest> {
+        let Self { layout, writer, plan, runtime, .. } = self;
+        let finish = |manifest| {
+            if let Err(error) = transaction.clear_up(writer, &manifest, runtime) {
+                runtime.observer.warn(&format!("the store is complete, but needs a vacuum: {error}"));
+            }
+            Ok(manifest)
+        };
+        let error = match transaction.announce(writer, plan, &self.spills).and_then(|()| work()) {
+            Ok(manifest) => return finish(manifest),
+            Err(error) => error,
+        };
+        match transaction.latest() {
+            // The reply to the commit was lost, or the same command, run twice at once, has finished first.
+            Ok((_, Some(latest))) if latest.has_set_of(writer) => return finish(latest),
+            Ok(_) => {}
+            Err(_) => return Err(error),
+        }
+        let is_resumed = transaction.plans.iter().any(|(earlier, _)| earlier == writer);
+        let is_spoiled = matches!(&error, Error::Io { source, .. } if source.kind() == std::io::ErrorKind::InvalidData);
+        // A commit that timed out on its way to an object store may still arrive, so its files must stay.
+        let is_in_doubt =
+            || layout.root.is_remote() && error.may_pass() && !matches!(layout.index(writer).kind(), Ok(None));
+        // What cannot be removed now, a vacuum removes.
+        if is_spoiled && !plan.digest.is_empty() {
+            let _ = self.spills.remove_tree();
+        } else if error.may_pass() && !plan.digest.is_empty() && (is_resumed || self.has_records()) {
+            let remedy = format!(
+                "run the same command to go on, or free its space with pointsieve vacuum {} ‹older_than=0s›",
+                layout.root
+            );
+            runtime.observer.warn(&format!("the work done so far is kept: {remedy}"));
+        } else if !is_in_doubt() {
+            let _ = transaction.roll_back(writer, runtime);
+        }
+        Err(error)
+    }
+}

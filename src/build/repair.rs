@@ -1,0 +1,109 @@
+//! Checks a store, and takes back the finished sets whose manifests are lost.
+
+use std::path::Path;
+
+use super::append;
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::Runtime;
+use crate::storage::{Location, unique_id};
+use crate::store::{self, Extent, Inputs, Manifest, Recovered, Replaced, Set, Snapshot, Transaction, Verdict};
+
+/// What a [`verify`] may do.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct VerifyOptions {
+    /// Adopt the finished sets that no manifest accounts for, if the store is then sound.
+    pub repair: bool,
+}
+
+/// As [`Store::verify`](crate::Store::verify), also for a store whose manifests are lost or damaged.
+pub fn verify(store: impl AsRef<Path>, options: &VerifyOptions, runtime: &Runtime) -> Result<Verdict> {
+    runtime.check()?;
+    let root = Location::new(store, runtime)?;
+    while options.repair && store::Layout::new(root.clone()).is_begun()? {
+        let transaction = Transaction::begin(&root)?;
+        let Some(last) = transaction.orphans.last() else { break };
+        let manifest = adopt(&transaction, runtime)?;
+        let verdict = Snapshot::new(transaction.layout.clone(), manifest.clone())?.verify(runtime)?;
+        if !verdict.ok {
+            runtime.observer.warn("no set is adopted, since the store would not be sound");
+            return Ok(Verdict { unaccounted_sets: transaction.orphans.len() as u64, ..verdict });
+        }
+        // Whoever looks for a set's manifest starts at the number in its name.
+        if transaction.commit_as(last.number.max(transaction.version + 1), &manifest)? {
+            let adopted = transaction.orphans.iter().filter(|orphan| manifest.has_set_of(&orphan.writer));
+            return Ok(Verdict { adopted_sets: adopted.count() as u64, ..verdict });
+        }
+    }
+    store::verify_folder(&root, runtime)
+}
+
+/// Repeats the commits that are lost.
+fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -> Result<Manifest> {
+    let base = layout.last_sound_manifest()?.map(|(_, manifest)| manifest);
+    let mut sets = Vec::new();
+    for set in base.iter().flat_map(|base| &base.sets) {
+        let alone = Manifest { sets: vec![set.clone()], ..base.clone().unwrap_or_default() };
+        // A lost commit may have superseded it, and a vacuum removed it.
+        let inputs = Snapshot::new(layout.clone(), alone)?.inputs();
+        sets.push((
+            set.clone(),
+            inputs.or_else(|error| if error.may_pass() { Err(error) } else { Ok(Inputs::default()) })?,
+        ));
+    }
+    let mut found = Vec::new();
+    for orphan in orphans {
+        let recovered = Recovered::read(layout, orphan)?;
+        let replaced = replaced_by(&recovered, &sets);
+        let place = sets.iter().position(|(set, _)| replaced.contains(&set.writer)).unwrap_or(sets.len());
+        sets.retain(|(set, _)| !replaced.contains(&set.writer));
+        sets.insert(place, (recovered.set.clone(), recovered.inputs.clone()));
+        found.push(recovered);
+    }
+
+    let place = |set: &Set| sets.iter().position(|(kept, _)| kept.writer == set.writer);
+    let mut manifest = base.clone().filter(|base| base.sets.iter().any(|set| place(set).is_some()));
+    manifest.iter_mut().for_each(|manifest| manifest.sets.retain(|set| place(set).is_some()));
+    for recovered in found.into_iter().filter(|recovered| place(&recovered.set).is_some()) {
+        let inputs = recovered.inputs.clone();
+        let own = recovered.manifest(layout, manifest.as_ref().or(base.as_ref()), runtime)?;
+        let misfit = |error: Error| {
+            let problem = format!(
+                "the set of writer {} has other settings or columns than the store, or some of the same input",
+                own.sets[0].writer
+            );
+            let remedy = "move its index and partitions out of the store, and append the rows that are wanted";
+            if error.may_pass() { error } else { Error::store(ErrorKind::Conflict, &layout.root, problem, remedy) }
+        };
+        manifest = Some(match manifest {
+            Some(manifest) => append::onto(manifest, &own, &inputs, None, &layout.root).map_err(misfit)?,
+            None => own.clone(),
+        });
+    }
+    let mut manifest = Manifest { commit: unique_id(), ..manifest.unwrap_or_default() };
+    manifest.sets.sort_by_key(place);
+    let superseded = orphans.iter().map(|orphan| orphan.writer.clone()).filter(|writer| !manifest.has_set_of(writer));
+    manifest.abandoned = base.into_iter().flat_map(|base| base.abandoned).chain(superseded).collect();
+    Ok(manifest)
+}
+
+/// The writers of those sets whose rows a later set has too, or has replaced.
+fn replaced_by(later: &Recovered, sets: &[(Set, Inputs)]) -> Vec<String> {
+    let writers = |sets: &[(Set, Inputs)]| sets.iter().map(|(set, _)| set.writer.clone()).collect();
+    // An append never repeats an input.
+    let is_repeated = |(_, inputs): &&(Set, Inputs)| {
+        inputs.files.len() + inputs.batches.len() > 0
+            && inputs.files.keys().all(|file| later.inputs.files.contains_key(file))
+            && inputs.batches.is_subset(&later.inputs.batches)
+    };
+    let repeated = sets.iter().filter(is_repeated).map(|(set, _)| set.writer.clone());
+    // Release 0.1 did not record what a compaction merged, but the rows and boxes of neighbours add up.
+    let adds_up =
+        |merged: &&[(Set, Inputs)]| merged.iter().map(|(set, _)| set.extent()).sum::<Extent>() == later.set.extent();
+    let merged = match &later.inputs.replaces {
+        Some(Replaced::All) => writers(sets),
+        Some(Replaced::Writers(merged)) => merged.clone(),
+        None => (2..=sets.len()).find_map(|count| sets.windows(count).find(adds_up)).map_or_else(Vec::new, writers),
+    };
+    repeated.chain(merged).collect()
+}

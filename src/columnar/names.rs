@@ -1,0 +1,39 @@
+//! Finds columns by the names that users give, and names new ones.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::words::{listed, quoted};
+
+/// The index of the column that a user means: by its exact name, or else ignoring case and padding.
+pub fn find_column<S: AsRef<str>>(names: &[S], wanted: &str) -> Option<usize> {
+    let loosely = |name: &S| name.as_ref().trim().to_lowercase() == wanted.trim().to_lowercase();
+    let exact = names.iter().position(|name| name.as_ref() == wanted);
+    exact.or_else(|| names.iter().position(loosely).filter(|&first| Some(first) == names.iter().rposition(loosely)))
+}
+
+/// As [`find_column`], with an error that names the option and lists the columns of `file`.
+pub fn require_column<S: AsRef<str>>(
+    names: &[S],
+    wanted: &str,
+    option: &str,
+    file: &dyn std::fmt::Display,
+) -> Result<usize> {
+    find_column(names, wanted).ok_or_else(|| {
+        let remedy = format!("its columns are {}", listed(names.iter().map(|name| quoted(name.as_ref()))));
+        Error::input(file, format!("there is no column {} for {option}", quoted(wanted)), remedy)
+            .because(ErrorKind::UnknownColumn)
+    })
+}
+
+/// The names of a schema's columns.
+pub fn names(schema: &arrow_schema::Schema) -> Vec<&str> {
+    schema.fields().iter().map(|field| field.name().as_str()).collect()
+}
+
+/// `wanted`, with `prefix` put before it until no name in `taken` equals it. Case is ignored, as SQL does.
+pub fn free_name<'a>(wanted: &str, prefix: &str, taken: impl Iterator<Item = &'a String> + Clone) -> String {
+    let mut name = wanted.to_owned();
+    while taken.clone().any(|other| other.eq_ignore_ascii_case(&name)) {
+        name.insert_str(0, prefix);
+    }
+    name
+}

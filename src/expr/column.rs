@@ -1,0 +1,91 @@
+//! How a result's columns are made from the rows that a scan gives.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, DictionaryArray, RecordBatch, UInt32Array};
+use arrow_schema::{DataType, Field, Schema};
+
+use super::SortKey;
+use crate::columnar::{self, Positions};
+use crate::error::{OrEncoding, Result};
+
+/// The number of each row's area, which is the last column of a scan's batches.
+pub fn areas_of(batch: &RecordBatch) -> &UInt32Array {
+    batch.column(batch.num_columns() - 1).as_primitive()
+}
+
+#[derive(Clone)]
+pub struct Column {
+    /// As a result declares it.
+    pub field: Field,
+    pub(super) source: ColumnSource,
+}
+
+#[derive(Clone)]
+pub(super) enum ColumnSource {
+    /// Its place among the columns that are read.
+    Read(usize),
+    Area,
+    /// A value for each area.
+    Attribute(ArrayRef),
+    /// WKB, from the longitudes and latitudes at these places.
+    Geometry([usize; 2]),
+}
+
+impl Column {
+    pub fn area() -> Self {
+        Self { field: Field::new("", DataType::UInt32, false), source: ColumnSource::Area }
+    }
+
+    pub fn is_area(&self) -> bool {
+        matches!(self.source, ColumnSource::Area)
+    }
+
+    pub fn is_geometry(&self) -> bool {
+        matches!(self.source, ColumnSource::Geometry(_))
+    }
+
+    pub fn is_attribute(&self) -> bool {
+        matches!(self.source, ColumnSource::Attribute(_))
+    }
+
+    /// In its plain type; but an attribute that is text comes as a dictionary, uncopied.
+    pub fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
+        Ok(match &self.source {
+            ColumnSource::Read(place) => batch.column(*place).clone(),
+            ColumnSource::Area => Arc::new(areas_of(batch).clone()),
+            ColumnSource::Attribute(values) if *values.data_type() == DataType::Utf8 => {
+                Arc::new(DictionaryArray::try_new(areas_of(batch).clone(), values.clone()).encoding()?)
+            }
+            ColumnSource::Attribute(values) => arrow_select::take::take(values, areas_of(batch), None).encoding()?,
+            ColumnSource::Geometry([x, y]) => {
+                columnar::wkb_points(&Positions::new(batch.column(*x), batch.column(*y))?)
+            }
+        })
+    }
+}
+
+/// A result's columns, and the order of its rows.
+pub struct Projection {
+    pub columns: Vec<Column>,
+    pub order: Vec<SortKey>,
+}
+
+impl Projection {
+    /// As the result declares it. Batches have its plain types, or dictionaries for text.
+    pub fn schema(&self) -> Schema {
+        Schema::new(self.columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>())
+    }
+
+    /// Makes the rows come area by area, with the area's number as one more column.
+    pub fn split_by_area(&mut self) {
+        self.order.insert(0, SortKey { column: Column::area(), descending: false });
+        self.columns.push(Column::area());
+    }
+
+    pub fn apply(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let columns = self.columns.iter().map(|column| Ok((column.field.name(), column.evaluate(batch)?)));
+        columnar::named_batch(columns.collect::<Result<Vec<_>>>()?)
+    }
+}

@@ -1,0 +1,99 @@
+//! Pictures of a store, and of a query on it.
+
+mod canvas;
+mod density;
+mod marks;
+mod overview;
+mod patches;
+mod sieve;
+mod view;
+
+use std::path::Path;
+
+use serde::Serialize;
+
+pub use canvas::{FONT, register_fonts};
+pub use patches::RowsInBox;
+pub use view::{View, bulk};
+
+use crate::areas::{Areas, Polygons};
+use crate::error::{Error, Result};
+use crate::geometry::BBox;
+use crate::runtime::Runtime;
+use crate::storage::{Location, Writer};
+use crate::store::Store;
+
+/// What to draw. Default: the density of the rows, where nearly all of them are.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MapOptions {
+    /// The part of the world to show.
+    pub bbox: Option<BBox>,
+    /// Show what a query of these polygons reads and keeps.
+    pub polygons: Option<Polygons>,
+}
+
+/// What a picture shows. It serialises as the JSON of `pointsieve map`.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct MapSummary {
+    /// In pixels.
+    pub width: u32,
+    /// In pixels.
+    pub height: u32,
+    /// West, south, east and north of what is drawn.
+    pub bbox: Option<[f64; 4]>,
+    /// The blocks whose points were read.
+    pub blocks_read: u64,
+    /// The bytes read from the store, its index included.
+    pub bytes_read: u64,
+    /// With polygons: the points of those blocks that they hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows_kept: Option<u64>,
+    /// With polygons: the other points of those blocks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows_dropped: Option<u64>,
+}
+
+/// A PNG, and what it shows.
+pub struct Picture {
+    png: Vec<u8>,
+    summary: MapSummary,
+}
+
+/// Draws a store into a PNG file.
+pub fn map(
+    store: impl AsRef<Path>,
+    png: impl AsRef<Path>,
+    options: &MapOptions,
+    runtime: &Runtime,
+) -> Result<MapSummary> {
+    let window = match options.bbox.map(BBox::parts).as_deref() {
+        None => None,
+        Some(_) if options.polygons.is_some() => return Err(Error::usage("give either ‹bbox› or ‹polygons›")),
+        Some(&[window]) => Some(window),
+        Some(_) => return Err(Error::usage("a map cannot cross the antimeridian; give ‹bbox› a west below its east")),
+    };
+    runtime.check()?;
+    let mut file = create(png.as_ref(), &["png"], "‹output›", runtime)?;
+    let store = Store::open(store, runtime)?.snapshot;
+    let Picture { png, summary } = match &options.polygons {
+        None => overview::overview(&store, window, runtime)?,
+        Some(polygons) => sieve::sieve(&store, &Areas::read(polygons, runtime)?, runtime)?,
+    };
+    file.put(&png)?;
+    file.publish().map(|()| MapSummary { bytes_read: store.traffic.bytes(), ..summary })
+}
+
+/// Begins a picture or page before the work, so that a bad path fails at once. Insisting on
+/// the extension keeps a slip of the shell from replacing an input.
+pub fn create(path: &Path, extensions: &[&str], option: &str, runtime: &Runtime) -> Result<Writer> {
+    if !path.extension().is_some_and(|given| extensions.iter().any(|known| given.eq_ignore_ascii_case(known))) {
+        return Err(Error::usage(format!(
+            "{option} must end in .{}, which {} does not",
+            extensions[0],
+            path.display()
+        )));
+    }
+    Location::new(path, runtime)?.create()
+}

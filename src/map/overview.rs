@@ -1,0 +1,92 @@
+//! A store's density, with its partitions.
+
+use plotters::style::{Color, RGBColor};
+
+use super::canvas::{Canvas, PLOT_HEIGHTS, PLOT_WIDTH};
+use super::density::{Density, ramp};
+use super::patches::{Detail, Patches};
+use super::{Picture, View, bulk};
+use crate::error::Result;
+use crate::geometry::Bounds;
+use crate::runtime::Runtime;
+use crate::store::Snapshot;
+use crate::words::{counted, grouped};
+
+const PARTITION: RGBColor = RGBColor(13, 110, 170);
+/// More outlines than this would hide what lies under them.
+const MOST_OUTLINES: usize = 4_000;
+
+/// Shows `window`, or else the bulk of the rows.
+pub fn overview(store: &Snapshot, window: Option<Bounds>, runtime: &Runtime) -> Result<Picture> {
+    let asked = window.map(|window| View::around(window, PLOT_WIDTH, PLOT_HEIGHTS));
+    let searched = asked.map_or(Bounds::WORLD, |view| view.bounds);
+    let detail = Detail::suiting(store, &searched)?;
+    let Patches { patches, mut partitions, blocks_read } = Patches::read(store, &searched, detail, runtime)?;
+    if patches.is_empty() {
+        let span = store.extent().bounds;
+        runtime.observer.warn(&format!("the map is empty: the store's points span {span}"));
+    }
+    let view = asked.unwrap_or_else(|| View::around(bulk(&patches), PLOT_WIDTH, PLOT_HEIGHTS));
+    let dot = match patches.len() {
+        ..20_000 if detail == Detail::Points => 4.0,
+        ..100_000 if detail == Detail::Points => 2.0,
+        _ => 1.0,
+    };
+    let density = Density::new(&patches, &view, dot);
+    partitions.retain(|bounds| bounds.intersects(&view.bounds));
+
+    let info = store.info();
+    let title = format!(
+        "{}: {} in {}, sort {}",
+        store.root().name(),
+        counted(info.rows, "row"),
+        counted(info.partitions, "partition"),
+        info.sort
+    );
+    let shown: u64 = patches.iter().filter(|patch| patch.bounds.intersects(&view.bounds)).map(|patch| patch.rows).sum();
+    let subtitle = subtitle(detail, patches.len() as u64, info.rows - info.unlocated_rows - shown, info.unlocated_rows);
+    let mut picture = Canvas::paint(
+        view,
+        |pixel| density.colour(density.levels[pixel]),
+        |canvas| {
+            canvas.titles(title.trim_start_matches(": "), &subtitle)?;
+            canvas.bar("rows per km²", ramp, &ticks(density.range))?;
+            if partitions.len() > MOST_OUTLINES {
+                return canvas.key("too many partitions to outline; zoom in with ‹bbox›", &[]);
+            }
+            let outline = PARTITION.mix(if partitions.len() > 30 { 0.45 } else { 0.8 }).stroke_width(2);
+            partitions.iter().try_for_each(|bounds| canvas.rectangle(bounds, outline))?;
+            canvas.key("a partition's box", &[outline])
+        },
+    )?;
+    picture.summary.blocks_read = blocks_read;
+    Ok(picture)
+}
+
+fn subtitle(detail: Detail, patches: u64, hidden_rows: u64, unlocated_rows: u64) -> String {
+    let boxes = |noun| format!("Drawn from the index: the boxes of {}.", counted(patches, noun));
+    let mut text = match detail {
+        Detail::Points => "Drawn from the points, as they are few.".into(),
+        Detail::Blocks => boxes("block"),
+        Detail::RowGroups => boxes("row group"),
+        Detail::Partitions => boxes("partition"),
+    };
+    if hidden_rows > 0 {
+        text += &format!(" Out of view: at least {}; ‹bbox› shows any part.", counted(hidden_rows, "row"));
+    }
+    if unlocated_rows > 0 {
+        text += &format!(" With no position: {}.", counted(unlocated_rows, "row"));
+    }
+    text
+}
+
+/// Powers of ten, few enough for their labels to fit.
+fn ticks([low, high]: [f64; 2]) -> Vec<(f64, String)> {
+    let label = |power: i32| match power {
+        0..=6 => grouped(10u64.pow(power as u32)),
+        -4..0 => format!("{:.*}", -power as usize, 10f64.powi(power)),
+        _ => format!("1e{power}"),
+    };
+    let powers = (low.ceil() as i32..=high.floor() as i32).step_by(((high - low) / 6.0).ceil().max(1.0) as usize);
+    powers.map(|power| ((f64::from(power) - low) / (high - low), label(power))).collect()
+}

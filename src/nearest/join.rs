@@ -1,0 +1,204 @@
+//! Joins the file's rows with those of their neighbours, a chunk at a time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch, UInt32Array};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+
+use super::fetch::{Found, Row};
+use super::search::Search;
+use super::{Nearest, NearestSummary};
+use crate::columnar::{self, Encode, POSITION_KEY, Positions, Producer};
+use crate::error::{OrEncoding, Result};
+use crate::expr::{Binder, Clause, Projection};
+use crate::input;
+use crate::parallel::{self, Emit};
+use crate::runtime::Runtime;
+use crate::scan::{ScanRequest, Source, StoreScan};
+use crate::words::counted;
+
+/// What a point of the file, and each of its neighbours, takes during a search, beside its columns.
+const ORIGIN_BYTES: usize = 256;
+pub const NEIGHBOUR_BYTES: usize = 160;
+const PIECE_ROWS: usize = 65_536;
+const PIECE_BYTES: usize = 8 << 20;
+const PREFIX: &str = "nearest_";
+
+#[derive(Clone, Copy)]
+enum Side {
+    File(usize),
+    /// Its place in the store, and then among the columns that are fetched.
+    Store(usize),
+    Rank,
+    Distance,
+}
+
+pub struct Join<'a> {
+    nearest: &'a Nearest,
+    /// For the store's rows that meet the conditions.
+    request: ScanRequest,
+    /// The file's plain schema.
+    file: SchemaRef,
+    /// The store's columns that have to be fetched.
+    stored: Vec<usize>,
+    schema: SchemaRef,
+    sides: Vec<Side>,
+}
+
+/// The file's columns, the store's, and then the rank and the distance.
+fn all_columns(file: &Schema, store: &Schema) -> Vec<(Field, Side)> {
+    let mut all: Vec<_> =
+        (0..).zip(file.fields()).map(|(place, field)| (Field::clone(field), Side::File(place))).collect();
+    // Named before the store's columns, so that only the file's can take their names.
+    for (name, data_type, side) in
+        [("rank", DataType::Int64, Side::Rank), ("distance_m", DataType::Float64, Side::Distance)]
+    {
+        let name = columnar::free_name(name, PREFIX, all.iter().map(|(field, _)| field.name()));
+        all.push((Field::new(name, data_type, true), side));
+    }
+    let ours: Vec<_> = all.iter().map(|(field, _)| field.name().clone()).collect();
+    let mut taken = [ours.clone(), store.fields().iter().map(|field| field.name().clone()).collect()].concat();
+    for (place, field) in store.fields().iter().enumerate() {
+        let mut field = Field::clone(field).with_nullable(true);
+        if ours.iter().any(|name| name.eq_ignore_ascii_case(field.name())) {
+            field.set_name(columnar::free_name(field.name(), PREFIX, taken.iter()));
+            taken.push(field.name().clone());
+        }
+        // A row's position is that of the file's point.
+        field.metadata_mut().remove(POSITION_KEY);
+        all.insert(all.len() - 2, (field, Side::Store(place)));
+    }
+    all
+}
+
+impl<'a> Join<'a> {
+    /// With the projection that makes the result from its batches.
+    pub fn new(nearest: &'a Nearest, geometry: bool, runtime: &Runtime) -> Result<(Self, Projection)> {
+        let Nearest { store, files, options, .. } = nearest;
+        let file = files.schema(None)?;
+        let (fields, sides): (Vec<_>, Vec<_>) = all_columns(&file, store.snapshot.schema()).into_iter().unzip();
+        let names: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
+        let mut binder = Binder::new("the result".into(), Schema::new(fields).into(), names.clone(), &[]);
+        let position = geometry.then(|| nearest.position_names());
+        let mut projection = binder.projection(options.columns.as_deref(), position, &options.order_by)?;
+        if let Some(added) = projection.columns.last_mut().filter(|last| last.is_geometry()) {
+            added.field = columnar::geometry_field(names.iter());
+            options.columns.is_none().then(|| projection.columns[names.len() - 2..].rotate_right(1));
+        }
+        let schema = binder.read_schema();
+        let sides: HashMap<_, _> = names.iter().zip(sides).collect();
+        let mut stored = Vec::new();
+        let side = |field: &Arc<Field>| match sides[field.name()] {
+            Side::Store(column) => {
+                stored.push(column);
+                Side::Store(stored.len() - 1)
+            }
+            other => other,
+        };
+        let sides = schema.fields().iter().map(side).collect();
+
+        let mut request = ScanRequest::everything(runtime);
+        let mut binder = Source::Store(store.snapshot.clone()).binder(None, &request.areas)?;
+        request.conditions = binder.conditions(&Clause::parse_all(&options.conditions)?)?;
+        request.columns = binder.read_schema();
+        binder.warnings.iter().for_each(|warning| runtime.observer.warn(warning));
+        Ok((Self { nearest, request, file: columnar::plain_schema(&file), stored, schema, sides }, projection))
+    }
+
+    fn batch(&self, chunk: &RecordBatch, found: &Found, rows: &[Row]) -> Result<RecordBatch> {
+        let matched = || rows.iter().map(|row| (row.rank > 0).then_some(row));
+        let points = UInt32Array::from_iter_values(rows.iter().map(|row| row.point));
+        let places: Vec<_> = rows.iter().map(|row| (row.batch as usize, row.row as usize)).collect();
+        let column = |side: &Side| match *side {
+            Side::File(place) => arrow_select::take::take(chunk.column(place), &points, None),
+            Side::Store(place) => {
+                let sources: Vec<&dyn Array> = found.batches.iter().map(|columns| &*columns[place]).collect();
+                arrow_select::interleave::interleave(&sources, &places)
+            }
+            Side::Rank => {
+                Ok(Arc::new(Int64Array::from_iter(matched().map(|row| Some(i64::from(row?.rank))))) as ArrayRef)
+            }
+            Side::Distance => Ok(Arc::new(Float64Array::from_iter(matched().map(|row| Some(row?.metres)))) as ArrayRef),
+        };
+        columnar::batch(
+            self.schema.clone(),
+            self.sides.iter().map(column).collect::<Result<_, _>>().encoding()?,
+            rows.len(),
+        )
+    }
+
+    /// Reads the file in chunks that fit the memory, and returns how many of its lines were rejected.
+    fn in_chunks(&self, mut answer: impl FnMut(RecordBatch) -> Result<()>) -> Result<u64> {
+        let mut hand_over = |batches: Vec<RecordBatch>| {
+            let rows = arrow_select::concat::concat_batches(&self.file, &batches).encoding()?;
+            drop(batches);
+            answer(rows)
+        };
+        // Compressed columns unpack to several times their size.
+        let store = self.nearest.store.info();
+        let point_bytes =
+            ORIGIN_BYTES + self.nearest.wanted() * (NEIGHBOUR_BYTES + 4 * (store.bytes / store.rows.max(1)) as usize);
+        // Arrow's offsets end at 2 GiB of text in a column.
+        let budget = (self.request.runtime.memory / 2).min(2 << 30) as usize;
+        let mut held = Vec::new();
+        let mut room = budget;
+        let conform = |batch: input::PointBatch| input::conform(&batch.rows, &self.file);
+        let survey = self.nearest.files.read_through("searching", conform, |batch| {
+            let row_bytes = point_bytes + 2 * columnar::weight(&batch) / batch.num_rows().max(1);
+            let mut start = 0;
+            while start < batch.num_rows() {
+                let taken = (room / row_bytes).clamp(1, batch.num_rows() - start);
+                held.push(batch.slice(start, taken));
+                start += taken;
+                room = room.saturating_sub(taken * row_bytes);
+                if room < row_bytes {
+                    room = budget;
+                    hand_over(std::mem::take(&mut held))?;
+                }
+            }
+            Ok(())
+        })?;
+        hand_over(held).map(|()| survey.rejected_lines)
+    }
+}
+
+impl Producer for Join<'_> {
+    type Summary = NearestSummary;
+
+    fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<NearestSummary> {
+        let runtime = &self.request.runtime;
+        let snapshot = self.nearest.store.snapshot.metered();
+        let scan = StoreScan::new(&snapshot, &self.request)?;
+        let search = Search::new(&scan, self.nearest.wanted(), self.nearest.options.max_distance);
+        let [x, y] = self.nearest.position_names().map(|name| self.file.index_of(name).encoding());
+        let position = [x?, y?];
+        let mut summary = NearestSummary::default();
+        let rejected_lines = self.in_chunks(|chunk| {
+            let Positions { xs, ys, .. } = Positions::new(chunk.column(position[0]), chunk.column(position[1]))?;
+            let found = Found::fetch(&scan, search.run(&xs, &ys)?, &self.stored)?;
+            summary.points += xs.len() as u64;
+            summary.points_unmatched += found.rows.iter().filter(|row| row.rank == 0).count() as u64;
+            summary.rows += found.rows.len() as u64;
+            let row_bytes = columnar::weight(&chunk) / xs.len().max(1) + found.row_bytes() + 1;
+            let pieces =
+                found.rows.chunks((PIECE_BYTES.min(runtime.memory_per_worker() / 32) / row_bytes).clamp(1, PIECE_ROWS));
+            let work = |rows, emit: Emit<P>| emit(encode(vec![self.batch(&chunk, &found, rows)?])?);
+            parallel::stream(runtime.workers(), 1, pieces, work, &mut *consume)
+        })?;
+        if summary.points > 0 && summary.points_unmatched == summary.points {
+            runtime.observer.warn(&format!("no neighbour was found for any of {}", counted(summary.points, "point")));
+        }
+        let crate::scan::QuerySummary { rows_scanned, blocks_read, bytes_read, requests, .. } = scan.summary();
+        let partitions_opened = search.partitions_opened();
+        Ok(NearestSummary {
+            rows_scanned,
+            partitions_opened,
+            blocks_read,
+            bytes_read,
+            requests,
+            rejected_lines,
+            ..summary
+        })
+    }
+}

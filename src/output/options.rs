@@ -1,0 +1,83 @@
+//! Where a result goes, and in what form.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use crate::error::{Error, Result, refuse_any};
+
+/// A format for results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// With a header line.
+    Csv,
+    /// GeoParquet, unless the geometry is left out.
+    Parquet,
+    /// Arrow IPC: a file, or a stream on standard output or for a name that ends in `.arrows`.
+    Arrow,
+    /// A feature collection.
+    GeoJson,
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_lowercase().as_str() {
+            "csv" | "tsv" | "txt" => Ok(Self::Csv),
+            "parquet" | "geoparquet" | "pq" | "parq" => Ok(Self::Parquet),
+            "arrow" | "arrows" | "feather" | "ipc" => Ok(Self::Arrow),
+            "geojson" | "json" => Ok(Self::GeoJson),
+            _ => Err(Error::usage("the formats are csv, parquet, arrow and geojson")),
+        }
+    }
+}
+
+/// Where a result goes, and in what form.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WriteOptions {
+    /// The file, which appears only when it is whole. Default: standard output.
+    pub path: Option<PathBuf>,
+    /// Default: by the file's extension; CSV on standard output; Parquet when splitting.
+    pub format: Option<Format>,
+    /// Add no geometry column to Parquet or Arrow.
+    pub no_geometry: bool,
+    /// Make `path` a folder, with a file for each id.
+    pub split: bool,
+    /// Write CSV for Excel: with a byte order mark, and no text that it would run as a formula.
+    pub spreadsheet: bool,
+}
+
+impl WriteOptions {
+    /// `None` for standard output.
+    pub fn file(&self) -> Option<&Path> {
+        self.path.as_deref().filter(|path| *path != Path::new("-"))
+    }
+
+    pub(super) fn extension(&self) -> Option<String> {
+        self.file().filter(|_| !self.split)?.extension().map(|extension| extension.to_string_lossy().to_lowercase())
+    }
+
+    /// The format, if the options make sense together.
+    pub fn check(&self) -> Result<Format> {
+        let format = match (self.format, self.extension()) {
+            (Some(format), _) => format,
+            (None, None) if self.split && !self.spreadsheet => Format::Parquet,
+            (None, None) => Format::Csv,
+            (None, Some(extension)) => extension.parse().map_err(|_| {
+                Error::usage(format!("cannot tell a format from .{extension}; end ‹output› in .csv, .parquet, .arrow or .geojson, or give ‹format›"))
+            })?,
+        };
+        refuse_any(&[
+            (self.spreadsheet && format != Format::Csv, "‹spreadsheet› is for CSV results"),
+            (format == Format::GeoJson && self.no_geometry, "GeoJSON cannot do without its geometry"),
+            (self.split && self.file().is_none(), "‹split› needs a folder, given with ‹output›"),
+        ])?;
+        Ok(format)
+    }
+
+    pub(crate) fn has_geometry(&self) -> Result<bool> {
+        Ok(self.check()? != Format::Csv && !self.no_geometry)
+    }
+}

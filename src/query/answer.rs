@@ -1,0 +1,121 @@
+//! A query's answer: as batches, as a file, or only foretold.
+
+use std::time::Instant;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
+
+use super::Query;
+use crate::columnar::Producer;
+use crate::error::{Error, Result, refuse_any};
+use crate::ops::{Batches, Projected};
+use crate::output::{Arrow, Encoder, Folder, Format, Heading, Output, WriteOptions};
+use crate::scan::{Explanation, QuerySummary, Scan, Source, StoreScan};
+use crate::storage::Location;
+
+impl Query {
+    /// The columns of its batches. Raw text has to be read through for them.
+    pub fn schema(&self) -> Result<SchemaRef> {
+        refuse_any(&[(self.options.count && self.geometry, "counts have no geometry")])?;
+        Ok(match self.options.count {
+            true => self.count_schema()?,
+            false => Arrow::new(&self.bind_rows(self.geometry)?.1.schema(), self.geometry, true).schema,
+        })
+    }
+
+    /// Runs the query for its rows, or its counts, as they are asked for.
+    pub fn batches(&self) -> Batches<QuerySummary> {
+        let query = self.clone();
+        Batches::new(&self.runtime, move |runtime, emit| {
+            let query = &Self { runtime, ..query };
+            query.timed(|| {
+                if query.options.count {
+                    refuse_any(&[(query.geometry, "counts have no geometry")])?;
+                    let (table, summary) = query.count_table()?;
+                    return emit(table).map(|()| summary);
+                }
+                let (request, projection) = &query.bind_rows(query.geometry)?;
+                let encoder = Arrow::new(&projection.schema(), query.geometry, true);
+                let rows =
+                    Projected { input: Scan { source: &query.source, request }, projection, runtime: &query.runtime };
+                rows.produce(&|batches: Vec<RecordBatch>| encoder.encode(&batches), emit)
+            })
+        })
+    }
+
+    /// Runs the query, and writes its rows or counts.
+    pub fn write(&self, options: &WriteOptions) -> Result<QuerySummary> {
+        let format = self.check_writing(options)?;
+        let runtime = &self.runtime;
+        let location = options.file().map(|path| Location::new(path, runtime)).transpose()?;
+        location.iter().try_for_each(|location| self.refuse_to_replace(location))?;
+        let output = match location.as_ref().filter(|_| options.split) {
+            Some(folder) => {
+                Output::Folder(Folder::claim(folder, format, self.areas.ids(), self.areas.0.asked_ids.as_deref())?)
+            }
+            None => Output::file(location.as_ref())?,
+        };
+        self.timed(|| {
+            if self.options.count {
+                let (table, summary) = self.count_table()?;
+                let heading = Heading {
+                    schema: Schema::clone(&table.schema()),
+                    position: [""; 2],
+                    is_named: table.num_columns() > 1,
+                };
+                return output.write(heading, &table, options, runtime).map(|()| summary);
+            }
+            let (request, mut projection) = self.bind_rows(options.has_geometry()?)?;
+            let heading =
+                Heading { schema: projection.schema(), position: self.source.position_names(), is_named: true };
+            options.split.then(|| projection.split_by_area());
+            let input = Scan { source: &self.source, request: &request };
+            output.write(heading, &Projected { input, projection: &projection, runtime }, options, runtime)
+        })
+    }
+
+    /// What [`Query::write`] would read and could return, found without reading any points.
+    pub fn explain(&self, options: &WriteOptions) -> Result<Explanation> {
+        self.check_writing(options)?;
+        let start = Instant::now();
+        let mut explanation = match &self.source {
+            Source::Files(files) => Explanation::of_files(files, &self.areas.0),
+            Source::Store(store) if self.options.count => {
+                StoreScan::new(&store.metered(), &self.bind_counts(&self.options.by)?.0)?.explain()?
+            }
+            Source::Store(store) => {
+                StoreScan::new(&store.metered(), &self.bind_rows(options.has_geometry()?)?.0)?.explain()?
+            }
+        };
+        explanation.summary.seconds = (self.preparation + start.elapsed()).as_secs_f64();
+        Ok(explanation)
+    }
+
+    fn timed(&self, run: impl FnOnce() -> Result<QuerySummary>) -> Result<QuerySummary> {
+        let start = Instant::now();
+        run().map(|summary| QuerySummary { seconds: (self.preparation + start.elapsed()).as_secs_f64(), ..summary })
+    }
+
+    fn check_writing(&self, options: &WriteOptions) -> Result<Format> {
+        let format = options.check()?;
+        refuse_any(&[
+            (format == Format::GeoJson && self.options.count, "counts have no geometry, so they cannot be GeoJSON"),
+            (options.split && self.areas.0.ids.is_none(), "‹split› writes a file for each id, so it needs ‹id›"),
+            (options.split && self.options.count, "‹split› is for rows, and cannot be combined with ‹count›"),
+        ])?;
+        Ok(format)
+    }
+
+    /// Fails if writing there would destroy what is being read.
+    fn refuse_to_replace(&self, output: &Location) -> Result<()> {
+        if self.areas.0.file.as_ref().is_some_and(|polygons| polygons.identity() == output.identity()) {
+            return Err(Error::usage(format!(
+                "{output} holds the polygons, so ‹output› cannot replace it; choose another name"
+            )));
+        }
+        match &self.source {
+            Source::Store(store) => store.refuse_inside(output),
+            Source::Files(files) => files.refuse_to_replace(output, "‹output›"),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Gathers what a task finds into pieces of a good size.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, UInt32Array, UInt64Array};
+
+use super::ScanRequest;
+use super::matcher::Hit;
+use crate::columnar::{self, Encode};
+use crate::error::{OrEncoding, Result};
+use crate::geometry::{Lanes, RUN, lanes_of};
+use crate::parallel::Emit;
+use crate::sort::with_keys;
+
+/// The rows of one piece of a result, which becomes one row group of a Parquet file.
+const PIECE_ROWS: usize = 90_000;
+const PIECE_BYTES: usize = 8 << 20;
+
+/// Rows by their number in a row group or batch, rising, with their areas.
+#[derive(Default)]
+pub struct Selection {
+    pub rows: Vec<u32>,
+    pub areas: Vec<u32>,
+}
+
+impl Selection {
+    /// A point may be in any number of areas, so the matches of `source_rows` may take several selections.
+    pub fn is_full(&self, source_rows: usize) -> bool {
+        self.rows.len() > source_rows.max(1 << 14)
+    }
+
+    /// Adds a run's hits row by row, so that a join keeps the source's order.
+    #[inline]
+    pub fn push(&mut self, first_row: usize, hits: &[Hit]) {
+        let first = first_row as u32;
+        match *hits {
+            [] => {}
+            [(area, lanes)] => {
+                self.push_rows(first, lanes);
+                self.areas.resize(self.rows.len(), area);
+            }
+            _ => self.push_several(first, hits),
+        }
+    }
+
+    #[inline]
+    fn push_rows(&mut self, first: u32, lanes: Lanes) {
+        match lanes {
+            Lanes::MAX => self.rows.extend(first..first + RUN as u32),
+            _ => self.rows.extend(lanes_of(lanes).map(|lane| first + lane as u32)),
+        }
+    }
+
+    fn push_several(&mut self, first: u32, hits: &[Hit]) {
+        // A counting sort by lane.
+        let mut places = [0; RUN];
+        hits.iter().flat_map(|hit| lanes_of(hit.1)).for_each(|lane| places[lane] += 1);
+        let mut end = self.rows.len();
+        for place in &mut places {
+            end += std::mem::replace(place, end);
+        }
+        self.rows.resize(end, 0);
+        self.areas.resize(end, 0);
+        for &(area, lanes) in hits {
+            for lane in lanes_of(lanes) {
+                self.rows[places[lane]] = first + lane as u32;
+                self.areas[places[lane]] = area;
+                places[lane] += 1;
+            }
+        }
+    }
+}
+
+/// It emits each piece with the number of its rows.
+pub struct Collector<'a, P> {
+    only_counts: bool,
+    encode: Encode<'a, P>,
+    most_bytes: usize,
+    batches: Vec<RecordBatch>,
+    rows: usize,
+    bytes: usize,
+    /// An area may come many times.
+    counts: Vec<(u32, u64)>,
+}
+
+impl<'a, P> Collector<'a, P> {
+    pub fn new(request: &ScanRequest, encode: Encode<'a, P>, memory_per_worker: usize) -> Self {
+        let most_bytes = PIECE_BYTES.min(memory_per_worker / 32);
+        let only_counts = request.only_counts;
+        Self { only_counts, encode, most_bytes, batches: Vec::new(), rows: 0, bytes: 0, counts: Vec::new() }
+    }
+
+    #[inline]
+    pub fn count(&mut self, area: u32, rows: u64) {
+        // Sorted points keep meeting the same few areas.
+        match self.counts.iter_mut().rev().take(4).find(|count| count.0 == area) {
+            Some(count) => count.1 += rows,
+            None => self.counts.push((area, rows)),
+        }
+    }
+
+    pub fn push(&mut self, rows: &RecordBatch, areas: UInt32Array, emit: Emit<(P, u64)>) -> Result<()> {
+        if self.only_counts {
+            areas.values().chunk_by(u32::eq).for_each(|run| self.count(run[0], run.len() as u64));
+        } else if !areas.is_empty() {
+            self.rows += areas.len();
+            self.bytes += columnar::weight(rows);
+            self.batches.push(with_keys(rows, Arc::new(areas))?);
+        }
+        self.flush_if_full(emit)
+    }
+
+    pub fn flush_if_full(&mut self, emit: Emit<(P, u64)>) -> Result<()> {
+        let is_full = self.rows.max(self.counts.len()) >= PIECE_ROWS || self.bytes >= self.most_bytes;
+        if is_full { self.flush(emit) } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self, emit: Emit<(P, u64)>) -> Result<()> {
+        let mut rows = std::mem::take(&mut self.rows) as u64;
+        self.bytes = 0;
+        if !self.counts.is_empty() {
+            let (areas, counts): (Vec<_>, Vec<_>) = self.counts.drain(..).unzip();
+            rows = counts.iter().sum();
+            let columns =
+                [("rows", Arc::new(UInt64Array::from(counts)) as ArrayRef), ("", Arc::new(UInt32Array::from(areas)))];
+            self.batches.push(RecordBatch::try_from_iter(columns).encoding()?);
+        }
+        if rows == 0 { Ok(()) } else { emit(((self.encode)(std::mem::take(&mut self.batches))?, rows)) }
+    }
+}

@@ -1,0 +1,183 @@
+//! The only reader of partitions. It prunes by boxes and summaries, reads the blocks that are left, refines their
+//! points against the areas, and fetches the columns of those that match. Raw files get the last two steps.
+
+mod collector;
+mod explain;
+mod inspect;
+mod matcher;
+mod plan;
+mod raw;
+mod row_group;
+mod rows;
+
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, new_empty_array};
+use arrow_schema::{DataType, Schema, SchemaRef};
+use serde::Serialize;
+
+pub use explain::Explanation;
+pub use inspect::Trace;
+pub use plan::StoreScan;
+pub use row_group::RowGroup;
+
+use crate::areas::{AreaIndex, Coverage};
+use crate::columnar::{self, Encode, Producer};
+use crate::error::Result;
+use crate::expr::{Binder, Condition};
+use crate::geometry::Bounds;
+use crate::input::PointFiles;
+use crate::parallel::Emit;
+use crate::runtime::Runtime;
+use crate::store::Snapshot;
+
+/// What becomes of the rows that no area holds, unlocated ones included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Unmatched {
+    /// They are left out.
+    #[default]
+    Drop,
+    /// They are returned too, with a null id.
+    Keep,
+    /// Only they are returned.
+    Only,
+}
+
+/// What a query returned, read and skipped. It serialises as the JSON of `pointsieve query`.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct QuerySummary {
+    /// The rows that were returned or counted.
+    pub rows: u64,
+    /// The rows whose coordinates were read.
+    pub rows_scanned: u64,
+    /// All the rows of the source.
+    pub source_rows: u64,
+    /// The partitions, or raw files, that were opened.
+    pub partitions_opened: u64,
+    /// All the partitions, or raw files.
+    pub source_partitions: u64,
+    /// The blocks whose pages were read. Raw files have none.
+    pub blocks_read: u64,
+    /// The bytes read from the source, its index included.
+    pub bytes_read: u64,
+    /// The separate reads that this took.
+    pub requests: u64,
+    /// The features that were used.
+    pub features: u64,
+    /// Of those, the ones that share their id with another.
+    pub features_sharing_ids: u64,
+    /// The features that were passed over for being empty or no area.
+    pub features_skipped: u64,
+    /// The malformed lines of raw files that were set aside.
+    pub rejected_lines: u64,
+    /// The time that it took, from opening the source on.
+    pub seconds: f64,
+}
+
+/// Which rows and columns a scan is to give.
+pub struct ScanRequest {
+    pub areas: Arc<AreaIndex>,
+    pub refine: bool,
+    pub first: bool,
+    pub unmatched: Unmatched,
+    pub conditions: Vec<Condition>,
+    /// In their plain types; those of the conditions among them. In the batches, each row's area follows.
+    pub columns: SchemaRef,
+    /// Batches are to have only a number of rows and their area, so that blocks inside an area need not be read.
+    pub only_counts: bool,
+    pub runtime: Runtime,
+}
+
+impl ScanRequest {
+    /// The rows in the areas, with no columns yet.
+    pub fn new(areas: impl Into<Arc<AreaIndex>>, runtime: &Runtime) -> Self {
+        Self {
+            areas: areas.into(),
+            refine: true,
+            first: false,
+            unmatched: Unmatched::Drop,
+            conditions: Vec::new(),
+            columns: Schema::empty().into(),
+            only_counts: false,
+            runtime: runtime.clone(),
+        }
+    }
+
+    pub fn everything(runtime: &Runtime) -> Self {
+        Self::new(AreaIndex::empty(Coverage::Everything), runtime)
+    }
+
+    pub fn window(window: Bounds, runtime: &Runtime) -> Self {
+        Self::new(AreaIndex::of_boxes([(0, window)], 1, None), runtime)
+    }
+
+    /// A batch of its rows with none in it.
+    pub fn empty_batch(&self) -> Result<RecordBatch> {
+        crate::sort::with_keys(&RecordBatch::new_empty(self.columns.clone()), new_empty_array(&DataType::UInt32))
+    }
+
+    /// Whether a block's box can stand for its rows.
+    fn counts_by_boxes(&self) -> bool {
+        self.only_counts && self.conditions.is_empty()
+    }
+}
+
+#[derive(Clone)]
+pub enum Source {
+    Store(Snapshot),
+    Files(Arc<PointFiles>),
+}
+
+impl Source {
+    /// For the source's columns; at least those in `wanted`, if they exist. For raw text, this takes a scan.
+    pub fn binder(&self, wanted: Option<&[String]>, areas: &AreaIndex) -> Result<Binder> {
+        let (name, schema, names) = match self {
+            Self::Store(store) => {
+                let names = columnar::names(store.schema()).into_iter().map(String::from).collect();
+                (store.root(), store.schema().clone(), names)
+            }
+            Self::Files(files) => (files.first(), files.schema(wanted)?, files.first_names()),
+        };
+        Ok(Binder::new(name.to_string(), schema, names, &areas.attributes))
+    }
+
+    pub fn position_names(&self) -> [&str; 2] {
+        match self {
+            Self::Store(store) => store.columns.position_names(),
+            Self::Files(files) => files.position_names().each_ref().map(String::as_str),
+        }
+    }
+}
+
+/// Produces the matching rows, in the source's order.
+pub struct Scan<'a> {
+    pub source: &'a Source,
+    pub request: &'a ScanRequest,
+}
+
+impl Producer for Scan<'_> {
+    type Summary = QuerySummary;
+
+    fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<QuerySummary> {
+        let mut rows = 0;
+        let mut count = |(piece, more): (P, u64)| {
+            rows += more;
+            consume(piece)
+        };
+        let summary = match self.source {
+            Source::Store(store) => StoreScan::new(&store.metered(), self.request)?.rows(encode, &mut count)?,
+            Source::Files(files) => raw::scan(files, self.request, encode, &mut count)?,
+        };
+        Ok(QuerySummary { rows, ..summary })
+    }
+}
+
+impl QuerySummary {
+    /// Before anything is read.
+    fn of(areas: &AreaIndex) -> Self {
+        let (features, features_sharing_ids) = areas.feature_counts();
+        Self { features, features_sharing_ids, features_skipped: areas.features_skipped, ..Self::default() }
+    }
+}

@@ -1,0 +1,126 @@
+//! An open row group: which of its blocks matter, and their positions and columns.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow_array::{ArrayRef, Float64Array, RecordBatch};
+use arrow_schema::DataType;
+
+use super::StoreScan;
+use super::matcher::{BlockPlan, Matcher};
+use crate::columnar;
+use crate::error::{OrEncoding, Result};
+use crate::expr::Condition;
+use crate::store::{BlockTable, Coordinates, PartitionReader};
+
+pub struct RowGroup<'a, 'b> {
+    pub(super) scan: &'a StoreScan<'b>,
+    pub(super) reader: &'a mut PartitionReader<'b>,
+    pub index: usize,
+    pub table: &'a BlockTable,
+    /// By row, of the blocks that [`RowGroup::read_positions`] was given.
+    pub positions: &'a mut Coordinates,
+}
+
+impl RowGroup<'_, '_> {
+    /// The blocks that may have a row in the answer.
+    pub(super) fn prune(&mut self, matcher: &mut Matcher) -> Result<Vec<(usize, BlockPlan)>> {
+        let planned = self.table.blocks.iter().enumerate().filter_map(|(index, block)| {
+            let plan = matcher.plan(&block.extent.bounds);
+            (!plan.is_settled() || matcher.settled_counts(&plan, &block.extent).next().is_some())
+                .then_some((index, plan))
+        });
+        let mut plans: Vec<_> = planned.collect();
+        for condition in &self.scan.request.conditions {
+            let column = self.scan.snapshot.schema().index_of(&condition.column).encoding()?;
+            let pages = if plans.is_empty() { None } else { self.reader.page_ranges(self.index, column)? };
+            let Some(pages) = pages else { continue };
+            let mut hopeful = Vec::new();
+            let mut start = 0;
+            for (rows, range) in pages {
+                hopeful.extend(condition.may_hold(range.as_ref()).then_some(start..start + rows as usize));
+                start += rows as usize;
+            }
+            let overlaps =
+                |rows: &Range<usize>| hopeful.iter().any(|page| page.start < rows.end && rows.start < page.end);
+            plans.retain(|(block, _)| overlaps(&self.table.blocks[*block].rows));
+        }
+        Ok(plans)
+    }
+
+    pub fn read_positions(&mut self, blocks: &[usize]) -> Result<()> {
+        if !blocks.is_empty() {
+            self.reader.coordinates(self.index, self.table, blocks, self.positions)?;
+            self.scan.blocks_read.fetch_add(blocks.len() as u64, Relaxed);
+            self.scan
+                .rows_scanned
+                .fetch_add(blocks.iter().map(|&block| self.table.blocks[block].extent.rows).sum(), Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Takes away the positions of those rows of the blocks that fail a condition.
+    pub fn blank_failing(&mut self, blocks: &[usize]) -> Result<()> {
+        let conditions = &self.scan.request.conditions;
+        let rows =
+            blocks.iter().filter(|_| !conditions.is_empty()).flat_map(|&block| self.table.blocks[block].rows.clone());
+        let rows: Vec<_> = rows.map(|row| row as u32).collect();
+        if !rows.is_empty()
+            && let Some(holds) = Condition::all_hold(conditions, &self.fetch(&rows)?)
+        {
+            for row in (!holds.values()).set_indices().map(|place| rows[place] as usize) {
+                self.positions.xs[row] = f64::NAN;
+                self.positions.ys[row] = f64::NAN;
+            }
+        }
+        Ok(())
+    }
+
+    /// The request's columns for rows that rise, and whose positions have been read.
+    pub(super) fn fetch(&mut self, rows: &[u32]) -> Result<RecordBatch> {
+        let blocks = self.table.blocks_with(rows);
+        let all_located = blocks.iter().all(|&block| self.table.blocks[block].extent.unlocated == 0);
+        let missing = self.columns_to_decode(all_located);
+        let mut fetched = self.decode(&blocks, rows, &missing)?.into_iter();
+        let column = |column: &usize| {
+            let at_hand =
+                if *column == self.scan.snapshot.columns.position[0] { &self.positions.xs } else { &self.positions.ys };
+            let gather = || Float64Array::from(rows.iter().map(|&row| at_hand[row as usize]).collect::<Vec<_>>());
+            if missing.contains(column) { fetched.next() } else { Some(Arc::new(gather()) as ArrayRef) }
+        };
+        columnar::batch(
+            self.scan.request.columns.clone(),
+            self.scan.columns.iter().filter_map(column).collect(),
+            rows.len(),
+        )
+    }
+
+    /// Those of the request's columns that the positions cannot stand for: unusable coordinates have become NaN there.
+    pub(super) fn columns_to_decode(&self, all_located: bool) -> Vec<usize> {
+        let store = &self.scan.snapshot.columns;
+        let is_double = |column: usize| *store.schema.field(column).data_type() == DataType::Float64;
+        let is_at_hand = |column: usize| all_located && store.position.contains(&column) && is_double(column);
+        self.scan.columns.iter().copied().filter(|&column| !is_at_hand(column)).collect()
+    }
+
+    /// Some of the store's columns for rows that rise, from the blocks that hold those.
+    pub fn decode(&mut self, blocks: &[usize], rows: &[u32], columns: &[usize]) -> Result<Vec<ArrayRef>> {
+        if columns.is_empty() {
+            return Ok(Vec::new());
+        }
+        let decoded = self.reader.columns(self.index, self.table, blocks, columns)?;
+        if rows.len() == decoded[0].len() && rows.is_sorted_by(|a, b| a < b) {
+            return Ok(decoded);
+        }
+        let mut places = Vec::with_capacity(rows.len());
+        let mut start = 0;
+        for block in blocks.iter().map(|&block| &self.table.blocks[block].rows) {
+            let rest = &rows[places.len()..];
+            let own = &rest[..rest.partition_point(|&row| (row as usize) < block.end)];
+            places.extend(own.iter().map(|row| row - block.start as u32 + start));
+            start += block.len() as u32;
+        }
+        columnar::take(&decoded, &places.into())
+    }
+}

@@ -1,0 +1,75 @@
+//! The scan of a store for its matching rows.
+
+use arrow_array::UInt32Array;
+
+use super::collector::{Collector, Selection};
+use super::matcher::Matcher;
+use super::plan::ScanTask;
+use super::{QuerySummary, RowGroup, StoreScan};
+use crate::columnar::Encode;
+use crate::error::{OrEncoding, Result};
+use crate::expr::Condition;
+use crate::geometry::RUN;
+use crate::parallel::Emit;
+
+impl StoreScan<'_> {
+    pub(super) fn rows<P: Send>(&self, encode: Encode<P>, consume: Emit<(P, u64)>) -> Result<QuerySummary> {
+        let work = |task: &ScanTask, emit: Emit<(P, u64)>| {
+            let mut matcher = Matcher::new(self.request);
+            let mut collector =
+                Collector::new(self.request, encode, self.request.runtime.memory as usize / self.workers);
+            self.open(&task.partition, &task.groups, |group| group.refine(&mut matcher, &mut collector, emit))?;
+            collector.flush(emit)
+        };
+        self.run(Some("querying"), &work, consume).map(|()| self.summary())
+    }
+}
+
+impl RowGroup<'_, '_> {
+    fn refine<P>(&mut self, matcher: &mut Matcher, collector: &mut Collector<P>, emit: Emit<(P, u64)>) -> Result<()> {
+        let table = self.table;
+        let counts_by_boxes = self.scan.request.counts_by_boxes();
+        let mut plans = self.prune(matcher)?;
+        for (block, plan) in plans.extract_if(.., |(_, plan)| counts_by_boxes && plan.is_settled()) {
+            matcher
+                .settled_counts(&plan, &table.blocks[block].extent)
+                .for_each(|(area, rows)| collector.count(area, rows));
+        }
+        self.read_positions(&plans.iter().map(|(block, _)| *block).collect::<Vec<_>>())?;
+        let mut selection = Selection::default();
+        for (block, plan) in &plans {
+            let block = &table.blocks[*block];
+            for start in block.rows.clone().step_by(RUN) {
+                let run = start..block.rows.end.min(start + RUN);
+                let hits = matcher.hits(
+                    plan,
+                    &self.positions.xs[run.clone()],
+                    &self.positions.ys[run],
+                    block.extent.unlocated == 0,
+                );
+                if counts_by_boxes {
+                    hits.iter().for_each(|&(area, lanes)| collector.count(area, lanes.count_ones().into()));
+                    continue;
+                }
+                selection.push(start, hits);
+                if selection.is_full(table.rows()) {
+                    self.hand_over(std::mem::take(&mut selection), collector, emit)?;
+                }
+            }
+        }
+        if selection.rows.is_empty() {
+            collector.flush_if_full(emit)
+        } else {
+            self.hand_over(selection, collector, emit)
+        }
+    }
+
+    fn hand_over<P>(&mut self, selection: Selection, collector: &mut Collector<P>, emit: Emit<(P, u64)>) -> Result<()> {
+        let rows = self.fetch(&selection.rows)?;
+        let Some(kept) = Condition::all_hold(&self.scan.request.conditions, &rows) else {
+            return collector.push(&rows, selection.areas.into(), emit);
+        };
+        let areas = UInt32Array::from_iter_values(kept.values().set_indices().map(|row| selection.areas[row]));
+        collector.push(&arrow_select::filter::filter_record_batch(&rows, &kept).encoding()?, areas, emit)
+    }
+}

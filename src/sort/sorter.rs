@@ -1,0 +1,117 @@
+//! A whole sort within one process: on all its threads, and with no file unless the rows outgrow the memory.
+
+use arrow_array::RecordBatch;
+
+use super::spill::cost;
+use super::{Merger, Run, Spiller, Workspace};
+use crate::columnar::{Encode, Producer};
+use crate::error::Result;
+use crate::parallel::{self, Emit, equal_ranges};
+use crate::runtime::{Runtime, Unit};
+use crate::storage::{Location, unique_id};
+
+/// Fewer rows than this do not repay a thread.
+const LEAST_THREAD_ROWS: u64 = 16_384;
+const PIECE_ROWS: u64 = 100_000;
+const PIECES_PER_TASK: usize = 8;
+
+/// Takes batches whose last column is the key, and after [`Sorter::finish`] produces them in order, without it.
+pub struct Sorter<'a> {
+    runtime: &'a Runtime,
+    workspace: Workspace,
+    threads: usize,
+    waiting: Vec<RecordBatch>,
+    waiting_cost: usize,
+    runs: Vec<Run>,
+    has_spilled: bool,
+}
+
+impl<'a> Sorter<'a> {
+    pub fn new(runtime: &'a Runtime) -> Result<Self> {
+        let folder = Location::new(runtime.temp_folder(false), runtime)?;
+        let workspace =
+            Workspace::new(folder.join(format!("pointsieve-spill-{}", unique_id())), runtime.memory_per_worker());
+        // Runs in memory must be few enough for one merge.
+        let threads = runtime.workers().min(workspace.fan_in() / 2);
+        Ok(Self {
+            runtime,
+            workspace,
+            threads,
+            waiting: Vec::new(),
+            waiting_cost: 0,
+            runs: Vec::new(),
+            has_spilled: false,
+        })
+    }
+
+    pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        let cost = cost(&batch);
+        // With some slack, so that each thread's part is one run.
+        if self.waiting_cost + cost > self.threads * self.workspace.run_bytes() / 8 * 7 {
+            self.has_spilled = true;
+            self.workspace.folder.create_folder()?;
+            self.make_runs()?;
+        }
+        self.waiting_cost += cost;
+        self.waiting.push(batch);
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        self.workspace.keep_in_memory(if self.has_spilled { 0 } else { usize::MAX });
+        self.make_runs()?;
+        self.runs = self.workspace.reduce(std::mem::take(&mut self.runs), &Ok, self.threads)?;
+        Ok(())
+    }
+
+    fn make_runs(&mut self) -> Result<()> {
+        let batches = std::mem::take(&mut self.waiting);
+        self.waiting_cost = 0;
+        let rows: u64 = batches.iter().map(|batch| batch.num_rows() as u64).sum();
+        let parts = equal_ranges(rows, (rows / LEAST_THREAD_ROWS).min(self.threads as u64));
+        let runs = parallel::map(self.threads, parts, |part| {
+            let mut spiller = Spiller::new(&self.workspace);
+            let mut runs = Vec::new();
+            let mut first = 0;
+            for batch in &batches {
+                let [start, end] =
+                    [part.start, part.end].map(|row| (row as usize).saturating_sub(first).min(batch.num_rows()));
+                runs.extend(if start < end { spiller.push(batch.slice(start, end - start))? } else { None });
+                first += batch.num_rows();
+            }
+            runs.extend(spiller.spill()?);
+            Ok(runs)
+        })?;
+        self.runs.extend(runs.into_iter().flatten());
+        Ok(())
+    }
+}
+
+impl Producer for Sorter<'_> {
+    type Summary = ();
+
+    fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<()> {
+        let rows: u64 = self.runs.iter().map(Run::rows).sum();
+        self.runtime.observer.stage("ordering", Some(rows), Unit::Rows);
+        let piece_rows = (self.workspace.memory as u64 / 64 / super::row_bytes(&self.runs)).clamp(1, PIECE_ROWS);
+        let threads = (rows / LEAST_THREAD_ROWS).clamp(1, self.threads as u64);
+        let tasks = equal_ranges(rows, rows.div_ceil(piece_rows * PIECES_PER_TASK as u64).next_multiple_of(threads));
+        let work = |ranks, emit: Emit<P>| {
+            let mut merger = Merger::new(&self.workspace, &self.runs, ranks, &Ok)?;
+            while let Some((batch, _)) = merger.next_without_keys(piece_rows as usize)? {
+                self.runtime.interrupt.check()?;
+                self.runtime.observer.advance(batch.num_rows() as u64);
+                emit(encode(vec![batch])?)?;
+            }
+            Ok(())
+        };
+        parallel::stream(self.threads, PIECES_PER_TASK, tasks, work, consume)
+    }
+}
+
+impl Drop for Sorter<'_> {
+    fn drop(&mut self) {
+        // There is nobody to tell, and the result does not depend on it.
+        let _ = self.has_spilled.then(|| self.workspace.folder.remove_tree());
+    }
+}

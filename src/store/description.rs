@@ -1,0 +1,114 @@
+//! What a store holds, for people.
+
+use serde::Serialize;
+
+use super::{Size, Store, StoreInfo};
+use crate::error::Result;
+use crate::geometry::Bounds;
+use crate::words::{counted, grouped, size};
+
+/// The index of a larger store takes too long to read for the sake of a description.
+const MOST_PARTITIONS_WEIGHED: usize = 10_000;
+
+/// A store's [`StoreInfo`], and how alike its partitions are. It serialises as the JSON of `pointsieve info`.
+#[derive(Serialize)]
+pub struct StoreDescription {
+    #[serde(flatten)]
+    info: StoreInfo,
+    balance: Option<Balance>,
+}
+
+/// How alike the partitions of the largest set are.
+#[derive(Serialize)]
+struct Balance {
+    /// How many were weighed: all, or the first of very many.
+    partitions: u64,
+    rows: Spread,
+    bytes: Spread,
+}
+
+#[derive(Serialize)]
+struct Spread {
+    least: u64,
+    mean: f64,
+    most: u64,
+}
+
+impl Spread {
+    fn of(values: &[u64]) -> Option<Self> {
+        let mean = values.iter().sum::<u64>() as f64 / values.len() as f64;
+        Some(Self { least: *values.iter().min()?, mean, most: *values.iter().max()? })
+    }
+}
+
+impl Store {
+    /// Reads the index to describe the store.
+    pub fn describe(&self) -> Result<StoreDescription> {
+        let main =
+            self.snapshot.metered().with_sets(self.snapshot.manifest.main_set().map_or(&[], std::slice::from_ref));
+        let weighed = main.partitions(|_| true).take(MOST_PARTITIONS_WEIGHED);
+        let (rows, bytes): (Vec<_>, Vec<_>) =
+            weighed.map(|found| found.map(|found| (found.summary.extent.rows, found.bytes))).collect::<Result<_>>()?;
+        let partitions = rows.len() as u64;
+        let balance =
+            Spread::of(&rows).zip(Spread::of(&bytes)).map(|(rows, bytes)| Balance { partitions, rows, bytes });
+        Ok(StoreDescription { info: self.info(), balance })
+    }
+}
+
+impl StoreDescription {
+    /// As lines of text.
+    pub fn lines(&self) -> Vec<String> {
+        let info = &self.info;
+        let rounded = info.decimals.map_or(String::new(), |decimals| format!(", rounded to {decimals} decimals"));
+        let mut facts = vec![
+            ("rows", format!("{} ({} unlocated)", grouped(info.rows), grouped(info.unlocated_rows))),
+            ("extent", Bounds::from(info.bbox).to_string()),
+            ("position", format!("{}, {}{rounded}", info.longitude, info.latitude)),
+            ("sort", info.sort.to_string()),
+            ("size", format!("{} in {}", size(info.bytes), counted(info.partitions, "partition"))),
+            (
+                "format",
+                format!("version {}, {}", info.format_version, if info.geometry { "GeoParquet" } else { "Parquet" }),
+            ),
+        ];
+        let sized = |Size { rows, set_by }: &Size| format!("up to {}, set by {set_by}", counted(*rows, "row"));
+        facts.extend(info.sizes.iter().flat_map(|sizes| {
+            [
+                ("block", sized(&sizes.block)),
+                ("row group", sized(&sizes.row_group)),
+                ("partition", sized(&sizes.partition)),
+            ]
+        }));
+        facts.extend(self.balance.as_ref().map(|balance| ("balance", evenness(balance))));
+        facts.push(("appended", appended(info)));
+        let columns = info.columns.iter().map(|column| format!("{}: {}", column.name, column.data_type));
+        facts.extend(["columns"].into_iter().chain(std::iter::repeat("")).zip(columns));
+        facts.into_iter().map(|(label, value)| format!("{label:<11}{value}")).collect()
+    }
+}
+
+fn evenness(Balance { partitions, rows, bytes }: &Balance) -> String {
+    format!(
+        "{} to {} rows and {} to {} over {}; the largest has {:.2} times the mean rows",
+        grouped(rows.least),
+        grouped(rows.most),
+        size(bytes.least),
+        size(bytes.most),
+        counted(*partitions, "partition"),
+        rows.most as f64 / rows.mean,
+    )
+}
+
+fn appended(info: &StoreInfo) -> String {
+    if info.sets <= 1 {
+        return "nothing awaits compaction".into();
+    }
+    format!(
+        "{} ({}, {:.1}% of the rows) in {}, awaiting pointsieve compact",
+        counted(info.appended_rows, "row"),
+        size(info.appended_bytes),
+        100.0 * info.appended_rows as f64 / info.rows.max(1) as f64,
+        counted(info.sets - 1, "set"),
+    )
+}

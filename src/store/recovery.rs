@@ -1,0 +1,137 @@
+//! Works out a manifest for a set from its own files.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, Schema};
+use parquet::file::metadata::PageIndexPolicy;
+
+use super::index::{Branch, Entry};
+use super::span::Span;
+use super::{
+    BlockTable, Inputs, Layout, Manifest, Orphan, Partition, Set, Size, Sizes, Snapshot, StoreColumns, damaged,
+};
+use crate::columnar;
+use crate::curve::Sort;
+use crate::error::{ErrorKind, Result};
+use crate::input::only_pair;
+use crate::runtime::Runtime;
+
+/// A set as its index describes it, but for the size of its blocks.
+pub struct Recovered {
+    pub set: Set,
+    pub inputs: Inputs,
+    first: Arc<Partition>,
+}
+
+impl Recovered {
+    pub fn read(layout: &Layout, orphan: &Orphan) -> Result<Self> {
+        let file = layout.index(&orphan.writer);
+        let mut lines = BufReader::new(file.stream(0)?);
+        let mut tops = BTreeMap::new();
+        let mut first = None;
+        let [mut offset, mut partitions, mut bytes] = [0; 3];
+        loop {
+            let mut line = Vec::new();
+            lines.read_until(b'\n', &mut line).map_err(file.failed("read"))?;
+            let node = Span::of(offset, &line);
+            offset = node.range().end;
+            if !line.starts_with(b"[") {
+                let inputs = serde_json::from_slice(&line).map_err(|error| damaged(&file, error))?;
+                let first: Arc<Partition> = first.ok_or_else(|| damaged(&file, "it lists no partition"))?;
+                let size = |rows| Size { rows, set_by: "a repair, from the files".into() };
+                let row_group = size(first.groups.first().map_or(0, |group| group.extent.rows));
+                let sizes = Sizes { block: size(0), row_group, partition: size(first.summary.extent.rows) };
+                let branches = tops.into_values().collect();
+                let writer = orphan.writer.clone();
+                let set = Set {
+                    number: orphan.number,
+                    writer,
+                    partitions,
+                    bytes,
+                    index_bytes: offset,
+                    inputs: node,
+                    sizes,
+                    branches,
+                };
+                return Ok(Self { set, inputs, first });
+            }
+            let mut summary = None;
+            for entry in serde_json::from_slice::<Vec<Entry>>(&line).map_err(|error| damaged(&file, error))? {
+                summary = Some(entry.summary().with(summary));
+                match entry {
+                    Entry::Branch(below) => drop(tops.remove(&below.node.0)),
+                    Entry::Partition(partition) => {
+                        partitions += 1;
+                        bytes += partition.bytes;
+                        first.get_or_insert(partition);
+                    }
+                }
+            }
+            tops.extend(summary.map(|summary| (node.0, Arc::new(Branch { summary, node }))));
+        }
+    }
+
+    /// A manifest of only this set. Its sort and its position are those under which its first partition verifies;
+    /// where several do, those of the store that it is `like`.
+    pub fn manifest(mut self, layout: &Layout, like: Option<&Manifest>, runtime: &Runtime) -> Result<Manifest> {
+        let file = layout.root.join(&self.first.file);
+        let reader = super::open_file(&file, self.first.bytes, &Arc::default())?;
+        let table = self.first.groups.first().map(|group| group.table.read(&reader)).transpose()?.unwrap_or_default();
+        let table = BlockTable::decode(&table).map_err(|error| damaged(&file, error))?;
+        self.set.sizes.block.rows = table.blocks.first().map_or(1, |block| block.extent.rows);
+        let footer = super::reader::read_footer(&self.first, &reader, PageIndexPolicy::Skip)?;
+        let metadata = footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let stored = metadata
+            .filter(|entry| entry.key == parquet::arrow::ARROW_SCHEMA_META_KEY)
+            .find_map(|entry| entry.value.as_ref());
+        let stored = columnar::field_as_text::decode_schema(stored.map_or("", String::as_str))
+            .map_err(|error| damaged(&file, error))?;
+
+        // The index has ranges for every column that can have them, but for the position.
+        let may_be_axis = |field: &&Arc<Field>| {
+            field.data_type().is_numeric() && !self.first.summary.columns.contains_key(field.name())
+        };
+        let axes: Vec<_> = stored.fields().iter().filter(may_be_axis).map(|field| field.name().clone()).collect();
+        let by_store = like
+            .map(|like| [&like.longitude, &like.latitude])
+            .filter(|pair| pair.iter().all(|name| axes.contains(name)));
+        let by_name = only_pair(&axes).map(|pair| pair.map(|place| &axes[place]));
+        let any = axes.iter().flat_map(|x| axes.iter().filter(move |y| *y != x).map(move |y| [x, y]));
+        for position in by_store.into_iter().chain(by_name).chain(any) {
+            for sort in like.map(|like| like.sort).into_iter().chain(Sort::ALL) {
+                let manifest = Manifest { sort, sets: vec![self.set.clone()], ..settings(&stored, position) };
+                match Snapshot::new(layout.clone(), manifest.clone())?
+                    .verify_partition(&self.first, &runtime.silenced())
+                {
+                    Err(error) if error.kind() == ErrorKind::Damaged => {}
+                    verified => return verified.map(|()| manifest),
+                }
+            }
+        }
+        Err(damaged(&file, "its rows fit its index under no sort"))
+    }
+}
+
+/// Undoes what [`StoreColumns::of`] makes of a manifest.
+fn settings(stored: &Schema, position: [&String; 2]) -> Manifest {
+    let mut fields: Vec<_> = stored.fields().iter().map(|field| Field::clone(field)).collect();
+    let geometry = stored.metadata().contains_key("geo");
+    if let Some((last, others)) = fields.split_last()
+        && geometry
+        && *last == columnar::geometry_field(others.iter().map(Field::name))
+    {
+        fields.pop();
+    }
+    let mut decimals = None;
+    for field in fields.iter_mut().filter(|field| position.contains(&field.name())) {
+        if let DataType::Decimal128(super::columns::DECIMAL_DIGITS, places) = *field.data_type() {
+            decimals = Some(places as u8);
+            field.set_data_type(DataType::Float64);
+        }
+    }
+    let [longitude, latitude] = position.map(String::clone);
+    let schema = StoreColumns::encode_schema(&Schema::new(fields));
+    Manifest { schema, longitude, latitude, decimals, geometry, ..Manifest::default() }
+}

@@ -1,0 +1,170 @@
+//! One version of a store, in whichever format it was written.
+
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use twox_hash::XxHash3_64;
+
+use super::walk::{NodeCache, Walk};
+use super::{Extent, Layout, Manifest, Partition, Set, StoreColumns, Summary, damaged, format, orphans};
+use crate::curve::Sort;
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::runtime::{Observer, Runtime};
+use crate::storage::{Kind, Location, Traffic};
+
+/// Clones are cheap, and count their reads together.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub layout: Layout,
+    /// For writers. Readers keep to the methods, which do not depend on the format.
+    pub manifest: Arc<Manifest>,
+    pub columns: StoreColumns,
+    pub traffic: Arc<Traffic>,
+    pub(super) nodes: Arc<NodeCache>,
+    /// What a task is to see in place of the index.
+    pub(super) only: Option<Vec<Arc<Partition>>>,
+    /// Of the manifest's file. Its number would not do: a store may be removed and built again.
+    digest: u64,
+}
+
+impl Snapshot {
+    pub fn new(layout: Layout, manifest: Manifest) -> Result<Self> {
+        let columns = StoreColumns::of(&manifest).map_err(|cause| damaged(&layout.manifests(), cause))?;
+        let manifest = Arc::new(manifest);
+        Ok(Self { layout, manifest, columns, traffic: Arc::default(), nodes: Arc::default(), only: None, digest: 0 })
+    }
+
+    pub fn require(root: &Location, known: Option<&Self>, observer: &dyn Observer) -> Result<Self> {
+        Self::find(root, known, observer)?.ok_or_else(|| match root.kind() {
+            Ok(None) => Error::store(ErrorKind::NotFound, root, "no such store", "check the path"),
+            _ => Error::store(
+                ErrorKind::NotFound,
+                root,
+                "it is not a pointsieve store",
+                "make one with pointsieve build",
+            ),
+        })
+    }
+
+    /// The latest version, which may be the one that is `known`. `None` if there is no sign of a store there.
+    pub fn find(root: &Location, known: Option<&Self>, observer: &dyn Observer) -> Result<Option<Self>> {
+        let layout = Layout::new(root.clone());
+        let latest = match layout.latest_version() {
+            // A public file may be read by someone who may not list its bucket.
+            Err(_) if matches!(root.kind(), Ok(Some(Kind::File { .. }))) => return Ok(None),
+            latest => latest?,
+        };
+        let Some(version) = latest else {
+            if !layout.is_begun()? {
+                return Ok(None);
+            }
+            orphans::refuse(&layout, &orphans::find(&layout)?)?;
+            let remedy = "wait for its build, or run that again to resume it";
+            return Err(Error::store(ErrorKind::Unfinished, root, "this store is unfinished", remedy));
+        };
+        let file = layout.manifest(version);
+        let bytes = file.read()?;
+        let digest = XxHash3_64::oneshot(&bytes);
+        let traffic = Arc::new(Traffic::default());
+        traffic.record(2, bytes.len() as u64);
+        let snapshot = match known.filter(|known| known.digest == digest) {
+            Some(known) => Self { layout, ..known.clone() },
+            None => {
+                let snapshot = Self::new(layout, format::decode(&bytes, &file)?)?;
+                orphans::warning(&snapshot, &file).inspect(|warning| observer.warn(warning));
+                snapshot
+            }
+        };
+        Ok(Some(Self { traffic, digest, ..snapshot }))
+    }
+
+    /// The same, for one job that counts its own reads. The first such job takes on those of opening the store.
+    pub fn metered(&self) -> Self {
+        Self { traffic: Arc::new(self.traffic.take()), ..self.clone() }
+    }
+
+    /// Only some of its sets, with none of the index at hand.
+    pub fn with_sets(&self, sets: &[Set]) -> Self {
+        let manifest = Arc::new(Manifest { sets: sets.into(), ..Manifest::clone(&self.manifest) });
+        Self { manifest, nodes: Arc::default(), digest: 0, ..self.clone() }
+    }
+
+    /// Only these partitions.
+    pub fn with_partitions(&self, partitions: Vec<Arc<Partition>>) -> Self {
+        Self { only: Some(partitions), ..self.clone() }
+    }
+
+    /// Some partitions, with all that another machine needs to read them.
+    pub fn encode_shard(&self, partitions: &[Arc<Partition>]) -> Result<String> {
+        serde_json::to_string(&(self.root().absolute(), self.manifest.without_sets(), partitions)).encoding()
+    }
+
+    pub fn decode_shard(shard: &str, runtime: &Runtime) -> Result<Self> {
+        let (root, manifest, partitions): (std::path::PathBuf, _, _) = serde_json::from_str(shard).encoding()?;
+        Ok(Self::new(Layout::new(Location::new(root, runtime)?), manifest)?.with_partitions(partitions))
+    }
+
+    /// The partitions, in order, under the branches that `wanted` accepts.
+    pub fn partitions(
+        &self,
+        wanted: impl Fn(&Summary) -> bool + Send,
+    ) -> impl Iterator<Item = Result<Arc<Partition>>> + Send {
+        Walk::new(self, wanted)
+    }
+
+    pub fn root(&self) -> &Location {
+        &self.layout.root
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        &self.columns.schema
+    }
+
+    pub fn extent(&self) -> Extent {
+        self.manifest.sets.iter().map(Set::extent).sum()
+    }
+
+    pub fn sort(&self) -> Sort {
+        self.manifest.sort
+    }
+
+    /// What tells this version from every other.
+    pub fn commit(&self) -> &str {
+        &self.manifest.commit
+    }
+
+    pub fn partition_count(&self) -> u64 {
+        self.manifest.sets.iter().map(|set| set.partitions).sum()
+    }
+
+    /// With no reading, since a set's partitions differ by at most a row and its row groups hold whole blocks.
+    pub fn block_count(&self) -> u64 {
+        let of_set = |set: &Set| {
+            let blocks = |rows: u64| rows.div_ceil(set.sizes.block.rows.max(1));
+            let each = set.extent().rows / set.partitions;
+            let larger = set.extent().rows % set.partitions;
+            larger * blocks(each + 1) + (set.partitions - larger) * blocks(each)
+        };
+        self.manifest.sets.iter().filter(|set| set.partitions > 0).map(of_set).sum()
+    }
+
+    pub fn most_block_rows(&self) -> u64 {
+        self.manifest.sets.iter().map(|set| set.sizes.block.rows).fold(1, u64::max)
+    }
+
+    /// The place of a partition's set, which with its name gives its place among all partitions.
+    pub fn set_of(&self, partition: &Partition) -> usize {
+        self.manifest.sets.iter().position(|set| partition.file.contains(&set.writer)).unwrap_or_default()
+    }
+
+    /// Fails if a file there would pass for a part of the store.
+    pub fn refuse_inside(&self, output: &Location) -> Result<()> {
+        let folder = output.with_path(output.absolute().parent().map(Into::into).unwrap_or_default());
+        if !folder.identity().starts_with(self.root().identity()) {
+            return Ok(());
+        }
+        Err(Error::usage(format!(
+            "{output} is inside the store, where it would pass for a part of it; choose another folder"
+        )))
+    }
+}

@@ -1,0 +1,150 @@
+//! The only way to change a store: see how it stands, announce a writer, commit, and clear up.
+
+use super::vacuum::remove_written;
+use super::{Layout, Manifest, Orphan, Plan, Snapshot, Written, format, orphans};
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::runtime::Runtime;
+use crate::storage::{Kind, Location};
+use crate::words::quoted;
+
+/// Among the spills, which whoever removes a job's files removes first.
+const BEGUN: &str = "begun";
+
+/// A store's folder as a writer finds it.
+pub struct Transaction {
+    pub layout: Layout,
+    /// Zero if there is no store yet.
+    pub version: u64,
+    /// `None` also for a store too damaged to be read.
+    pub manifest: Option<Manifest>,
+    /// The writers that are at work, or were killed.
+    pub plans: Vec<(String, Plan)>,
+    pub orphans: Vec<Orphan>,
+    is_new_folder: bool,
+}
+
+impl Transaction {
+    pub fn begin(root: &Location) -> Result<Self> {
+        let layout = Layout::new(root.clone());
+        let kind = root.kind()?;
+        let remedy = "give ‹output› a new or empty folder; not even ‹overwrite› replaces what is not a store";
+        if kind.is_some_and(|kind| kind != Kind::Folder) {
+            return Err(Error::store(ErrorKind::AlreadyExists, root, "it is a file", remedy));
+        }
+        let is_clutter = |entry: &Location| [".DS_Store", "lost+found"].contains(&&*entry.name());
+        if !layout.is_begun()?
+            && let Some((entry, _)) = root.list()?.iter().find(|(entry, _)| !is_clutter(entry))
+            // Another writer may have begun meanwhile.
+            && !layout.is_begun()?
+        {
+            let problem = format!("it is not a store, and holds other things, such as {}", quoted(&entry.name()));
+            return Err(Error::store(ErrorKind::AlreadyExists, root, problem, remedy));
+        }
+        let orphans = orphans::find(&layout)?;
+        let plans = layout.plans()?;
+        let version = layout.latest_version()?.unwrap_or(0);
+        let manifest = if version > 0 { layout.sound_manifest(version)? } else { None };
+        Ok(Self { layout, version, manifest, plans, orphans, is_new_folder: kind.is_none() })
+    }
+
+    /// The version that it began on.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let manifest = self.manifest.clone().map_or_else(|| format::read(&self.layout.manifest(self.version)), Ok)?;
+        Snapshot::new(self.layout.clone(), manifest)
+    }
+
+    /// What is built on a version that has lost sets could no longer be put right.
+    pub fn refuse_orphans(&self) -> Result<()> {
+        orphans::refuse(&self.layout, &self.orphans)
+    }
+
+    /// Those of the writers that were killed between their commit and their clearing up.
+    pub fn committed_plans(&self) -> impl Iterator<Item = &(String, Plan)> {
+        self.plans.iter().filter(|(writer, _)| self.manifest.iter().any(|manifest| manifest.has_set_of(writer)))
+    }
+
+    pub fn clear_up_after_others(&self, runtime: &Runtime) -> Result<()> {
+        self.committed_plans().try_for_each(|(writer, _)| self.remove(writer, Written::is_scaffolding, runtime))
+    }
+
+    /// Marks a writer's files as unfinished, before it makes any.
+    pub fn announce(&self, writer: &str, plan: &Plan, spills: &Location) -> Result<()> {
+        self.layout.private().create_folder()?;
+        self.layout.plan(writer).write(&serde_json::to_vec(plan).encoding()?)?;
+        spills.create_folder()?;
+        spills.join(BEGUN).write(&[])
+    }
+
+    pub fn latest(&self) -> Result<(u64, Option<Manifest>)> {
+        match self.layout.latest_version()?.unwrap_or(0) {
+            version if version == self.version => Ok((version, self.manifest.clone())),
+            version => Ok((version, Some(format::read(&self.layout.manifest(version))?))),
+        }
+    }
+
+    /// Commits what `change` makes of the latest manifest, and tries again if another writer gets in between.
+    pub fn commit(
+        &self,
+        writer: &str,
+        spills: &Location,
+        change: impl Fn(Option<Manifest>) -> Result<Manifest>,
+    ) -> Result<Manifest> {
+        loop {
+            let (version, latest) = self.latest()?;
+            let is_gone = self.layout.plan(writer).kind()?.is_none() || spills.join(BEGUN).kind()?.is_none();
+            if is_gone || latest.iter().any(|latest| latest.accounts_for(writer)) {
+                let problem = "a vacuum or another build has removed this job's files";
+                return Err(Error::store(ErrorKind::Conflict, &self.layout.root, problem, "run the command again"));
+            }
+            let abandoned = latest.as_ref().map_or_else(Vec::new, |latest| latest.abandoned.clone());
+            let mut next = Manifest { commit: writer.into(), ..change(latest)? };
+            next.abandoned.extend(abandoned);
+            next.abandoned.sort();
+            next.abandoned.dedup();
+            if self.commit_as(version + 1, &next)? {
+                return Ok(next);
+            }
+        }
+    }
+
+    /// Makes the manifest the store's `version`, unless another writer has taken that number.
+    pub fn commit_as(&self, version: u64, manifest: &Manifest) -> Result<bool> {
+        let layout = &self.layout;
+        layout.manifests().create_folder()?;
+        layout.private().sync()?;
+        layout.root.sync()?;
+        let mut file = layout.manifest(version).create()?;
+        file.put(&format::encode(manifest)?)?;
+        match file.publish_if_absent() {
+            Ok(true) => Ok(true),
+            // If a reply was lost, the manifest that is in the way may be this very one.
+            outcome => match format::read(&layout.manifest(version)) {
+                Ok(standing) if standing.commit == manifest.commit => layout.manifests().sync().map(|()| true),
+                Ok(_) => Ok(false),
+                Err(error) => outcome.and(Err(error)),
+            },
+        }
+    }
+
+    /// After the commit. A first build also removes what it has replaced, which no query can be reading.
+    pub fn clear_up(&self, writer: &str, committed: &Manifest, runtime: &Runtime) -> Result<()> {
+        self.remove(writer, Written::is_scaffolding, runtime)?;
+        let mut replaced = committed.abandoned.iter().filter(|_| self.version == 0);
+        replaced.try_for_each(|writer| self.remove(writer, |_| true, runtime))
+    }
+
+    /// Leaves the folder as the writer found it.
+    pub fn roll_back(&self, writer: &str, runtime: &Runtime) -> Result<()> {
+        self.remove(writer, |_| true, runtime)?;
+        self.layout.manifests().remove_if_empty();
+        self.layout.private().remove_if_empty();
+        self.is_new_folder.then(|| self.layout.root.remove_if_empty());
+        Ok(())
+    }
+
+    fn remove(&self, writer: &str, is_doomed: fn(&Written) -> bool, runtime: &Runtime) -> Result<()> {
+        let mut files = self.layout.written_files()?;
+        files.retain(|file| file.writer == writer && is_doomed(file));
+        remove_written(&self.layout, &files, runtime)
+    }
+}
