@@ -2,7 +2,7 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    // Relocating the command's tables at each start would take a third of a small query's time.
+    // Relocating the command's tables at each start would add about 7% to a small query's time.
     if std::env::var("TARGET").is_ok_and(|target| target == "x86_64-unknown-linux-gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }

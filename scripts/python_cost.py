@@ -2,9 +2,10 @@
 
     python scripts/python_cost.py POINTSIEVE DIR
 
-DIR is from scripts/compare/workload.py.
+It also times one-ZIP queries on a store and areas that are opened once. DIR is from scripts/compare/workload.py.
 """
 
+import json
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from pathlib import Path
 import distributed
 import pointsieve
 import pointsieve.dask
+import pyarrow.parquet
 
 
 def best(work: Callable[[], object], output: Path, runs: int) -> float:
@@ -26,6 +28,28 @@ def best(work: Callable[[], object], output: Path, runs: int) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def reuse(program: str, folder: Path) -> None:
+    store, zips = pointsieve.open(folder / "store"), pointsieve.Areas(folder / "zips-1000.parquet", id="zip")
+    # The command gets a file of only that ZIP, which is the quickest way to ask it.
+    (folder / "one").mkdir(exist_ok=True)
+    for id in zips.ids:
+        pyarrow.parquet.write_table(zips.only(id).to_arrow(), folder / "one" / f"{id}.parquet")
+
+    def command(id: str) -> int:
+        where = [folder / "store", "--polygons", folder / "one" / f"{id}.parquet", "-o", folder / "ours.parquet"]
+        ran = subprocess.run([program, "query", *where, "--id=zip", "--no-geometry", "--json"], capture_output=True)
+        return int(json.loads(ran.stderr)["rows"])
+
+    def timed(ask: Callable[[str], int]) -> tuple[int, float]:
+        start = time.perf_counter()
+        return sum(map(ask, zips.ids)), (time.perf_counter() - start) * 1e3 / len(zips.ids)
+
+    expected, slow = timed(command)
+    rows, fast = timed(lambda id: store.query(zips, only=id).to_arrow().num_rows)
+    assert rows == expected
+    print(f"{len(zips.ids)} queries, each: command {slow:.2f} ms, Python {fast:.2f} ms, {fast / slow:.2f} times as long")
 
 
 def main(program: str, folder: Path) -> None:
@@ -49,6 +73,7 @@ def main(program: str, folder: Path) -> None:
     for label in ("1", "100", "10000"):
         polygons = folder / f"zips-{label}.parquet"
         compare(label, ["query", store, "--polygons", polygons, "--id=zip"], partial(query, polygons), result, 3)
+    reuse(program, folder)
 
 
 if __name__ == "__main__":

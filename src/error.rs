@@ -112,6 +112,17 @@ pub enum ErrorKind {
     Other,
 }
 
+impl ErrorKind {
+    pub(crate) fn in_file(self, file: impl Display, problem: impl Display, remedy: impl Display) -> Error {
+        let file = file.to_string();
+        Error::Input { kind: self, file, place: None, problem: problem.to_string(), remedy: remedy.to_string() }
+    }
+
+    pub(crate) fn in_store(self, at: impl Display, problem: impl Display, remedy: impl Display) -> Error {
+        Error::Store { kind: self, location: at.to_string(), problem: problem.to_string(), remedy: remedy.to_string() }
+    }
+}
+
 /// A place in a user's file. All are counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
@@ -166,27 +177,23 @@ impl Error {
         Self::Usage(message.to_string())
     }
 
-    /// Its kind is `Malformed`, unless [`Error::because`] gives another.
     pub(crate) fn input(file: impl Display, problem: impl Display, remedy: impl Display) -> Self {
-        let kind = ErrorKind::Malformed;
-        Self::Input {
-            kind,
-            file: file.to_string(),
-            place: None,
-            problem: problem.to_string(),
-            remedy: remedy.to_string(),
-        }
+        ErrorKind::Malformed.in_file(file, problem, remedy)
     }
 
-    pub(crate) fn store(kind: ErrorKind, at: impl Display, problem: impl Display, remedy: impl Display) -> Self {
-        Self::Store { kind, location: at.to_string(), problem: problem.to_string(), remedy: remedy.to_string() }
+    /// A decoder has given up on a user's file.
+    pub(crate) fn undecodable(file: impl Display, format: &str, cause: impl Display) -> Self {
+        let remedy = "if it is cut short or damaged, get a whole copy";
+        Self::input(file, format!("it cannot be read as {format} ({cause})"), remedy)
     }
 
-    pub(crate) fn because(mut self, cause: ErrorKind) -> Self {
-        if let Self::Input { kind, .. } = &mut self {
-            *kind = cause;
-        }
-        self
+    pub(crate) fn cut_short(file: impl Display, problem: impl Display) -> Self {
+        Self::input(file, problem, "it is cut short or damaged, so get a whole copy")
+    }
+
+    /// Another writer got in between.
+    pub(crate) fn overtaken(store: impl Display, problem: impl Display) -> Self {
+        ErrorKind::Conflict.in_store(store, problem, "run the command again")
     }
 
     /// Keeps an `Error` that had to travel through `Read` or `Write` as it was.
@@ -211,6 +218,11 @@ impl Error {
             *place = Some(here);
         }
         self
+    }
+
+    /// `index` counts from 0.
+    pub(crate) fn at_feature(self, index: usize) -> Self {
+        self.at(Place::Feature(index as u64 + 1))
     }
 
     /// Finds one of our own errors inside a library's, where a reader or writer of ours put it.

@@ -26,10 +26,8 @@ pub fn order(keys: &UInt64Array) -> usize {
 
 /// Parses every column of a file, and returns how many there are.
 pub fn parse(file: &Path, runtime: &Runtime) -> Result<usize> {
-    Ok(PointFiles::open(&[Location::local(file)], &ReadOptions::default(), false, runtime)?
-        .schema(None)?
-        .fields()
-        .len())
+    let files = PointFiles::open(&[Location::local(file)], &ReadOptions::default(), false, runtime)?;
+    Ok(files.schema(None)?.fields().len())
 }
 
 /// Prepares a ring, and counts the points that it holds.

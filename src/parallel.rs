@@ -74,6 +74,16 @@ pub fn stream<J, T: Send>(
     OrderedQueue::run(threads, backlog, &work_on, &mut consume)
 }
 
+/// As [`stream`], for jobs that each have one result.
+pub fn map_in_order<J, T: Send>(
+    threads: usize,
+    jobs: impl Iterator<Item = J> + Send,
+    work: impl Fn(J) -> Result<T> + Sync,
+    consume: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    stream(threads, 1, jobs, |job, emit| emit(work(job)?), consume)
+}
+
 /// The output that waits for its turn.
 struct OrderedQueue<T> {
     state: Mutex<QueueState<T>>,

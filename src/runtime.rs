@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse_any};
 
 /// Below this, the program itself outweighs its budget.
 const LEAST_MEMORY: u64 = 1 << 20;
@@ -86,10 +86,9 @@ pub trait Cluster: Send + Sync {
 impl Default for Runtime {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let memory = (threads as u64 * (128 << 20)).max(1 << 30);
         Self {
             threads,
-            memory,
+            memory: (threads as u64 * (128 << 20)).max(1 << 30),
             temp_dir: None,
             observer: Arc::new(Silence),
             s3: S3Options::default(),
@@ -128,20 +127,25 @@ impl Runtime {
 
     /// A new folder on this machine, which goes when it is dropped.
     pub(crate) fn scratch_folder(&self) -> Result<TempDir> {
+        self.in_scratch(|parent| TempDir::with_prefix_in("pointsieve-", parent))
+    }
+
+    pub(crate) fn scratch_file(&self) -> Result<NamedTempFile> {
+        self.in_scratch(|parent| NamedTempFile::with_prefix_in("pointsieve-", parent))
+    }
+
+    fn in_scratch<T>(&self, make: impl Fn(&PathBuf) -> std::io::Result<T>) -> Result<T> {
         let parent = self.temp_folder(true);
-        let folder = std::fs::create_dir_all(&parent).and_then(|()| TempDir::with_prefix_in("pointsieve-", &parent));
-        folder.map_err(|error| Error::io("write in", parent.display(), error))
+        let made = std::fs::create_dir_all(&parent).and_then(|()| make(&parent));
+        made.map_err(|error| Error::io("write in", parent.display(), error))
     }
 
     /// Fails if the threads or the memory are out of range.
     pub fn check(&self) -> Result<()> {
-        if !(1..=MOST_THREADS).contains(&self.threads) {
-            return Err(Error::usage(format!("‹threads› must be from 1 to {MOST_THREADS}")));
-        }
-        if self.memory < LEAST_MEMORY {
-            return Err(Error::usage("‹memory› must be at least 1MiB; give it with a unit, as in 512MiB or 4GiB"));
-        }
-        Ok(())
+        refuse_any(&[
+            (!(1..=MOST_THREADS).contains(&self.threads), &format!("‹threads› must be from 1 to {MOST_THREADS}")),
+            (self.memory < LEAST_MEMORY, "‹memory› must be at least 1MiB; give it with a unit, as in 512MiB or 4GiB"),
+        ])
     }
 
     pub(crate) fn workers(&self) -> usize {

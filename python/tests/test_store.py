@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -132,7 +133,8 @@ def test_a_store_grows_and_is_kept_up(points, tmp_path):
 def test_errors_have_the_commands_words(store, zones, zones_file, tmp_path):
     with pytest.raises(pointsieve.InputError) as raised:
         store.query(zones_file, id="nope")
-    assert command("query", store.path, "--polygons", zones_file, "--id", "nope").stderr == f"error: {raised.value}\n"
+    printed = command("query", store.path, "--polygons", zones_file, "--id", "nope").stderr
+    assert printed.replace("--id", "id=") == f"error: {raised.value}\n"
     for kind, words, call in [
         (pointsieve.InputError, "^the table of points", lambda: pointsieve.build(pa.table({"a": [1]}), tmp_path / "s")),
         (pointsieve.InputError, "^the table of polygons", lambda: store.query(zones, id="nope")),
@@ -151,6 +153,24 @@ def test_errors_have_the_commands_words(store, zones, zones_file, tmp_path):
     ]:
         with pytest.raises(kind, match=words):
             call()
+
+
+def test_a_remedy_is_in_pythons_words(tmp_path):
+    (file := tmp_path / "points.csv").write_text("1.5,2.5\n3.5,4.5\n")
+    with pytest.raises(pointsieve.InputError, match='header=False.*lon="column2", lat="column1"') as raised:
+        pointsieve.build(file, tmp_path / "store")
+    assert raised.value.kind == "no_position" and raised.value.settings[0] == "header=False"
+    assert "--" not in str(raised.value)
+    assert "--no-header" in command("build", file, "-o", tmp_path / "store").stderr
+
+
+def test_a_store_with_no_manifests_is_repaired(points, tmp_path):
+    store = pointsieve.build(points, tmp_path / "store")
+    shutil.rmtree(tmp_path / "store/_pointsieve/manifests")
+    with pytest.raises(pointsieve.StoreError, match="repair=True") as raised:
+        store.vacuum(older_than="0s")
+    assert raised.value.kind == "lost_manifest" and not store.verify()["ok"]
+    assert pointsieve.verify(store.path, repair=True)["adopted_sets"] == 1 and store.info()["rows"] == len(points)
 
 
 def test_damage_fails_a_stream_and_never_shortens_it(points, tmp_path):

@@ -8,18 +8,18 @@ use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_schema::DataType;
 
 use super::Polygons;
-use crate::columnar::find_column;
-use crate::error::{Error, ErrorKind, Result};
+use crate::columnar::{Named, find_column};
+use crate::error::{ErrorKind, Result};
 use crate::expr::{Clause, Condition};
 use crate::input::{PolygonFile, Shape};
-use crate::runtime::{Observer, Runtime};
+use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::words::{counted, listed, quoted};
 
 /// The features that a query uses.
 pub struct Chosen {
     /// The id and then the other attributes, of all the file's features.
-    pub attributes: Vec<(String, ArrayRef)>,
+    pub attributes: Vec<Named>,
     pub ids: Option<StringArray>,
     pub total: usize,
     pub indices: Vec<usize>,
@@ -32,21 +32,22 @@ impl Chosen {
         let id = polygons.id.iter().map(|id| (id, "‹id›"));
         let mut attributes = Vec::new();
         for (name, option) in id.chain(polygons.columns.iter().map(|name| (name, "‹polygons.columns›"))) {
-            let column = attribute(&file, name, option, location)?;
+            let column = attribute(&file, name, option)?;
             if attributes.iter().all(|(taken, _)| *taken != column.0) {
                 attributes.push(column);
             }
         }
         let ids = attributes.first().map(|(name, values)| as_text(name, values, location)).transpose()?;
         let total = file.count();
-        let indices = choose(&file, polygons, ids.as_ref(), location, &*runtime.observer)?;
+        let indices = choose(&file, polygons, ids.as_ref(), runtime)?;
         let shapes = file.shapes(&indices, polygons.crs.as_deref(), runtime)?;
         Ok(Self { attributes, ids, total, indices, shapes })
     }
 }
 
 /// An attribute by the name that a user gave. If there is none, the error shows what there is.
-fn attribute(file: &PolygonFile, name: &str, option: &str, location: &Location) -> Result<(String, ArrayRef)> {
+fn attribute(file: &PolygonFile, name: &str, option: &str) -> Result<Named> {
+    let location = &file.file;
     if let Some(index) = find_column(file.names(), name) {
         return Ok((file.names()[index].clone(), file.column(index)?));
     }
@@ -63,41 +64,27 @@ fn attribute(file: &PolygonFile, name: &str, option: &str, location: &Location) 
         [] => "it has no columns at all (a Shapefile keeps them in its .dbf file)".into(),
         names => format!("its columns are {}", listed(names.iter().enumerate().map(with_samples))),
     };
-    Err(Error::input(location, format!("there is no column {} for {option}", quoted(name)), remedy)
-        .because(ErrorKind::UnknownColumn))
+    Err(ErrorKind::UnknownColumn.in_file(location, format!("there is no column {} for {option}", quoted(name)), remedy))
 }
 
 /// Ids as they are written in CSV results.
 pub fn as_text(name: &str, values: &ArrayRef, location: &Location) -> Result<StringArray> {
     let text = arrow_cast::cast(values, &DataType::Utf8).ok().filter(|_| !values.data_type().is_nested());
-    let text = text.ok_or_else(|| {
-        Error::input(
-            location,
-            format!("column {} is {}, which cannot be an id", quoted(name), values.data_type()),
-            "choose another ‹id›",
-        )
-        .because(ErrorKind::TypeMismatch)
-    })?;
-    let whole = |id| if values.data_type().is_floating() { str::strip_suffix(id, ".0").unwrap_or(id) } else { id };
-    Ok(if values.data_type().is_floating() {
-        text.as_string::<i32>().iter().map(|id| id.map(whole)).collect()
-    } else {
-        text.as_string().clone()
-    })
+    let problem = || format!("column {} is {}, which cannot be an id", quoted(name), values.data_type());
+    let text = text.ok_or_else(|| ErrorKind::TypeMismatch.in_file(location, problem(), "choose another ‹id›"))?;
+    let whole = |id| str::strip_suffix(id, ".0").unwrap_or(id);
+    let ids = text.as_string::<i32>();
+    Ok(if values.data_type().is_floating() { ids.iter().map(|id| id.map(whole)).collect() } else { ids.clone() })
 }
 
 /// The features that the conditions and `--only` leave.
-fn choose(
-    file: &PolygonFile,
-    polygons: &Polygons,
-    ids: Option<&StringArray>,
-    location: &Location,
-    observer: &dyn Observer,
-) -> Result<Vec<usize>> {
+fn choose(file: &PolygonFile, polygons: &Polygons, ids: Option<&StringArray>, runtime: &Runtime) -> Result<Vec<usize>> {
+    let location = &file.file;
+    let observer = &runtime.observer;
     let mut chosen: Vec<_> = (0..file.count()).collect();
     for text in &polygons.conditions {
         let clause = Clause::parse(text)?;
-        let (name, values) = attribute(file, &clause.column, "‹polygons.conditions›", location)?;
+        let (name, values) = attribute(file, &clause.column, "‹polygons.conditions›")?;
         let holds = Condition::new(&clause, &name, values.data_type(), location)?.holds(&values);
         chosen.retain(|&index| holds.value(index));
     }
@@ -111,23 +98,15 @@ fn choose(
     let missing: Vec<_> = only.iter().filter(|id| seen.insert(id)).map(|id| quoted(id)).collect();
     let among =
         if polygons.conditions.is_empty() { "" } else { " among the features that meet ‹polygons.conditions›" };
-    warn_of_missing(location, missing, among, ids, observer);
+    missing_ids(missing, among, ids).inspect(|warning| observer.warn(&format!("{location}: {warning}")));
     Ok(chosen)
 }
 
-pub fn warn_of_missing(
-    file: &dyn std::fmt::Display,
-    missing: Vec<String>,
-    among: &str,
-    ids: &StringArray,
-    observer: &dyn Observer,
-) {
-    if !missing.is_empty() {
-        let count = counted(missing.len() as u64, "id");
+/// The warning for the `missing` ids, which are not `among` those that there are.
+pub fn missing_ids(missing: Vec<String>, among: &str, ids: &StringArray) -> Option<String> {
+    (!missing.is_empty()).then(|| {
+        let problem = format!("{} of ‹only› not found{among}", counted(missing.len() as u64, "id"));
         let samples = listed(ids.iter().flatten().take(2).map(quoted));
-        observer.warn(&format!(
-            "{file}: {count} of ‹only› not found{among}: {}; its ids look like {samples}",
-            listed(missing)
-        ));
-    }
+        format!("{problem}: {}; its ids look like {samples}", listed(missing))
+    })
 }

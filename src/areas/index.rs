@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, StringArray, UInt32Array};
+use arrow_array::{StringArray, UInt32Array};
 
 use super::part::{Part, PreparedShape};
+use crate::columnar::Named;
 use crate::error::{OrEncoding, Result};
 use crate::geometry::{Bounds, BoxTree, Distance, Polygon};
 use crate::input::Shape;
@@ -33,7 +34,7 @@ pub struct AreaIndex {
     pub count: u32,
     pub within: Option<Distance>,
     /// The id and then the other attributes; none for a filter. Each ends in a null, for "no area".
-    pub attributes: Vec<(String, ArrayRef)>,
+    pub attributes: Vec<Named>,
     /// The first of those, as text.
     pub ids: Option<StringArray>,
     /// If the areas were chosen by id, all that were asked for.
@@ -73,19 +74,12 @@ impl AreaIndex {
         let shape = |bounds| Shape { polygons: vec![Polygon::rectangle(bounds)], ..Shape::default() };
         let boxes = boxes.into_iter().filter(|(_, bounds)| !bounds.is_empty());
         let shapes = boxes.map(|(area, bounds)| (area, PreparedShape::new(shape(bounds), within))).collect();
-        Self {
-            coverage: if within.is_some() { Coverage::Shapes } else { Coverage::Boxes },
-            ..Self::new(shapes, count, within)
-        }
+        let coverage = if within.is_some() { Coverage::Shapes } else { Coverage::Boxes };
+        Self { coverage, ..Self::new(shapes, count, within) }
     }
 
     /// Gives each area the id and the attributes in its one of the `rows`.
-    pub(super) fn label(
-        &mut self,
-        table: &[(String, ArrayRef)],
-        ids: &StringArray,
-        rows: impl Iterator<Item = u32>,
-    ) -> Result<()> {
+    pub(super) fn label(&mut self, table: &[Named], ids: &StringArray, rows: impl Iterator<Item = u32>) -> Result<()> {
         let rows: UInt32Array = rows.map(Some).chain([None]).collect();
         let take = |values: &dyn arrow_array::Array| arrow_select::take::take(values, &rows, None).encoding();
         self.attributes =

@@ -61,7 +61,7 @@ impl Areas {
         let ids: Vec<_> = ids.iter().map(|id| id.as_ref().to_owned()).collect();
         let mut seen = HashSet::new();
         let missing = ids.iter().filter(|id| all.area_of(id).is_none() && seen.insert(*id)).map(|id| quoted(id));
-        choice::warn_of_missing(&"the areas", missing.collect(), "", all_ids, &*runtime.observer);
+        choice::missing_ids(missing.collect(), " among the areas", all_ids).inspect(|it| runtime.observer.warn(it));
         let kept: BTreeSet<_> = ids.iter().filter_map(|id| all.area_of(id)).collect();
         let shapes_of = |(&old, new)| all.shapes_of(old).iter().map(move |(_, shape)| (new, shape.clone()));
         let mut some =

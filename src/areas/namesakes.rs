@@ -1,7 +1,8 @@
 //! Notices features that share an id by accident.
 
-use arrow_array::{ArrayRef, StringArray};
+use arrow_array::StringArray;
 
+use crate::columnar::Named;
 use crate::geometry::{Bounds, BoxTree};
 use crate::runtime::Observer;
 use crate::words::{counted, quoted};
@@ -10,37 +11,32 @@ use crate::words::{counted, quoted};
 const FAR_APART_KM: f64 = 100.0;
 const KM_PER_DEGREE: f64 = 111.2;
 
-pub fn warn_of_namesakes(
-    shared: &[&[(usize, Bounds)]],
-    ids: &StringArray,
-    attributes: &[(String, ArrayRef)],
-    observer: &dyn Observer,
-) {
+/// The features of one id: each one's place in the file, and its box.
+type Members<'a> = &'a [(usize, Bounds)];
+
+pub fn warn_of_namesakes(shared: &[Members], ids: &StringArray, attributes: &[Named], observer: &dyn Observer) {
     let scattered = shared.iter().filter(|features| is_scattered(features));
     if let Some(worst) = scattered.clone().rev().max_by_key(|features| features.len()) {
-        observer.warn(&format!(
-            "for {}, features that lie far apart are taken as one area, such as the {} with the {} {}; if they are different places, choose an ‹id› that is unique",
-            counted(scattered.count() as u64, "id"),
-            worst.len(),
-            attributes[0].0,
-            quoted(ids.value(worst[0].0)),
-        ));
+        let count = counted(scattered.count() as u64, "id");
+        let problem = format!("for {count}, features that lie far apart are taken as one area");
+        let example = format!("the {} with the {} {}", worst.len(), attributes[0].0, quoted(ids.value(worst[0].0)));
+        let remedy = "if they are different places, choose an ‹id› that is unique";
+        observer.warn(&format!("{problem}, such as {example}; {remedy}"));
     }
     for (name, values) in &attributes[1..] {
-        let varies = |features: &&&[(usize, Bounds)]| {
+        let varies = |features: &&Members| {
             features.iter().any(|(index, _)| *values.slice(*index, 1) != *values.slice(features[0].0, 1))
         };
         if let Some(features) = shared.iter().find(varies) {
-            observer.warn(&format!(
-                "features with one id, such as {}, differ in {name}; each id gets its first feature's",
-                quoted(ids.value(features[0].0))
-            ));
+            let problem =
+                format!("features with one id, such as {}, differ in {name}", quoted(ids.value(features[0].0)));
+            observer.warn(&format!("{problem}; each id gets its first feature's"));
         }
     }
 }
 
 /// Whether some features cannot be reached from the first by short steps from box to box.
-fn is_scattered(features: &[(usize, Bounds)]) -> bool {
+fn is_scattered(features: Members) -> bool {
     let tree = BoxTree::new(features.iter().map(|(_, bounds)| *bounds));
     let mut reached = vec![false; features.len()];
     let mut frontier = vec![0];
@@ -51,17 +47,14 @@ fn is_scattered(features: &[(usize, Bounds)]) -> bool {
         let rise = FAR_APART_KM / KM_PER_DEGREE;
         let run = rise / south.midpoint(north).to_radians().cos().max(0.01);
         for turn in [0.0, -360.0, 360.0] {
-            tree.all(
-                &Bounds::new(west - run + turn, south - rise, east + run + turn, north + rise),
-                &mut Vec::new(),
-                |near| {
-                    if !std::mem::replace(&mut reached[near], true) {
-                        frontier.push(near);
-                        unreached -= 1;
-                    }
-                    true
-                },
-            );
+            let reach = Bounds::new(west - run + turn, south - rise, east + run + turn, north + rise);
+            tree.all(&reach, &mut Vec::new(), |near| {
+                if !std::mem::replace(&mut reached[near], true) {
+                    frontier.push(near);
+                    unreached -= 1;
+                }
+                true
+            });
         }
     }
     unreached > 0

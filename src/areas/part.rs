@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::geometry::{Band, Bounds, Distance, Lanes, Point, PointRun, Polygon, Relation, Scratch};
 use crate::input::Shape;
 use crate::storage::Location;
@@ -83,5 +83,5 @@ pub fn check_range(shape: &Shape, file: &Location) -> Result<()> {
     } else {
         "if it is projected, name its system, as in ‹polygons.crs=EPSG:2263›"
     };
-    Err(Error::input(file, format!("its vertex at {x}, {y} is out of range"), remedy).because(ErrorKind::Coordinates))
+    Err(ErrorKind::Coordinates.in_file(file, format!("its vertex at {x}, {y} is out of range"), remedy))
 }

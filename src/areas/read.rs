@@ -8,7 +8,7 @@ use super::choice::Chosen;
 use super::namesakes::warn_of_namesakes;
 use super::part::{self, PreparedShape};
 use super::{AreaIndex, Polygons};
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, Result};
 use crate::geometry::{Bounds, Distance};
 use crate::input::Shape;
 use crate::runtime::Runtime;
@@ -41,18 +41,17 @@ pub fn read(polygons: &Polygons, within: Option<Distance>, runtime: &Runtime) ->
     let mut numbers = HashMap::new();
     let mut members = Vec::<Vec<(usize, Bounds)>>::new();
     let mut shapes = Vec::new();
-
     for (index, shape) in features {
         if within.is_some() {
-            part::check_range(&shape, &location).map_err(|error| error.at(Place::Feature(index as u64 + 1)))?;
+            part::check_range(&shape, &location).map_err(|error| error.at_feature(index))?;
         }
         let area = match &ids {
             None => 0,
             Some(ids) if ids.is_null(index) => {
                 let remedy =
                     "give it one, choose another ‹id›, or leave it out with ‹polygons.conditions=COLUMN is not null›";
-                return Err(Error::input(location, format!("its {} is null", quoted(&attributes[0].0)), remedy)
-                    .at(Place::Feature(index as u64 + 1)));
+                let problem = format!("its {} is null", quoted(&attributes[0].0));
+                return Err(Error::input(location, problem, remedy).at_feature(index));
             }
             Some(ids) => {
                 let area = *numbers.entry(ids.value(index)).or_insert(members.len());

@@ -65,10 +65,8 @@ impl Region {
 
     pub(crate) fn check(&self, within: Option<Distance>) -> Result<()> {
         let Self::Polygons(polygons) = self else {
-            return refuse_any(&[(
-                matches!(self, Self::Unlocated) && within.is_some(),
-                "‹region=Unlocated› takes no ‹within›",
-            )]);
+            let is_unlocated = matches!(self, Self::Unlocated);
+            return refuse_any(&[(is_unlocated && within.is_some(), "‹region=Unlocated› takes no ‹within›")]);
         };
         refuse_any(&[
             (polygons.id.is_none() && polygons.only.is_some(), "‹only› picks ids, so it needs ‹id›"),

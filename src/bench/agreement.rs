@@ -6,7 +6,7 @@ use parquet::file::reader::ChunkReader;
 use twox_hash::XxHash3_64;
 
 use super::report::Timing;
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::words::counted;
 
 /// The same for the same rows in any order, and else almost surely not. Every column counts.
@@ -32,12 +32,7 @@ pub fn check(name: &str, refine: bool, ours: &Timing, baseline: &Timing) -> Resu
         return Ok(());
     };
     let remedy = "unless the input changed meanwhile, this is a fault in pointsieve, so please report it";
-    Err(Error::store(
-        ErrorKind::Other,
-        name,
-        format!("for {} {fault}", counted(ours.polygons as u64, "polygon")),
-        remedy,
-    ))
+    Err(ErrorKind::Other.in_store(name, format!("for {} {fault}", counted(ours.polygons as u64, "polygon")), remedy))
 }
 
 #[cfg(test)]

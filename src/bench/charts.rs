@@ -5,7 +5,7 @@ use plotters::coord::ranged1d::ValueFormatter;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::report::{BenchReport, Strategy};
+use super::report::{BenchReport, Preprocessing, Strategy};
 use super::tables::{duration, figure};
 use crate::curve::Sort;
 use crate::error::{OrEncoding, Result};
@@ -122,26 +122,19 @@ pub fn preprocessing(report: &BenchReport) -> Result<String> {
             frame(area).y_label_area_size(78).build_cartesian_2d(0.0..longest * 1.2, bars..0.0).encoding()?;
         let mut mesh = chart.configure_mesh();
         mesh.disable_y_mesh().y_labels(0).x_labels(5).max_light_lines(0).bold_line_style(GRID).axis_style(INK);
-        mesh.label_style(font())
-            .x_desc("time to build the store")
-            .x_label_formatter(&|x| duration(*x))
-            .draw()
-            .encoding()?;
+        mesh.label_style(font()).x_desc("time to build the store");
+        mesh.x_label_formatter(&|x| duration(*x)).draw().encoding()?;
         for (row, strategy) in report.exact().enumerate() {
             let y = row as f64 + 0.5;
-            let time = strategy.preprocessing;
+            let Preprocessing { key_seconds, sort_seconds, write_seconds, .. } = strategy.preprocessing;
             let mut x = 0.0;
-            for (length, (_, ink, _)) in
-                [time.key_seconds, time.sort_seconds, time.write_seconds].into_iter().zip(parts)
-            {
-                chart
-                    .draw_series([Rectangle::new([(x, y - 0.28), (x + length, y + 0.28)], ink.filled())])
-                    .encoding()?;
+            for (length, (_, ink, _)) in [key_seconds, sort_seconds, write_seconds].into_iter().zip(parts) {
+                let bar = Rectangle::new([(x, y - 0.28), (x + length, y + 0.28)], ink.filled());
+                chart.draw_series([bar]).encoding()?;
                 x += length;
             }
-            for (text, x, side, shift) in
-                [(strategy.name.clone(), 0.0, HPos::Right, -8), (duration(x), x, HPos::Left, 6)]
-            {
+            let labels = [(strategy.name.clone(), 0.0, HPos::Right, -8), (duration(x), x, HPos::Left, 6)];
+            for (text, x, side, shift) in labels {
                 let label = Text::new(text, (shift, 0), font().pos(Pos::new(side, VPos::Center)));
                 chart.draw_series([EmptyElement::at((x, y)) + label]).encoding()?;
             }

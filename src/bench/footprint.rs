@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::geometry::{Bounds, Point};
 use crate::runtime::Runtime;
-use crate::scan::{ScanRequest, StoreScan, Trace};
+use crate::scan::{ScanRequest, StoreScan};
 use crate::store::Snapshot;
 
 const DOTS: u64 = 4_000;
@@ -28,14 +28,11 @@ impl Footprint {
             let step = extent.rows.div_ceil(DOTS / partitions.min(MOST_PARTITIONS)).max(1) as usize;
             let mut dots = Vec::new();
             let mut passed = 0usize;
-            StoreScan::new(&store.with_partitions(vec![partition]), &request)?.trace(
-                None,
-                |trace| trace,
-                |Trace { kept, .. }| {
-                    dots.extend(kept.iter().skip(passed.next_multiple_of(step) - passed).step_by(step));
-                    passed += kept.len();
-                },
-            )?;
+            let pick = |kept: Vec<Point>| {
+                dots.extend(kept.iter().skip(passed.next_multiple_of(step) - passed).step_by(step));
+                passed += kept.len();
+            };
+            StoreScan::new(&store.with_partitions(vec![partition]), &request)?.trace(None, |trace| trace.kept, pick)?;
             drawn.push((extent.bounds, dots));
         }
         Ok(Self { name: name.into(), partitions, drawn })

@@ -21,14 +21,13 @@ use crate::error::{Error, Result, refuse_any};
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
-use crate::store::Store;
+use crate::store::{Store, StoreInfo};
 use crate::words::{counted, listed, size};
 use footprint::Footprint;
 use report::{Strategy, Timing};
 use survey::Measurements;
 use timing::Trials;
 
-const SET_SIZES: [usize; 5] = [1, 10, 100, 1_000, 10_000];
 /// The first is the baseline.
 const SORTS: [Sort; 5] = [Sort::None, Sort::Geohash, Sort::Hilbert, Sort::S2, Sort::H3];
 
@@ -60,7 +59,7 @@ struct PointInput {
 
 impl PointInput {
     fn open(&self, runtime: &Runtime) -> Result<PointFiles> {
-        let locations = self.paths.iter().map(|path| Location::new(path, runtime)).collect::<Result<Vec<_>>>()?;
+        let locations = Location::all(&self.paths, runtime)?;
         for location in &locations {
             if location.kind()? == Some(Kind::Stream) {
                 return Err(Error::usage("bench reads its input once for each sort, so it cannot take a pipe"));
@@ -85,11 +84,8 @@ pub fn bench<T>(options: &BenchOptions, runtime: &Runtime, show: impl FnOnce(&Be
         (options.sample.is_some_and(|part| !(part > 0.0 && part <= 1.0)), "‹sample› must be above 0 and up to 1"),
     ])?;
     runtime.check()?;
-    let file = options
-        .report
-        .as_ref()
-        .map(|path| crate::map::create(path, &["html", "htm"], "‹report›", runtime))
-        .transpose()?;
+    let create = |path: &PathBuf| crate::map::create(path, &["html", "htm"], "‹report›", runtime);
+    let file = options.report.as_ref().map(create).transpose()?;
     let report = measure(options, runtime)?;
     let saved = file.map_or(Ok(()), |mut file| file.put(page::page(&report)?.as_bytes()).and_then(|()| file.publish()));
     saved.and(Ok(show(&report)))
@@ -122,7 +118,7 @@ fn measure(options: &BenchOptions, runtime: &Runtime) -> Result<BenchReport> {
         }
     };
     let mut files = points.open(runtime)?;
-    let sets = workload::polygon_sets(&polygons, &SET_SIZES, seed, folder, runtime)?;
+    let sets = workload::polygon_sets(&polygons, seed, folder, runtime)?;
     if let Some(fraction) = sample {
         announce("the sample needs", (2.0 * fraction * files.bytes().unwrap_or(0) as f64) as u64);
         points = sample::draw(&files, fraction, seed, folder)?;
@@ -167,14 +163,11 @@ fn try_sort(
     let name = if is_baseline { "unsorted" } else { sort.name() };
     let preprocessing = timing::build(name, sort, points, &path, survey, runtime)?;
     let store = Store::open(&path, runtime)?;
-    let info = store.info();
+    let StoreInfo { bytes, partitions, longitude, latitude, .. } = store.info();
     report.footprints.push(Footprint::of(name, &store.snapshot, runtime)?);
     // The baseline reads the unsorted partitions as raw files, so that it has no index to skip by.
     let source = match is_baseline {
-        true => PointInput::written(
-            store.files()?.into_iter().map(PathBuf::from).collect(),
-            [info.longitude, info.latitude],
-        ),
+        true => PointInput::written(store.files()?.into_iter().map(PathBuf::from).collect(), [longitude, latitude]),
         false => PointInput { paths: vec![path.clone()], read: ReadOptions::default() },
     };
 
@@ -185,8 +178,6 @@ fn try_sort(
             agreement::check(&name, refine, timing, baseline)?;
             timing.compare(baseline, refine, preprocessing.build_seconds);
         }
-        let bytes = info.bytes;
-        let partitions = info.partitions;
         report.strategies.push(Strategy { name, sort, refine, preprocessing, bytes, partitions, queries });
     }
     Location::local(&path).remove_tree()

@@ -23,10 +23,7 @@ pub fn page(report: &BenchReport) -> Result<String> {
     let dots = report.footprints.iter().flat_map(|footprint| &footprint.drawn).flat_map(|(_, dots)| dots);
     let dots: Vec<_> = dots.map(|&dot| RowsInBox { bounds: Bounds::at(dot), rows: 1 }).collect();
     let view = View::around(bulk(&dots), 660, 300..=660);
-    let footprints = report
-        .footprints
-        .iter()
-        .map(|footprint| figure(&footprint.name, &counted(footprint.partitions, "partition"), &draw(footprint, &view)));
+    let footprint = |it: &Footprint| figure(&it.name, &counted(it.partitions, "partition"), &draw(it, &view));
     Ok(format!(
         include_str!("page.html"),
         style = include_str!("page.css"),
@@ -34,7 +31,7 @@ pub fn page(report: &BenchReport) -> Result<String> {
         columns = escape(listed(&report.columns)),
         recommendation = escape(&report.recommendation),
         charts = charts.concat(),
-        footprints = footprints.collect::<String>(),
+        footprints = report.footprints.iter().map(footprint).collect::<String>(),
         tables = tables(report).iter().map(table).collect::<String>(),
         seed = report.seed,
         version = env!("CARGO_PKG_VERSION"),
@@ -67,11 +64,8 @@ fn draw(footprint: &Footprint, view: &View) -> String {
         let shown = bounds.intersection(view.bounds);
         let [left, top] = view.place([shown.west, shown.north]);
         let [right, bottom] = view.place([shown.east, shown.south]);
-        let outline = if shown.is_empty() {
-            String::new()
-        } else {
-            format!("M{left:.0} {top:.0}H{right:.0}V{bottom:.0}H{left:.0}z")
-        };
+        let outline = format!("M{left:.0} {top:.0}H{right:.0}V{bottom:.0}H{left:.0}z");
+        let outline = if shown.is_empty() { "" } else { &outline };
         let dots: String = dots.iter().filter_map(dot).collect();
         shapes += &format!("<g stroke=\"{colour}\"><path class=\"dots\" d=\"{dots}\"/><path d=\"{outline}\"/></g>\n");
     }

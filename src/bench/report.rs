@@ -103,12 +103,9 @@ impl BenchReport {
             Some(polygons) => (listed(&self.inputs), polygons.as_str()),
             None => ("generated traces".into(), "generated zones"),
         };
-        format!(
-            "{} from {sample}{points}; {} from {polygons}; {}",
-            counted(self.rows, "point"),
-            counted(self.polygons as u64, "polygon"),
-            counted(self.threads as u64, "thread"),
-        )
+        let points = format!("{} from {sample}{points}", counted(self.rows, "point"));
+        let polygons = format!("{} from {polygons}", counted(self.polygons as u64, "polygon"));
+        format!("{points}; {polygons}; {}", counted(self.threads as u64, "thread"))
     }
 
     fn speed_ups<'a>(&'a self, strategy: &'a Strategy) -> impl Iterator<Item = f64> + Clone {
@@ -126,16 +123,11 @@ impl BenchReport {
             let noise = geometric_mean(it.queries.iter().map(|timing| timing.seconds / timing.least_seconds));
             self.typical_speed_up(it) * if it.sort == Sort::default() { CLEAR_LEAD * noise } else { 1.0 }
         };
-        let best = self
-            .exact()
-            .filter(|it| self.typical_speed_up(it) >= CLEAR_LEAD)
-            .max_by(|a, b| merit(a).total_cmp(&merit(b)));
-        (self.recommended_sort, self.recommendation) = match best {
-            Some(best) => (best.sort, self.praise(best)),
-            None => {
-                (Sort::None, "Do not sort yet: at this size, no sort is clearly faster than scanning it all.".into())
-            }
-        };
+        let worthwhile = self.exact().filter(|it| self.typical_speed_up(it) >= CLEAR_LEAD);
+        let best = worthwhile.max_by(|a, b| merit(a).total_cmp(&merit(b)));
+        let no_sort = "Do not sort yet: at this size, no sort is clearly faster than scanning it all.";
+        (self.recommended_sort, self.recommendation) =
+            best.map_or((Sort::None, no_sort.into()), |best| (best.sort, self.praise(best)));
     }
 
     fn praise(&self, best: &Strategy) -> String {
@@ -146,15 +138,11 @@ impl BenchReport {
         let paybacks = || best.queries.iter().filter_map(|timing| timing.payback_queries);
         let soonest = paybacks().min().unwrap_or(0);
         let latest = paybacks().max().unwrap_or(0);
-        format!(
-            "Use --sort {}: queries run {} times as fast as unsorted, and the build of {} pays for itself after {} {}{}.",
-            best.sort,
-            span(figure(slowest), figure(fastest)),
-            duration(best.preprocessing.build_seconds),
-            span(grouped(soonest), grouped(latest)),
-            if latest == 1 { "query" } else { "queries" },
-            if paybacks().count() < best.queries.len() { " of the sizes that it speeds up" } else { "" },
-        )
+        let speed = format!("queries run {} times as fast as unsorted", span(figure(slowest), figure(fastest)));
+        let build = format!("the build of {}", duration(best.preprocessing.build_seconds));
+        let queries = span(grouped(soonest), grouped(latest)) + if latest == 1 { " query" } else { " queries" };
+        let sizes = if paybacks().count() < best.queries.len() { " of the sizes that it speeds up" } else { "" };
+        format!("Use --sort {}: {speed}, and {build} pays for itself after {queries}{sizes}.", best.sort)
     }
 }
 
@@ -192,9 +180,7 @@ mod tests {
         );
         assert!(recommendation(&[baseline, hilbert, (Sort::S2, [0.3, 2.0])]).starts_with("Use --sort s2"));
         assert!(recommendation(&[baseline, (Sort::Hilbert, [1.9, 6.1])]).starts_with("Do not sort"));
-        assert!(
-            recommendation(&[baseline, (Sort::Hilbert, [0.1, 7.0])])
-                .ends_with("6 queries of the sizes that it speeds up.")
-        );
+        let mixed = recommendation(&[baseline, (Sort::Hilbert, [0.1, 7.0])]);
+        assert!(mixed.ends_with("6 queries of the sizes that it speeds up."));
     }
 }

@@ -14,7 +14,6 @@ use super::{PointInput, workload};
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
 use crate::input::{self, PointFiles};
-
 use crate::storage::Location;
 
 /// Small row groups let the builds read the sample on all their threads.

@@ -8,7 +8,6 @@ use crate::columnar::{self, Positions};
 use crate::curve::Sort;
 use crate::error::Result;
 use crate::input::{PointBatch, PointFiles};
-
 use crate::runtime::Runtime;
 
 /// Each key takes the same time however many there are, so only this many are timed.
@@ -40,10 +39,10 @@ impl Measurements {
             survey.bytes += columnar::weight(&rows) as u64;
             Ok(())
         })?;
-        Ok(Self { columns: columnar::names(&scanned.schema).into_iter().map(String::from).collect(), ..survey })
+        Ok(Self { columns: columnar::owned_names(&scanned.schema), ..survey })
     }
 
-    /// The keys' share of a build's time, in which all the threads compute them.
+    /// The keys' part of a build's time, in which all the threads compute them.
     pub fn key_seconds(&self, sort: Sort, runtime: &Runtime) -> f64 {
         if sort == Sort::None {
             return 0.0;

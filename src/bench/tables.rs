@@ -20,11 +20,8 @@ pub fn figure(value: f64) -> String {
 }
 
 pub fn duration(seconds: f64) -> String {
-    if seconds > 0.0 && seconds < 0.9995 {
-        format!("{} ms", figure(seconds * 1e3))
-    } else {
-        format!("{} s", figure(seconds))
-    }
+    let is_short = seconds > 0.0 && seconds < 0.9995;
+    if is_short { format!("{} ms", figure(seconds * 1e3)) } else { format!("{} s", figure(seconds)) }
 }
 
 pub fn tables(report: &BenchReport) -> Vec<Table> {

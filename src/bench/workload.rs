@@ -1,4 +1,4 @@
-//! What a benchmark runs on: made-up points and zones, and random sets of any file's polygons.
+//! What a benchmark runs on: generated points and zones, and random sets of any file's polygons.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,7 @@ use crate::storage::Location;
 const LAND: Bounds = Bounds::new(-124.0, 25.0, -67.0, 49.0);
 const ZONE_GRID: [u64; 2] = [240, 125];
 const VERTICES_PER_SIDE: u64 = 24;
+const SET_SIZES: [usize; 5] = [1, 10, 100, 1_000, 10_000];
 const CITIES: u64 = 400;
 const TRACE_POINTS: u64 = 100;
 const TRACES_PER_TASK: u64 = 1_000;
@@ -48,7 +49,7 @@ pub fn generate(folder: &Path, rows: u64, seed: u64, runtime: &Runtime) -> Resul
         runtime.interrupt.check().map(|()| text)
     };
     let tasks = (0..rows).step_by((TRACES_PER_TASK * TRACE_POINTS) as usize);
-    parallel::stream(runtime.workers(), 1, tasks, |first_row, emit| emit(lines(first_row)?), |text| file.put(&text))?;
+    parallel::map_in_order(runtime.workers(), tasks, lines, |text| file.put(&text))?;
     file.publish()?;
 
     let grid = zone_grid(rows);
@@ -64,12 +65,14 @@ pub fn rng_for(seed: u64, kind: u64, number: u64) -> Rng {
     Rng::with_seed(twox_hash::XxHash3_64::oneshot(bytemuck::cast_slice(&[seed, kind, number])))
 }
 
+fn on_land([across, up]: [f64; 2]) -> Point {
+    [LAND.west + across * (LAND.east - LAND.west), LAND.south + up * (LAND.north - LAND.south)]
+}
+
 /// A slowly turning walk. Most start near a city, and a few cities have most of them.
 fn trace(seed: u64, number: u64) -> impl Iterator<Item = Point> {
     let mut rng = rng_for(seed, 0, number);
-    let anywhere = |rng: &mut Rng| {
-        [LAND.west + rng.f64() * (LAND.east - LAND.west), LAND.south + rng.f64() * (LAND.north - LAND.south)]
-    };
+    let anywhere = |rng: &mut Rng| on_land([rng.f64(), rng.f64()]);
     let city = anywhere(&mut rng_for(seed, 1, (rng.f64().powi(3) * CITIES as f64) as u64));
     let reach = -0.5 * (1.0 - rng.f64()).ln();
     let (sin, cos) = (rng.f64() * std::f64::consts::TAU).sin_cos();
@@ -96,10 +99,7 @@ fn zone(seed: u64, grid: [u64; 2], column: u64, row: u64) -> Polygon {
         let [u, v] = [i, j].map(|step| (step as f64 + 0.4 * rng.f64()) / VERTICES_PER_SIDE as f64);
         let across = u + 0.2 * (2.3 * v + 0.7 * u).sin();
         let up = v + 0.2 * (1.9 * u - 0.5 * v).sin();
-        [
-            LAND.west + across / grid[0] as f64 * (LAND.east - LAND.west),
-            LAND.south + up / grid[1] as f64 * (LAND.north - LAND.south),
-        ]
+        on_land([across / grid[0] as f64, up / grid[1] as f64])
     };
     let n = VERTICES_PER_SIDE;
     let [i, j] = [column, row].map(|cell| cell * VERTICES_PER_SIDE);
@@ -119,25 +119,15 @@ pub struct PolygonSets {
 }
 
 /// Writes a random set of each size, or of all polygons where there are fewer.
-pub fn polygon_sets(
-    polygons: &Polygons,
-
-    sizes: &[usize],
-    seed: u64,
-    folder: &Path,
-    runtime: &Runtime,
-) -> Result<PolygonSets> {
+pub fn polygon_sets(polygons: &Polygons, seed: u64, folder: &Path, runtime: &Runtime) -> Result<PolygonSets> {
     let all = Areas::read(polygons, runtime)?;
     // Without ids, each feature is an area.
     let mut areas: Vec<_> = all.0.shapes.chunk_by(|a, b| polygons.id.is_some() && a.0 == b.0).collect();
     if areas.is_empty() {
-        return Err(Error::input(
-            polygons.file.display(),
-            "no polygon is left to time",
-            "check the file, ‹only› and ‹polygons.conditions›",
-        ));
+        let remedy = "check the file, ‹only› and ‹polygons.conditions›";
+        return Err(Error::input(polygons.file.display(), "no polygon is left to time", remedy));
     }
-    let mut sizes: Vec<_> = sizes.iter().map(|&size| size.min(areas.len())).collect();
+    let mut sizes: Vec<_> = SET_SIZES.map(|size| size.min(areas.len())).into();
     sizes.dedup();
     let mut files = Vec::new();
     let mut bytes = 0;

@@ -6,7 +6,6 @@ use super::BuildOptions;
 use crate::columnar::{self, POSITION_KEY, find_column, names};
 use crate::curve::Sort;
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
-
 use crate::storage::Location;
 use crate::store::{Inputs, Manifest, Snapshot, StoreColumns};
 use crate::words::quoted;
@@ -14,21 +13,15 @@ use crate::words::quoted;
 /// The options, with the store's own settings in place of those left at their defaults.
 pub fn settle(options: &BuildOptions, store: &Snapshot) -> Result<BuildOptions> {
     let Manifest { sort, decimals, geometry, .. } = *store.manifest;
+    let rounding = decimals.map_or("no ‹decimals›".into(), |places| format!("‹decimals={places}›"));
     let differences = [
         (options.sort != Sort::default() && options.sort != sort, format!("‹sort={sort}›")),
-        (
-            options.decimals.is_some() && options.decimals != decimals,
-            decimals.map_or("no ‹decimals›".into(), |places| format!("‹decimals={places}›")),
-        ),
+        (options.decimals.is_some() && options.decimals != decimals, rounding),
         (options.geometry && !geometry, "no ‹geometry›".into()),
     ];
     if let Some((_, setting)) = differences.iter().find(|(differs, _)| *differs) {
-        return Err(Error::store(
-            ErrorKind::Conflict,
-            &store.layout.root,
-            format!("it was built with {setting}"),
-            "an append must keep to that, so leave the flag out",
-        ));
+        let remedy = "an append must keep to that, so leave the option out";
+        return Err(ErrorKind::Conflict.in_store(store.root(), format!("it was built with {setting}"), remedy));
     }
     let (block_rows, partition_rows) = super::sizes::asked_for(&store.manifest);
     let block_rows = options.block_rows.or(block_rows);
@@ -45,17 +38,15 @@ pub fn unite(store: &StoreColumns, added: &StoreColumns, blamed: &Location) -> R
     for (index, field) in added.schema.fields().iter().enumerate() {
         let by_name = find_column(&own_names, field.name())
             .filter(|&place| own_names[place] == field.name() || !added_names.contains(&own_names[place]));
+        let is_position_there =
+            by_name.map_or(store.stored.index_of(field.name()).is_ok(), |place| store.position.contains(&place));
         let place = match added.position.iter().position(|&axis| axis == index) {
             Some(axis) => Some(store.position[axis]),
-            None if by_name
-                .map_or(store.stored.index_of(field.name()).is_ok(), |place| store.position.contains(&place)) =>
-            {
-                let problem = format!(
-                    "its column {} is not its position, but the store's column of that name is",
-                    quoted(field.name())
-                );
-                return Err(Error::input(blamed, problem, "rename it, or name the position with ‹lon› and ‹lat›")
-                    .because(ErrorKind::Conflict));
+            None if is_position_there => {
+                let name = quoted(field.name());
+                let problem = format!("its column {name} is not its position, but the store's column of that name is");
+                let remedy = "rename it, or name the position with ‹lon› and ‹lat›";
+                return Err(ErrorKind::Conflict.in_file(blamed, problem, remedy));
             }
             None => by_name.filter(|&place| partners[place].is_none()),
         };
@@ -91,14 +82,7 @@ pub fn onto(
     base: Option<&Manifest>,
     root: &Location,
 ) -> Result<Manifest> {
-    let conflict = |problem: &str| {
-        Err(Error::store(
-            ErrorKind::Conflict,
-            root,
-            format!("meanwhile, another writer {problem}"),
-            "run the command again",
-        ))
-    };
+    let conflict = |problem: &str| Err(Error::overtaken(root, format!("meanwhile, another writer {problem}")));
     let settings = |manifest: &Manifest| {
         (manifest.sort, manifest.decimals, manifest.geometry, manifest.longitude.clone(), manifest.latitude.clone())
     };

@@ -9,11 +9,10 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Job, Task};
-
 use super::target::Target;
 use super::{BuildOptions, attempt, ranges, sizes};
 use crate::columnar::{self, Positions, Producer};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::runtime::{Runtime, Unit};
 use crate::scan::{Scan, ScanRequest, Source};
 use crate::sort::{self, Run, Spiller};
@@ -64,12 +63,8 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
         let chosen =
             if options.full { (rows.len() > 1).then_some(0..rows.len()) } else { choose(&rows, 0..rows.len()) };
         let Some(chosen) = chosen else {
-            return Ok(CompactSummary {
-                store: store.info(),
-                merged_sets,
-                merged_rows,
-                seconds: start.elapsed().as_secs_f64(),
-            });
+            let seconds = start.elapsed().as_secs_f64();
+            return Ok(CompactSummary { store: store.info(), merged_sets, merged_rows, seconds });
         };
         merged_sets += chosen.len() as u64;
         merged_rows += rows[chosen.clone()].iter().sum::<u64>();
@@ -91,16 +86,11 @@ fn choose(rows: &[u64], among: Range<usize>) -> Option<Range<usize>> {
 
 /// Returns the set that has taken their place.
 fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Runtime) -> Result<Option<Set>> {
-    let writers: Vec<_> = sets.iter().map(|set| &set.writer).collect();
+    let writers: Vec<_> = sets.iter().map(|set| set.writer.clone()).collect();
     let place_in = |manifest: &Manifest| {
-        let first = manifest
-            .sets
-            .windows(sets.len())
-            .position(|held| held.iter().map(|set| &set.writer).eq(writers.iter().copied()));
+        let first = manifest.sets.windows(sets.len()).position(|held| held.iter().map(|set| &set.writer).eq(&writers));
         let problem = "meanwhile, another writer has compacted or replaced these sets";
-        first.map(|first| first..first + sets.len()).ok_or_else(|| {
-            Error::store(ErrorKind::Conflict, &transaction.layout.root, problem, "run the command again")
-        })
+        first.map(|first| first..first + sets.len()).ok_or_else(|| Error::overtaken(store.root(), problem))
     };
     place_in(&store.manifest)?;
     let target = Target { manifest: store.manifest.without_sets(), appended: None };
@@ -111,8 +101,7 @@ fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Ru
     let options = BuildOptions { block_rows, partition_rows, ..BuildOptions::default() };
     let committed = job.carry_out(transaction, || {
         let old = store.with_sets(sets);
-        let inputs =
-            Inputs { replaces: Some(Replaced::Writers(writers.iter().copied().cloned().collect())), ..old.inputs()? };
+        let inputs = Inputs { replaces: Some(Replaced::Writers(writers.clone())), ..old.inputs()? };
         let merged = ranges::write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options)?;
         transaction.commit(&job.writer, &job.spills, |latest| {
             let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
@@ -133,7 +122,6 @@ pub struct RereadTask {
 fn reread(job: &Job, old: &Snapshot, target: &Target) -> Result<Vec<Run>> {
     job.runtime.observer.stage("reading", Some(old.extent().rows), Unit::Rows);
     let mut partitions = old.partitions(|_| true);
-    let mut runs = Vec::new();
     let mut next_task = || {
         let mut chosen = Vec::new();
         let mut bytes = 0;
@@ -146,11 +134,7 @@ fn reread(job: &Job, old: &Snapshot, target: &Target) -> Result<Vec<Run>> {
         let name = chosen.first().map(|first| format!("reread-{}", first.file.trim_end_matches(".parquet")));
         Ok(name.map(|name| (name, RereadTask { target: target.clone(), partitions: chosen })))
     };
-    job.run_all(std::iter::from_fn(|| next_task().transpose()), |more| {
-        runs.extend(more);
-        Ok(())
-    })?;
-    Ok(runs)
+    Ok(job.collect(std::iter::from_fn(|| next_task().transpose()))?.concat())
 }
 
 impl Task for RereadTask {
@@ -160,21 +144,14 @@ impl Task for RereadTask {
     fn run(&self, job: &Job) -> Result<Vec<Run>> {
         let store = Snapshot::new(job.layout.clone(), self.target.manifest.clone())?;
         let source = Source::Store(store.with_partitions(self.partitions.clone()));
-        let request = ScanRequest {
-            columns: columnar::plain_schema(store.schema()),
-            ..ScanRequest::everything(&job.runtime.serial())
-        };
-        let [x, y] = store.columns.position;
+        let columns = columnar::plain_schema(store.schema());
+        let request = ScanRequest { columns, ..ScanRequest::everything(&job.runtime.serial()) };
         let mut spiller = Spiller::new(&job.workspace);
         let mut runs = Vec::new();
         let mut spill = |batch: RecordBatch| {
-            let positions = Positions::new(batch.column(x), batch.column(y))?;
-            let keyed = sort::with_curve_keys(
-                &sort::without_keys(&batch)?.0,
-                &positions,
-                store.sort(),
-                source.position_names(),
-            )?;
+            let (rows, _areas) = sort::without_keys(&batch)?;
+            let positions = Positions::of(&rows, store.columns.position)?;
+            let keyed = sort::with_curve_keys(&rows, &positions, store.sort(), source.position_names())?;
             job.runtime.observer.advance(batch.num_rows() as u64);
             spiller.push(keyed).map(|run| runs.extend(run))
         };

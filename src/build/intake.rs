@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::BuildOptions;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::input::{self, ReadOptions};
 use crate::parallel;
 use crate::runtime::Runtime;
@@ -64,8 +64,8 @@ impl Intake {
                 Some(true) => skipped.push(file.0),
                 Some(false) => {
                     let remedy = "if it holds only new rows, give it a new name; else build again with ‹overwrite›";
-                    return Err(Error::input(file.0, "it has changed since it was added to the store", remedy)
-                        .because(ErrorKind::Conflict));
+                    let problem = "it has changed since it was added to the store";
+                    return Err(ErrorKind::Conflict.in_file(file.0, problem, remedy));
                 }
                 None => {
                     self.files.push(file);
@@ -75,11 +75,8 @@ impl Intake {
         }
         self.skipped = skipped.len() as u64;
         if !skipped.is_empty() {
-            runtime.observer.warn(&format!(
-                "skipped {} that the store already holds: {}",
-                counted(self.skipped, "file"),
-                listed(skipped)
-            ));
+            let files = counted(self.skipped, "file");
+            runtime.observer.warn(&format!("skipped {files} that the store already holds: {}", listed(skipped)));
         }
         Ok(())
     }
@@ -91,11 +88,8 @@ impl Intake {
 
     /// What a set made of these files is to remember.
     pub fn inputs(&self, replaces: Replaced) -> Inputs {
-        Inputs {
-            files: self.marks.iter().flatten().cloned().collect(),
-            batches: self.batch_id.iter().cloned().collect(),
-            replaces: Some(replaces),
-        }
+        let files = self.marks.iter().flatten().cloned().collect();
+        Inputs { files, batches: self.batch_id.iter().cloned().collect(), replaces: Some(replaces) }
     }
 
     /// The files as they now are, in order; `None` if one is a pipe.

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
-use crate::parallel;
+use crate::error::{ErrorKind, OrEncoding, Result};
+use crate::parallel::{self, lock};
 use crate::runtime::{Cluster, Runtime};
 use crate::sort::Workspace;
 use crate::storage::Location;
@@ -90,12 +90,8 @@ impl Job {
         self.workspace.keep_in_memory(if self.is_in_memory { self.runtime.memory as usize / 4 } else { 0 });
     }
 
-    fn records(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
-        crate::parallel::lock(&self.records)
-    }
-
     pub fn has_records(&self) -> bool {
-        !self.records().is_empty() || self.has_sent.load(Relaxed)
+        !lock(&self.records).is_empty() || self.has_sent.load(Relaxed)
     }
 
     pub fn resumed_tasks(&self) -> u64 {
@@ -114,19 +110,14 @@ impl Job {
     /// `None` if the task must be run. A record that a power cut has spoiled counts as absent.
     pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         self.runtime.interrupt.check()?;
-        if !self.records().contains(name) {
+        if !lock(&self.records).contains(name) {
             return Ok(None);
         }
         let is_inherited = self.inherited.contains(name);
         let bytes = match self.record(name).read() {
             Err(error) if error.is_not_found() && !is_inherited => {
                 let remedy = "the store and ‹temp_dir› must be on S3, or on a disk that all the workers share";
-                return Err(Error::store(
-                    ErrorKind::NotFound,
-                    &self.spills,
-                    "what a worker wrote is not there",
-                    remedy,
-                ));
+                return Err(ErrorKind::NotFound.in_store(&self.spills, "what a worker wrote is not there", remedy));
             }
             bytes => bytes?,
         };
@@ -140,7 +131,7 @@ impl Job {
             return Ok(());
         }
         self.record(name).write(&serde_json::to_vec(output).encoding()?)?;
-        self.records().insert(name.to_owned());
+        lock(&self.records).insert(name.to_owned());
         Ok(())
     }
 
@@ -150,7 +141,7 @@ impl Job {
         cluster: &dyn Cluster,
         tasks: impl IntoIterator<Item = &'a (String, T)>,
     ) -> Result<()> {
-        let missing: Vec<_> = tasks.into_iter().filter(|(name, _)| !self.records().contains(name)).collect();
+        let missing: Vec<_> = tasks.into_iter().filter(|(name, _)| !lock(&self.records).contains(name)).collect();
         for wave in missing.chunks(TASKS_PER_WAVE) {
             let order = |(name, task): &&(String, T)| {
                 serde_json::to_string(&Order {
@@ -165,9 +156,19 @@ impl Job {
             };
             self.has_sent.store(true, Relaxed);
             cluster.run(wave.iter().map(order).collect::<Result<_, _>>().encoding()?)?;
-            self.records().extend(wave.iter().map(|(name, _)| name.clone()));
+            lock(&self.records).extend(wave.iter().map(|(name, _)| name.clone()));
         }
         Ok(())
+    }
+
+    /// The outputs of named tasks, in order.
+    pub fn collect<T: Task>(&self, tasks: impl Iterator<Item = Result<(String, T)>> + Send) -> Result<Vec<T::Output>> {
+        let mut outputs = Vec::new();
+        let keep = |output| {
+            outputs.push(output);
+            Ok(())
+        };
+        self.run_all(tasks, keep).map(|()| outputs)
     }
 
     /// Gives each named task's output to `consume`, in order.
@@ -182,7 +183,7 @@ impl Job {
         };
         let workers = self.runtime.workers();
         let Some(cluster) = &self.runtime.cluster else {
-            return parallel::stream(workers, 1, tasks, |task, emit| emit(output(task?)?), consume);
+            return parallel::map_in_order(workers, tasks, |task| output(task?), consume);
         };
         loop {
             let wave = tasks.by_ref().take(TASKS_PER_WAVE).collect::<Result<Vec<_>>>()?;
@@ -190,7 +191,7 @@ impl Job {
                 return Ok(());
             }
             self.send(&**cluster, &wave)?;
-            parallel::stream(workers, 1, wave.into_iter(), |task, emit| emit(output(task)?), &mut consume)?;
+            parallel::map_in_order(workers, wave.into_iter(), output, &mut consume)?;
         }
     }
 }

@@ -8,7 +8,6 @@ mod job;
 mod ranges;
 mod repair;
 mod runs;
-
 mod sizes;
 mod target;
 mod worker;
@@ -26,16 +25,15 @@ pub use repair::{VerifyOptions, verify};
 pub use worker::run_task;
 
 use crate::curve::Sort;
-use crate::error::{Error, ErrorKind, OrEncoding, Result, refuse_any};
+use crate::error::{ErrorKind, OrEncoding, Result, refuse_any};
 use crate::geometry::BBox;
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
 use crate::storage::Location;
-use crate::store::{MOST_DECIMALS, Manifest, Replaced, Snapshot, StoreColumns, StoreInfo, Transaction};
+use crate::store::{MOST_DECIMALS, Manifest, Replaced, Set, Snapshot, StoreColumns, StoreInfo, Transaction};
 use intake::Intake;
 use job::Job;
 use runs::{Keying, Spilled};
-
 use target::{Appended, Target};
 
 /// How to build a store.
@@ -70,12 +68,10 @@ impl BuildOptions {
     fn check(&self) -> Result<()> {
         let block_rows = format!("‹block_rows› must be from 1 to {}", sizes::MOST_BLOCK_ROWS);
         let decimals = format!("‹decimals› must be from 0 to {MOST_DECIMALS}; 7 is about a centimetre");
+        let is_batch_wrong = self.batch_id.as_ref().is_some_and(|id| id.is_empty() || !self.append);
         refuse_any(&[
             (self.append && self.overwrite, "give either ‹append› or ‹overwrite›"),
-            (
-                self.batch_id.as_ref().is_some_and(|id| id.is_empty() || !self.append),
-                "‹batch_id› needs ‹append›, and must not be empty",
-            ),
+            (is_batch_wrong, "‹batch_id› needs ‹append›, and must not be empty"),
             (self.partition_rows == Some(0), "‹partition_rows› must be at least 1"),
             (self.block_rows.is_some_and(|rows| !(1..=sizes::MOST_BLOCK_ROWS).contains(&rows)), &block_rows),
             (self.decimals.is_some_and(|decimals| decimals > MOST_DECIMALS), &decimals),
@@ -85,7 +81,7 @@ impl BuildOptions {
 }
 
 /// What a build did. It serialises as the JSON of `pointsieve build`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct BuildSummary {
     /// The store as it now is.
@@ -131,7 +127,7 @@ pub fn build(
     let is_in_the_way = transaction.version > 0 && !options.append && !options.overwrite;
     let in_the_way = || {
         let remedy = "use ‹append› to add to it or ‹overwrite› to replace it, or choose another folder";
-        Err(Error::store(ErrorKind::AlreadyExists, &transaction.layout.root, "a store is already there", remedy))
+        Err(ErrorKind::AlreadyExists.in_store(&transaction.layout.root, "a store is already there", remedy))
     };
     if is_in_the_way && transaction.committed_plans().next().is_none() {
         return in_the_way();
@@ -141,17 +137,14 @@ pub fn build(
     let mut intake = Intake::find(inputs, options, runtime)?;
     base.iter().try_for_each(|base| intake.skip(&base.inputs()?, runtime))?;
     let schema = base.as_ref().map(|base| &base.manifest.schema);
-    let digest = attempt::digest(
-        &transaction,
-        intake.description().map(|files| format!("{options:?} {schema:?} {files}")),
-        runtime,
-    )?;
+    let work = intake.description().map(|files| format!("{options:?} {schema:?} {files}"));
+    let digest = attempt::digest(&transaction, work, runtime)?;
 
     let is_done = intake.files.is_empty()
         || (!digest.is_empty() && transaction.committed_plans().any(|(_, plan)| plan.digest == digest));
     transaction.clear_up_after_others(runtime)?;
     let summary = match is_done {
-        true => BuildSummary::unchanged(&transaction.snapshot()?),
+        true => BuildSummary { store: transaction.snapshot()?.info(), ..BuildSummary::default() },
         false if is_in_the_way => return in_the_way(),
         false => {
             let mut job = Job::resume_or_begin(&transaction, digest, runtime)?;
@@ -160,23 +153,6 @@ pub fn build(
         }
     };
     Ok(BuildSummary { skipped_files: intake.skipped, seconds: start.elapsed().as_secs_f64(), ..summary })
-}
-
-impl BuildSummary {
-    fn unchanged(store: &Snapshot) -> Self {
-        Self {
-            store: store.info(),
-            input_files: 0,
-            skipped_files: 0,
-            added_rows: 0,
-            cropped_rows: 0,
-            rounded_rows: 0,
-            rejected_lines: 0,
-            runs: 0,
-            resumed_tasks: 0,
-            seconds: 0.0,
-        }
-    }
 }
 
 struct Build<'a> {
@@ -194,17 +170,17 @@ impl Build<'_> {
         let inputs = PointFiles::of_files(&intake.files, &intake.read, false, &job.runtime)?;
         options.bbox.and_then(BBox::warning).inspect(|warning| job.runtime.observer.warn(warning));
         let keying = Keying { sort: options.sort, decimals: options.decimals, crop: options.bbox.map(BBox::parts) };
-        let mut counts = (0, 0, 0, 0);
+        let mut summary = BuildSummary { input_files: inputs.count() as u64, ..BuildSummary::default() };
         let manifest = job.carry_out(transaction, || {
             let spilled = runs::spill(job, &inputs, &keying)?;
-            counts =
-                (spilled.cropped_rows, spilled.rounded_rows, spilled.survey.rejected_lines, spilled.runs.len() as u64);
+            summary.cropped_rows = spilled.cropped_rows;
+            summary.rounded_rows = spilled.rounded_rows;
+            summary.rejected_lines = spilled.survey.rejected_lines;
+            summary.runs = spilled.runs.len() as u64;
             let target = self.target(&inputs, &spilled)?;
             let held = intake.inputs(if options.append { Replaced::Writers(Vec::new()) } else { Replaced::All });
-            let ours = Manifest {
-                sets: vec![ranges::write_set(job, &target, spilled.runs, &held, options)?],
-                ..target.manifest
-            };
+            let sets = vec![ranges::write_set(job, &target, spilled.runs, &held, options)?];
+            let ours = Manifest { sets, ..target.manifest };
             transaction.commit(&job.writer, &job.spills, |latest| match latest {
                 Some(latest) if options.append => {
                     append::onto(latest, &ours, &held, transaction.manifest.as_ref(), &transaction.layout.root)
@@ -213,25 +189,12 @@ impl Build<'_> {
             })
         })?;
         if options.overwrite && transaction.version > 0 {
-            job.runtime
-                .observer
-                .note("the old store's files stay, for any query that is reading them, until pointsieve vacuum");
+            let note = "the old store's files stay, for any query that is reading them, until pointsieve vacuum";
+            job.runtime.observer.note(note);
         }
         let added_rows = manifest.sets.iter().filter(|set| set.writer == job.writer).map(|set| set.extent().rows).sum();
-        let (cropped_rows, rounded_rows, rejected_lines, runs) = counts;
-        let unchanged = BuildSummary::unchanged(&Snapshot::new(transaction.layout.clone(), manifest)?);
-        let input_files = inputs.count() as u64;
-        let resumed_tasks = job.resumed_tasks();
-        Ok(BuildSummary {
-            input_files,
-            added_rows,
-            cropped_rows,
-            rounded_rows,
-            rejected_lines,
-            runs,
-            resumed_tasks,
-            ..unchanged
-        })
+        let store = Snapshot::new(transaction.layout.clone(), manifest)?.info();
+        Ok(BuildSummary { store, added_rows, resumed_tasks: job.resumed_tasks(), ..summary })
     }
 
     fn target(&self, inputs: &PointFiles, spilled: &Spilled) -> Result<Target> {
@@ -251,26 +214,17 @@ impl Build<'_> {
 
     /// Replaces only the rows that were there when this run began.
     fn replacing(&self, latest: Option<&Manifest>, ours: &Manifest) -> Result<Manifest> {
-        let was_there =
-            |set: &crate::store::Set| self.transaction.manifest.iter().any(|base| base.has_set_of(&set.writer));
+        let Transaction { layout, manifest: base, plans, orphans, version, .. } = self.transaction;
+        let was_there = |set: &Set| base.iter().any(|base| base.has_set_of(&set.writer));
         if !latest.iter().flat_map(|latest| &latest.sets).all(was_there) {
             let problem = "meanwhile, another writer has committed there, and its rows are kept";
-            return Err(Error::store(
-                ErrorKind::Conflict,
-                &self.transaction.layout.root,
-                problem,
-                "to replace them too, build again with ‹overwrite›",
-            ));
+            let remedy = "to replace them too, build again with ‹overwrite›";
+            return Err(ErrorKind::Conflict.in_store(&layout.root, problem, remedy));
         }
         // Where there was no store, no query can be reading what earlier builds left, and they cannot commit after this.
-        let is_first = self.transaction.version == 0 && !self.options.append;
-        let earlier = self
-            .transaction
-            .plans
-            .iter()
-            .map(|(writer, _)| writer)
-            .filter(|writer| is_first && **writer != self.job.writer);
-        let abandoned = earlier.chain(self.transaction.orphans.iter().map(|orphan| &orphan.writer));
+        let is_first = *version == 0 && !self.options.append;
+        let earlier = plans.iter().map(|(writer, _)| writer).filter(|writer| is_first && **writer != self.job.writer);
+        let abandoned = earlier.chain(orphans.iter().map(|orphan| &orphan.writer));
         Ok(Manifest { abandoned: abandoned.cloned().collect(), ..ours.clone() })
     }
 }

@@ -47,25 +47,18 @@ pub fn write_set(job: &Job, target: &Target, runs: Vec<Run>, inputs: &Inputs, op
     let mut numbers = 0..;
     let runs = job.workspace.reduce_by(runs, job.plan.workers, |windows| {
         let task = |(window, number)| Ok((format!("merge-{number}"), MergeTask { target: target.clone(), window }));
-        let mut segments = Vec::new();
-        let collect = |segment| {
-            segments.push(segment);
-            Ok(())
-        };
-        job.run_all(windows.into_iter().zip(&mut numbers).map(task), collect).map(|()| segments)
+        job.collect(windows.into_iter().zip(&mut numbers).map(task))
     })?;
 
     let cuts: Vec<_> = equal_ranges(rows, partitions).collect();
     let tasks = rows.div_ceil(ROWS_PER_TASK).min(MOST_TASKS).max(partitions.div_ceil(MOST_PARTITIONS_PER_TASK));
-    let shares = equal_ranges(partitions, tasks.next_multiple_of(job.plan.workers as u64));
-    let ranks = shares.clone().map(|share| cuts[share.start as usize].start..cuts[share.end as usize - 1].end);
-    let tasks = sort::windows(&runs, ranks).zip(shares).map(|(window, share)| {
-        let partitions =
-            share.clone().map(|number| (number, cuts[number as usize].end - cuts[number as usize].start)).collect();
-        Ok((
-            format!("range-{}", share.start),
-            RangeTask { target: target.clone(), window, sizes: sizes.clone(), partitions },
-        ))
+    let by_task = equal_ranges(partitions, tasks.next_multiple_of(job.plan.workers as u64));
+    let ranks = by_task.clone().map(|own| cuts[own.start as usize].start..cuts[own.end as usize - 1].end);
+    let with_rows = |number| (number, cuts[number as usize].end - cuts[number as usize].start);
+    let tasks = sort::windows(&runs, ranks).zip(by_task).map(|(window, own)| {
+        let partitions = own.clone().map(with_rows).collect();
+        let task = RangeTask { target: target.clone(), window, sizes: sizes.clone(), partitions };
+        Ok((format!("range-{}", own.start), task))
     });
     let file = job.layout.index(&job.writer);
     let mut index = IndexWriter::new(&file)?;
@@ -74,18 +67,8 @@ pub fn write_set(job: &Job, target: &Target, runs: Vec<Run>, inputs: &Inputs, op
         bytes += written.iter().map(|partition| partition.bytes).sum::<u64>();
         written.into_iter().try_for_each(|partition| index.push(partition))
     })?;
-    let (branches, inputs) = index.finish(inputs)?;
-    file.sync()?;
-    Ok(Set {
-        number: job.plan.set,
-        writer: job.writer.clone(),
-        partitions,
-        bytes,
-        index_bytes: inputs.range().end,
-        inputs,
-        sizes,
-        branches,
-    })
+    let set = Set::new(job.plan.set, &job.writer, sizes, index.finish(inputs)?);
+    file.sync().map(|()| Set { partitions, bytes, ..set })
 }
 
 impl Task for MergeTask {
@@ -122,13 +105,8 @@ impl Task for RangeTask {
 }
 
 impl RangeTask {
-    fn fill(
-        &self,
-        mut writer: PartitionWriter,
-        mut rows_left: u64,
-        merger: &mut Merger,
-        job: &Job,
-    ) -> Result<Partition> {
+    fn fill(&self, mut writer: PartitionWriter, rows: u64, merger: &mut Merger, job: &Job) -> Result<Partition> {
+        let mut rows_left = rows;
         let mut key_range = [u64::MAX, 0];
         // Twice the usual, so that only rows far wider than the average cut a group short.
         let most_bytes = 2 * sizes::group_bytes(job.plan.task_memory) as usize;

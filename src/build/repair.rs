@@ -46,10 +46,8 @@ fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -
         let alone = Manifest { sets: vec![set.clone()], ..base.clone().unwrap_or_default() };
         // A lost commit may have superseded it, and a vacuum removed it.
         let inputs = Snapshot::new(layout.clone(), alone)?.inputs();
-        sets.push((
-            set.clone(),
-            inputs.or_else(|error| if error.may_pass() { Err(error) } else { Ok(Inputs::default()) })?,
-        ));
+        let inputs = inputs.or_else(|error| if error.may_pass() { Err(error) } else { Ok(Inputs::default()) })?;
+        sets.push((set.clone(), inputs));
     }
     let mut found = Vec::new();
     for orphan in orphans {
@@ -68,12 +66,10 @@ fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -
         let inputs = recovered.inputs.clone();
         let own = recovered.manifest(layout, manifest.as_ref().or(base.as_ref()), runtime)?;
         let misfit = |error: Error| {
-            let problem = format!(
-                "the set of writer {} has other settings or columns than the store, or some of the same input",
-                own.sets[0].writer
-            );
+            let misfits = "has other settings or columns than the store, or some of the same input";
+            let problem = format!("the set of writer {} {misfits}", own.sets[0].writer);
             let remedy = "move its index and partitions out of the store, and append the rows that are wanted";
-            if error.may_pass() { error } else { Error::store(ErrorKind::Conflict, &layout.root, problem, remedy) }
+            if error.may_pass() { error } else { ErrorKind::Conflict.in_store(&layout.root, problem, remedy) }
         };
         manifest = Some(match manifest {
             Some(manifest) => append::onto(manifest, &own, &inputs, None, &layout.root).map_err(misfit)?,

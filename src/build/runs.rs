@@ -43,7 +43,7 @@ pub struct Spilled {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Outcome {
+pub enum RunReport {
     Run(Run),
     Changed { cropped: u64, rounded: u64 },
 }
@@ -57,7 +57,7 @@ pub struct RunTask {
 
 impl Task for RunTask {
     const KIND: &str = "run";
-    type Output = Vec<Message<Outcome>>;
+    type Output = Vec<Message<RunReport>>;
 
     fn run(&self, job: &Job) -> Result<Self::Output> {
         let (inputs, task) = self.piece.open(&job.runtime)?;
@@ -81,7 +81,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     let enough = inputs.plain_text_bytes().map_or(u64::MAX, |bytes| (bytes / FEW_RUNS).max(CACHED_PIECE_BYTES));
     let piece_bytes = enough.min(job.plan.task_memory as u64 / 8);
     let reading = Reading { stage: "reading", columns: None, piece_bytes, backlog: BACKLOG, reports: true };
-    let cutting = Cutting { most_bytes: piece_bytes, workers: job.plan.workers, shares_streams: cluster.is_none() };
+    let cutting = Cutting { most_bytes: piece_bytes, workers: job.plan.workers, splits_streams: cluster.is_none() };
     observer.stage(reading.stage, inputs.bytes(), Unit::Bytes);
     let portable =
         |task: &PieceTask| Some((task.name(), RunTask { keying: keying.clone(), piece: inputs.portable(task)? }));
@@ -89,7 +89,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
         let tasks = inputs.pieces(cutting).filter_map(|task| task.map(|task| portable(&task)).transpose());
         job.send(&**cluster, &tasks.collect::<Result<Vec<_>>>()?)?;
     }
-    let run = |task: &PieceTask, emit: Emit<Message<Outcome>>| {
+    let run = |task: &PieceTask, emit: Emit<Message<RunReport>>| {
         // A piece that began inside quotes is read again, and only now is that known.
         cluster.iter().try_for_each(|cluster| job.send(&**cluster, &portable(task)))?;
         if let Some(messages) = job.recall::<Vec<_>>(&task.name())? {
@@ -112,8 +112,8 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     let mut rounded_rows = 0;
     let mut survey = inputs.scan_by(&reading, cutting, run, |outcome| {
         match outcome {
-            Outcome::Run(run) => runs.push(run),
-            Outcome::Changed { cropped, rounded } => {
+            RunReport::Run(run) => runs.push(run),
+            RunReport::Changed { cropped, rounded } => {
                 cropped_rows += cropped;
                 rounded_rows += rounded;
             }
@@ -146,9 +146,9 @@ struct RunMaker<'a> {
 }
 
 impl PieceWorker for RunMaker<'_> {
-    type Output = Outcome;
+    type Output = RunReport;
 
-    fn push(&mut self, PointBatch { mut rows, mut positions }: PointBatch, emit: Emit<Outcome>) -> Result<()> {
+    fn push(&mut self, PointBatch { mut rows, mut positions }: PointBatch, emit: Emit<RunReport>) -> Result<()> {
         if let Some(boxes) = &self.keying.crop {
             let is_kept = |(&x, &y)| Some(boxes.iter().any(|bounds| bounds.contains([x, y])));
             let kept: BooleanArray = positions.xs.iter().zip(&positions.ys).map(is_kept).collect();
@@ -160,24 +160,19 @@ impl PieceWorker for RunMaker<'_> {
         }
         let position = self.position.each_ref().map(String::as_str);
         let run = self.spiller.push(with_curve_keys(&rows, &positions, self.keying.sort, position)?)?;
-        run.map_or(Ok(()), |run| emit(Outcome::Run(run)))
+        run.map_or(Ok(()), |run| emit(RunReport::Run(run)))
     }
 
-    fn finish(mut self, emit: Emit<Outcome>) -> Result<()> {
-        self.spiller.spill()?.map_or(Ok(()), |run| emit(Outcome::Run(run)))?;
-        emit(Outcome::Changed { cropped: self.cropped, rounded: self.rounded })
+    fn finish(mut self, emit: Emit<RunReport>) -> Result<()> {
+        self.spiller.spill()?.map_or(Ok(()), |run| emit(RunReport::Run(run)))?;
+        emit(RunReport::Changed { cropped: self.cropped, rounded: self.rounded })
     }
 }
 
 impl<'a> RunMaker<'a> {
     fn new(job: &'a Job, keying: &'a Keying, inputs: &'a PointFiles) -> Self {
-        Self {
-            keying,
-            position: inputs.position_names(),
-            spiller: Spiller::new(&job.workspace),
-            cropped: 0,
-            rounded: 0,
-        }
+        let spiller = Spiller::new(&job.workspace);
+        Self { keying, position: inputs.position_names(), spiller, cropped: 0, rounded: 0 }
     }
 
     fn round(&mut self, rows: &RecordBatch, decimals: u8) -> Result<(RecordBatch, Positions)> {
@@ -187,22 +182,15 @@ impl<'a> RunMaker<'a> {
             let place = rows.schema().index_of(name).encoding()?;
             let before = columnar::degrees(&columns[place])?;
             let after: Float64Array = before.unary_opt(|value| StoreColumns::round(value, decimals));
-            changed
-                .iter_mut()
-                .zip(before.iter().zip(&after))
-                .for_each(|(changed, (before, after))| *changed |= before != after);
+            for (changed, (before, after)) in changed.iter_mut().zip(before.iter().zip(&after)) {
+                *changed |= before != after;
+            }
             columns[place] = Arc::new(after);
             Ok(columns[place].clone())
         };
         let positions = Positions::new(&round(&self.position[0])?, &round(&self.position[1])?)?;
         self.rounded += changed.iter().filter(|&&changed| changed).count() as u64;
-        Ok((
-            columnar::batch(
-                Arc::new(with_double_coordinates(&rows.schema(), self.position)),
-                columns,
-                rows.num_rows(),
-            )?,
-            positions,
-        ))
+        let schema = Arc::new(with_double_coordinates(&rows.schema(), self.position));
+        Ok((columnar::batch(schema, columns, rows.num_rows())?, positions))
     }
 }

@@ -45,11 +45,8 @@ pub fn choose(rows: u64, row_bytes: u64, options: &BuildOptions, memory_per_work
         None => size(BLOCK_ROWS, "rows read per row returned"),
     };
     let block = least(&[block, by_bytes.clone()]);
-    let mut row_group = least(&[
-        size(GROUP_ROWS, "other tools' pruning"),
-        by_bytes,
-        size(block.rows * MOST_BLOCKS_PER_GROUP, "the size of the block table"),
-    ]);
+    let by_table = size(block.rows * MOST_BLOCKS_PER_GROUP, "the size of the block table");
+    let mut row_group = least(&[size(GROUP_ROWS, "other tools' pruning"), by_bytes, by_table]);
     row_group.rows = (row_group.rows / block.rows).max(1) * block.rows;
 
     let (partitions, partition) = match options.partition_rows {

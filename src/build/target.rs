@@ -8,10 +8,11 @@ use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use crate::columnar::{self, field_as_text::decode_schema};
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::error::{ErrorKind, OrEncoding, Result};
+use crate::input;
+use crate::sort;
 use crate::store::{Manifest, StoreColumns};
 use crate::words::quoted;
-use crate::{input, sort};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Target {
@@ -38,11 +39,8 @@ impl Target {
     /// A [`sort::Conform`] for frames of any run.
     pub fn conformer(&self) -> Result<impl Fn(RecordBatch) -> Result<RecordBatch> + Sync> {
         let plain = columnar::plain_schema(&self.columns()?.schema);
-        let appended = self
-            .appended
-            .as_ref()
-            .map(|appended| decode_schema(&appended.schema).map(|schema| (appended, columnar::plain_schema(&schema))));
-        let appended = appended.transpose().encoding()?;
+        let own = self.appended.as_ref().map(|appended| decode_schema(&appended.schema)).transpose().encoding()?;
+        let appended = self.appended.as_ref().zip(own.map(|own| columnar::plain_schema(&own)));
         Ok(move |frame: RecordBatch| {
             let (rows, keys) = sort::without_keys(&frame)?;
             let rows = match &appended {
@@ -66,20 +64,14 @@ impl Appended {
             let first = if is_text { own.clone().with_data_type(field.data_type().clone()) } else { own.clone() };
             let values = input::conform(rows, &Arc::new(Schema::new(vec![first])))?;
             cast_exactly(values.column(0), field.data_type()).map_err(|culprit| {
-                let problem = format!(
-                    "column {} is {} in the store, which cannot hold {culprit}",
-                    quoted(field.name()),
-                    field.data_type()
-                );
-                Error::input(&self.name, problem, "correct the input, or build a new store from the old one and this")
-                    .because(ErrorKind::TypeMismatch)
+                let name = quoted(field.name());
+                let problem =
+                    format!("column {name} is {} in the store, which cannot hold {culprit}", field.data_type());
+                let remedy = "correct the input, or build a new store from the old one and this";
+                ErrorKind::TypeMismatch.in_file(&self.name, problem, remedy)
             })
         };
-        columnar::batch(
-            store.clone(),
-            store.fields().iter().zip(&self.partners).map(column).collect::<Result<_>>()?,
-            rows.num_rows(),
-        )
+        columnar::try_batch(store, store.fields().iter().zip(&self.partners).map(column), rows.num_rows())
     }
 }
 

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Outcome;
 use super::common::{AreaArgs, ReadingArgs};
-use super::terminal::Terminal;
+use super::{Outcome, Terminal};
 use crate::{BenchOptions, Runtime};
 
 /// Time the sorts against an unsorted baseline, on your files or on generated data
@@ -36,10 +35,8 @@ pub struct BenchArgs {
 
 fn parse_fraction(text: &str) -> Result<f64, &'static str> {
     let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
-    let fraction = number.parse().ok().map(|number: f64| number / whole);
-    fraction
-        .filter(|&fraction| fraction > 0.0 && fraction <= 1.0)
-        .ok_or("give a fraction above 0 and up to 1, as in 0.01 or 1%")
+    let fraction = number.parse().ok().map(|number: f64| number / whole).filter(|&part| part > 0.0 && part <= 1.0);
+    fraction.ok_or("give a fraction above 0 and up to 1, as in 0.01 or 1%")
 }
 
 impl BenchArgs {

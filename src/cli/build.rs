@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Outcome;
 use super::common::ReadingArgs;
-use super::terminal::Terminal;
+use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
 use crate::{BBox, BuildOptions, Runtime, Sort, build};
 
@@ -53,40 +52,33 @@ pub struct BuildArgs {
 
 impl BuildArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
-        let Self { output, append, bbox, decimals, .. } = self;
         let mut options = BuildOptions::default();
         options.sort = self.sort;
         options.overwrite = self.overwrite;
-        options.append = append;
+        options.append = self.append;
         options.batch_id = self.batch_id;
-        options.bbox = bbox;
+        options.bbox = self.bbox;
         options.partition_rows = self.partition_rows;
         options.block_rows = self.block_rows;
-        options.decimals = decimals;
+        options.decimals = self.decimals;
         options.geometry = self.geometry;
         options.read = self.reading.into_options();
-        let summary = build(&self.inputs, &output, &options, runtime)?;
+        let summary = build(&self.inputs, &self.output, &options, runtime)?;
         let store = &summary.store;
         let remarks = [
             (store.unlocated_rows > 0).then(|| format!("; {} unlocated", grouped(store.unlocated_rows))),
             (summary.resumed_tasks > 0).then(|| format!("; {} resumed", counted(summary.resumed_tasks, "task"))),
-            bbox.map(|_| format!("; {} dropped by --bbox", grouped(summary.cropped_rows))),
-            decimals.map(|_| format!("; {} rounded by --decimals", grouped(summary.rounded_rows))),
+            self.bbox.map(|_| format!("; {} dropped by --bbox", grouped(summary.cropped_rows))),
+            self.decimals.map(|_| format!("; {} rounded by --decimals", grouped(summary.rounded_rows))),
             options.read.rejects.map(|_| format!("; {} rejected", counted(summary.rejected_lines, "line"))),
         ];
         let read = format!("{} from {}", counted(summary.added_rows, "row"), counted(summary.input_files, "file"));
-        let done = match append {
-            true => format!("appended {read} to {}: now {}", output.display(), counted(store.rows, "row")),
-            false => format!("built {}: {read}", output.display()),
+        let done = match self.append {
+            true => format!("appended {read} to {}: now {}", self.output.display(), counted(store.rows, "row")),
+            false => format!("built {}: {read}", self.output.display()),
         };
-        let sentence = format!(
-            "{done} in {} ({}, sort {}) in {:.2} s{}",
-            counted(store.partitions, "partition"),
-            size(store.bytes),
-            store.sort,
-            summary.seconds,
-            remarks.into_iter().flatten().collect::<String>(),
-        );
-        terminal.summary(&summary, &sentence)
+        let layout = format!("{} ({}, sort {})", counted(store.partitions, "partition"), size(store.bytes), store.sort);
+        let remarks: String = remarks.into_iter().flatten().collect();
+        terminal.summary(&summary, &format!("{done} in {layout} in {:.2} s{remarks}", summary.seconds))
     }
 }

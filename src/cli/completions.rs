@@ -5,9 +5,8 @@ use std::io::Write;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use super::Cli;
-use super::Outcome;
-use super::terminal::{Terminal, stdout_failed};
+use super::terminal::stdout_failed;
+use super::{Cli, Outcome, Terminal};
 use crate::Runtime;
 
 /// Print a script that makes a shell complete commands and flags

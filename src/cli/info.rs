@@ -5,9 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
-use super::terminal::Terminal;
-
-use super::Outcome;
+use super::{Outcome, Terminal};
 use crate::{Runtime, Store, StoreDescription};
 
 /// Describe a store: its rows, sizes, balance and columns

@@ -5,9 +5,8 @@ use std::time::Instant;
 
 use clap::Args;
 
-use super::Outcome;
 use super::common::AreaArgs;
-use super::terminal::Terminal;
+use super::{Outcome, Terminal};
 use crate::words::{counted, grouped};
 use crate::{BBox, MapOptions, Runtime};
 

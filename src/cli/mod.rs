@@ -7,7 +7,6 @@ mod bench;
 mod build;
 mod common;
 mod completions;
-
 mod info;
 mod map;
 mod nearest;

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Outcome;
 use super::common::ReadingArgs;
 use super::query::WritingArgs;
-use super::terminal::Terminal;
+use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
 use crate::{Distance, NearestOptions, NearestSummary, Runtime, nearest};
 
@@ -55,18 +54,11 @@ impl NearestArgs {
 }
 
 fn describe(summary: &NearestSummary) -> String {
-    let unmatched = match summary.points_unmatched {
-        0 => String::new(),
-        points => format!(" ({} found nothing)", grouped(points)),
-    };
-    format!(
-        "{} for {}{unmatched} in {:.3} s; opened {}, read {} ({}, {})",
-        counted(summary.rows, "row"),
-        counted(summary.points, "point"),
-        summary.seconds,
-        counted(summary.partitions_opened, "partition"),
-        counted(summary.blocks_read, "block"),
-        counted(summary.rows_scanned, "row"),
-        size(summary.bytes_read),
-    )
+    let NearestSummary { points_unmatched, seconds, .. } = *summary;
+    let unmatched = (points_unmatched > 0).then(|| format!(" ({} found nothing)", grouped(points_unmatched)));
+    let found = format!("{} for {}", counted(summary.rows, "row"), counted(summary.points, "point"));
+    let opened = counted(summary.partitions_opened, "partition");
+    let blocks = counted(summary.blocks_read, "block");
+    let read = format!("{blocks} ({}, {})", counted(summary.rows_scanned, "row"), size(summary.bytes_read));
+    format!("{found}{} in {seconds:.3} s; opened {opened}, read {read}", unmatched.unwrap_or_default())
 }

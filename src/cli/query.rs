@@ -5,9 +5,8 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
-use super::Outcome;
 use super::common::{AreaArgs, ReadingArgs};
-use super::terminal::Terminal;
+use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
 use crate::{
     BBox, Distance, Error, Format, Query, QueryOptions, QuerySummary, Region, Result, Runtime, Unmatched, WriteOptions,
@@ -140,36 +139,24 @@ impl QueryArgs {
             return terminal.summary(&explanation.summary, &sentence);
         }
         let summary = query.write(&writing)?;
-        let sentence = describe(&summary, query.is_on_store());
-        terminal.summary(&summary, &sentence)
+        terminal.summary(&summary, &describe(&summary, query.is_on_store()))
     }
 }
 
 fn describe(summary: &QuerySummary, is_store: bool) -> String {
     let QuerySummary { rows, rows_scanned, source_rows, partitions_opened, source_partitions, .. } = *summary;
-    let read = match is_store {
-        true => format!(
-            "opened {} of {}, read {} ({}, {}), skipped {}",
-            grouped(partitions_opened),
-            counted(source_partitions, "partition"),
-            counted(summary.blocks_read, "block"),
-            counted(rows_scanned, "row"),
-            size(summary.bytes_read),
-            counted(source_rows - rows_scanned, "row"),
-        ),
-        false => format!(
-            "scanned {} whole ({}, {})",
-            counted(source_partitions, "file"),
-            counted(rows_scanned, "row"),
-            size(summary.bytes_read)
-        ),
-    };
-    let polygons =
-        if summary.features > 0 { format!(" for {}", counted(summary.features, "feature")) } else { String::new() };
-    let sharing = if summary.features_sharing_ids > 0 {
-        format!(" ({} share an id)", grouped(summary.features_sharing_ids))
+    let volume = format!("({}, {})", counted(rows_scanned, "row"), size(summary.bytes_read));
+    let read = if is_store {
+        let opened = format!("{} of {}", grouped(partitions_opened), counted(source_partitions, "partition"));
+        let skipped = counted(source_rows - rows_scanned, "row");
+        format!("opened {opened}, read {} {volume}, skipped {skipped}", counted(summary.blocks_read, "block"))
     } else {
-        String::new()
+        format!("scanned {} whole {volume}", counted(source_partitions, "file"))
     };
-    format!("{}{polygons}{sharing} in {:.3} s; {read}", counted(rows, "row"), summary.seconds)
+    let features = match (summary.features, summary.features_sharing_ids) {
+        (0, _) => String::new(),
+        (features, 0) => format!(" for {}", counted(features, "feature")),
+        (features, sharing) => format!(" for {} ({} share an id)", counted(features, "feature"), grouped(sharing)),
+    };
+    format!("{}{features} in {:.3} s; {read}", counted(rows, "row"), summary.seconds)
 }

@@ -24,11 +24,8 @@ struct Progress {
 
 impl Terminal {
     pub fn new(quiet: bool, json: bool) -> Self {
-        Self {
-            quiet,
-            json,
-            progress: Mutex::new(Progress { is_shown: !quiet && io::stderr().is_terminal(), bar: None }),
-        }
+        let progress = Progress { is_shown: !quiet && io::stderr().is_terminal(), bar: None };
+        Self { quiet, json, progress: progress.into() }
     }
 
     fn progress(&self) -> std::sync::MutexGuard<'_, Progress> {
@@ -67,11 +64,8 @@ impl Terminal {
     /// What a command that describes something prints on standard output.
     pub fn report(&self, report: &impl Serialize, lines: &[String]) -> Outcome {
         self.end_progress();
-        let lines = if self.json {
-            vec![serde_json::to_string(report)?]
-        } else {
-            lines.iter().map(|line| printable(line)).collect()
-        };
+        let json = self.json.then(|| serde_json::to_string(report)).transpose()?;
+        let lines = json.map_or_else(|| lines.iter().map(|line| printable(line)).collect(), |json| vec![json]);
         lines.iter().try_for_each(|line| writeln!(io::stdout(), "{line}")).map_err(stdout_failed)
     }
 }
@@ -121,8 +115,8 @@ impl Observer for Terminal {
         }
         let (done, rate) = match unit {
             Unit::Bytes => ("{bytes}", "{bytes_per_sec}"),
-            Unit::Rows => ("{human_pos} rows", "{rate} rows/s"),
             Unit::Queries => ("{pos} queries", "{elapsed}"),
+            _ => ("{human_pos} rows", "{rate} rows/s"),
         };
         let template = match total {
             Some(_) => format!("{{prefix}} [{{wide_bar}}] {{percent}}%, {rate}, {{eta}} left"),
@@ -132,10 +126,8 @@ impl Observer for Terminal {
         let rate = |state: &ProgressState, text: &mut dyn std::fmt::Write| {
             text.write_str(&grouped(state.per_sec() as u64)).unwrap_or_default()
         };
-        let bar = total
-            .map_or_else(ProgressBar::no_length, ProgressBar::new)
-            .with_style(style.with_key("rate", rate))
-            .with_prefix(name.to_owned());
+        let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new).with_prefix(name.to_owned());
+        bar.set_style(style.with_key("rate", rate));
         bar.enable_steady_tick(Duration::from_millis(200));
         progress.bar = Some(bar);
     }

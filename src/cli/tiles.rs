@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Outcome;
-use super::terminal::Terminal;
+use super::{Outcome, Terminal};
 use crate::words::{counted, grouped};
 use crate::{Distance, Runtime, TilesOptions, TilesSummary, tiles};
 
@@ -45,15 +44,9 @@ impl TilesArgs {
 }
 
 fn describe(summary: &TilesSummary) -> String {
-    format!(
-        "{} in {} ({} written) in {:.3} s; imbalance {:.2} (the largest has {}); the halo cost {} ({:.1}%)",
-        counted(summary.rows, "point"),
-        counted(summary.tiles, "tile"),
-        grouped(summary.tiles_written),
-        summary.seconds,
-        summary.imbalance,
-        grouped(summary.largest_rows),
-        counted(summary.halo_rows, "extra row"),
-        100.0 * summary.halo_rows as f64 / summary.rows.max(1) as f64,
-    )
+    let TilesSummary { rows, seconds, imbalance, halo_rows, .. } = *summary;
+    let tiles = format!("{} ({} written)", counted(summary.tiles, "tile"), grouped(summary.tiles_written));
+    let balance = format!("imbalance {imbalance:.2} (the largest has {})", grouped(summary.largest_rows));
+    let halo = format!("{} ({:.1}%)", counted(halo_rows, "extra row"), 100.0 * halo_rows as f64 / rows.max(1) as f64);
+    format!("{} in {tiles} in {seconds:.3} s; {balance}; the halo cost {halo}", counted(rows, "point"))
 }

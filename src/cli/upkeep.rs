@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::Outcome;
-use super::terminal::Terminal;
+use super::{Outcome, Terminal};
 use crate::words::{counted, size};
 use crate::{CompactOptions, Damage, Runtime, VacuumOptions, VerifyOptions, compact, vacuum, verify};
 
@@ -52,14 +51,13 @@ impl CompactArgs {
         let mut options = CompactOptions::default();
         options.full = self.full;
         let summary = compact(&self.store, &options, runtime)?;
+        let rows = counted(summary.merged_rows, "row");
         let sentence = match summary.merged_sets {
             0 if self.full => "the store is one set already".into(),
             0 => "no sets are small enough to merge; --full merges all".into(),
-            sets => format!(
-                "merged {sets} sets ({}) in {:.2} s; their old files stay until a vacuum",
-                counted(summary.merged_rows, "row"),
-                summary.seconds
-            ),
+            sets => {
+                format!("merged {sets} sets ({rows}) in {:.2} s; their old files stay until a vacuum", summary.seconds)
+            }
         };
         terminal.summary(&summary, &sentence)
     }
@@ -85,10 +83,8 @@ impl VacuumArgs {
             0 => String::new(),
             files => format!("; kept {} that --older-than spares", counted(files, "file")),
         };
-        terminal.summary(
-            &summary,
-            &format!("removed {} ({}){kept}", counted(summary.removed_files, "file"), size(summary.removed_bytes)),
-        )
+        let removed = format!("{} ({})", counted(summary.removed_files, "file"), size(summary.removed_bytes));
+        terminal.summary(&summary, &format!("removed {removed}{kept}"))
     }
 }
 
@@ -102,11 +98,7 @@ pub fn parse_age(text: &str) -> Result<Duration, &'static str> {
         "d" => Some(86_400.0),
         _ => None,
     };
-    let age = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .zip(seconds)
-        .and_then(|(number, seconds)| Duration::try_from_secs_f64(number * seconds).ok());
+    let number = number.trim().parse::<f64>().ok();
+    let age = number.zip(seconds).and_then(|(number, seconds)| Duration::try_from_secs_f64(number * seconds).ok());
     age.ok_or("give a number and a unit, as in 0s, 30m, 1h or 7d")
 }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
-use parquet::file::metadata::{ColumnChunkMetaData, OffsetIndexBuilder};
+use parquet::file::metadata::{ColumnChunkMetaData, ColumnChunkMetaDataBuilder, OffsetIndexBuilder};
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 
@@ -15,9 +15,10 @@ use super::snappy::{self, PageContent};
 const THRIFT_STRUCT: u8 = 12;
 const THRIFT_END: u8 = 0;
 
+/// With the fields of that kind of page's own header.
 enum PageKind {
-    Data,
-    Dictionary,
+    Data([usize; 4]),
+    Dictionary([usize; 2]),
 }
 
 pub struct ColumnChunk {
@@ -49,13 +50,8 @@ impl<'a> ChunkWriter<'a> {
     }
 
     pub fn dictionary_page(&mut self, entries: usize, plain: &[u8]) -> Result<()> {
-        self.write(
-            PageKind::Dictionary,
-            &[entries, Encoding::PLAIN as usize],
-            Vec::new(),
-            plain,
-            PageContent::Anything,
-        )?;
+        let kind = PageKind::Dictionary([entries, Encoding::PLAIN as usize]);
+        self.write(kind, Vec::new(), plain, PageContent::Anything)?;
         self.first_data_page = self.sink.len();
         Ok(())
     }
@@ -76,7 +72,7 @@ impl<'a> ChunkWriter<'a> {
         }
         let start = self.sink.len();
         let levels = Encoding::RLE as usize;
-        self.write(PageKind::Data, &[rows, encoding as usize, levels, levels], head, values, content)?;
+        self.write(PageKind::Data([rows, encoding as usize, levels, levels]), head, values, content)?;
         self.offsets.append_row_count(rows as i64);
         self.offsets.append_offset_and_size(start as i64, (self.sink.len() - start) as i32);
         self.rows += rows;
@@ -84,15 +80,7 @@ impl<'a> ChunkWriter<'a> {
         Ok(())
     }
 
-    /// `details` are the fields of that kind of page's own header.
-    fn write(
-        &mut self,
-        kind: PageKind,
-        details: &[usize],
-        head: Vec<u8>,
-        values: &[u8],
-        content: PageContent,
-    ) -> Result<()> {
+    fn write(&mut self, kind: PageKind, head: Vec<u8>, values: &[u8], content: PageContent) -> Result<()> {
         let start = self.sink.len();
         let page_bytes = head.len() + values.len();
         let (head, tail) = match &mut self.snappy {
@@ -100,9 +88,9 @@ impl<'a> ChunkWriter<'a> {
             None => (head, values),
         };
         // Parquet's number for the kind, and how many fields on from the sizes its own header is.
-        let (number, fields_on) = match kind {
-            PageKind::Data => (0, 2),
-            PageKind::Dictionary => (2, 4),
+        let (number, fields_on, details) = match &kind {
+            PageKind::Data(details) => (0, 2, &details[..]),
+            PageKind::Dictionary(details) => (2, 4, &details[..]),
         };
         push_fields(&mut self.sink, &[number, page_bytes, head.len() + tail.len()]);
         self.sink.push(fields_on << 4 | THRIFT_STRUCT);
@@ -123,10 +111,7 @@ impl<'a> ChunkWriter<'a> {
             .set_num_values(self.rows as i64)
             .set_dictionary_page_offset((self.first_data_page > 0).then_some(0))
             .set_data_page_offset(self.first_data_page as i64);
-        let metadata = statistics
-            .into_iter()
-            .fold(metadata, |metadata, statistics| metadata.set_statistics(statistics))
-            .build()?;
+        let metadata = statistics.into_iter().fold(metadata, ColumnChunkMetaDataBuilder::set_statistics).build()?;
         let close = ColumnCloseResult {
             bytes_written: bytes.len() as u64,
             rows_written: self.rows as u64,

@@ -7,10 +7,12 @@ use arrow_schema::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::errors::Result as ParquetResult;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
 
+use super::chunk::ColumnChunk;
 use super::{pages, plain_field};
 use crate::error::{OrEncoding, Result};
 
@@ -44,7 +46,7 @@ struct ColumnEncoder {
 pub struct EncodedGroup(pub(super) Vec<EncodedChunk>);
 
 pub(super) enum EncodedChunk {
-    Own(super::chunk::ColumnChunk),
+    Own(ColumnChunk),
     General(ArrowColumnChunk),
 }
 
@@ -67,53 +69,41 @@ impl GroupEncoder {
     /// The batches have the plain form of the schema, except that text may be a `UInt32` dictionary.
     /// A store's group must be one batch, or its pages would not end with its blocks.
     pub fn encode(&self, batches: &[RecordBatch]) -> Result<EncodedGroup> {
+        let page_rows = match self.purpose {
+            Purpose::Store { block_rows } => block_rows,
+            Purpose::Result => RESULT_PAGE_ROWS,
+        };
         let mut chunks = Vec::new();
         for (index, column) in self.columns.iter().enumerate() {
             let pieces: Vec<_> = batches.iter().map(|batch| batch.column(index)).collect();
-            column.encode(&pieces, self.purpose, &mut chunks).encoding()?;
+            match column.own_pages(&pieces, page_rows, self.purpose == Purpose::Result).encoding()? {
+                Some(chunk) => chunks.push(EncodedChunk::Own(chunk)),
+                None => chunks.extend(column.general_pages(&pieces).encoding()?.into_iter().map(EncodedChunk::General)),
+            }
         }
         Ok(EncodedGroup(chunks))
     }
 }
 
 impl ColumnEncoder {
-    fn encode(
-        &self,
-        pieces: &[&ArrayRef],
-        purpose: Purpose,
-        chunks: &mut Vec<EncodedChunk>,
-    ) -> parquet::errors::Result<()> {
-        let page_rows = match purpose {
-            Purpose::Store { block_rows } => block_rows,
-            Purpose::Result => RESULT_PAGE_ROWS,
-        };
+    fn own_pages(&self, pieces: &[&ArrayRef], rows: usize, is_result: bool) -> ParquetResult<Option<ColumnChunk>> {
+        let leaf = &self.first_leaf;
         match pieces.first().map(|piece| piece.data_type()) {
-            Some(DataType::Float64) if self.is_coordinate => {
-                let chunk = pages::doubles(pieces, &self.first_leaf, page_rows, purpose == Purpose::Result)?;
-                chunks.push(EncodedChunk::Own(chunk));
-            }
-            Some(DataType::Dictionary(..)) => {
-                chunks.push(EncodedChunk::Own(pages::labels(pieces, &self.first_leaf, usize::MAX)?));
-            }
-            Some(DataType::Binary)
-                if purpose == Purpose::Result
-                    && let Some(chunk) = pages::points(pieces, &self.first_leaf, page_rows)? =>
-            {
-                chunks.push(EncodedChunk::Own(chunk));
-            }
-            _ => {
-                let mut writers = self.general.create_column_writers(0)?;
-                for piece in pieces {
-                    for (writer, leaf) in writers.iter_mut().zip(compute_leaves(&self.field, piece)?) {
-                        writer.write(&leaf)?;
-                    }
-                }
-                for writer in writers {
-                    chunks.push(EncodedChunk::General(writer.close()?));
-                }
+            Some(DataType::Float64) if self.is_coordinate => pages::doubles(pieces, leaf, rows, is_result).map(Some),
+            Some(DataType::Dictionary(..)) => pages::labels(pieces, leaf, usize::MAX).map(Some),
+            Some(DataType::Binary) if is_result => pages::points(pieces, leaf, rows),
+            _ => Ok(None),
+        }
+    }
+
+    fn general_pages(&self, pieces: &[&ArrayRef]) -> ParquetResult<Vec<ArrowColumnChunk>> {
+        let mut writers = self.general.create_column_writers(0)?;
+        for piece in pieces {
+            for (writer, leaf) in writers.iter_mut().zip(compute_leaves(&self.field, piece)?) {
+                writer.write(&leaf)?;
             }
         }
-        Ok(())
+        writers.into_iter().map(|writer| writer.close()).collect()
     }
 }
 

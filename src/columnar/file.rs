@@ -29,10 +29,8 @@ impl ParquetFile {
         let mut properties = WriterProperties::builder().set_key_value_metadata(Some(metadata)).build();
         add_encoded_arrow_schema_to_metadata(schema, &mut properties);
         let root = ArrowSchemaConverter::new().convert(&plain_schema(schema)).encoding()?.root_schema_ptr();
-        Ok(Self {
-            writer: SerializedFileWriter::new(Sink::default(), root, Arc::new(properties)).encoding()?,
-            page_index,
-        })
+        let writer = SerializedFileWriter::new(Sink::default(), root, Arc::new(properties)).encoding()?;
+        Ok(Self { writer, page_index })
     }
 
     /// Where in the file the next bytes will go.

@@ -26,7 +26,7 @@ pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
 pub use file::ParquetFile;
 pub use geoparquet::{GEO_KEY, POSITION_KEY, geometry_field, is_position, with_geo_metadata, wkb_points};
 pub use guard::{decoding, is_decoding};
-pub use names::{find_column, free_name, names, require_column};
+pub use names::{find_column, free_name, names, owned_names, require_column};
 pub use positions::{Positions, degrees};
 pub use producer::{Encode, Producer, take};
 pub use scalar::{Scalar, Values};
@@ -47,9 +47,22 @@ pub fn column_weight(column: &dyn arrow_array::Array) -> usize {
     column.to_data().get_slice_memory_size().unwrap_or(column.get_array_memory_size())
 }
 
+/// A column with its name.
+pub type Named = (String, ArrayRef);
+
 /// A batch of columns that may all hold nulls.
 pub fn named_batch<'a>(columns: impl IntoIterator<Item = (&'a String, ArrayRef)>) -> Result<RecordBatch> {
     RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, values)| (name, values, true))).encoding()
+}
+
+/// Consecutive slices of at most `rows` rows, and at least one.
+pub fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
+    let step = rows.max(1);
+    (0..batch.num_rows()).step_by(step).map(move |start| batch.slice(start, step.min(batch.num_rows() - start)))
+}
+
+pub fn try_batch(of: &SchemaRef, columns: impl Iterator<Item = Result<ArrayRef>>, rows: usize) -> Result<RecordBatch> {
+    batch(of.clone(), columns.collect::<Result<_>>()?, rows)
 }
 
 /// A batch that keeps its row count even with no columns.

@@ -1,6 +1,8 @@
 //! Finds columns by the names that users give, and names new ones.
 
-use crate::error::{Error, ErrorKind, Result};
+use std::fmt::Display;
+
+use crate::error::{ErrorKind, Result};
 use crate::words::{listed, quoted};
 
 /// The index of the column that a user means: by its exact name, or else ignoring case and padding.
@@ -11,22 +13,20 @@ pub fn find_column<S: AsRef<str>>(names: &[S], wanted: &str) -> Option<usize> {
 }
 
 /// As [`find_column`], with an error that names the option and lists the columns of `file`.
-pub fn require_column<S: AsRef<str>>(
-    names: &[S],
-    wanted: &str,
-    option: &str,
-    file: &dyn std::fmt::Display,
-) -> Result<usize> {
+pub fn require_column(names: &[impl AsRef<str>], wanted: &str, option: &str, file: &dyn Display) -> Result<usize> {
     find_column(names, wanted).ok_or_else(|| {
         let remedy = format!("its columns are {}", listed(names.iter().map(|name| quoted(name.as_ref()))));
-        Error::input(file, format!("there is no column {} for {option}", quoted(wanted)), remedy)
-            .because(ErrorKind::UnknownColumn)
+        ErrorKind::UnknownColumn.in_file(file, format!("there is no column {} for {option}", quoted(wanted)), remedy)
     })
 }
 
 /// The names of a schema's columns.
 pub fn names(schema: &arrow_schema::Schema) -> Vec<&str> {
     schema.fields().iter().map(|field| field.name().as_str()).collect()
+}
+
+pub fn owned_names(schema: &arrow_schema::Schema) -> Vec<String> {
+    schema.fields().iter().map(|field| field.name().clone()).collect()
 }
 
 /// `wanted`, with `prefix` put before it until no name in `taken` equals it. Case is ignored, as SQL does.

@@ -37,13 +37,8 @@ pub fn doubles(pieces: &[&ArrayRef], column: &ColumnDescPtr, page_rows: usize, s
         let span = isa.span(&values);
         low = low.min(span.0);
         high = high.max(span.1);
-        writer.data_page(
-            page.len(),
-            page.nulls(),
-            Encoding::PLAIN,
-            bytemuck::cast_slice(&values),
-            PageContent::Doubles,
-        )?;
+        let bytes = bytemuck::cast_slice(&values);
+        writer.data_page(page.len(), page.nulls(), Encoding::PLAIN, bytes, PageContent::Doubles)?;
     }
     // Parquet asks for the zero that errs on the wide side.
     let widened = |value: f64, zero: f64| (low <= high).then_some(if value == 0.0 { zero } else { value });

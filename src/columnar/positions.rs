@@ -2,7 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{Array, Float64Array};
+use arrow_array::{Array, Float64Array, RecordBatch};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
 
@@ -18,6 +18,11 @@ pub struct Positions {
 }
 
 impl Positions {
+    /// From the columns at those places.
+    pub fn of(batch: &RecordBatch, [x, y]: [usize; 2]) -> Result<Self> {
+        Self::new(batch.column(x), batch.column(y))
+    }
+
     pub fn new(longitudes: &dyn Array, latitudes: &dyn Array) -> Result<Self> {
         let xs = degrees(longitudes)?;
         let ys = degrees(latitudes)?;

@@ -71,9 +71,8 @@ impl ColumnRange {
 pub fn of_groups(schema: &Schema, position: [usize; 2], groups: &[RowGroupMetaData]) -> ColumnRanges {
     let rows: Vec<_> = groups.iter().map(|group| group.num_rows() as u64).collect();
     let range = |name: &String| {
-        let converter = StatisticsConverter::try_new(name, schema, groups.first()?.schema_descr())
-            .ok()?
-            .with_missing_null_counts_as_zero(false);
+        let converter = StatisticsConverter::try_new(name, schema, groups.first()?.schema_descr()).ok()?;
+        let converter = converter.with_missing_null_counts_as_zero(false);
         let lows = converter.row_group_mins(groups).ok()?;
         let highs = converter.row_group_maxes(groups).ok()?;
         let ranges = ColumnRange::list(&lows, &highs, &converter.row_group_null_counts(groups).ok()?, &rows)?;

@@ -49,13 +49,10 @@ impl Values {
     /// `None` for null and NaN.
     pub fn get(&self, row: usize) -> Option<Scalar> {
         match self {
-            Self::Ints(values, factor) => {
-                values.is_valid(row).then(|| Scalar::Int(i128::from(values.value(row)) * factor))
-            }
+            Self::Ints(ints, factor) => ints.is_valid(row).then(|| Scalar::Int(i128::from(ints.value(row)) * factor)),
             Self::Wide(values) => values.is_valid(row).then(|| Scalar::Int(values.value(row))),
-            Self::Floats(values) => {
-                (values.is_valid(row) && !values.value(row).is_nan()).then(|| Scalar::Float(values.value(row)))
-            }
+            Self::Floats(values) if values.value(row).is_nan() => None,
+            Self::Floats(values) => values.is_valid(row).then(|| Scalar::Float(values.value(row))),
             Self::Texts(values) => values.is_valid(row).then(|| Scalar::Text(values.value(row).into())),
         }
     }

@@ -137,7 +137,8 @@ mod tests {
 
     #[test]
     fn types_widen_alike_from_either_side() {
-        let time = |unit, zone: Option<&str>| Timestamp(unit, zone.map(Into::into));
+        let millis = |zone: Option<&str>| Timestamp(TimeUnit::Millisecond, zone.map(Into::into));
+        let nanos = Timestamp(TimeUnit::Nanosecond, None);
         for (a, b, expected) in [
             (Int16, Int64, Some(Int64)),
             (UInt32, Int8, Some(Int64)),
@@ -145,12 +146,8 @@ mod tests {
             (Float32, Int64, Some(Float64)),
             (Decimal128(5, 2), Decimal128(6, 5), Some(Decimal128(8, 5))),
             (Dictionary(Int8.into(), Utf8.into()), LargeUtf8, Some(LargeUtf8)),
-            (
-                time(TimeUnit::Millisecond, None),
-                time(TimeUnit::Nanosecond, None),
-                Some(time(TimeUnit::Nanosecond, None)),
-            ),
-            (time(TimeUnit::Millisecond, None), time(TimeUnit::Millisecond, Some("UTC")), None),
+            (millis(None), nanos.clone(), Some(nanos)),
+            (millis(None), millis(Some("UTC")), None),
             (Decimal128(5, 2), Float64, None),
             (Utf8, Int64, None),
         ] {

@@ -1,11 +1,10 @@
 //! Binds the names that a user gave to a source's columns, and gathers those that have to be read.
 
-use arrow_array::ArrayRef;
 use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
 
 use super::column::ColumnSource;
 use super::{Clause, Column, Condition, Projection};
-use crate::columnar::{self, find_column, names, require_column};
+use crate::columnar::{self, Named, find_column, names, require_column};
 use crate::error::Result;
 
 pub struct Binder {
@@ -21,9 +20,9 @@ pub struct Binder {
 
 impl Binder {
     /// `attributes` have a value for each area.
-    pub fn new(subject: String, source: SchemaRef, all_names: Vec<String>, attributes: &[(String, ArrayRef)]) -> Self {
-        let mut taken = [all_names.clone(), names(&source).into_iter().map(String::from).collect()].concat();
-        let attribute = |(name, values): &(String, ArrayRef)| {
+    pub fn new(subject: String, source: SchemaRef, all_names: Vec<String>, attributes: &[Named]) -> Self {
+        let mut taken = [all_names.clone(), columnar::owned_names(&source)].concat();
+        let attribute = |(name, values): &Named| {
             let field =
                 Field::new(columnar::free_name(name, "polygon_", taken.iter()), values.data_type().clone(), true);
             taken.push(field.name().clone());
@@ -83,8 +82,7 @@ impl Binder {
         position: Option<[&str; 2]>,
         order_by: &[String],
     ) -> Result<Projection> {
-        let all = || names(&self.source).into_iter().map(String::from).collect();
-        let named = named.map_or_else(all, <[_]>::to_vec);
+        let named = named.map_or_else(|| columnar::owned_names(&self.source), <[_]>::to_vec);
         let mut columns = named.iter().map(|name| self.column(name, "‹columns›")).collect::<Result<Vec<_>>>()?;
         if let Some([x, y]) = position.filter(|_| !columns.iter().any(|column| columnar::is_position(&column.field))) {
             let source = ColumnSource::Geometry([self.read(x, "the geometry")?, self.read(y, "the geometry")?]);

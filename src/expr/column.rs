@@ -59,9 +59,7 @@ impl Column {
                 Arc::new(DictionaryArray::try_new(areas_of(batch).clone(), values.clone()).encoding()?)
             }
             ColumnSource::Attribute(values) => arrow_select::take::take(values, areas_of(batch), None).encoding()?,
-            ColumnSource::Geometry([x, y]) => {
-                columnar::wkb_points(&Positions::new(batch.column(*x), batch.column(*y))?)
-            }
+            ColumnSource::Geometry(position) => columnar::wkb_points(&Positions::of(batch, *position)?),
         })
     }
 }

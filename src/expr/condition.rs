@@ -9,10 +9,9 @@ use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
 use super::grammar::{Clause, Operator};
-
 use crate::columnar::ranges::ColumnRange;
 use crate::columnar::{self, DateTime, Scalar, Values};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::words::quoted;
 
 type Interval<T> = (Bound<T>, Bound<T>);
@@ -40,16 +39,14 @@ impl Condition {
         }
         if Values::of(&new_empty_array(data_type)).is_none() {
             let problem = format!("column {} is {data_type}, which cannot be compared", quoted(&column));
-            return Err(Error::input(file, problem, "only \"is null\" and \"is not null\" work on it")
-                .because(ErrorKind::TypeMismatch));
+            let remedy = "only \"is null\" and \"is not null\" work on it";
+            return Err(ErrorKind::TypeMismatch.in_file(file, problem, remedy));
         }
         let read = |text: &String| {
             let (kind, example) = describe(data_type);
             let problem = || format!("{} does not fit column {}, which holds {kind}", quoted(text), quoted(&column));
-            meaning(text, data_type).ok_or_else(|| {
-                Error::input(file, problem(), format!("give a value such as {example}"))
-                    .because(ErrorKind::TypeMismatch)
-            })
+            let remedy = || format!("give a value such as {example}");
+            meaning(text, data_type).ok_or_else(|| ErrorKind::TypeMismatch.in_file(file, problem(), remedy()))
         };
         let mut values = clause.values.iter().map(read).collect::<Result<Vec<_>>>()?;
         values.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
@@ -125,23 +122,15 @@ impl Condition {
             BooleanBuffer::collect_bool(rows, |row| meets(&intervals, &value(row), &value(row)))
         }
         let int = |scalar: &Scalar| if let Scalar::Int(value) = scalar { Some(*value) } else { None };
+        let float = |scalar: &Scalar| if let Scalar::Float(value) = scalar { Some(*value) } else { None };
+        fn text(scalar: &Scalar) -> Option<&str> {
+            if let Scalar::Text(value) = scalar { Some(value) } else { None }
+        }
         let within = match Values::of(column) {
-            Some(Values::Ints(values, factor)) => {
-                each(intervals, int, rows, |row| i128::from(values.value(row)) * factor)
-            }
+            Some(Values::Ints(ints, factor)) => each(intervals, int, rows, |row| i128::from(ints.value(row)) * factor),
             Some(Values::Wide(values)) => each(intervals, int, rows, |row| values.value(row)),
-            Some(Values::Floats(values)) => each(
-                intervals,
-                |scalar| if let Scalar::Float(value) = scalar { Some(*value) } else { None },
-                rows,
-                |row| values.value(row),
-            ),
-            Some(Values::Texts(values)) => each(
-                intervals,
-                |scalar| if let Scalar::Text(value) = scalar { Some(value.as_str()) } else { None },
-                rows,
-                |row| values.value(row),
-            ),
+            Some(Values::Floats(values)) => each(intervals, float, rows, |row| values.value(row)),
+            Some(Values::Texts(values)) => each(intervals, text, rows, |row| values.value(row)),
             None => BooleanBuffer::new_unset(rows),
         };
         &within & &valid
@@ -173,6 +162,8 @@ fn meets<T: PartialOrd>(intervals: &[Interval<T>], low: &T, high: &T) -> bool {
 
 /// The least and the greatest value that the text stands for. They differ only for a bare date.
 fn meaning(text: &str, data_type: &DataType) -> Option<[Scalar; 2]> {
+    let places = text.split_once('.').map_or(0, |(_, places)| places.trim_end_matches('0').len());
+    let cells: ArrayRef = Arc::new(StringArray::from(vec![text.trim()]));
     let value = match *data_type {
         DataType::Date32 | DataType::Timestamp(..) => {
             let datetime = DateTime::parse(text.trim().as_bytes())
@@ -187,16 +178,11 @@ fn meaning(text: &str, data_type: &DataType) -> Option<[Scalar; 2]> {
         ref string if string.is_string() => Scalar::Text(text.into()),
         // The cast would round what is too fine for the column.
         DataType::Decimal32(_, scale) | DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale)
-            if text
-                .split_once('.')
-                .is_some_and(|(_, places)| places.trim_end_matches('0').len() > scale.max(0) as usize) =>
+            if places > scale.max(0) as usize =>
         {
             return None;
         }
-        _ => Values::of(
-            &columnar::convert(&(Arc::new(StringArray::from(vec![text.trim()])) as ArrayRef), data_type).ok()?,
-        )?
-        .get(0)?,
+        _ => Values::of(&columnar::convert(&cells, data_type).ok()?)?.get(0)?,
     };
     Some([value.clone(), value])
 }

@@ -171,39 +171,20 @@ mod tests {
             ("origin in(a)", "origin", In, vec!["a"]),
             ("é IS NOT NULL", "é", IsNotNull, vec![]),
         ] {
-            assert_eq!(
-                Clause::parse(text).unwrap(),
-                Clause { column: column.into(), operator, values: values.into_iter().map(String::from).collect() }
-            );
+            let values = values.into_iter().map(String::from).collect();
+            assert_eq!(Clause::parse(text).unwrap(), Clause { column: column.into(), operator, values });
         }
     }
 
     #[test]
     fn what_would_match_nothing_in_silence_is_refused() {
-        for text in [
-            "",
-            "mag",
-            "= 3",
-            "mag >",
-            "mag => 3",
-            "a = 'x",
-            "a in ()",
-            "a in (1,)",
-            "a in 1",
-            "a = null",
-            "a = x or a = y",
-            "kind = a or kind = b or kind = c",
-            "a = x AND b > 1 and c < 2",
-            "a = rock and roll or (a = y)",
-            "a = x or b is null or c",
-            "a = x or b in(1, 2) or c",
-            "a = x||a = y",
-            "a = x\nor\ta = y",
-            "a in (1) or b in (2) or c in (3)",
-            "a = 'x' and b > 1",
-            "a in (1) or b in (2)",
-            "a like b",
-        ] {
+        let malformed = "/mag/= 3/mag >/mag => 3/a = 'x/a in ()/a in (1,)/a in 1/a = null/a like b";
+        let joined = [
+            "a = x or a = y/kind = a or kind = b or kind = c/a = x AND b > 1 and c < 2",
+            "a = rock and roll or (a = y)/a = x or b is null or c/a = x or b in(1, 2) or c/a = x||a = y",
+            "a = x\nor\ta = y/a in (1) or b in (2) or c in (3)/a = 'x' and b > 1/a in (1) or b in (2)",
+        ];
+        for text in joined.iter().chain([&malformed]).flat_map(|texts| texts.split('/')) {
             assert!(Clause::parse(text).is_err(), "{text}");
         }
     }

@@ -11,7 +11,7 @@ use chrono::{Datelike, NaiveDate};
 
 use super::{Binder, Column};
 use crate::columnar::{self, DateTime, Values};
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::words::quoted;
 
 pub struct SortKey {
@@ -36,10 +36,8 @@ enum Period {
 fn split_period(text: &str) -> Option<(Period, &str)> {
     let (function, column) = text.trim().strip_suffix(')')?.split_once('(')?;
     let periods = [("year", Period::Year), ("month", Period::Month), ("day", Period::Day)];
-    periods
-        .iter()
-        .find(|(name, _)| function.trim().eq_ignore_ascii_case(name))
-        .map(|&(_, period)| (period, column.trim().trim_matches('"')))
+    let (_, period) = periods.iter().find(|(name, _)| function.trim().eq_ignore_ascii_case(name))?;
+    Some((*period, column.trim().trim_matches('"')))
 }
 
 /// A column's name, and whether `desc` follows it.
@@ -83,7 +81,7 @@ impl Binder {
             let name = quoted(field.name());
             let problem = format!("‹by={text}› needs dates or times, but column {name} is {}", field.data_type());
             let remedy = "only ISO dates and times, such as 2021-03-31T18:30:00Z, are read as such";
-            return Err(Error::input(&self.subject, problem, remedy).because(ErrorKind::TypeMismatch));
+            return Err(ErrorKind::TypeMismatch.in_file(&self.subject, problem, remedy));
         }
         Ok(Some(GroupKey { name: text.trim().to_owned(), column, period: Some(period) }))
     }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::Bounds;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse_any};
 
 /// A box of longitude and latitude that includes its edges. If its west side is east of its east
 /// side, it crosses the antimeridian.
@@ -13,14 +13,14 @@ pub struct BBox(Bounds);
 impl BBox {
     /// Fails for sides that are out of range, or a south that is north of the north.
     pub fn new(west: f64, south: f64, east: f64, north: f64) -> Result<Self> {
-        if !(Bounds::WORLD.contains([west, south]) && Bounds::WORLD.contains([east, north])) {
-            return Err(Error::usage(
+        let is_in_range = Bounds::WORLD.contains([west, south]) && Bounds::WORLD.contains([east, north]);
+        refuse_any(&[
+            (
+                !is_in_range,
                 "a box is WEST,SOUTH,EAST,NORTH, with longitudes within 180 and latitudes within 90 degrees",
-            ));
-        }
-        if south > north {
-            return Err(Error::usage("a box is WEST,SOUTH,EAST,NORTH, and its south must not be above its north"));
-        }
+            ),
+            (south > north, "a box is WEST,SOUTH,EAST,NORTH, and its south must not be above its north"),
+        ])?;
         Ok(Self(Bounds::new(west, south, east, north)))
     }
 

@@ -39,38 +39,26 @@ impl Bounds {
 
     #[inline]
     pub fn union(self, other: Self) -> Self {
-        Self::new(
-            lower(self.west, other.west),
-            lower(self.south, other.south),
-            higher(self.east, other.east),
-            higher(self.north, other.north),
-        )
+        let [west, south] = [lower(self.west, other.west), lower(self.south, other.south)];
+        Self::new(west, south, higher(self.east, other.east), higher(self.north, other.north))
     }
 
     #[inline]
     pub fn intersection(self, other: Self) -> Self {
-        Self::new(
-            higher(self.west, other.west),
-            higher(self.south, other.south),
-            lower(self.east, other.east),
-            lower(self.north, other.north),
-        )
+        let [west, south] = [higher(self.west, other.west), higher(self.south, other.south)];
+        Self::new(west, south, lower(self.east, other.east), lower(self.north, other.north))
     }
 
     #[inline]
     pub fn intersects(&self, other: &Self) -> bool {
-        (self.west <= other.east)
-            & (other.west <= self.east)
-            & (self.south <= other.north)
-            & (other.south <= self.north)
+        let across = (self.west <= other.east) & (other.west <= self.east);
+        across & (self.south <= other.north) & (other.south <= self.north)
     }
 
     #[inline]
     pub fn covers(&self, other: &Self) -> bool {
-        (self.west <= other.west)
-            & (other.east <= self.east)
-            & (self.south <= other.south)
-            & (other.north <= self.north)
+        let across = (self.west <= other.west) & (other.east <= self.east);
+        across & (self.south <= other.south) & (other.north <= self.north)
     }
 
     #[inline]

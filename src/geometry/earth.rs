@@ -68,10 +68,8 @@ fn sin_cos(degrees: f64) -> (f64, f64) {
         a + square * (b + square * (c + square * (d + square * (e + square * high))))
     };
     let [c0, s0, c1, s1, c2, s2, c3, s3, c4, s4, c5, s5, c6, s6, c7, s7, c8, s8, c9, s9, c10, s10] = TERMS;
-    (
-        angle * series([s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10]),
-        series([c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10]),
-    )
+    let sin = angle * series([s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10]);
+    (sin, series([c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10]))
 }
 
 /// The unit vector from the axis towards a meridian.

@@ -131,17 +131,12 @@ mod tests {
             let mut near = || {
                 [(0, 180.0), (1, 90.0)].map(|(axis, most)| (centre[axis] + size * (rng.f64() - 0.5)).clamp(-most, most))
             };
-            let a = near();
-            let b = near();
-            let inner = near();
-            let from = near();
+            let [a, b, inner, from] = std::array::from_fn(|_| near());
             let bounds = Bounds::around([a, b, inner]);
             let chord = |from| Chord::new(from, from).gap(xyz(inner));
             let ball = Ball::around(&bounds);
-            assert!(
-                Patch::new(&bounds).gap(xyz(from)) <= chord(xyz(from)) + 1e-7,
-                "{from:?} to {inner:?} in {bounds:?}"
-            );
+            let gap = Patch::new(&bounds).gap(xyz(from));
+            assert!(gap <= chord(xyz(from)) + 1e-7, "{from:?} to {inner:?} in {bounds:?}");
             assert!(chord(ball.centre) <= ball.radius + 1e-7, "{inner:?} in {bounds:?}");
         }
     }

@@ -14,6 +14,7 @@ const EDGES_PER_POINT: usize = 3;
 const EDGES_PER_LONG_RUN: usize = 32;
 
 /// Rings that combine by the even-odd rule, whatever their winding.
+#[derive(Default)]
 pub struct Polygon {
     vertices: Vec<Point>,
     ring_ends: Vec<usize>,
@@ -40,12 +41,6 @@ pub enum Relation {
 /// A thread's buffer, kept between calls of [`Polygon::select`].
 #[derive(Default)]
 pub struct Scratch(Vec<[Point; 2]>);
-
-impl Default for Polygon {
-    fn default() -> Self {
-        Self { vertices: Vec::new(), ring_ends: Vec::new(), bounds: Bounds::EMPTY, index: OnceLock::new() }
-    }
-}
 
 impl Polygon {
     pub fn from_rings(rings: impl IntoIterator<Item: IntoIterator<Item = Point>>) -> Self {

@@ -1,7 +1,7 @@
 use fastrand::Rng;
 
 use super::oracle::{holds, with_neighbours};
-use super::polygon::PointLocation;
+use super::polygon::PointLocation::{Boundary, Inside, Outside};
 use super::*;
 
 /// Rings of every awkward kind: on a coarse grid (level edges, repeated vertices, self-crossings),
@@ -18,12 +18,7 @@ fn random_rings(rng: &mut Rng) -> Vec<Vec<Point>> {
     match rng.u8(0..3) {
         0 => (0..rng.usize(1..4)).map(|_| (0..rng.usize(1..30)).map(|_| on_grid(rng)).collect()).collect(),
         1 => [(0.4, rng.usize(3..900)), (0.1, 7)].map(|(radius, n)| star(rng, [0.01, 0.02], radius, n)).into(),
-        _ => (0..60)
-            .map(|_| (on_grid(rng), rng.f64() / 5.0))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .map(|(centre, radius)| star(rng, centre, radius, 5))
-            .collect(),
+        _ => [(); 60].map(|()| (on_grid(rng), rng.f64() / 5.0)).map(|(at, radius)| star(rng, at, radius, 5)).into(),
     }
 }
 
@@ -101,10 +96,7 @@ fn a_box_beside_a_long_diagonal_is_settled_by_shape() {
     assert_eq!(triangle.relate(&Bounds::new(6.0, 6.0, 9.0, 9.0)), Relation::Outside);
     assert_eq!(triangle.relate(&Bounds::new(5.0, 5.0, 9.0, 9.0)), Relation::Crossed);
     let places = [[1.0, 1.0], [5.0, 5.0], [-0.0, 3.0], [5.0, 5.0f64.next_up()]].map(|point| triangle.locate(point));
-    assert_eq!(
-        places,
-        [PointLocation::Inside, PointLocation::Boundary, PointLocation::Boundary, PointLocation::Outside]
-    );
+    assert_eq!(places, [Inside, Boundary, Boundary, Outside]);
 }
 
 #[test]

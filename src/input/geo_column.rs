@@ -43,9 +43,8 @@ impl GeoColumn {
                 }
                 projjson => Some(projjson.to_string()),
             };
-            let spherical = [&entry["edges"], &entry["algorithm"]]
-                .iter()
-                .any(|edges| edges.as_str().is_some_and(|edges| edges != "planar"));
+            let is_curved = |key: &&str| entry[key].as_str().is_some_and(|edges| edges != "planar");
+            let spherical = ["edges", "algorithm"].iter().any(is_curved);
             Some(Self { index, encoding: encoding.to_lowercase(), crs, spherical })
         };
         let mut columns: Vec<_> = schema.fields().iter().enumerate().filter_map(column).collect();
@@ -67,9 +66,8 @@ impl GeoColumn {
             entry["edges"] = "spherical".into();
         }
         let metadata = field.metadata_mut();
-        metadata.retain(|key, _| {
-            ![EXTENSION_TYPE_NAME_KEY, EXTENSION_TYPE_METADATA_KEY, POSITION_KEY].contains(&key.as_str())
-        });
+        let stale = [EXTENSION_TYPE_NAME_KEY, EXTENSION_TYPE_METADATA_KEY, POSITION_KEY];
+        metadata.retain(|key, _| !stale.contains(&key.as_str()));
         if is_position && entry["crs"].is_null() {
             metadata.insert(POSITION_KEY.into(), "true".into());
         }

@@ -26,13 +26,12 @@ impl IpcInput {
         let bytes = reader.cursor(0, READ_STEP);
         let is_file = reader.read(0..reader.size().min(8))?.starts_with(FILE_MAGIC);
         let open = || -> Result<Box<dyn RecordBatchReader>, ArrowError> {
-            Ok(if is_file {
-                Box::new(FileReader::try_new(bytes, None)?)
-            } else {
-                Box::new(StreamReader::try_new(bytes, None)?)
-            })
+            match is_file {
+                true => Ok(Box::new(FileReader::try_new(bytes, None)?)),
+                false => Ok(Box::new(StreamReader::try_new(bytes, None)?)),
+            }
         };
-        Ok(Self { batches: columnar::decoding(open, |cause| damaged(&file, cause))?, file })
+        Ok(Self { batches: columnar::decoding(open, |cause| Error::undecodable(&file, "Arrow", cause))?, file })
     }
 
     pub fn schema(&self) -> SchemaRef {
@@ -44,14 +43,7 @@ impl Iterator for IpcInput {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        columnar::decoding(|| self.batches.next().transpose(), |cause| damaged(&self.file, cause)).transpose()
+        let damaged = |cause| Error::undecodable(&self.file, "Arrow", cause);
+        columnar::decoding(|| self.batches.next().transpose(), damaged).transpose()
     }
-}
-
-fn damaged(file: &Location, cause: String) -> Error {
-    Error::input(
-        file,
-        format!("it cannot be read as Arrow ({cause})"),
-        "if it is cut short or damaged, get a whole copy",
-    )
 }

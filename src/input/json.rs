@@ -60,10 +60,8 @@ impl Record {
 
     pub fn into_feature(mut self) -> serde_json::Result<Feature> {
         let has = |key| self.get(key).is_some();
-        if has("type")
-            && (has("coordinates") || has("geometries"))
-            && self.0.iter().all(|(key, _)| GEOMETRY_KEYS.contains(&key.as_str()))
-        {
+        let has_only_geometry_keys = self.0.iter().all(|(key, _)| GEOMETRY_KEYS.contains(&key.as_str()));
+        if has("type") && (has("coordinates") || has("geometries")) && has_only_geometry_keys {
             let members: Vec<_> = self.0.iter().map(|(key, value)| format!("\"{key}\":{value}")).collect();
             let geometry = RawValue::from_string(format!("{{{}}}", members.join(",")))?;
             return Ok(Feature { properties: Object(Vec::new()), geometry: Some(geometry) });
@@ -107,10 +105,15 @@ pub fn read_records<'de>(
     Ok(())
 }
 
-pub fn describe(error: &serde_json::Error) -> String {
+/// The parser's complaint, without its place.
+pub fn cause_of(error: &serde_json::Error) -> String {
     let text = error.to_string();
-    let cause = text.rsplit_once(" at line ").map_or(&text[..], |(cause, _)| cause);
-    let hint = match cause {
+    text.rsplit_once(" at line ").map_or(&text[..], |(cause, _)| cause).into()
+}
+
+pub fn describe(error: &serde_json::Error) -> String {
+    let cause = cause_of(error);
+    let hint = match &*cause {
         "invalid unicode code point" => "; if it is not UTF-8, name its ‹encoding›",
         "expected value" => "; JSON has null, but no NaN, Infinity or None",
         _ => "",

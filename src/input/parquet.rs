@@ -47,6 +47,11 @@ impl ParquetInput {
         GeoColumn::declared(self.schema(), &metadata)
     }
 
+    pub fn all_batches(&self, batch_rows: usize) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        let columns: Vec<_> = (0..self.schema().fields().len()).collect();
+        self.batches((0..self.row_groups().len()).collect(), &columns, None, batch_rows)
+    }
+
     /// Reads `columns`, which come in file order, from `groups`.
     pub fn batches(
         &self,
@@ -72,18 +77,14 @@ impl ParquetInput {
 /// About how many bytes a row group takes once decoded.
 pub fn decoded_bytes(group: &RowGroupMetaData) -> u64 {
     let column = |column: &parquet::file::metadata::ColumnChunkMetaData| {
-        let values = column.num_values().saturating_mul(8);
-        values
-            .saturating_add(column.unencoded_byte_array_data_bytes().unwrap_or(0))
-            .max(column.uncompressed_size())
-            .max(0) as u64
+        let text = column.unencoded_byte_array_data_bytes().unwrap_or(0);
+        column.num_values().saturating_mul(8).saturating_add(text).max(column.uncompressed_size()).max(0) as u64
     };
     group.columns().iter().map(column).fold(0, u64::saturating_add)
 }
 
 fn damaged(reader: &Reader, cause: String) -> Error {
-    let problem = format!("it cannot be read as Parquet ({cause})");
-    Error::input(reader.location(), problem, "if it is cut short or damaged, get a whole copy")
+    Error::undecodable(reader.location(), "Parquet", cause)
 }
 
 impl Length for Reader {

@@ -45,13 +45,12 @@ impl TempTable {
             let batch =
                 batch.map_err(|error| Error::input("the table", error, "check the stream that it comes from"))?;
             let weight = columnar::weight(&batch).max(1);
-            let step = (batch.num_rows() * BATCH_BYTES / weight).max(1);
-            for start in (0..batch.num_rows()).step_by(step) {
+            for slice in columnar::slices(&batch, batch.num_rows() * BATCH_BYTES / weight) {
                 if may_split && bytes >= FILE_BYTES {
                     end(std::mem::replace(&mut writer, begin()?))?;
                     bytes = 0;
                 }
-                writer.write(&own_buffers(batch.slice(start, step.min(batch.num_rows() - start)))?).encoding()?;
+                writer.write(&own_buffers(slice)?).encoding()?;
                 bytes += BATCH_BYTES.min(weight);
             }
         }

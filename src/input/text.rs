@@ -65,8 +65,8 @@ pub fn decode_all(bytes: &[u8], fallback: Option<&'static Encoding>, file: &Loca
         _ => {
             let line = memchr::memchr_iter(b'\n', &bytes[..Encoding::utf8_valid_up_to(bytes)]).count() as u64 + 1;
             let problem = format!("it is no known format, or {NOT_UTF8}");
-            Err(Error::input(file, problem, format!("if it is text, {NAME_THE_ENCODING}"))
-                .because(ErrorKind::TextEncoding)
+            Err(ErrorKind::TextEncoding
+                .in_file(file, problem, format!("if it is text, {NAME_THE_ENCODING}"))
                 .at(Place::Line(line)))
         }
     }
@@ -77,10 +77,6 @@ pub fn read_failed(file: &Location) -> impl Fn(io::Error) -> Error {
     move |error| match error.downcast::<Error>() {
         Ok(ours) => ours,
         Err(error) if error.raw_os_error().is_some() => Error::io("read", file, error),
-        Err(error) => Error::input(
-            file,
-            format!("it cannot be unpacked ({error})"),
-            "it is cut short or damaged, so get a whole copy",
-        ),
+        Err(error) => Error::cut_short(file, format!("it cannot be unpacked ({error})")),
     }
 }

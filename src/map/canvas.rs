@@ -75,31 +75,18 @@ impl Canvas<'_> {
 
     fn axes(&self) -> Result<()> {
         let Bounds { west, south, east, north } = self.view.bounds;
-        let mut chart = ChartBuilder::on(&self.whole)
-            .margin_top(TOP * SCALE)
-            .margin_right(RIGHT * SCALE)
-            .margin_bottom(LEGEND * SCALE)
-            .margin_left(14 * SCALE)
-            .x_label_area_size(AXIS * SCALE)
-            .y_label_area_size((LEFT - 14) * SCALE)
-            .build_cartesian_2d(west..east, south..north)
-            .encoding()?;
+        let mut builder = ChartBuilder::on(&self.whole);
+        builder.margin_top(TOP * SCALE).margin_right(RIGHT * SCALE).margin_bottom(LEGEND * SCALE);
+        builder.margin_left(14 * SCALE).x_label_area_size(AXIS * SCALE).y_label_area_size((LEFT - 14) * SCALE);
+        let mut chart = builder.build_cartesian_2d(west..east, south..north).encoding()?;
         let degrees = |value: f64, limit: f64| match value.abs() <= limit {
             true => format!("{}°", (value * 1e6).round() / 1e6 + 0.0).replace('-', "−"),
             false => String::new(),
         };
-        chart
-            .configure_mesh()
-            .disable_mesh()
-            .axis_style(FAINT_INK)
-            .set_all_tick_mark_size(5 * SCALE)
-            .label_style(font(17, FAINT_INK))
-            .x_desc("longitude")
-            .y_desc("latitude")
-            .x_label_formatter(&|x| degrees(*x, 180.0))
-            .y_label_formatter(&|y| degrees(*y, 90.0))
-            .draw()
-            .encoding()?;
+        let mut mesh = chart.configure_mesh();
+        mesh.disable_mesh().axis_style(FAINT_INK).set_all_tick_mark_size(5 * SCALE);
+        mesh.label_style(font(17, FAINT_INK)).x_desc("longitude").y_desc("latitude");
+        mesh.x_label_formatter(&|x| degrees(*x, 180.0)).y_label_formatter(&|y| degrees(*y, 90.0)).draw().encoding()?;
         self.rectangle(&self.view.bounds, FAINT_INK.stroke_width(SCALE))
     }
 
@@ -168,9 +155,8 @@ impl Canvas<'_> {
         let x = self.legend_x + self.text(text, [self.legend_x, y], font(18, INK))? + 14;
         for step in 0..LENGTH {
             let corners = [scaled([x + step, y - 7]), scaled([x + step + 1, y + 7])];
-            self.whole
-                .draw(&Rectangle::new(corners, colour(f64::from(step) / f64::from(LENGTH)).filled()))
-                .encoding()?;
+            let style = colour(f64::from(step) / f64::from(LENGTH)).filled();
+            self.whole.draw(&Rectangle::new(corners, style)).encoding()?;
         }
         let style = font(16, FAINT_INK).pos(Pos::new(HPos::Center, VPos::Center));
         for (fraction, label) in ticks {
@@ -196,10 +182,7 @@ fn encode_halved(pixels: &[[u8; 3]], width: u32, height: u32) -> Result<Vec<u8>,
     let mut halved = Vec::with_capacity(pixels.len() / 4 * 3);
     for lines in pixels.chunks(2 * stride) {
         for x in (0..stride).step_by(2) {
-            let a = lines[x];
-            let b = lines[x + 1];
-            let c = lines[stride + x];
-            let d = lines[stride + x + 1];
+            let [a, b, c, d] = [lines[x], lines[x + 1], lines[stride + x], lines[stride + x + 1]];
             let mean = |at: usize| (u16::from(a[at]) + u16::from(b[at]) + u16::from(c[at]) + u16::from(d[at])) / 4;
             halved.extend_from_slice(&[mean(0) as u8, mean(1) as u8, mean(2) as u8]);
         }

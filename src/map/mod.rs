@@ -17,7 +17,7 @@ pub use patches::RowsInBox;
 pub use view::{View, bulk};
 
 use crate::areas::{Areas, Polygons};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse_any};
 use crate::geometry::BBox;
 use crate::runtime::Runtime;
 use crate::storage::{Location, Writer};
@@ -88,12 +88,7 @@ pub fn map(
 /// Begins a picture or page before the work, so that a bad path fails at once. Insisting on
 /// the extension keeps a slip of the shell from replacing an input.
 pub fn create(path: &Path, extensions: &[&str], option: &str, runtime: &Runtime) -> Result<Writer> {
-    if !path.extension().is_some_and(|given| extensions.iter().any(|known| given.eq_ignore_ascii_case(known))) {
-        return Err(Error::usage(format!(
-            "{option} must end in .{}, which {} does not",
-            extensions[0],
-            path.display()
-        )));
-    }
+    let fits = path.extension().is_some_and(|given| extensions.iter().any(|known| given.eq_ignore_ascii_case(known)));
+    refuse_any(&[(!fits, &format!("{option} must end in .{}, which {} does not", extensions[0], path.display()))])?;
     Location::new(path, runtime)?.create()
 }

@@ -36,29 +36,21 @@ pub fn overview(store: &Snapshot, window: Option<Bounds>, runtime: &Runtime) -> 
     partitions.retain(|bounds| bounds.intersects(&view.bounds));
 
     let info = store.info();
-    let title = format!(
-        "{}: {} in {}, sort {}",
-        store.root().name(),
-        counted(info.rows, "row"),
-        counted(info.partitions, "partition"),
-        info.sort
-    );
+    let contents = format!("{} in {}", counted(info.rows, "row"), counted(info.partitions, "partition"));
+    let title = format!("{}: {contents}, sort {}", store.root().name(), info.sort);
     let shown: u64 = patches.iter().filter(|patch| patch.bounds.intersects(&view.bounds)).map(|patch| patch.rows).sum();
     let subtitle = subtitle(detail, patches.len() as u64, info.rows - info.unlocated_rows - shown, info.unlocated_rows);
-    let mut picture = Canvas::paint(
-        view,
-        |pixel| density.colour(density.levels[pixel]),
-        |canvas| {
-            canvas.titles(title.trim_start_matches(": "), &subtitle)?;
-            canvas.bar("rows per km²", ramp, &ticks(density.range))?;
-            if partitions.len() > MOST_OUTLINES {
-                return canvas.key("too many partitions to outline; zoom in with ‹bbox›", &[]);
-            }
-            let outline = PARTITION.mix(if partitions.len() > 30 { 0.45 } else { 0.8 }).stroke_width(2);
-            partitions.iter().try_for_each(|bounds| canvas.rectangle(bounds, outline))?;
-            canvas.key("a partition's box", &[outline])
-        },
-    )?;
+    let ground = |pixel: usize| density.colour(density.levels[pixel]);
+    let mut picture = Canvas::paint(view, ground, |canvas| {
+        canvas.titles(title.trim_start_matches(": "), &subtitle)?;
+        canvas.bar("rows per km²", ramp, &ticks(density.range))?;
+        if partitions.len() > MOST_OUTLINES {
+            return canvas.key("too many partitions to outline; zoom in with --bbox", &[]);
+        }
+        let outline = PARTITION.mix(if partitions.len() > 30 { 0.45 } else { 0.8 }).stroke_width(2);
+        partitions.iter().try_for_each(|bounds| canvas.rectangle(bounds, outline))?;
+        canvas.key("a partition's box", &[outline])
+    })?;
     picture.summary.blocks_read = blocks_read;
     Ok(picture)
 }
@@ -72,7 +64,7 @@ fn subtitle(detail: Detail, patches: u64, hidden_rows: u64, unlocated_rows: u64)
         Detail::Partitions => boxes("partition"),
     };
     if hidden_rows > 0 {
-        text += &format!(" Out of view: at least {}; ‹bbox› shows any part.", counted(hidden_rows, "row"));
+        text += &format!(" Out of view: at least {}; --bbox shows any part.", counted(hidden_rows, "row"));
     }
     if unlocated_rows > 0 {
         text += &format!(" With no position: {}.", counted(unlocated_rows, "row"));

@@ -59,11 +59,8 @@ impl Patches {
     pub fn read(store: &Snapshot, window: &Bounds, detail: Detail, runtime: &Runtime) -> Result<Self> {
         let request = ScanRequest::window(*window, runtime);
         let scan = StoreScan::new(store, &request)?;
-        let patch = |extent: &Extent| {
-            extent
-                .bounds
-                .intersects(window)
-                .then(|| RowsInBox { bounds: extent.bounds, rows: extent.rows - extent.unlocated })
+        let patch = |&Extent { bounds, rows, unlocated }: &Extent| {
+            bounds.intersects(window).then_some(RowsInBox { bounds, rows: rows - unlocated })
         };
         let mut patches = Vec::new();
         let mut partitions = Vec::new();

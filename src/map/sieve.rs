@@ -1,5 +1,7 @@
 //! A query at work: its polygons, the blocks that it reads, and the points that it keeps and drops.
 
+use std::convert::identity;
+
 use plotters::style::Color;
 
 use super::canvas::{Canvas, INK, PLOT_HEIGHTS, PLOT_WIDTH};
@@ -37,18 +39,15 @@ pub fn sieve(store: &Snapshot, areas: &Areas, runtime: &Runtime) -> Result<Pictu
     let mut dropped = 0;
     let mut inside = 0;
     let mut crossed = 0;
-    StoreScan::new(store, &ScanRequest::new(areas.0.clone(), runtime))?.trace(
-        Some("querying"),
-        |trace| trace,
-        |trace| {
-            marks.add_points(&trace.dropped, Mark::Dropped);
-            marks.add_points(&trace.kept, Mark::Kept);
-            kept += trace.kept.len() as u64;
-            dropped += trace.dropped.len() as u64;
-            trace.blocks.iter().for_each(|(_, is_inside)| *(if *is_inside { &mut inside } else { &mut crossed }) += 1);
-            boxes.extend(trace.blocks.into_iter().take((MOST_BOXES + 1).saturating_sub(boxes.len())));
-        },
-    )?;
+    let request = ScanRequest::new(areas.0.clone(), runtime);
+    StoreScan::new(store, &request)?.trace(Some("querying"), identity, |trace| {
+        marks.add_points(&trace.dropped, Mark::Dropped);
+        marks.add_points(&trace.kept, Mark::Kept);
+        kept += trace.kept.len() as u64;
+        dropped += trace.dropped.len() as u64;
+        trace.blocks.iter().for_each(|(_, is_inside)| *(if *is_inside { &mut inside } else { &mut crossed }) += 1);
+        boxes.extend(trace.blocks.into_iter().take((MOST_BOXES + 1).saturating_sub(boxes.len())));
+    })?;
     marks.enlarge_points();
 
     let has_boxes = boxes.len() <= MOST_BOXES;
@@ -64,44 +63,36 @@ pub fn sieve(store: &Snapshot, areas: &Areas, runtime: &Runtime) -> Result<Pictu
     }
 
     let ids = areas.ids();
-    let rows = store.extent().rows;
+    let blocks_read = inside + crossed;
     let areas =
         if ids.is_empty() { counted(polygons.len() as u64, "polygon") } else { counted(ids.len() as u64, "area") };
     let title = format!("{}: {} in {areas}", store.root().name(), counted(kept, "point"));
-    let subtitle = format!(
-        "The query reads {} with {} of the store's {}.{}",
-        counted(inside + crossed, "block"),
-        grouped(kept + dropped),
-        counted(rows, "row"),
-        if has_boxes { "" } else { " The blocks are too many to outline." }
-    );
-    let picture = Canvas::paint(
-        view,
-        |pixel| Some(marks.at(pixel).colour()),
-        |canvas| {
-            canvas.titles(title.trim_start_matches(": "), &subtitle)?;
-            for ring in polygons.iter().flat_map(|(_, polygon)| polygon.rings()) {
-                canvas.ring(ring, polygons.len() <= MOST_BOLD_OUTLINES)?;
-            }
-            for (id, parts) in ids.iter().zip(polygons.chunk_by(|a, b| a.0 == b.0)).filter(|_| ids.len() <= MOST_LABELS)
-            {
-                canvas.label(&id.chars().take(24).collect::<String>(), label_place(parts, &view))?;
-            }
-            canvas.key(&format!("{} kept", grouped(kept)), &[Mark::Kept.colour().filled()])?;
-            canvas.key(&format!("{} dropped", grouped(dropped)), &[Mark::Dropped.colour().filled()])?;
-            canvas.key("polygon", &[INK.stroke_width(3)])?;
-            let swatch = |[fill, edge]: [Mark; 2]| [fill.colour().filled(), edge.colour().stroke_width(2)];
-            if has_boxes {
-                canvas.key(&format!("{} inside", counted(inside, "block")), &swatch(INSIDE))?;
-                canvas.key(&format!("{} crossed", counted(crossed, "block")), &swatch(CROSSED))?;
-            }
-            if skipped.is_empty() { Ok(()) } else { canvas.key("block not read", &swatch(SKIPPED)) }
-        },
-    )?;
-    let blocks_read = inside + crossed;
-    let rows_kept = Some(kept);
-    let rows_dropped = Some(dropped);
-    Ok(Picture { summary: MapSummary { blocks_read, rows_kept, rows_dropped, ..picture.summary }, ..picture })
+    let read = format!("{} of the store's {}", grouped(kept + dropped), counted(store.extent().rows, "row"));
+    let remark = if has_boxes { "" } else { " The blocks are too many to outline." };
+    let subtitle = format!("The query reads {} with {read}.{remark}", counted(blocks_read, "block"));
+    let ground = |pixel| Some(marks.at(pixel).colour());
+    let Picture { png, summary } = Canvas::paint(view, ground, |canvas| {
+        canvas.titles(title.trim_start_matches(": "), &subtitle)?;
+        for ring in polygons.iter().flat_map(|(_, polygon)| polygon.rings()) {
+            canvas.ring(ring, polygons.len() <= MOST_BOLD_OUTLINES)?;
+        }
+        for (id, parts) in ids.iter().zip(polygons.chunk_by(|a, b| a.0 == b.0)).filter(|_| ids.len() <= MOST_LABELS) {
+            canvas.label(&id.chars().take(24).collect::<String>(), label_place(parts, &view))?;
+        }
+        canvas.key(&format!("{} kept", grouped(kept)), &[Mark::Kept.colour().filled()])?;
+        canvas.key(&format!("{} dropped", grouped(dropped)), &[Mark::Dropped.colour().filled()])?;
+        canvas.key("polygon", &[INK.stroke_width(3)])?;
+        let swatch = |[fill, edge]: [Mark; 2]| [fill.colour().filled(), edge.colour().stroke_width(2)];
+        if has_boxes {
+            canvas.key(&format!("{} inside", counted(inside, "block")), &swatch(INSIDE))?;
+            canvas.key(&format!("{} crossed", counted(crossed, "block")), &swatch(CROSSED))?;
+        }
+        if skipped.is_empty() { Ok(()) } else { canvas.key("block not read", &swatch(SKIPPED)) }
+    })?;
+    Ok(Picture {
+        png,
+        summary: MapSummary { blocks_read, rows_kept: Some(kept), rows_dropped: Some(dropped), ..summary },
+    })
 }
 
 fn widened(bounds: Bounds) -> Bounds {

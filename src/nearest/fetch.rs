@@ -46,8 +46,7 @@ impl Found {
                 wanted.push((neighbour, rows.len() - 1));
             }
         }
-        wanted
-            .sort_unstable_by_key(|(neighbour, _)| (Arc::as_ptr(&neighbour.partition), neighbour.group, neighbour.row));
+        wanted.sort_unstable_by_key(|(one, _)| (Arc::as_ptr(&one.partition), one.group, one.row));
         let same_partition = |a: &Wanted, b: &Wanted| Arc::ptr_eq(&a.0.partition, &b.0.partition);
         let by_partition: Vec<Vec<_>> =
             wanted.chunk_by(same_partition).map(|all| all.chunk_by(|a, b| a.0.group == b.0.group).collect()).collect();
@@ -58,14 +57,10 @@ impl Found {
             }
         }
 
-        let null = |&column: &usize| {
-            new_null_array(columnar::plain_field(scan.snapshot.schema().field(column)).data_type(), 1)
-        };
+        let field = |&column: &usize| columnar::plain_field(scan.snapshot.schema().field(column));
+        let nulls = columns.iter().map(|column| new_null_array(field(column).data_type(), 1)).collect();
         let fetched = parallel::map(scan.workers, &by_partition, |groups| fetch_partition(scan, groups, columns))?;
-        Ok(Self {
-            rows,
-            batches: [columns.iter().map(null).collect()].into_iter().chain(fetched.into_iter().flatten()).collect(),
-        })
+        Ok(Self { rows, batches: [nulls].into_iter().chain(fetched.into_iter().flatten()).collect() })
     }
 
     pub fn row_bytes(&self) -> usize {

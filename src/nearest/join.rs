@@ -51,9 +51,8 @@ fn all_columns(file: &Schema, store: &Schema) -> Vec<(Field, Side)> {
     let mut all: Vec<_> =
         (0..).zip(file.fields()).map(|(place, field)| (Field::clone(field), Side::File(place))).collect();
     // Named before the store's columns, so that only the file's can take their names.
-    for (name, data_type, side) in
-        [("rank", DataType::Int64, Side::Rank), ("distance_m", DataType::Float64, Side::Distance)]
-    {
+    let added = [("rank", DataType::Int64, Side::Rank), ("distance_m", DataType::Float64, Side::Distance)];
+    for (name, data_type, side) in added {
         let name = columnar::free_name(name, PREFIX, all.iter().map(|(field, _)| field.name()));
         all.push((Field::new(name, data_type, true), side));
     }
@@ -116,16 +115,10 @@ impl<'a> Join<'a> {
                 let sources: Vec<&dyn Array> = found.batches.iter().map(|columns| &*columns[place]).collect();
                 arrow_select::interleave::interleave(&sources, &places)
             }
-            Side::Rank => {
-                Ok(Arc::new(Int64Array::from_iter(matched().map(|row| Some(i64::from(row?.rank))))) as ArrayRef)
-            }
+            Side::Rank => Ok(Arc::new(Int64Array::from_iter(matched().map(|row| Some(row?.rank as i64)))) as ArrayRef),
             Side::Distance => Ok(Arc::new(Float64Array::from_iter(matched().map(|row| Some(row?.metres)))) as ArrayRef),
         };
-        columnar::batch(
-            self.schema.clone(),
-            self.sides.iter().map(column).collect::<Result<_, _>>().encoding()?,
-            rows.len(),
-        )
+        columnar::try_batch(&self.schema, self.sides.iter().map(|side| column(side).encoding()), rows.len())
     }
 
     /// Reads the file in chunks that fit the memory, and returns how many of its lines were rejected.
@@ -175,7 +168,7 @@ impl Producer for Join<'_> {
         let position = [x?, y?];
         let mut summary = NearestSummary::default();
         let rejected_lines = self.in_chunks(|chunk| {
-            let Positions { xs, ys, .. } = Positions::new(chunk.column(position[0]), chunk.column(position[1]))?;
+            let Positions { xs, ys, .. } = Positions::of(&chunk, position)?;
             let found = Found::fetch(&scan, search.run(&xs, &ys)?, &self.stored)?;
             summary.points += xs.len() as u64;
             summary.points_unmatched += found.rows.iter().filter(|row| row.rank == 0).count() as u64;
@@ -183,22 +176,14 @@ impl Producer for Join<'_> {
             let row_bytes = columnar::weight(&chunk) / xs.len().max(1) + found.row_bytes() + 1;
             let pieces =
                 found.rows.chunks((PIECE_BYTES.min(runtime.memory_per_worker() / 32) / row_bytes).clamp(1, PIECE_ROWS));
-            let work = |rows, emit: Emit<P>| emit(encode(vec![self.batch(&chunk, &found, rows)?])?);
-            parallel::stream(runtime.workers(), 1, pieces, work, &mut *consume)
+            let work = |rows| encode(vec![self.batch(&chunk, &found, rows)?]);
+            parallel::map_in_order(runtime.workers(), pieces, work, &mut *consume)
         })?;
         if summary.points > 0 && summary.points_unmatched == summary.points {
             runtime.observer.warn(&format!("no neighbour was found for any of {}", counted(summary.points, "point")));
         }
         let crate::scan::QuerySummary { rows_scanned, blocks_read, bytes_read, requests, .. } = scan.summary();
-        let partitions_opened = search.partitions_opened();
-        Ok(NearestSummary {
-            rows_scanned,
-            partitions_opened,
-            blocks_read,
-            bytes_read,
-            requests,
-            rejected_lines,
-            ..summary
-        })
+        summary.partitions_opened = search.partitions_opened();
+        Ok(NearestSummary { rows_scanned, blocks_read, bytes_read, requests, rejected_lines, ..summary })
     }
 }

@@ -123,15 +123,9 @@ impl Store {
         ])?;
         Clause::parse_all(&options.conditions)?;
         self.runtime.check()?;
-        let from = from.iter().map(|path| Location::new(path, &self.runtime)).collect::<Result<Vec<_>>>()?;
-        let files = PointFiles::open(&from, &options.read, true, &self.runtime)?.into();
-        let nearest = Nearest {
-            store: self.clone(),
-            files,
-            options: options.clone(),
-            geometry: false,
-            preparation: start.elapsed(),
-        };
+        let files = PointFiles::open(&Location::all(from, &self.runtime)?, &options.read, true, &self.runtime)?.into();
+        let preparation = start.elapsed();
+        let nearest = Nearest { store: self.clone(), files, options: options.clone(), geometry: false, preparation };
         let needed = (nearest.wanted() as u64).saturating_mul(NEIGHBOUR_BYTES as u64);
         if needed > self.runtime.memory {
             let problem = format!("{} neighbours of one point take {}", grouped(nearest.wanted() as u64), size(needed));

@@ -27,6 +27,9 @@ fn patch_of(extent: &Extent) -> Option<Patch> {
     (!extent.bounds.is_empty()).then(|| Patch::new(&extent.bounds))
 }
 
+/// The partitions of earlier rounds by name, each with the horizon of the last that looked at it.
+type SeenPartitions = HashMap<String, (Arc<Placed>, f64)>;
+
 /// A row group that is due in this round.
 struct DueGroup {
     partition: Arc<Placed>,
@@ -75,13 +78,8 @@ impl<'a> Search<'a> {
         Ok(found)
     }
 
-    /// The row groups that some origin needs, nearest first. `seen` has the partitions of earlier rounds.
-    fn due_groups(
-        &self,
-        round: &Round,
-        horizon: f64,
-        seen: &mut HashMap<String, (Arc<Placed>, f64)>,
-    ) -> Result<Vec<DueGroup>> {
+    /// The row groups that some origin needs, nearest first.
+    fn due_groups(&self, round: &Round, horizon: f64, seen: &mut SeenPartitions) -> Result<Vec<DueGroup>> {
         let mut due_groups = Vec::new();
         for entry in self.scan.partitions(|extent| patch_of(extent).is_some_and(|patch| round.may_need(&patch))) {
             let entry = entry?;

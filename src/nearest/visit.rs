@@ -22,9 +22,8 @@ pub struct Visit<'a, 'b, 'c> {
 
 impl Visit<'_, '_, '_> {
     pub fn serve(mut self, origins: &[&Origin]) -> Result<()> {
-        let mut unread: Vec<_> = (0..self.group.table.blocks.len())
-            .filter(|&block| !self.group.table.blocks[block].extent.bounds.is_empty())
-            .collect();
+        let blocks = &self.group.table.blocks;
+        let mut unread: Vec<_> = (0..blocks.len()).filter(|&block| !blocks[block].extent.bounds.is_empty()).collect();
         if self.search.scan.snapshot.sort() == Sort::None && origins.len() > FEW_ORIGINS.max(unread.len()) {
             return self.scan(&unread, origins.into());
         }
@@ -32,11 +31,9 @@ impl Visit<'_, '_, '_> {
         let tries = if origins.len() <= FEW_ORIGINS { 3 } else { 1 };
         for only_nearest in std::iter::repeat_n(true, tries).chain([false]) {
             let (chosen, in_need) = self.choose(&unread, origins, only_nearest);
-            let (now, later): (Vec<_>, Vec<_>) = unread.iter().zip(chosen).partition(|(_, is_chosen)| *is_chosen);
-            let [now, later] =
-                [now, later].map(|blocks| blocks.into_iter().map(|(&block, _)| block).collect::<Vec<_>>());
+            let mut chosen = chosen.into_iter();
+            let now: Vec<_> = unread.extract_if(.., |_| chosen.next() == Some(true)).collect();
             self.scan(&now, in_need)?;
-            unread = later;
         }
         Ok(())
     }
@@ -88,11 +85,8 @@ impl Visit<'_, '_, '_> {
         let mut order: Vec<_> = ranges.into_iter().flat_map(keyed).collect();
         order.sort_unstable();
         let [xs, ys] = [xs, ys].map(|axis| order.iter().map(|&(_, row)| axis[row]).collect::<Vec<_>>());
-        self.offer(
-            &PointTree::new(&xs, &ys, std::iter::once(0..order.len()), wanted),
-            |place| order[place].1,
-            &origins,
-        );
+        let tree = PointTree::new(&xs, &ys, std::iter::once(0..order.len()), wanted);
+        self.offer(&tree, |place| order[place].1, &origins);
         Ok(())
     }
 
@@ -110,7 +104,7 @@ impl Visit<'_, '_, '_> {
                 }
                 if last.1 <= *most_metres {
                     let partition = self.partition.clone();
-                    let group = self.group.index as u32;
+                    let group = self.group.table.group as u32;
                     best.offer(Neighbour { metres: last.1, point, partition, group, row: row as u32 }, *wanted);
                 }
                 best.reach

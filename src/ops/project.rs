@@ -44,12 +44,8 @@ impl<I: Producer> Producer for Projected<'_, I> {
             return self.input.produce(&project, consume);
         }
         let mut sorter = Sorter::new(self.runtime)?;
-        let keyed = |batches: Vec<RecordBatch>| {
-            batches
-                .iter()
-                .map(|batch| with_keys(batch, sort_keys(&projection.order, batch)?))
-                .collect::<Result<Vec<_>>>()
-        };
+        let with_key = |batch: &RecordBatch| with_keys(batch, sort_keys(&projection.order, batch)?);
+        let keyed = |batches: Vec<RecordBatch>| batches.iter().map(with_key).collect::<Result<Vec<_>>>();
         let summary =
             self.input.produce(&keyed, &mut |batches| batches.into_iter().try_for_each(|batch| sorter.push(batch)))?;
         sorter.finish()?;

@@ -3,7 +3,7 @@
 use std::io::BufWriter;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
@@ -38,9 +38,8 @@ impl Arrow {
 fn as_geoarrow(field: &FieldRef) -> Field {
     let mut field = Field::clone(field);
     if let Some(entry) = field.metadata().get(GEO_KEY).and_then(|entry| serde_json::from_str::<Value>(entry).ok()) {
-        let mut extension = entry
-            .get("crs")
-            .map_or(json!({"crs": "OGC:CRS84", "crs_type": "authority_code"}), |crs| json!({"crs": crs}));
+        let lon_lat = json!({"crs": "OGC:CRS84", "crs_type": "authority_code"});
+        let mut extension = entry.get("crs").map_or(lon_lat, |crs| json!({"crs": crs}));
         if let Some(edges) = entry.get("edges") {
             extension["edges"] = edges.clone();
         }
@@ -55,16 +54,13 @@ impl Encoder for Arrow {
     type File = ArrowFile;
 
     fn encode(&self, batches: &[RecordBatch]) -> Result<RecordBatch> {
+        let convert = |(column, field): (&ArrayRef, &FieldRef)| columnar::convert(column, field.data_type()).encoding();
         let plain = |batch: &RecordBatch| {
-            let columns = batch
-                .columns()
-                .iter()
-                .zip(self.schema.fields())
-                .map(|(column, field)| columnar::convert(column, field.data_type()));
-            columnar::batch(self.schema.clone(), columns.collect::<Result<_, _>>().encoding()?, batch.num_rows())
+            let columns = batch.columns().iter().zip(self.schema.fields()).map(convert);
+            columnar::try_batch(&self.schema, columns, batch.num_rows())
         };
-        arrow_select::concat::concat_batches(&self.schema, &batches.iter().map(plain).collect::<Result<Vec<_>>>()?)
-            .encoding()
+        let batches = batches.iter().map(plain).collect::<Result<Vec<_>>>()?;
+        arrow_select::concat::concat_batches(&self.schema, &batches).encoding()
     }
 
     fn begin(&self, destination: Destination) -> Result<ArrowFile> {

@@ -50,11 +50,9 @@ impl Csv {
             && (matches!(text.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..])
                 || matches!(text, [b'\t' | b'\r', ..]));
         // In much of the world Excel splits at semicolons, which would start a new cell inside this one.
-        let is_special = |byte: &u8| {
-            matches!(byte, b'"' | b'\n' | b'\r')
-                || *byte == self.delimiter
-                || (self.spreadsheet && b";\t".contains(byte))
-        };
+        let others: &[u8] = if self.spreadsheet { b";\t" } else { b"" };
+        let is_special =
+            |byte: &u8| matches!(byte, b'"' | b'\n' | b'\r') || *byte == self.delimiter || others.contains(byte);
         if !is_formula && !text.is_empty() && !text.iter().any(is_special) {
             return line.extend_from_slice(text);
         }
@@ -109,10 +107,9 @@ impl Csv {
                 Box::new(move |row, line| {
                     text.clear();
                     formatter.value(row).write(&mut text).encoding()?;
-                    if other.is_numeric() {
-                        line.extend_from_slice(text.as_bytes())
-                    } else {
-                        self.push_text(text.as_bytes(), line)
+                    match other.is_numeric() {
+                        true => line.extend_from_slice(text.as_bytes()),
+                        false => self.push_text(text.as_bytes(), line),
                     }
                     Ok(())
                 })

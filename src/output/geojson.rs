@@ -19,10 +19,8 @@ pub struct GeoJson {
 impl GeoJson {
     pub fn new(schema: Schema) -> Self {
         let key = |field: &arrow_schema::FieldRef| format!("{}:", serde_json::Value::from(field.name().as_str()));
-        Self {
-            geometry: schema.fields().iter().rposition(|field| columnar::is_position(field)),
-            keys: schema.fields().iter().map(key).collect(),
-        }
+        let geometry = schema.fields().iter().rposition(|field| columnar::is_position(field));
+        Self { geometry, keys: schema.fields().iter().map(key).collect() }
     }
 }
 
@@ -45,10 +43,9 @@ impl Encoder for GeoJson {
             let mut properties = properties.map(encoder).collect::<Result<Vec<_>>>()?;
             for row in 0..batch.num_rows() {
                 json.extend_from_slice(b",\n{\"type\":\"Feature\",\"geometry\":");
-                match self
-                    .geometry
-                    .and_then(|column| Shape::point_from_cell(batch.column(column), row, "wkb").ok().flatten())
-                {
+                let point =
+                    self.geometry.and_then(|column| Shape::point_from_cell(batch.column(column), row, "wkb").ok());
+                match point.flatten() {
                     Some(point) if point.iter().all(|value| value.is_finite()) => {
                         json.extend_from_slice(b"{\"type\":\"Point\",\"coordinates\":");
                         serde_json::to_writer(&mut json, &point).encoding()?;

@@ -45,12 +45,8 @@ impl Parquet {
     pub fn new(schema: Schema, position: [&str; 2], geometry: bool, runtime: &Runtime) -> Result<Self> {
         let schema = if geometry { columnar::with_geo_metadata(schema) } else { schema };
         let encoder = GroupEncoder::new(&schema, position, Purpose::Result)?;
-        Ok(Self {
-            schema,
-            encoder,
-            groups: AtomicUsize::new(0),
-            most_group_bytes: (runtime.memory as usize / 8).max(8 << 20),
-        })
+        let most_group_bytes = (runtime.memory as usize / 8).max(8 << 20);
+        Ok(Self { schema, encoder, groups: AtomicUsize::new(0), most_group_bytes })
     }
 
     fn write_group(&self, open: &mut OpenParquet, group: EncodedGroup) -> Result<()> {

@@ -6,10 +6,10 @@ use std::fmt::Write;
 use arrow_array::RecordBatch;
 
 use super::{Destination, Encoder, Format};
+use crate::areas::Areas;
 use crate::columnar::Producer;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::expr::areas_of;
-
 use crate::storage::{Kind, Location};
 
 /// File systems allow 255 bytes, and a temporary name and a number need some of them.
@@ -31,12 +31,11 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// `ids` are those of the areas.
-    pub fn claim(location: &Location, format: Format, mut ids: Vec<String>, asked: Option<&[String]>) -> Result<Self> {
+    pub fn claim(location: &Location, format: Format, areas: &Areas) -> Result<Self> {
         let kind = location.kind()?;
         if kind.is_some_and(|kind| kind != Kind::Folder) || !location.list()?.is_empty() {
-            return Err(Error::input(location, "it is in the way", "‹split› needs a new or empty folder")
-                .because(ErrorKind::AlreadyExists));
+            let remedy = "‹split› needs a new or empty folder";
+            return Err(ErrorKind::AlreadyExists.in_file(location, "it is in the way", remedy));
         }
         let extension = match format {
             Format::Csv => "csv",
@@ -44,6 +43,8 @@ impl Folder {
             Format::Arrow => "arrow",
             Format::GeoJson => "geojson",
         };
+        let asked = areas.0.asked_ids.as_deref();
+        let mut ids = areas.ids();
         let unmatched = ids.len();
         let mut known = HashSet::<_>::from_iter(ids.clone());
         ids.extend(asked.into_iter().flatten().filter(|&id| known.insert(id.clone())).cloned());
@@ -152,37 +153,9 @@ fn file_stems(ids: &[String]) -> Vec<String> {
 mod tests {
     #[test]
     fn any_id_gets_a_safe_name_of_its_own() {
-        let ids = [
-            "01730",
-            "New York",
-            "new york",
-            "../x",
-            "a/b",
-            "a%2Fb",
-            "",
-            ".",
-            "CON",
-            "-rf",
-            "é",
-            "(unmatched)",
-            "new york~2",
-        ];
-        let expected = [
-            "01730",
-            "New York",
-            "new york~2",
-            "%2E.%2Fx",
-            "a%2Fb",
-            "a%252Fb",
-            "(empty)",
-            "%2E",
-            "%43ON",
-            "%2Drf",
-            "%C3%A9",
-            "%28unmatched%29",
-            "new york%7E2",
-        ];
-        assert_eq!(super::file_stems(&ids.map(String::from)), expected);
+        let ids = "01730|New York|new york|../x|a/b|a%2Fb||.|CON|-rf|é|(unmatched)|new york~2";
+        let expected = "01730|New York|new york~2|%2E.%2Fx|a%2Fb|a%252Fb|(empty)|%2E|%43ON|%2Drf|%C3%A9|%28unmatched%29|new york%7E2";
+        assert_eq!(super::file_stems(&ids.split('|').map(String::from).collect::<Vec<_>>()).join("|"), expected);
         let long = super::file_stems(&["x".repeat(300), "x".repeat(301)]);
         assert_eq!((long[0].len(), &long[1][120..]), (120, "~2"));
     }

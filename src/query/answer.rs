@@ -7,7 +7,7 @@ use arrow_schema::{Schema, SchemaRef};
 
 use super::Query;
 use crate::columnar::Producer;
-use crate::error::{Error, Result, refuse_any};
+use crate::error::{Result, refuse_any};
 use crate::ops::{Batches, Projected};
 use crate::output::{Arrow, Encoder, Folder, Format, Heading, Output, WriteOptions};
 use crate::scan::{Explanation, QuerySummary, Scan, Source, StoreScan};
@@ -50,19 +50,14 @@ impl Query {
         let location = options.file().map(|path| Location::new(path, runtime)).transpose()?;
         location.iter().try_for_each(|location| self.refuse_to_replace(location))?;
         let output = match location.as_ref().filter(|_| options.split) {
-            Some(folder) => {
-                Output::Folder(Folder::claim(folder, format, self.areas.ids(), self.areas.0.asked_ids.as_deref())?)
-            }
+            Some(folder) => Output::Folder(Folder::claim(folder, format, &self.areas)?),
             None => Output::file(location.as_ref())?,
         };
         self.timed(|| {
             if self.options.count {
                 let (table, summary) = self.count_table()?;
-                let heading = Heading {
-                    schema: Schema::clone(&table.schema()),
-                    position: [""; 2],
-                    is_named: table.num_columns() > 1,
-                };
+                let schema = Schema::clone(&table.schema());
+                let heading = Heading { schema, position: [""; 2], is_named: table.num_columns() > 1 };
                 return output.write(heading, &table, options, runtime).map(|()| summary);
             }
             let (request, mut projection) = self.bind_rows(options.has_geometry()?)?;
@@ -80,11 +75,12 @@ impl Query {
         let start = Instant::now();
         let mut explanation = match &self.source {
             Source::Files(files) => Explanation::of_files(files, &self.areas.0),
-            Source::Store(store) if self.options.count => {
-                StoreScan::new(&store.metered(), &self.bind_counts(&self.options.by)?.0)?.explain()?
-            }
             Source::Store(store) => {
-                StoreScan::new(&store.metered(), &self.bind_rows(options.has_geometry()?)?.0)?.explain()?
+                let request = match self.options.count {
+                    true => self.bind_counts(&self.options.by)?.0,
+                    false => self.bind_rows(options.has_geometry()?)?.0,
+                };
+                StoreScan::new(&store.metered(), &request)?.explain()?
             }
         };
         explanation.summary.seconds = (self.preparation + start.elapsed()).as_secs_f64();
@@ -108,11 +104,9 @@ impl Query {
 
     /// Fails if writing there would destroy what is being read.
     fn refuse_to_replace(&self, output: &Location) -> Result<()> {
-        if self.areas.0.file.as_ref().is_some_and(|polygons| polygons.identity() == output.identity()) {
-            return Err(Error::usage(format!(
-                "{output} holds the polygons, so ‹output› cannot replace it; choose another name"
-            )));
-        }
+        let is_polygons = self.areas.0.file.as_ref().is_some_and(|file| file.identity() == output.identity());
+        let problem = format!("{output} holds the polygons, so ‹output› cannot replace it; choose another name");
+        refuse_any(&[(is_polygons, &problem)])?;
         match &self.source {
             Source::Store(store) => store.refuse_inside(output),
             Source::Files(files) => files.refuse_to_replace(output, "‹output›"),

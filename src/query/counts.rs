@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
+use arrow_array::{Int64Array, RecordBatch, UInt32Array};
 use arrow_schema::SchemaRef;
 
 use super::Query;
-use crate::columnar::{self, Producer};
+use crate::columnar::{self, Named, Producer};
 use crate::error::{OrEncoding, Result};
 use crate::expr::{GroupKey, row_converter};
 use crate::ops::{self, Groups};
@@ -41,10 +41,10 @@ impl Query {
             return self.grouped_table(&scan, &request, keys);
         }
         let (counts, summary) = ops::count_by_area(&scan)?;
+        if self.areas.0.ids.is_none() {
+            return Ok((self.table(&vec![0].into(), Vec::new(), vec![summary.rows])?, summary));
+        }
         let areas = match self.options.unmatched {
-            _ if self.areas.0.ids.is_none() => {
-                return Ok((self.table(&vec![0].into(), Vec::new(), vec![summary.rows])?, summary));
-            }
             Unmatched::Drop => 0..self.areas.0.count,
             Unmatched::Keep => 0..self.areas.0.count + 1,
             Unmatched::Only => self.areas.0.count..self.areas.0.count + 1,
@@ -86,7 +86,7 @@ impl Query {
         Ok((self.table(&areas.into(), keys, counts)?, summary))
     }
 
-    fn table(&self, areas: &UInt32Array, keys: Vec<(String, ArrayRef)>, counts: Vec<u64>) -> Result<RecordBatch> {
+    fn table(&self, areas: &UInt32Array, keys: Vec<Named>, counts: Vec<u64>) -> Result<RecordBatch> {
         let (names, values): (Vec<_>, Vec<_>) = self.areas.0.attributes.iter().cloned().unzip();
         let mut taken: Vec<_> = keys.iter().map(|(name, _)| name.clone()).collect();
         let mut free = |name: &str, prefix| {
@@ -95,10 +95,8 @@ impl Query {
         };
         let attributes = names.iter().map(|name| free(name, "polygon_")).zip(columnar::take(&values, areas)?);
         let mut columns: Vec<_> = attributes.chain(keys).collect();
-        columns.push((
-            free("count", "point_"),
-            Arc::new(Int64Array::from_iter_values(counts.iter().map(|&count| count as i64))),
-        ));
+        let counts = Int64Array::from_iter_values(counts.iter().map(|&count| count as i64));
+        columns.push((free("count", "point_"), Arc::new(counts)));
         columnar::named_batch(columns.iter().map(|(name, values)| (name, values.clone())))
     }
 }

@@ -58,12 +58,10 @@ impl Query {
     }
 
     fn of_areas(snapshot: Snapshot, areas: &Areas, options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
+        let is_other_distance = options.within.is_some_and(|within| Some(within) != areas.0.within);
         refuse_any(&[
             (!matches!(options.region, Region::Everywhere), "a query that is given areas takes no ‹region›"),
-            (
-                options.within.is_some_and(|within| Some(within) != areas.0.within),
-                "give ‹within› where the areas are read",
-            ),
+            (is_other_distance, "give ‹within› where the areas are read"),
         ])?;
         options.check(areas.0.ids.is_some(), areas.0.coverage == Coverage::Unlocated)?;
         runtime.check()?;
@@ -74,15 +72,16 @@ impl Query {
         if let Source::Store(store) = &source {
             areas.0.warning_if_apart(store.extent().bounds).inspect(|warning| runtime.observer.warn(warning));
         }
-        let warnings = Arc::new(Once::new());
+        let options = options.clone();
+        let runtime = runtime.clone();
         Self {
             source,
             areas,
-            options: options.clone(),
-            runtime: runtime.clone(),
+            options,
+            runtime,
             geometry: false,
             preparation: Duration::ZERO,
-            warnings,
+            warnings: Once::new().into(),
         }
     }
 
@@ -100,11 +99,8 @@ impl Query {
     /// In order, their rows are the query's.
     pub fn shards(&self) -> Result<Vec<String>> {
         let is_divisible = self.options.order_by.is_empty() && !self.options.count;
-        let (Source::Store(store), true) = (&self.source, is_divisible) else {
-            return Err(Error::usage(
-                "a query on a cluster needs a store, and has no ‹order_by› or ‹count›; do those afterwards",
-            ));
-        };
+        let refusal = "a query on a cluster needs a store, and has no ‹order_by› or ‹count›; do those afterwards";
+        let (Source::Store(store), true) = (&self.source, is_divisible) else { return Err(Error::usage(refusal)) };
         StoreScan::new(&store.metered(), &self.bind_rows(false)?.0)?.shards()
     }
 
@@ -114,11 +110,7 @@ impl Query {
     }
 
     /// Has `bind` find its columns, which are among the `wanted` or else any, and gives the scan that reads them.
-    fn bind<T>(
-        &self,
-        wanted: Option<Vec<&str>>,
-        bind: impl FnOnce(&mut Binder) -> Result<T>,
-    ) -> Result<(ScanRequest, T)> {
+    fn bind<T>(&self, wanted: Option<Vec<&str>>, bind: impl Fn(&mut Binder) -> Result<T>) -> Result<(ScanRequest, T)> {
         let QueryOptions { refine, first, unmatched, .. } = self.options;
         let clauses = Clause::parse_all(&self.options.conditions)?;
         let in_clauses = clauses.iter().map(|clause| clause.column.clone());
@@ -154,7 +146,7 @@ impl Query {
 }
 
 fn open(sources: &[impl AsRef<Path>], read: &ReadOptions, runtime: &Runtime) -> Result<Source> {
-    let locations = sources.iter().map(|path| Location::new(path, runtime)).collect::<Result<Vec<_>>>()?;
+    let locations = Location::all(sources, runtime)?;
     for location in &locations {
         let Some(store) = Snapshot::find(location, None, &*runtime.observer)? else { continue };
         if locations.len() > 1 {

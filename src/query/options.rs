@@ -54,25 +54,16 @@ impl QueryOptions {
     }
 
     pub(super) fn check(&self, has_id: bool, only_unlocated: bool) -> Result<()> {
+        let Self { first, refine, count, unmatched, .. } = *self;
+        let inverts = unmatched == Unmatched::Only;
+        let keeps_unmatched = unmatched != Unmatched::Drop;
         refuse_any(&[
-            (!has_id && self.first, "‹first› picks among ids, so it needs ‹id›"),
-            (
-                !self.refine && self.first,
-                "‹first› cannot be combined with ‹refine=false›: the first box is not the first polygon",
-            ),
-            (
-                !self.refine && self.unmatched == Unmatched::Only,
-                "‹unmatched=Only› cannot be combined with ‹refine=false›, which would lose rows",
-            ),
-            (
-                only_unlocated && self.unmatched != Unmatched::Drop,
-                "‹region=Unlocated› takes neither ‹unmatched=Keep› nor ‹unmatched=Only›",
-            ),
-            (!self.count && !self.by.is_empty(), "‹by› groups counts, so it needs ‹count›"),
-            (
-                self.count && self.columns.is_some(),
-                "‹count› returns no rows, so it takes no ‹columns›; to group by a column, use ‹by›",
-            ),
+            (!has_id && first, "‹first› picks among ids, so it needs ‹id›"),
+            (!refine && first, "‹first› cannot go with ‹refine=false›: the first box is not the first polygon"),
+            (!refine && inverts, "‹unmatched=Only› cannot be combined with ‹refine=false›, which would lose rows"),
+            (only_unlocated && keeps_unmatched, "‹region=Unlocated› takes no ‹unmatched=Keep› or ‹unmatched=Only›"),
+            (!count && !self.by.is_empty(), "‹by› groups counts, so it needs ‹count›"),
+            (count && self.columns.is_some(), "‹count› takes no ‹columns›; to group by a column, use ‹by›"),
             (self.count && !self.order_by.is_empty(), "‹count› has its own order, so it takes no ‹order_by›"),
             (self.columns.as_ref().is_some_and(Vec::is_empty), "‹columns› needs at least one column"),
         ])?;

@@ -1,19 +1,14 @@
 //! What a scan would read and could return, from the index alone.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use parquet::arrow::arrow_reader::RowSelection;
 use serde::Serialize;
 
 use super::matcher::Matcher;
-use super::plan::ScanTask;
 use super::{QuerySummary, RowGroup, StoreScan};
 use crate::areas::AreaIndex;
 use crate::error::Result;
 use crate::input::PointFiles;
-use crate::parallel::Emit;
-use crate::store::Partition;
 use crate::words::{counted, grouped, size};
 
 /// What a query would read and could return. It serialises as the JSON of `pointsieve query --explain`.
@@ -71,7 +66,8 @@ struct Reads {
 
 /// The same for one row group.
 struct GroupEstimate {
-    partition: Arc<Partition>,
+    /// The name of its partition, and the rows of that.
+    partition: (String, u64),
     /// Whether each block that is not skipped is inside, and its rows.
     blocks: Vec<(bool, u64)>,
     rows: [u64; 2],
@@ -82,16 +78,13 @@ struct GroupEstimate {
 
 impl StoreScan<'_> {
     pub fn explain(&self) -> Result<Explanation> {
-        let work = |task: &ScanTask, emit: Emit<GroupEstimate>| {
-            let mut matcher = Matcher::new(self.request);
-            self.open(&task.partition, &task.groups, |group| emit(group.estimate(&task.partition, &mut matcher)?))
-        };
         let mut whole = Explanation::default();
         let mut most_rows = 0u64;
         let mut rows_inside = (String::new(), 0);
-        self.run(None, &work, &mut |group| {
-            if rows_inside.0 != group.partition.file {
-                rows_inside = (group.partition.file.clone(), 0);
+        let estimate = |group: &mut RowGroup, matcher: &mut Matcher| group.estimate(matcher);
+        self.each_group(None, estimate, |group| {
+            if rows_inside.0 != group.partition.0 {
+                rows_inside = (group.partition.0, 0);
             }
             for (is_inside, rows) in group.blocks {
                 whole.blocks.add(is_inside, 1);
@@ -102,13 +95,12 @@ impl StoreScan<'_> {
                     whole.predicted.rows_scanned += rows;
                 }
             }
-            whole.partitions.inside += u64::from(rows_inside.1 == group.partition.summary.extent.rows);
+            whole.partitions.inside += u64::from(rows_inside.1 == group.partition.1);
             whole.least_rows += if self.request.conditions.is_empty() { group.rows[0] } else { 0 };
             most_rows = most_rows.saturating_add(group.rows[1]);
             whole.predicted.requests += group.costs.iter().map(|(requests, _)| requests).sum::<u64>();
             whole.predicted.bytes_read += group.costs.iter().map(|(_, bytes)| bytes).sum::<u64>();
             whole.predicted.approximate |= group.approximate;
-            Ok(())
         })?;
         // The query will read just as much of the index as this has.
         let summary = self.summary();
@@ -124,7 +116,7 @@ impl StoreScan<'_> {
 }
 
 impl RowGroup<'_, '_> {
-    fn estimate(&mut self, partition: &Arc<Partition>, matcher: &mut Matcher) -> Result<GroupEstimate> {
+    fn estimate(&mut self, matcher: &mut Matcher) -> Result<GroupEstimate> {
         let table = self.table;
         let plans = self.prune(matcher)?;
         let bounds = plans.iter().map(|(block, plan)| matcher.row_bounds(plan, &table.blocks[*block].extent));
@@ -141,7 +133,7 @@ impl RowGroup<'_, '_> {
         // A join may have so many rows here that they are fetched in several goes.
         let depends_on_points = rows[1] > table.rows() as u64 || plans.iter().any(|(_, plan)| !plan.is_settled());
         Ok(GroupEstimate {
-            partition: partition.clone(),
+            partition: (self.reader.partition.file.clone(), self.reader.partition.summary.extent.rows),
             blocks: plans.iter().map(|(block, plan)| (plan.is_settled(), table.blocks[*block].extent.rows)).collect(),
             rows,
             costs: batches.map(|ranges: Vec<_>| self.reader.reader.cost(&ranges)),
@@ -157,13 +149,12 @@ impl RowGroup<'_, '_> {
         let footer = self.reader.footer()?;
         let name = |column: &usize| self.scan.snapshot.schema().field(*column).name();
         let roots: Vec<_> = columns.iter().filter_map(|column| footer.schema().index_of(name(column)).ok()).collect();
-        let rows = blocks.iter().map(|&block| self.table.blocks[block].rows.clone());
-        let selection = RowSelection::from_consecutive_ranges(rows, self.table.rows());
+        let selection = self.table.selection(blocks);
         let metadata = footer.metadata();
-        let indexes = metadata.offset_index().and_then(|groups| groups.get(self.index)).into_iter().flatten();
+        let indexes = metadata.offset_index().and_then(|groups| groups.get(self.table.group)).into_iter().flatten();
 
         let mut ranges = Vec::new();
-        for (leaf, (chunk, index)) in metadata.row_group(self.index).columns().iter().zip(indexes).enumerate() {
+        for (leaf, (chunk, index)) in metadata.row_group(self.table.group).columns().iter().zip(indexes).enumerate() {
             if roots.contains(&footer.parquet_schema().get_column_root_idx(leaf)) {
                 let dictionary = index.page_locations.first().map(|page| chunk.byte_range().0..page.offset as u64);
                 ranges.extend(dictionary.filter(|range| !range.is_empty()));
@@ -204,20 +195,17 @@ impl Explanation {
             true => format!("exactly {}", counted(*most_rows, "row")),
             false => format!("{} to {}", grouped(*least_rows), counted(*most_rows, "row")),
         };
+        let blocks_read = counted(predicted.blocks_read, "block");
+        let rows_read = counted(predicted.rows_scanned, "row");
+        let about = if predicted.approximate { "about " } else { "" };
+        let cost = format!("{about}{} in {}", size(predicted.bytes_read), counted(predicted.requests, "request"));
         vec![
             line("", ["total", "skipped", "inside", "crossed"].map(String::from)),
             classes("partitions", partitions),
             classes("blocks", blocks),
             classes("rows", source_rows),
             String::new(),
-            format!(
-                "will read    {} ({}): {}{} in {}",
-                counted(predicted.blocks_read, "block"),
-                counted(predicted.rows_scanned, "row"),
-                if predicted.approximate { "about " } else { "" },
-                size(predicted.bytes_read),
-                counted(predicted.requests, "request"),
-            ),
+            format!("will read    {blocks_read} ({rows_read}): {cost}"),
             format!("will match   {returned}"),
         ]
     }

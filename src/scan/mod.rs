@@ -134,10 +134,7 @@ impl Source {
     /// For the source's columns; at least those in `wanted`, if they exist. For raw text, this takes a scan.
     pub fn binder(&self, wanted: Option<&[String]>, areas: &AreaIndex) -> Result<Binder> {
         let (name, schema, names) = match self {
-            Self::Store(store) => {
-                let names = columnar::names(store.schema()).into_iter().map(String::from).collect();
-                (store.root(), store.schema().clone(), names)
-            }
+            Self::Store(store) => (store.root(), store.schema().clone(), columnar::owned_names(store.schema())),
             Self::Files(files) => (files.first(), files.schema(wanted)?, files.first_names()),
         };
         Ok(Binder::new(name.to_string(), schema, names, &areas.attributes))

@@ -140,9 +140,9 @@ impl<'a> StoreScan<'a> {
     ) -> Result<()> {
         let mut reader = PartitionReader::open(self.snapshot, partition)?;
         let mut positions = lock(&self.spare).pop().unwrap_or_default();
-        for (&index, table) in groups.iter().zip(&reader.tables(groups)?) {
+        for table in &reader.tables(groups)? {
             self.request.runtime.interrupt.check()?;
-            each(&mut RowGroup { scan: self, reader: &mut reader, index, table, positions: &mut positions })?;
+            each(&mut RowGroup { scan: self, reader: &mut reader, table, positions: &mut positions })?;
         }
         lock(&self.spare).push(positions);
         Ok(())

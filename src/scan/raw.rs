@@ -40,7 +40,7 @@ pub fn scan<P: Send>(
 ) -> Result<QuerySummary> {
     let memory = request.runtime.memory_per_worker();
     let fields = request.columns.fields();
-    let names: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
+    let names = columnar::owned_names(&request.columns);
     let piece_bytes = PIECE_BYTES.min(memory as u64 / 8);
     let reading = Reading { stage: "scanning", columns: Some(&names), piece_bytes, backlog: BACKLOG, reports: true };
     let has_condition =
@@ -82,9 +82,8 @@ impl<P: Send> PieceWorker for RawScan<'_, P> {
         let emit: Emit<(P, u64)> = &mut |piece| emit(RawOutput::Piece(piece));
         self.bounds = self.bounds.union(self.matcher.bounds_of(&batch.positions.xs, &batch.positions.ys));
         // Testing a condition costs far less than locating an unsorted point.
-        if let Some(kept) =
-            Condition::all_hold(&self.request.conditions, &input::conform(&batch.rows, self.condition_columns)?)
-        {
+        let tested = input::conform(&batch.rows, self.condition_columns)?;
+        if let Some(kept) = Condition::all_hold(&self.request.conditions, &tested) {
             batch = batch.filter(&kept)?;
         }
         let mut selection = Selection::default();
@@ -103,11 +102,7 @@ impl<P: Send> PieceWorker for RawScan<'_, P> {
                 }
             }
         }
-        if selection.rows.is_empty() {
-            self.collector.flush_if_full(emit)
-        } else {
-            self.hand_over(&batch, selection, emit)
-        }
+        self.hand_over(&batch, selection, emit)
     }
 
     fn finish(mut self, emit: Emit<RawOutput<P>>) -> Result<()> {
@@ -118,6 +113,9 @@ impl<P: Send> PieceWorker for RawScan<'_, P> {
 
 impl<P> RawScan<'_, P> {
     fn hand_over(&mut self, batch: &PointBatch, selection: Selection, emit: Emit<(P, u64)>) -> Result<()> {
+        if selection.rows.is_empty() {
+            return self.collector.flush_if_full(emit);
+        }
         let columns = columnar::take(batch.rows.columns(), &selection.rows.into())?;
         let rows = columnar::batch(batch.rows.schema(), columns, selection.areas.len())?;
         self.collector.push(&input::conform(&rows, &self.request.columns)?, selection.areas.into(), emit)

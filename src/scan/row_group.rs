@@ -17,7 +17,7 @@ use crate::store::{BlockTable, Coordinates, PartitionReader};
 pub struct RowGroup<'a, 'b> {
     pub(super) scan: &'a StoreScan<'b>,
     pub(super) reader: &'a mut PartitionReader<'b>,
-    pub index: usize,
+
     pub table: &'a BlockTable,
     /// By row, of the blocks that [`RowGroup::read_positions`] was given.
     pub positions: &'a mut Coordinates,
@@ -34,7 +34,7 @@ impl RowGroup<'_, '_> {
         let mut plans: Vec<_> = planned.collect();
         for condition in &self.scan.request.conditions {
             let column = self.scan.snapshot.schema().index_of(&condition.column).encoding()?;
-            let pages = if plans.is_empty() { None } else { self.reader.page_ranges(self.index, column)? };
+            let pages = if plans.is_empty() { None } else { self.reader.page_ranges(self.table.group, column)? };
             let Some(pages) = pages else { continue };
             let mut hopeful = Vec::new();
             let mut start = 0;
@@ -51,11 +51,10 @@ impl RowGroup<'_, '_> {
 
     pub fn read_positions(&mut self, blocks: &[usize]) -> Result<()> {
         if !blocks.is_empty() {
-            self.reader.coordinates(self.index, self.table, blocks, self.positions)?;
+            self.reader.coordinates(self.table, blocks, self.positions)?;
             self.scan.blocks_read.fetch_add(blocks.len() as u64, Relaxed);
-            self.scan
-                .rows_scanned
-                .fetch_add(blocks.iter().map(|&block| self.table.blocks[block].extent.rows).sum(), Relaxed);
+            let rows = blocks.iter().map(|&block| self.table.blocks[block].extent.rows).sum();
+            self.scan.rows_scanned.fetch_add(rows, Relaxed);
         }
         Ok(())
     }
@@ -89,11 +88,8 @@ impl RowGroup<'_, '_> {
             let gather = || Float64Array::from(rows.iter().map(|&row| at_hand[row as usize]).collect::<Vec<_>>());
             if missing.contains(column) { fetched.next() } else { Some(Arc::new(gather()) as ArrayRef) }
         };
-        columnar::batch(
-            self.scan.request.columns.clone(),
-            self.scan.columns.iter().filter_map(column).collect(),
-            rows.len(),
-        )
+        let columns = self.scan.columns.iter().filter_map(column).collect();
+        columnar::batch(self.scan.request.columns.clone(), columns, rows.len())
     }
 
     /// Those of the request's columns that the positions cannot stand for: unusable coordinates have become NaN there.
@@ -109,7 +105,7 @@ impl RowGroup<'_, '_> {
         if columns.is_empty() {
             return Ok(Vec::new());
         }
-        let decoded = self.reader.columns(self.index, self.table, blocks, columns)?;
+        let decoded = self.reader.columns(self.table, blocks, columns)?;
         if rows.len() == decoded[0].len() && rows.is_sorted_by(|a, b| a < b) {
             return Ok(decoded);
         }

@@ -31,22 +31,16 @@ impl RowGroup<'_, '_> {
         let counts_by_boxes = self.scan.request.counts_by_boxes();
         let mut plans = self.prune(matcher)?;
         for (block, plan) in plans.extract_if(.., |(_, plan)| counts_by_boxes && plan.is_settled()) {
-            matcher
-                .settled_counts(&plan, &table.blocks[block].extent)
-                .for_each(|(area, rows)| collector.count(area, rows));
+            let counts = matcher.settled_counts(&plan, &table.blocks[block].extent);
+            counts.for_each(|(area, rows)| collector.count(area, rows));
         }
         self.read_positions(&plans.iter().map(|(block, _)| *block).collect::<Vec<_>>())?;
         let mut selection = Selection::default();
         for (block, plan) in &plans {
             let block = &table.blocks[*block];
             for start in block.rows.clone().step_by(RUN) {
-                let run = start..block.rows.end.min(start + RUN);
-                let hits = matcher.hits(
-                    plan,
-                    &self.positions.xs[run.clone()],
-                    &self.positions.ys[run],
-                    block.extent.unlocated == 0,
-                );
+                let [xs, ys] = self.positions.of(start..block.rows.end.min(start + RUN));
+                let hits = matcher.hits(plan, xs, ys, block.extent.unlocated == 0);
                 if counts_by_boxes {
                     hits.iter().for_each(|&(area, lanes)| collector.count(area, lanes.count_ones().into()));
                     continue;
@@ -57,14 +51,13 @@ impl RowGroup<'_, '_> {
                 }
             }
         }
-        if selection.rows.is_empty() {
-            collector.flush_if_full(emit)
-        } else {
-            self.hand_over(selection, collector, emit)
-        }
+        self.hand_over(selection, collector, emit)
     }
 
     fn hand_over<P>(&mut self, selection: Selection, collector: &mut Collector<P>, emit: Emit<(P, u64)>) -> Result<()> {
+        if selection.rows.is_empty() {
+            return collector.flush_if_full(emit);
+        }
         let rows = self.fetch(&selection.rows)?;
         let Some(kept) = Condition::all_hold(&self.scan.request.conditions, &rows) else {
             return collector.push(&rows, selection.areas.into(), emit);

@@ -15,15 +15,10 @@ use crate::error::{OrEncoding, Result};
 /// In a schema's metadata: the sort, and the places of the two columns that give the keys.
 const KEY_SOURCE: &str = "keys";
 
-/// The rows with their keys along a curve. `positions` must be those of the columns named in `position`.
-pub fn with_curve_keys(
-    rows: &RecordBatch,
-    positions: &Positions,
-    sort: Sort,
-    position: [&str; 2],
-) -> Result<RecordBatch> {
+/// The rows with their keys along a curve. `positions` must be those of the columns named in `axes`.
+pub fn with_curve_keys(rows: &RecordBatch, positions: &Positions, sort: Sort, axes: [&str; 2]) -> Result<RecordBatch> {
     let mut keyed = with_keys(rows, Arc::new(UInt64Array::from(sort.keys(&positions.xs, &positions.ys))))?;
-    let doubles = position.map(|name| {
+    let doubles = axes.map(|name| {
         rows.schema_ref().column_with_name(name).filter(|(_, field)| *field.data_type() == DataType::Float64)
     });
     if let (Sort::Hilbert | Sort::Geohash | Sort::None, [Some((x, _)), Some((y, _))]) = (sort, doubles) {
@@ -40,13 +35,8 @@ pub fn gives_keys(batch: &RecordBatch) -> bool {
 
 /// The sort, and the places of the coordinates.
 fn key_source(batch: &RecordBatch) -> Result<Option<(Sort, usize, usize)>> {
-    batch
-        .schema_ref()
-        .metadata()
-        .get(KEY_SOURCE)
-        .map(|key_source| serde_json::from_str(key_source))
-        .transpose()
-        .encoding()
+    let source = batch.schema_ref().metadata().get(KEY_SOURCE);
+    source.map(|source| serde_json::from_str(source)).transpose().encoding()
 }
 
 /// A frame as it is written.
@@ -57,7 +47,7 @@ pub fn shrink(frame: &RecordBatch) -> Result<RecordBatch> {
 pub fn restore(frame: RecordBatch) -> Result<RecordBatch> {
     let Some((sort, x, y)) = key_source(&frame)? else { return Ok(frame) };
     let frame = with_changed(&frame, [x, y], packing::unpack)?;
-    let positions = Positions::new(frame.column(x), frame.column(y))?;
+    let positions = Positions::of(&frame, [x, y])?;
     with_keys(&frame, Arc::new(UInt64Array::from(sort.keys(&positions.xs, &positions.ys))))
 }
 

@@ -168,6 +168,6 @@ impl Sorted {
         let gather =
             |column: &Gatherer| column.gather(entries.iter().map(move |&entry| place(entry, place_mask, row_bits)));
         let schema = if has_keys { self.batches[0].schema() } else { without_keys(&self.batches[0])?.0.schema() };
-        columnar::batch(schema, columns.iter().map(gather).collect::<Result<_>>()?, entries.len())
+        columnar::try_batch(&schema, columns.iter().map(gather), entries.len())
     }
 }

@@ -125,10 +125,8 @@ impl<'a> Merger<'a> {
             chosen.push((run, segment, frame));
             upcoming.extend(entry((run, &self.cursors[run])));
         }
-        let loaded = parallel::map(folder.parallelism(), chosen, |(run, segment, frame)| {
-            Ok((run, segment.load(folder, &frame)?))
-        })?;
-        for (run, batch) in loaded {
+        let load = |(run, segment, frame): (_, &Segment, _)| Ok((run, segment.load(folder, &frame)?));
+        for (run, batch) in parallel::map(folder.parallelism(), chosen, load)? {
             self.cursors[run].waiting.push_back((self.conform)(batch)?);
         }
 

@@ -131,9 +131,8 @@ impl Workspace {
             for wave in runs.chunks(fan_in * workers.div_ceil(fan_in / 8)) {
                 let groups: Vec<_> = wave.chunks(fan_in).map(|group| self.segment_windows(group)).collect();
                 let mut segments = merge_all(groups.concat())?.into_iter();
-                merged.extend(
-                    groups.iter().map(|windows| Run { segments: segments.by_ref().take(windows.len()).collect() }),
-                );
+                let run = |windows: &Vec<_>| Run { segments: segments.by_ref().take(windows.len()).collect() };
+                merged.extend(groups.iter().map(run));
                 let spent = wave.iter().flat_map(|run| &run.segments);
                 parallel::map(self.folder.parallelism(), spent, |segment| segment.remove(&self.folder))?;
             }

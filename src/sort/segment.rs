@@ -57,9 +57,8 @@ impl SegmentWriter {
     pub fn push(&mut self, frame: &RecordBatch, first_key: KeyBytes) -> Result<()> {
         self.buffer.clear();
         let written = curve_keys::shrink(frame)?;
-        StreamWriter::try_new(&mut self.buffer, &written.schema())
-            .and_then(|mut writer| writer.write(&written))
-            .encoding()?;
+        let mut stream = StreamWriter::try_new(&mut self.buffer, &written.schema()).encoding()?;
+        stream.write(&written).encoding()?;
         self.file.put(&self.buffer)?;
 
         for number in [frame.num_rows(), self.buffer.len(), first_key.len()] {
@@ -99,13 +98,10 @@ impl Segment {
 
     /// The file is opened for each read, so that any number of runs fits any limit on open files.
     fn read(&self, folder: &Location, bytes: Range<u64>, checksum: u64) -> Result<Bytes> {
-        let read =
-            || Ok(folder.join(&self.name).open(self.directory.end, &Arc::default())?.read_ranges(&[bytes])?.remove(0));
-        match read() {
-            Ok(bytes) if XxHash3_64::oneshot(&bytes) != checksum => {
-                Err(self.damaged(folder, "a checksum does not match"))
-            }
-            Err(error) if Error::is_not_found(&error) => Err(self.damaged(folder, "it is gone")),
+        let file = folder.join(&self.name).open(self.directory.end, &Arc::default());
+        match file.and_then(|file| Ok(file.read_ranges(&[bytes])?.remove(0))) {
+            Ok(bytes) if XxHash3_64::oneshot(&bytes) != checksum => Err(self.damaged(folder, "a checksum differs")),
+            Err(error) if error.is_not_found() => Err(self.damaged(folder, "it is gone")),
             outcome => outcome,
         }
     }

@@ -33,15 +33,8 @@ impl<'a> Sorter<'a> {
             Workspace::new(folder.join(format!("pointsieve-spill-{}", unique_id())), runtime.memory_per_worker());
         // Runs in memory must be few enough for one merge.
         let threads = runtime.workers().min(workspace.fan_in() / 2);
-        Ok(Self {
-            runtime,
-            workspace,
-            threads,
-            waiting: Vec::new(),
-            waiting_cost: 0,
-            runs: Vec::new(),
-            has_spilled: false,
-        })
+        let waiting = Vec::new();
+        Ok(Self { runtime, workspace, threads, waiting, waiting_cost: 0, runs: Vec::new(), has_spilled: false })
     }
 
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {

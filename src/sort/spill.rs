@@ -33,14 +33,12 @@ impl<'a> Spiller<'a> {
 
     /// Takes a batch whose last column is the key. Returns a run if it had to make room.
     pub fn push(&mut self, batch: RecordBatch) -> Result<Option<Run>> {
-        let rows = batch.num_rows();
         let cost = cost(&batch);
         let fits = self.cost + cost <= self.workspace.run_bytes()
             && self.batches.len() < MOST_BATCHES
             && self.batches.first().is_none_or(|first| first.schema() == batch.schema());
         let run = if fits { None } else { self.spill()? };
-        let pieces = (0..rows).step_by(MOST_BATCH_ROWS).map(|row| batch.slice(row, MOST_BATCH_ROWS.min(rows - row)));
-        self.batches.extend(pieces);
+        self.batches.extend(columnar::slices(&batch, MOST_BATCH_ROWS));
         self.cost += cost;
         Ok(run)
     }

@@ -25,11 +25,10 @@ fn any_range_of_ranks_equals_a_stable_sort_in_memory() {
         for keys in keys.chunks(rng.usize(100..900)) {
             let ids: ArrayRef = Arc::new(UInt32Array::from_iter_values(first..first + keys.len() as u32));
             first += keys.len() as u32;
+            let long = |key: &u64| format!("a shared start {key:020}");
             let keys: ArrayRef = match seed % 5 {
                 0 => Arc::new(BinaryArray::from_iter_values(keys.iter().map(|key| key.to_be_bytes()))),
-                1 => {
-                    Arc::new(BinaryArray::from_iter_values(keys.iter().map(|key| format!("a shared start {key:020}"))))
-                }
+                1 => Arc::new(BinaryArray::from_iter_values(keys.iter().map(long))),
                 _ => Arc::new(UInt64Array::from(keys.to_vec())),
             };
             runs.extend(spiller.push(RecordBatch::try_from_iter([("id", ids), ("key", keys)]).unwrap()).unwrap());

@@ -44,11 +44,8 @@ impl SegmentSweep<'_> {
 
 /// A window for each range. The ranges must rise.
 pub fn windows(runs: &[Run], ranges: impl Iterator<Item = Range<u64>>) -> impl Iterator<Item = Window> {
-    let firsts = runs
-        .iter()
-        .enumerate()
-        .flat_map(|(index, run)| run.segments.iter().map(move |segment| (&segment.first_key, index)));
-    let mut firsts: Vec<_> = firsts.collect();
+    let segments = runs.iter().zip(0..).flat_map(|(run, index)| run.segments.iter().zip(std::iter::repeat(index)));
+    let mut firsts: Vec<_> = segments.map(|(segment, run)| (&segment.first_key, run)).collect();
     firsts.sort();
     let upcoming = firsts.into_iter().rev().map(|(_, run)| run).collect();
     let mut start = SegmentSweep { runs, upcoming, opened: vec![0; runs.len()], rows_opened: 0, rows_passed: 0 };

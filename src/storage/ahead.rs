@@ -30,8 +30,8 @@ impl ReadAhead {
         // Only a window that has been read to its end is followed by a larger one.
         let spent =
             self.0.iter().position(|window| reaches(window, range.start)).and_then(|place| self.0.remove(place));
-        let share = MOST_HELD / 2 / (self.0.len() as u64 + 1);
-        let window = spent.map_or(0, |(_, bytes)| 4 * bytes.len() as u64).min(share).clamp(LEAST_WINDOW, MOST_WINDOW);
+        let most = MOST_HELD / 2 / (self.0.len() as u64 + 1);
+        let window = spent.map_or(0, |(_, bytes)| 4 * bytes.len() as u64).min(most).clamp(LEAST_WINDOW, MOST_WINDOW);
         let wanted = range.end - range.start;
         let bytes = fetch(range.start..range.end.max(size.min(range.start + wanted + window)))?;
         self.0.push_back((range.start, bytes.clone()));

@@ -134,14 +134,11 @@ impl Ranges for OpenFile {
         let mut file = crate::parallel::lock(&self.file);
         let read = |range: &Range<u64>| {
             // Unlike `read_exact`, this does not need the buffer zeroed first.
-            let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
+            let length = range.end - range.start;
+            let mut bytes = Vec::with_capacity(length as usize);
             file.seek(SeekFrom::Start(range.start))?;
-            let read = (&mut *file).take(range.end - range.start).read_to_end(&mut bytes)?;
-            if read as u64 == range.end - range.start {
-                Ok(bytes.into())
-            } else {
-                Err(io::ErrorKind::UnexpectedEof.into())
-            }
+            let read = (&mut *file).take(length).read_to_end(&mut bytes)?;
+            if read as u64 == length { Ok(bytes.into()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
         };
         ranges.iter().map(read).collect()
     }

@@ -46,15 +46,17 @@ impl Location {
         let backend: Arc<dyn Backend> = match text.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
             Some(("s3" | "s3a", _)) => Arc::new(s3::Bucket::of(&text, &runtime.s3)?),
             Some((scheme, _)) => {
-                return Err(Error::usage(format!(
-                    "{scheme}:// is not supported; give a local path or s3://BUCKET/PATH"
-                )));
+                Err(Error::usage(format!("{scheme}:// is not supported; give a local path or s3://BUCKET/PATH")))?
             }
             #[cfg(test)]
             None if let Some(faults) = &runtime.faults => Arc::new(faulty::Faulty(disk::Disk, faults.clone())),
             None => Arc::new(disk::Disk),
         };
         Ok(Self { backend, path, interrupt })
+    }
+
+    pub fn all(paths: &[impl AsRef<Path>], runtime: &Runtime) -> Result<Vec<Self>> {
+        paths.iter().map(|path| Self::new(path, runtime)).collect()
     }
 
     /// A file of our own on this machine.
@@ -108,8 +110,7 @@ impl Location {
 
     /// The kind of something that must exist.
     pub fn existing_kind(&self) -> Result<Kind> {
-        self.kind()?
-            .ok_or_else(|| Error::input(self, "no such file or folder", "check the path").because(ErrorKind::NotFound))
+        self.kind()?.ok_or_else(|| ErrorKind::NotFound.in_file(self, "no such file or folder", "check the path"))
     }
 
     /// What is directly in this folder, by name. Nothing, if the folder does not exist.

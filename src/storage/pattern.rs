@@ -22,11 +22,12 @@ impl Location {
             let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
             found.retain(|(_, kind)| *kind == Kind::Folder);
             for (folder, _) in std::mem::take(&mut found) {
-                match part {
-                    "**" => folder.descend(MOST_DEPTH, &mut found)?,
-                    _ => found.extend(
+                if part == "**" {
+                    folder.descend(MOST_DEPTH, &mut found)?;
+                } else {
+                    found.extend(
                         folder.list()?.into_iter().filter(|(entry, _)| pattern.matches_with(&entry.name(), options)),
-                    ),
+                    );
                 }
             }
         }

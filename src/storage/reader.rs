@@ -94,8 +94,7 @@ impl Reader {
     pub fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         self.location.interrupt.check()?;
         if ranges.iter().any(|range| range.start > range.end || range.end > self.size) {
-            let problem = "the file ends before the data that it refers to";
-            return Err(Error::input(&self.location, problem, "it is cut short or damaged, so get a whole copy"));
+            return Err(Error::cut_short(&self.location, "the file ends before the data that it refers to"));
         }
         let requests = merge(ranges, self.ranges.gap());
         let replies = self.ranges.read(&requests).map_err(self.location.failed("read"))?;

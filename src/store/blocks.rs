@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bytes::{Buf, BufMut, TryGetError};
+use parquet::arrow::arrow_reader::RowSelection;
 
 use super::Extent;
 use super::span::Span;
@@ -12,6 +13,8 @@ const NOT_PLAIN: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct BlockTable {
+    /// The place of its row group in the partition, once it has been read from there.
+    pub group: usize,
     pub blocks: Vec<Block>,
     /// Every page of every column, in file order, with no gaps between them.
     pub pages: Vec<Span>,
@@ -46,6 +49,11 @@ impl BlockTable {
         self.coordinate_pages.is_some() && self.blocks[block].extent.unlocated == 0
     }
 
+    /// The rows of some blocks, for Parquet's decoder.
+    pub fn selection(&self, blocks: &[usize]) -> RowSelection {
+        RowSelection::from_consecutive_ranges(blocks.iter().map(|&block| self.blocks[block].rows.clone()), self.rows())
+    }
+
     /// The blocks that hold some rising rows.
     pub fn blocks_with(&self, mut rows: &[u32]) -> Vec<usize> {
         let has_any = |block: &usize| {
@@ -59,9 +67,9 @@ impl BlockTable {
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         let [x_page, y_page] = self.coordinate_pages.map_or([NOT_PLAIN; 2], |pages| pages.map(|page| page as u32));
-        [self.blocks.len() as u32, self.pages.len() as u32, x_page, y_page]
-            .into_iter()
-            .for_each(|number| bytes.put_u32_le(number));
+        for number in [self.blocks.len() as u32, self.pages.len() as u32, x_page, y_page] {
+            bytes.put_u32_le(number);
+        }
         bytes.put_u64_le(self.pages.first().map_or(0, |page| page.0));
         for Block { extent: Extent { bounds, rows, unlocated }, .. } in &self.blocks {
             [bounds.west, bounds.south, bounds.east, bounds.north].into_iter().for_each(|side| bytes.put_f64_le(side));
@@ -84,17 +92,10 @@ impl BlockTable {
             Self { coordinate_pages: is_plain.then(|| firsts.map(|page| page as usize)), ..Self::default() };
         let mut offset = bytes.try_get_u64_le()?;
         for _ in 0..blocks {
-            let bounds = Bounds::new(
-                bytes.try_get_f64_le()?,
-                bytes.try_get_f64_le()?,
-                bytes.try_get_f64_le()?,
-                bytes.try_get_f64_le()?,
-            );
-            table.push_block(Extent {
-                bounds,
-                rows: bytes.try_get_u32_le()?.into(),
-                unlocated: bytes.try_get_u32_le()?.into(),
-            });
+            let mut side = || bytes.try_get_f64_le();
+            let bounds = Bounds::new(side()?, side()?, side()?, side()?);
+            let rows = bytes.try_get_u32_le()?.into();
+            table.push_block(Extent { bounds, rows, unlocated: bytes.try_get_u32_le()?.into() });
         }
         for _ in 0..pages {
             let page = Span(offset, bytes.try_get_u32_le()?.into(), bytes.try_get_u32_le()?);

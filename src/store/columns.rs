@@ -32,9 +32,8 @@ impl StoreColumns {
         let position = [schema.index_of(&manifest.longitude)?, schema.index_of(&manifest.latitude)?];
         let mut fields: Vec<_> = schema.fields().iter().map(|field| Field::clone(field)).collect();
         if let Some(decimals) = manifest.decimals {
-            position
-                .iter()
-                .for_each(|&axis| fields[axis].set_data_type(DataType::Decimal128(DECIMAL_DIGITS, decimals as i8)));
+            let decimal = DataType::Decimal128(DECIMAL_DIGITS, decimals as i8);
+            position.iter().for_each(|&axis| fields[axis].set_data_type(decimal.clone()));
         }
         if manifest.geometry && !fields.iter().any(columnar::is_position) {
             fields.push(columnar::geometry_field(fields.iter().map(Field::name)));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Size, Store, StoreInfo};
+use super::{Size, Sizes, Store, StoreInfo};
 use crate::error::Result;
 use crate::geometry::Bounds;
 use crate::words::{counted, grouped, size};
@@ -61,25 +61,19 @@ impl StoreDescription {
     pub fn lines(&self) -> Vec<String> {
         let info = &self.info;
         let rounded = info.decimals.map_or(String::new(), |decimals| format!(", rounded to {decimals} decimals"));
+        let format = if info.geometry { "GeoParquet" } else { "Parquet" };
         let mut facts = vec![
             ("rows", format!("{} ({} unlocated)", grouped(info.rows), grouped(info.unlocated_rows))),
             ("extent", Bounds::from(info.bbox).to_string()),
             ("position", format!("{}, {}{rounded}", info.longitude, info.latitude)),
             ("sort", info.sort.to_string()),
             ("size", format!("{} in {}", size(info.bytes), counted(info.partitions, "partition"))),
-            (
-                "format",
-                format!("version {}, {}", info.format_version, if info.geometry { "GeoParquet" } else { "Parquet" }),
-            ),
+            ("format", format!("version {}, {format}", info.format_version)),
         ];
         let sized = |Size { rows, set_by }: &Size| format!("up to {}, set by {set_by}", counted(*rows, "row"));
-        facts.extend(info.sizes.iter().flat_map(|sizes| {
-            [
-                ("block", sized(&sizes.block)),
-                ("row group", sized(&sizes.row_group)),
-                ("partition", sized(&sizes.partition)),
-            ]
-        }));
+        if let Some(Sizes { block, row_group, partition }) = &info.sizes {
+            facts.extend([("block", sized(block)), ("row group", sized(row_group)), ("partition", sized(partition))]);
+        }
         facts.extend(self.balance.as_ref().map(|balance| ("balance", evenness(balance))));
         facts.push(("appended", appended(info)));
         let columns = info.columns.iter().map(|column| format!("{}: {}", column.name, column.data_type));
@@ -89,26 +83,18 @@ impl StoreDescription {
 }
 
 fn evenness(Balance { partitions, rows, bytes }: &Balance) -> String {
-    format!(
-        "{} to {} rows and {} to {} over {}; the largest has {:.2} times the mean rows",
-        grouped(rows.least),
-        grouped(rows.most),
-        size(bytes.least),
-        size(bytes.most),
-        counted(*partitions, "partition"),
-        rows.most as f64 / rows.mean,
-    )
+    let by_rows = format!("{} to {} rows", grouped(rows.least), grouped(rows.most));
+    let by_bytes = format!("{} to {}", size(bytes.least), size(bytes.most));
+    let largest = format!("the largest has {:.2} times the mean rows", rows.most as f64 / rows.mean);
+    format!("{by_rows} and {by_bytes} over {}; {largest}", counted(*partitions, "partition"))
 }
 
 fn appended(info: &StoreInfo) -> String {
     if info.sets <= 1 {
         return "nothing awaits compaction".into();
     }
-    format!(
-        "{} ({}, {:.1}% of the rows) in {}, awaiting pointsieve compact",
-        counted(info.appended_rows, "row"),
-        size(info.appended_bytes),
-        100.0 * info.appended_rows as f64 / info.rows.max(1) as f64,
-        counted(info.sets - 1, "set"),
-    )
+    let percent = 100.0 * info.appended_rows as f64 / info.rows.max(1) as f64;
+    let rows =
+        format!("{} ({}, {percent:.1}% of the rows)", counted(info.appended_rows, "row"), size(info.appended_bytes));
+    format!("{rows} in {}, awaiting pointsieve compact", counted(info.sets - 1, "set"))
 }

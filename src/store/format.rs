@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::span::checksum;
 use super::{Manifest, damaged};
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::storage::Location;
 
 /// The one that is written.
@@ -35,10 +35,9 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<Manifest> {
     match format_version {
         1 => decode_version_1(bytes).map_err(|cause| damaged(file, cause)),
         _ => {
-            let problem = format!(
-                "the store has format version {format_version}, and this pointsieve reads only version {LATEST}"
-            );
-            Err(Error::store(ErrorKind::NewerFormat, file, problem, "use a newer pointsieve"))
+            let problem =
+                format!("it has format version {format_version}, and this pointsieve reads only version {LATEST}");
+            Err(ErrorKind::NewerFormat.in_store(file, problem, "use a newer pointsieve"))
         }
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Inputs;
-
 use super::span::Span;
 use crate::columnar::ranges::{self, ColumnRanges};
 use crate::error::{OrEncoding, Result};

@@ -7,7 +7,7 @@ use super::{Snapshot, format};
 use crate::curve::Sort;
 
 /// What a store's manifest says of it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct StoreInfo {
     /// The version of the format that the store is written in.

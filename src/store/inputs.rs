@@ -35,12 +35,11 @@ pub enum Replaced {
 /// A file's size, and its object store's tag, or else a hash of its contents, or else its time of change.
 pub fn fingerprint(file: &Location, bytes: u64) -> Result<String> {
     let stamp = file.stamp()?;
+    let modified = stamp.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
     Ok(match stamp.tag {
         Some(tag) => format!("{bytes} etag {}", tag.trim_matches('"')),
         None if bytes <= MOST_HASHED_BYTES => format!("{bytes} xxh3 {:016x}", XxHash3_64::oneshot(&file.read()?)),
-        None => {
-            format!("{bytes} modified {}", stamp.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos())
-        }
+        None => format!("{bytes} modified {modified}"),
     })
 }
 

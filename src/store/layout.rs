@@ -46,15 +46,12 @@ impl Written {
             // A file that is still being written has a dot before its name, and more after it.
             let whole = if name.ends_with(".tmp") { name.strip_prefix('.')?.rsplitn(3, '.').last()? } else { name };
             let (stem, extension) = whole.split_once('.').unwrap_or((whole, ""));
-            match (&stem.split('-').collect::<Vec<_>>()[..], extension) {
-                ([set, id, number], "parquet") if is_number(set) && is_number(number) && is_id(id) => {
-                    Some(id.to_string())
-                }
-                (["index", id], "jsonl") | (["plan", id], "json") | (["spill", id], "") if is_id(id) => {
-                    Some(id.to_string())
-                }
-                _ => None,
-            }
+            let id = match (&stem.split('-').collect::<Vec<_>>()[..], extension) {
+                (&[set, id, number], "parquet") if is_number(set) && is_number(number) => id,
+                (&["index", id], "jsonl") | (&["plan", id], "json") | (&["spill", id], "") => id,
+                _ => return None,
+            };
+            is_id(id).then(|| id.to_owned())
         };
         Some(Self { writer: writer_of(&file.name())?, file, kind })
     }

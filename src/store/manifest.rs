@@ -58,6 +58,12 @@ pub struct Size {
 }
 
 impl Set {
+    /// With its index as [`IndexWriter::finish`](super::IndexWriter::finish) gives it, and its partitions yet to be counted.
+    pub fn new(number: u64, writer: &str, sizes: Sizes, (branches, inputs): (Vec<Arc<Branch>>, Span)) -> Self {
+        let index_bytes = inputs.range().end;
+        Self { number, writer: writer.into(), partitions: 0, bytes: 0, index_bytes, inputs, sizes, branches }
+    }
+
     pub fn extent(&self) -> Extent {
         self.branches.iter().map(|branch| branch.summary.extent).sum()
     }

@@ -26,7 +26,7 @@ mod writer;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use blocks::BlockTable;
+pub use blocks::{Block, BlockTable};
 pub use columns::{MOST_DECIMALS, StoreColumns};
 pub use description::StoreDescription;
 pub use index::{Extent, Group, IndexWriter, Partition, Summary};
@@ -59,19 +59,15 @@ pub struct Store {
 impl Store {
     /// Opens the latest version of the store in a folder. Its queries run with `runtime`.
     pub fn open(path: impl AsRef<Path>, runtime: &Runtime) -> Result<Self> {
-        Ok(Self {
-            snapshot: Snapshot::require(&Location::new(path, runtime)?, None, &*runtime.observer)?,
-            runtime: runtime.clone(),
-        })
+        let snapshot = Snapshot::require(&Location::new(path, runtime)?, None, &*runtime.observer)?;
+        Ok(Self { snapshot, runtime: runtime.clone() })
     }
 
     /// As [`Store::open`] on the same folder, but if this is still the latest version, the two share their index.
     pub fn reopen(&self, runtime: &Runtime) -> Result<Self> {
         let root = Location::new(self.snapshot.root().path(), runtime)?;
-        Ok(Self {
-            snapshot: Snapshot::require(&root, Some(&self.snapshot), &*runtime.observer)?,
-            runtime: runtime.clone(),
-        })
+        let snapshot = Snapshot::require(&root, Some(&self.snapshot), &*runtime.observer)?;
+        Ok(Self { snapshot, runtime: runtime.clone() })
     }
 
     /// Describes the store from its manifest alone.
@@ -87,7 +83,7 @@ impl Store {
 }
 
 pub fn damaged(file: &Location, cause: impl std::fmt::Display) -> Error {
-    Error::store(ErrorKind::Damaged, file, format!("this file of the store is damaged ({cause})"), RESTORE)
+    ErrorKind::Damaged.in_store(file, format!("this file of the store is damaged ({cause})"), RESTORE)
 }
 
 const RESTORE: &str = "restore it from a copy, or build the store again with ‹overwrite›";
@@ -102,13 +98,9 @@ fn open_file(file: &Location, size: u64, traffic: &Arc<Traffic>) -> Result<crate
 }
 
 fn blame_store(file: &Location, error: Error) -> Error {
+    let remedy = || format!("if the store was just vacuumed, try again; else {RESTORE}");
     match error {
-        _ if error.is_not_found() => Error::store(
-            ErrorKind::Damaged,
-            file,
-            "this file of the store is missing",
-            format!("if the store was just vacuumed, try again; else {RESTORE}"),
-        ),
+        _ if error.is_not_found() => ErrorKind::Damaged.in_store(file, "this file of the store is missing", remedy()),
         Error::Io { source, .. } if source.kind() == std::io::ErrorKind::InvalidData => damaged(file, source),
         other => other,
     }

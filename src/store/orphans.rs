@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Layout, Manifest, Snapshot, Written};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::storage::Location;
 use crate::words::{counted, listed};
 
@@ -66,12 +66,8 @@ pub fn find(layout: &Layout) -> Result<Vec<Orphan>> {
 }
 
 pub fn refuse(layout: &Layout, orphans: &[Orphan]) -> Result<()> {
-    let problem = || listed(orphans.iter().map(Orphan::problem));
-    if orphans.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::store(ErrorKind::LostManifest, &layout.root, problem(), REPAIR))
-    }
+    let problem = listed(orphans.iter().map(Orphan::problem));
+    if orphans.is_empty() { Ok(()) } else { Err(ErrorKind::LostManifest.in_store(&layout.root, problem, REPAIR)) }
 }
 
 /// For a reader of the manifest in `file`, if a newer one is lost. On an object store, it would cost a request to ask.

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, new_null_array};
-
+use bytes::Bytes;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection, RowSelectionPolicy};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelectionPolicy};
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
 
@@ -20,7 +20,7 @@ use crate::storage::Reader;
 
 pub struct PartitionReader<'a> {
     snapshot: &'a Snapshot,
-    partition: &'a Partition,
+    pub partition: &'a Partition,
     pub reader: Reader,
     footer: Option<ArrowReaderMetadata>,
 }
@@ -32,6 +32,13 @@ pub struct Coordinates {
     pub ys: Vec<f64>,
 }
 
+impl Coordinates {
+    #[inline]
+    pub fn of(&self, rows: std::ops::Range<usize>) -> [&[f64]; 2] {
+        [&self.xs[rows.clone()], &self.ys[rows]]
+    }
+}
+
 impl<'a> PartitionReader<'a> {
     pub fn open(snapshot: &'a Snapshot, partition: &'a Partition) -> Result<Self> {
         let reader = open_file(&snapshot.layout.root.join(&partition.file), partition.bytes, &snapshot.traffic)?;
@@ -41,17 +48,12 @@ impl<'a> PartitionReader<'a> {
     pub fn tables(&self, groups: &[usize]) -> Result<Vec<BlockTable>> {
         let spans: Vec<_> = groups.iter().map(|&group| self.partition.groups[group].table).collect();
         let decode =
-            |bytes: &bytes::Bytes| BlockTable::decode(bytes).map_err(|error| damaged(self.reader.location(), error));
-        read_spans(&spans, &self.reader)?.iter().map(decode).collect()
+            |(bytes, &group): (Bytes, _)| BlockTable::decode(&bytes).map(|table| BlockTable { group, ..table });
+        let tables: Result<_, _> = read_spans(&spans, &self.reader)?.into_iter().zip(groups).map(decode).collect();
+        tables.map_err(|error| damaged(self.reader.location(), error))
     }
 
-    pub fn coordinates(
-        &mut self,
-        group: usize,
-        table: &BlockTable,
-        blocks: &[usize],
-        into: &mut Coordinates,
-    ) -> Result<()> {
+    pub fn coordinates(&mut self, table: &BlockTable, blocks: &[usize], into: &mut Coordinates) -> Result<()> {
         for axis in [&mut into.xs, &mut into.ys].into_iter().filter(|axis| axis.len() < table.rows()) {
             *axis = vec![0.0; table.rows()];
         }
@@ -61,16 +63,14 @@ impl<'a> PartitionReader<'a> {
             let axis = if index < plain.len() { &mut into.xs } else { &mut into.ys };
             let values: &mut [u8] =
                 bytemuck::cast_slice_mut(&mut axis[table.blocks[plain[index % plain.len()]].rows.clone()]);
-            let start = page
-                .len()
-                .checked_sub(values.len())
-                .ok_or_else(|| damaged(self.reader.location(), "a page is too short"))?;
+            let too_short = || damaged(self.reader.location(), "a page is too short");
+            let start = page.len().checked_sub(values.len()).ok_or_else(too_short)?;
             let steps = values.chunks_mut(columnar::COPY_STEP).zip(page[start..].chunks(columnar::COPY_STEP));
             steps.for_each(|(values, bytes)| values.copy_from_slice(bytes));
         }
 
         if !others.is_empty() {
-            let columns = self.columns(group, table, &others, &self.snapshot.columns.position)?;
+            let columns = self.columns(table, &others, &self.snapshot.columns.position)?;
             let positions = Positions::new(&columns[0], &columns[1])?;
             let mut start = 0;
             for rows in others.iter().map(|&block| &table.blocks[block].rows) {
@@ -83,26 +83,17 @@ impl<'a> PartitionReader<'a> {
     }
 
     /// The rows of `blocks`, one after another, for these of the store's columns, in their plain types.
-    pub fn columns(
-        &mut self,
-        group: usize,
-        table: &BlockTable,
-        blocks: &[usize],
-        columns: &[usize],
-    ) -> Result<Vec<ArrayRef>> {
+    pub fn columns(&mut self, table: &BlockTable, blocks: &[usize], columns: &[usize]) -> Result<Vec<ArrayRef>> {
         let footer = self.footer()?.clone();
         let fields: Vec<_> =
             columns.iter().map(|&column| columnar::plain_field(self.snapshot.columns.schema.field(column))).collect();
-        let selection = RowSelection::from_consecutive_ranges(
-            blocks.iter().map(|&block| table.blocks[block].rows.clone()),
-            table.rows(),
-        );
+        let selection = table.selection(blocks);
         let rows = selection.row_count();
         let damaged = |cause: String| damaged(self.reader.location(), cause);
         let present = fields.iter().filter_map(|field| footer.schema().index_of(field.name()).ok());
         let builder = ParquetPushDecoderBuilder::new_with_metadata(footer.clone())
             .with_projection(ProjectionMask::roots(footer.parquet_schema(), present))
-            .with_row_groups(vec![group])
+            .with_row_groups(vec![table.group])
             .with_row_selection(selection)
             .with_row_selection_policy(RowSelectionPolicy::Selectors)
             .with_batch_size(rows);
@@ -170,9 +161,6 @@ pub fn read_footer(partition: &Partition, reader: &Reader, statistics: PageIndex
     // The file's own schema, made plain: a dictionary's keys could be too narrow for a whole row group.
     let declared = with(ArrowReaderOptions::new())?;
     let plain = columnar::plain_schema(declared.schema());
-    if plain.fields() == declared.schema().fields() {
-        Ok(declared)
-    } else {
-        with(ArrowReaderOptions::new().with_schema(plain))
-    }
+    let is_plain = plain.fields() == declared.schema().fields();
+    if is_plain { Ok(declared) } else { with(ArrowReaderOptions::new().with_schema(plain)) }
 }

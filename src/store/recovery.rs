@@ -31,30 +31,21 @@ impl Recovered {
         let mut lines = BufReader::new(file.stream(0)?);
         let mut tops = BTreeMap::new();
         let mut first = None;
-        let [mut offset, mut partitions, mut bytes] = [0; 3];
+        let mut partitions = 0;
+        let mut bytes = 0;
+        let mut node = Span::default();
         loop {
             let mut line = Vec::new();
             lines.read_until(b'\n', &mut line).map_err(file.failed("read"))?;
-            let node = Span::of(offset, &line);
-            offset = node.range().end;
+            node = Span::of(node.range().end, &line);
             if !line.starts_with(b"[") {
                 let inputs = serde_json::from_slice(&line).map_err(|error| damaged(&file, error))?;
                 let first: Arc<Partition> = first.ok_or_else(|| damaged(&file, "it lists no partition"))?;
                 let size = |rows| Size { rows, set_by: "a repair, from the files".into() };
                 let row_group = size(first.groups.first().map_or(0, |group| group.extent.rows));
                 let sizes = Sizes { block: size(0), row_group, partition: size(first.summary.extent.rows) };
-                let branches = tops.into_values().collect();
-                let writer = orphan.writer.clone();
-                let set = Set {
-                    number: orphan.number,
-                    writer,
-                    partitions,
-                    bytes,
-                    index_bytes: offset,
-                    inputs: node,
-                    sizes,
-                    branches,
-                };
+                let set = Set::new(orphan.number, &orphan.writer, sizes, (tops.into_values().collect(), node));
+                let set = Set { partitions, bytes, ..set };
                 return Ok(Self { set, inputs, first });
             }
             let mut summary = None;
@@ -82,10 +73,10 @@ impl Recovered {
         let table = BlockTable::decode(&table).map_err(|error| damaged(&file, error))?;
         self.set.sizes.block.rows = table.blocks.first().map_or(1, |block| block.extent.rows);
         let footer = super::reader::read_footer(&self.first, &reader, PageIndexPolicy::Skip)?;
-        let metadata = footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let mut metadata = footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
         let stored = metadata
-            .filter(|entry| entry.key == parquet::arrow::ARROW_SCHEMA_META_KEY)
-            .find_map(|entry| entry.value.as_ref());
+            .find(|entry| entry.key == parquet::arrow::ARROW_SCHEMA_META_KEY)
+            .and_then(|entry| entry.value.as_ref());
         let stored = columnar::field_as_text::decode_schema(stored.map_or("", String::as_str))
             .map_err(|error| damaged(&file, error))?;
 
@@ -94,17 +85,15 @@ impl Recovered {
             field.data_type().is_numeric() && !self.first.summary.columns.contains_key(field.name())
         };
         let axes: Vec<_> = stored.fields().iter().filter(may_be_axis).map(|field| field.name().clone()).collect();
-        let by_store = like
-            .map(|like| [&like.longitude, &like.latitude])
-            .filter(|pair| pair.iter().all(|name| axes.contains(name)));
+        let by_store = like.map(|like| [&like.longitude, &like.latitude]);
+        let by_store = by_store.filter(|pair| pair.iter().all(|name| axes.contains(name)));
         let by_name = only_pair(&axes).map(|pair| pair.map(|place| &axes[place]));
         let any = axes.iter().flat_map(|x| axes.iter().filter(move |y| *y != x).map(move |y| [x, y]));
         for position in by_store.into_iter().chain(by_name).chain(any) {
             for sort in like.map(|like| like.sort).into_iter().chain(Sort::ALL) {
                 let manifest = Manifest { sort, sets: vec![self.set.clone()], ..settings(&stored, position) };
-                match Snapshot::new(layout.clone(), manifest.clone())?
-                    .verify_partition(&self.first, &runtime.silenced())
-                {
+                let snapshot = Snapshot::new(layout.clone(), manifest.clone())?;
+                match snapshot.verify_partition(&self.first, &runtime.silenced()) {
                     Err(error) if error.kind() == ErrorKind::Damaged => {}
                     verified => return verified.map(|()| manifest),
                 }

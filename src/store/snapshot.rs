@@ -8,7 +8,7 @@ use twox_hash::XxHash3_64;
 use super::walk::{NodeCache, Walk};
 use super::{Extent, Layout, Manifest, Partition, Set, StoreColumns, Summary, damaged, format, orphans};
 use crate::curve::Sort;
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::error::{ErrorKind, OrEncoding, Result, refuse_any};
 use crate::runtime::{Observer, Runtime};
 use crate::storage::{Kind, Location, Traffic};
 
@@ -36,13 +36,8 @@ impl Snapshot {
 
     pub fn require(root: &Location, known: Option<&Self>, observer: &dyn Observer) -> Result<Self> {
         Self::find(root, known, observer)?.ok_or_else(|| match root.kind() {
-            Ok(None) => Error::store(ErrorKind::NotFound, root, "no such store", "check the path"),
-            _ => Error::store(
-                ErrorKind::NotFound,
-                root,
-                "it is not a pointsieve store",
-                "make one with pointsieve build",
-            ),
+            Ok(None) => ErrorKind::NotFound.in_store(root, "no such store", "check the path"),
+            _ => ErrorKind::NotFound.in_store(root, "it is not a pointsieve store", "make one with pointsieve build"),
         })
     }
 
@@ -60,7 +55,7 @@ impl Snapshot {
             }
             orphans::refuse(&layout, &orphans::find(&layout)?)?;
             let remedy = "wait for its build, or run that again to resume it";
-            return Err(Error::store(ErrorKind::Unfinished, root, "this store is unfinished", remedy));
+            return Err(ErrorKind::Unfinished.in_store(root, "this store is unfinished", remedy));
         };
         let file = layout.manifest(version);
         let bytes = file.read()?;
@@ -105,10 +100,7 @@ impl Snapshot {
     }
 
     /// The partitions, in order, under the branches that `wanted` accepts.
-    pub fn partitions(
-        &self,
-        wanted: impl Fn(&Summary) -> bool + Send,
-    ) -> impl Iterator<Item = Result<Arc<Partition>>> + Send {
+    pub fn partitions<F: Fn(&Summary) -> bool>(&self, wanted: F) -> Walk<'_, F> {
         Walk::new(self, wanted)
     }
 
@@ -160,11 +152,8 @@ impl Snapshot {
     /// Fails if a file there would pass for a part of the store.
     pub fn refuse_inside(&self, output: &Location) -> Result<()> {
         let folder = output.with_path(output.absolute().parent().map(Into::into).unwrap_or_default());
-        if !folder.identity().starts_with(self.root().identity()) {
-            return Ok(());
-        }
-        Err(Error::usage(format!(
-            "{output} is inside the store, where it would pass for a part of it; choose another folder"
-        )))
+        let problem =
+            format!("{output} is inside the store, where it would pass for a part of it; choose another folder");
+        refuse_any(&[(folder.identity().starts_with(self.root().identity()), &problem)])
     }
 }

@@ -6,7 +6,7 @@ use super::span::Span;
 use super::{
     Extent, Group, IndexWriter, Inputs, Manifest, Partition, Set, Size, Sizes, StoreColumns, Summary, Transaction,
 };
-use crate::curve::{Sort, hilbert};
+use crate::curve::hilbert;
 use crate::error::Result;
 use crate::geometry::Bounds;
 use crate::storage::{Location, unique_id};
@@ -45,46 +45,31 @@ pub fn write(root: &Location, side: u32) -> Result<()> {
             groups,
         })?;
     }
-    let (branches, inputs) = index.finish(&Inputs::default())?;
     let size = |rows| Size { rows, set_by: "invention".into() };
-    let sizes =
-        Sizes { block: size(1024), row_group: size(GROUP_ROWS), partition: size(GROUP_ROWS * u64::from(GROUPS)) };
-    let partitions = u64::from(side * side);
-    let index_bytes = inputs.range().end;
+    let partition = size(GROUP_ROWS * u64::from(GROUPS));
+    let sizes = Sizes { block: size(1024), row_group: size(GROUP_ROWS), partition };
+    let set = Set::new(1, &writer, sizes, index.finish(&Inputs::default())?);
+    let sets = vec![Set { partitions: u64::from(side * side), ..set }];
     let [longitude, latitude] = ["longitude", "latitude"].map(String::from);
     let schema = Schema::new([&longitude, &latitude].map(|name| Field::new(name, DataType::Float64, true)).to_vec());
-    let manifest = Manifest {
-        commit: writer.clone(),
-        sort: Sort::Hilbert,
-        schema: StoreColumns::encode_schema(&schema),
-        longitude,
-        latitude,
-
-        sets: vec![Set { number: 1, writer, partitions, bytes: 0, index_bytes, inputs, sizes, branches }],
-        ..Manifest::default()
-    };
+    let schema = StoreColumns::encode_schema(&schema);
+    let manifest = Manifest { commit: writer, schema, longitude, latitude, sets, ..Manifest::default() };
     transaction.commit_as(1, &manifest).map(drop)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Snapshot;
 
     #[test]
     fn a_small_box_reads_a_small_part_of_a_deep_index() {
         let folder = tempfile::tempdir().unwrap();
         write(&Location::local(folder.path()), 64).unwrap();
-        let store =
-            Snapshot::require(&Location::local(folder.path()), None, &*crate::runtime::Runtime::default().observer)
-                .unwrap();
+        let store = crate::store::Store::open(folder.path(), &Default::default()).unwrap().snapshot;
         let near = Bounds::new(-74.1, 40.2, -73.0, 40.3);
         let files = |wanted: &(dyn Fn(&Summary) -> bool + Sync)| -> Vec<_> {
-            let found = store.partitions(wanted).map(Result::unwrap);
-            found
-                .filter(|partition| partition.summary.extent.bounds.intersects(&near))
-                .map(|it| it.file.clone())
-                .collect()
+            let is_near = |partition: &std::sync::Arc<Partition>| partition.summary.extent.bounds.intersects(&near);
+            store.partitions(wanted).map(Result::unwrap).filter(is_near).map(|it| it.file.clone()).collect()
         };
         let found = files(&|summary| summary.extent.bounds.intersects(&near));
         assert!(store.traffic.bytes() < store.manifest.sets[0].index_bytes / 50, "{}", store.traffic.bytes());

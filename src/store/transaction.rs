@@ -29,7 +29,7 @@ impl Transaction {
         let kind = root.kind()?;
         let remedy = "give ‹output› a new or empty folder; not even ‹overwrite› replaces what is not a store";
         if kind.is_some_and(|kind| kind != Kind::Folder) {
-            return Err(Error::store(ErrorKind::AlreadyExists, root, "it is a file", remedy));
+            return Err(ErrorKind::AlreadyExists.in_store(root, "it is a file", remedy));
         }
         let is_clutter = |entry: &Location| [".DS_Store", "lost+found"].contains(&&*entry.name());
         if !layout.is_begun()?
@@ -38,7 +38,7 @@ impl Transaction {
             && !layout.is_begun()?
         {
             let problem = format!("it is not a store, and holds other things, such as {}", quoted(&entry.name()));
-            return Err(Error::store(ErrorKind::AlreadyExists, root, problem, remedy));
+            return Err(ErrorKind::AlreadyExists.in_store(root, problem, remedy));
         }
         let orphans = orphans::find(&layout)?;
         let plans = layout.plans()?;
@@ -94,7 +94,7 @@ impl Transaction {
             let is_gone = self.layout.plan(writer).kind()?.is_none() || spills.join(BEGUN).kind()?.is_none();
             if is_gone || latest.iter().any(|latest| latest.accounts_for(writer)) {
                 let problem = "a vacuum or another build has removed this job's files";
-                return Err(Error::store(ErrorKind::Conflict, &self.layout.root, problem, "run the command again"));
+                return Err(Error::overtaken(&self.layout.root, problem));
             }
             let abandoned = latest.as_ref().map_or_else(Vec::new, |latest| latest.abandoned.clone());
             let mut next = Manifest { commit: writer.into(), ..change(latest)? };

@@ -133,9 +133,8 @@ impl Sweep<'_> {
             files.iter().filter(|written| written.kind != Kind::Folder).map(|written| written.file.clone()).collect();
         for written in files {
             if let Some(plan) = written.plan()? {
-                signs.extend(
-                    self.layout.spills(&written.writer, &plan, self.runtime)?.list()?.into_iter().map(|(file, _)| file),
-                );
+                let spills = self.layout.spills(&written.writer, &plan, self.runtime)?;
+                signs.extend(spills.list()?.into_iter().map(|(file, _)| file));
             }
         }
         Ok(parallel::map(self.layout.root.parallelism(), &signs, |file| self.is_recent(file))?.contains(&true))

@@ -52,8 +52,8 @@ impl Verdict {
         let problem = format!("it is damaged in {}", listed(self.damaged.iter().map(|damage| &damage.file)));
         match self.unaccounted_sets {
             _ if self.ok => Ok(()),
-            0 => Err(Error::store(ErrorKind::Damaged, store, problem, RESTORE)),
-            _ => Err(Error::store(ErrorKind::LostManifest, store, problem, REPAIR)),
+            0 => Err(ErrorKind::Damaged.in_store(store, problem, RESTORE)),
+            _ => Err(ErrorKind::LostManifest.in_store(store, problem, REPAIR)),
         }
     }
 
@@ -117,31 +117,21 @@ impl Snapshot {
             partition.and_then(|partition| self.verify_partition(&partition, runtime).map(|()| partition))
         };
         let take = |outcome| {
-            if let Some(Partition { summary, keys: [first, last], .. }) =
-                verdict.note(outcome)?.map(Arc::unwrap_or_clone)
-            {
+            if let Some(partition) = verdict.note::<Arc<Partition>>(outcome)? {
+                let Partition { summary, keys: [first, last], .. } = Arc::unwrap_or_clone(partition);
                 is_ordered &= std::mem::replace(&mut last_key, last) <= first;
                 extent = [extent, summary.extent].into_iter().sum();
                 partitions += 1;
             }
             Ok(())
         };
-        parallel::stream(
-            runtime.workers(),
-            1,
-            self.partitions(|_| true),
-            |partition, emit| emit(check(partition)),
-            take,
-        )?;
+        parallel::map_in_order(runtime.workers(), self.partitions(|_| true), |partition| Ok(check(partition)), take)?;
         verdict.partitions += partitions;
         verdict.rows += extent.rows;
-        if verdict.damaged.len() == damaged_before
-            && !(is_ordered && (extent, partitions) == (set.extent(), set.partitions))
-        {
-            verdict.note::<()>(Err(damaged(
-                &index,
-                "its partitions are out of order, or do not add up to the manifest's",
-            )))?;
+        let adds_up = is_ordered && (extent, partitions) == (set.extent(), set.partitions);
+        if verdict.damaged.len() == damaged_before && !adds_up {
+            let problem = "its partitions are out of order, or do not add up to the manifest's";
+            verdict.note::<()>(Err(damaged(&index, problem)))?;
         }
         Ok(())
     }
@@ -157,15 +147,12 @@ impl Snapshot {
         require(format!("{:016x}", hasher.finish()) == partition.checksum, "its checksum does not match")?;
         let rows = reader.footer()?.metadata().file_metadata().num_rows() as u64;
         let extent: Extent = partition.groups.iter().map(|group| group.extent).sum();
-        require(
-            extent == partition.summary.extent && rows == extent.rows,
-            "its rows are not those that the index counts",
-        )?;
+        let counts_agree = extent == partition.summary.extent && rows == extent.rows;
+        require(counts_agree, "its rows are not those that the index counts")?;
 
         let mut key_range = [u64::MAX, 0];
-        for (group, table) in reader.tables(&(0..partition.groups.len()).collect::<Vec<_>>())?.iter().enumerate() {
-            let columns =
-                reader.columns(group, table, &(0..table.blocks.len()).collect::<Vec<_>>(), &self.columns.position)?;
+        for table in &reader.tables(&Vec::from_iter(0..partition.groups.len()))? {
+            let columns = reader.columns(table, &Vec::from_iter(0..table.blocks.len()), &self.columns.position)?;
             let Positions { xs, ys, .. } = Positions::new(&columns[0], &columns[1])?;
             let extent_of = |rows: std::ops::Range<usize>| Extent {
                 bounds: Bounds::around(rows.clone().map(|row| [xs[row], ys[row]])),
@@ -174,15 +161,16 @@ impl Snapshot {
             };
             let blocks_agree = table.blocks.iter().all(|block| extent_of(block.rows.clone()) == block.extent);
             let whole: Extent = table.blocks.iter().map(|block| block.extent).sum();
-            require(blocks_agree && whole == partition.groups[group].extent, "its points do not fit their boxes")?;
+            require(
+                blocks_agree && whole == partition.groups[table.group].extent,
+                "its points do not fit their boxes",
+            )?;
             let keys = self.manifest.sort.keys(&xs, &ys);
             require(keys.is_sorted() && key_range[1] <= keys[0], "its rows are out of order")?;
             key_range = [key_range[0].min(keys[0]), keys[keys.len() - 1]];
             runtime.observer.advance(keys.len() as u64);
         }
-        require(
-            key_range.map(|key| format!("{key:016x}")) == partition.keys,
-            "its keys are not those that the index records",
-        )
+        let keys_agree = key_range.map(|key| format!("{key:016x}")) == partition.keys;
+        require(keys_agree, "its keys are not those that the index records")
     }
 }

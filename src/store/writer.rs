@@ -44,7 +44,7 @@ impl<'a> PartitionWriter<'a> {
     /// Adds a row group. The batch starts with the store's columns, in their plain types.
     pub fn push(&mut self, rows: &RecordBatch) -> Result<()> {
         let [x_column, y_column] = self.columns.position;
-        let positions = Positions::new(rows.column(x_column), rows.column(y_column))?;
+        let positions = Positions::of(rows, self.columns.position)?;
         let mut table = BlockTable::default();
         let isa = Isa::best();
         for (xs, ys) in positions.xs.chunks(self.block_rows).zip(positions.ys.chunks(self.block_rows)) {
@@ -87,10 +87,8 @@ impl<'a> PartitionWriter<'a> {
         let mut groups = Vec::new();
         for table in &self.tables {
             let bytes = table.encode();
-            groups.push(Group {
-                extent: table.blocks.iter().map(|block| block.extent).sum(),
-                table: Span::of(self.parquet.position(), &bytes),
-            });
+            let extent = table.blocks.iter().map(|block| block.extent).sum();
+            groups.push(Group { extent, table: Span::of(self.parquet.position(), &bytes) });
             self.parquet.append_aside(&bytes)?;
         }
         let footer_offset = self.parquet.position();
@@ -99,25 +97,13 @@ impl<'a> PartitionWriter<'a> {
         self.hasher.write(&rest);
         self.file.put(&rest)?;
 
-        let summary = Summary {
-            extent: groups.iter().map(|group| group.extent).sum(),
-            columns: ranges::of_groups(
-                &columnar::plain_schema(&self.columns.stored),
-                self.columns.position,
-                &self.groups,
-            ),
-        };
+        let columns =
+            ranges::of_groups(&columnar::plain_schema(&self.columns.stored), self.columns.position, &self.groups);
+        let summary = Summary { extent: groups.iter().map(|group| group.extent).sum(), columns };
         let bytes = self.file.position();
         let hex = |number: u64| format!("{number:016x}");
+        let checksum = hex(self.hasher.finish());
         self.file.publish()?;
-        Ok(Partition {
-            file: self.name,
-            bytes,
-            checksum: hex(self.hasher.finish()),
-            keys: keys.map(hex),
-            summary,
-            footer,
-            groups,
-        })
+        Ok(Partition { file: self.name, bytes, checksum, keys: keys.map(hex), summary, footer, groups })
     }
 }

@@ -53,13 +53,7 @@ impl Cell {
     /// Its open sides are those of `extent`.
     pub fn outline(&self, extent: Bounds) -> Bounds {
         let side = |cuts: [Option<Point>; 2], axis: usize, open: f64| cuts[axis].map_or(open, |cut| cut[axis]);
-        let from = self.from;
-        let to = self.to;
-        Bounds::new(
-            side(from, 0, extent.west),
-            side(from, 1, extent.south),
-            side(to, 0, extent.east),
-            side(to, 1, extent.north),
-        )
+        let [west, south] = [side(self.from, 0, extent.west), side(self.from, 1, extent.south)];
+        Bounds::new(west, south, side(self.to, 0, extent.east), side(self.to, 1, extent.north))
     }
 }

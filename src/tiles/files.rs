@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, Field, Schema};
+use arrow_select::filter::filter_record_batch;
 
 use super::tiler::{Tile, Tiler};
 use crate::columnar::{self, Positions};
@@ -65,16 +66,14 @@ fn write_wave(tiler: &Tiler, tiles: &[Tile], folders: &[Location], geometry: boo
     let name = columnar::free_name("in_tile", "tile_", fields.iter().map(|field| field.name()));
     fields.push(Field::new(name, DataType::Boolean, true).into());
     let schema = Schema::new(fields);
-    if tiles.len() > 1 {
-        projection.split_by_area()
-    } else {
-        projection.columns.push(Column::area())
+    match tiles.len() {
+        1 => projection.columns.push(Column::area()),
+        _ => projection.split_by_area(),
     }
 
     let plain = columnar::plain_schema(&schema);
     let mark = |batch: &RecordBatch| {
-        let [x, y] = tiler.store.columns.position;
-        let Positions { xs, ys, .. } = Positions::new(batch.column(x), batch.column(y))?;
+        let Positions { xs, ys, .. } = Positions::of(batch, tiler.store.columns.position)?;
         let areas = areas_of(batch);
         let is_owned = |row| tiles[areas.value(row) as usize].cell.owns([xs[row], ys[row]]);
         let owned = BooleanArray::new(BooleanBuffer::collect_bool(batch.num_rows(), is_owned), None);
@@ -83,11 +82,7 @@ fn write_wave(tiler: &Tiler, tiles: &[Tile], folders: &[Location], geometry: boo
             crate::sort::with_keys(&columnar::batch(plain.clone(), columns, xs.len())?, Arc::new(areas.clone()))?;
         tiler.runtime.observer.advance(xs.len() as u64);
         // A neighbour's points on a shared side are in the outline, but with no halo are not wanted.
-        if tiler.has_halo() {
-            Ok(marked)
-        } else {
-            arrow_select::filter::filter_record_batch(&marked, &owned).encoding()
-        }
+        if tiler.has_halo() { Ok(marked) } else { filter_record_batch(&marked, &owned).encoding() }
     };
     let rows = Mapped(Projected { input: Scan { source, request: &request }, projection: &projection, runtime }, mark);
     let encoder = Parquet::new(schema, source.position_names(), geometry, runtime)?;

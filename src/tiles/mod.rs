@@ -13,9 +13,8 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Result, refuse_any};
 use crate::geometry::{Bounds, Distance};
-
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
 use crate::store::Store;
@@ -121,16 +120,12 @@ fn plan(tiler: &Tiler, folder: &Location, options: &TilesOptions) -> Result<Outl
         geometry: !options.no_geometry,
         like: like.as_ref().map(checksum).transpose()?,
     };
-    let refused = |problem: &str| {
-        Error::input(folder, problem, "give ‹output› a new or empty folder").because(ErrorKind::AlreadyExists)
-    };
+    let refused = |problem| ErrorKind::AlreadyExists.in_file(folder, problem, "give ‹output› a new or empty folder");
     if let Some(planned) = Outlines::read(&folder.join(PLAN))? {
         return match &planned.settings {
             same if *same == settings => Ok(planned),
-            other if other.store != settings.store => {
-                Err(refused("its tiles are of another store, or another version of it"))
-            }
-            _ => Err(refused("its tiles were made with other options")),
+            other if other.store == settings.store => Err(refused("its tiles were made with other options")),
+            _ => Err(refused("its tiles are of another store, or another version of it")),
         };
     }
     let has_files = folder.list()?.iter().any(|(entry, _)| !entry.name().starts_with('.'));
@@ -152,10 +147,8 @@ fn plan(tiler: &Tiler, folder: &Location, options: &TilesOptions) -> Result<Outl
 fn earlier_tiles(like: &Path, runtime: &Runtime) -> Result<(Location, Vec<Tile>)> {
     let like = Location::new(like, runtime)?;
     let file = if like.existing_kind()? == Kind::Folder { like.join(OUTLINES) } else { like.clone() };
-    let missing = || {
-        Error::input(&like, format!("it has no {OUTLINES}"), "give ‹like› a folder that pointsieve tiles has finished")
-            .because(ErrorKind::NotFound)
-    };
+    let remedy = "give ‹like› a folder that pointsieve tiles has finished";
+    let missing = || ErrorKind::NotFound.in_file(&like, format!("it has no {OUTLINES}"), remedy);
     let tiles = Outlines::read(&file)?.ok_or_else(missing)?.tiles();
     Ok((file, tiles))
 }
@@ -163,13 +156,8 @@ fn earlier_tiles(like: &Path, runtime: &Runtime) -> Result<(Location, Vec<Tile>)
 fn cut(tiler: &Tiler, most_rows: u64) -> Result<Vec<Tile>> {
     let extent = tiler.store.extent();
     let least = (extent.rows - extent.unlocated).div_ceil(MOST_TILES);
-    if most_rows < least {
-        let most = grouped(MOST_TILES);
-        let least = grouped(least);
-        return Err(Error::usage(format!(
-            "that would be more than the limit of {most} tiles; give ‹max_rows={least}› or more"
-        )));
-    }
+    let problem = format!("that would be more than the limit of {} tiles", grouped(MOST_TILES));
+    refuse_any(&[(most_rows < least, &format!("{problem}; give ‹max_rows={}› or more", grouped(least)))])?;
     tiler.cut(most_rows)
 }
 
@@ -181,9 +169,9 @@ fn reuse(tiler: &Tiler, file: &Location, earlier: &[Tile]) -> Result<Vec<Tile>> 
         || Error::input(file, "its tiles do not cover the points once each", "restore it, or do without ‹like›");
     let tiles = tiler.reuse(&cells, covered.union(extent))?.ok_or_else(unfit)?;
     if !covered.covers(&extent) {
-        tiler.runtime.observer.warn(&format!(
-            "some points lie beyond the tiles of {file}, so the outer ones were stretched to hold them"
-        ));
+        let warning =
+            format!("some points lie beyond the tiles of {file}, so the outer ones were stretched to hold them");
+        tiler.runtime.observer.warn(&warning);
     }
     Ok(tiles)
 }
@@ -192,28 +180,20 @@ fn warnings(summary: &TilesSummary, tiles: &[Tile], options: &TilesOptions) -> V
     let mut warnings = Vec::new();
     let oversized = counted(summary.oversized_tiles, "tile");
     let piles = tiles.iter().enumerate().filter_map(|(number, tile)| Some((tile.rows, number, tile.pile?)));
+    let coincident = "coincident points, which no cut can part,";
+    let is_uneven = summary.imbalance > FAIR_IMBALANCE && summary.largest_rows > summary.rows.div_ceil(summary.tiles);
     if let Some((rows, number, [x, y])) = piles.max_by_key(|pile| pile.0) {
-        warnings.push(format!(
-            "coincident points, which no cut can part, put {oversized} over ‹max_rows›; the largest is tile {number}, with {} at longitude {x}, latitude {y}",
-            counted(rows, "point")
-        ));
+        let largest = format!("tile {number}, with {} at longitude {x}, latitude {y}", counted(rows, "point"));
+        warnings.push(format!("{coincident} put {oversized} over ‹max_rows›; the largest is {largest}"));
     } else if summary.oversized_tiles > 0 {
         let largest = counted(summary.largest_rows, "point");
         warnings.push(format!("the outlines of ‹like› put {oversized} over ‹max_rows›; the largest has {largest}"));
-    } else if options.like.is_none()
-        && summary.imbalance > FAIR_IMBALANCE
-        && summary.largest_rows > summary.rows.div_ceil(summary.tiles)
-    {
-        warnings.push(format!(
-            "coincident points, which no cut can part, make the largest tile {:.2} times the mean",
-            summary.imbalance
-        ));
+    } else if options.like.is_none() && is_uneven {
+        warnings.push(format!("{coincident} make the largest tile {:.2} times the mean", summary.imbalance));
     }
     if summary.unlocated_rows > 0 {
-        warnings.push(format!(
-            "left out {} with no position; a query with ‹region=Unlocated› gives them",
-            counted(summary.unlocated_rows, "row")
-        ));
+        let rows = counted(summary.unlocated_rows, "row");
+        warnings.push(format!("left out {rows} with no position; a query with ‹region=Unlocated› gives them"));
     }
     if tiles.is_empty() {
         warnings.push("the store has no point with a position, so there are no tiles".into());

@@ -54,26 +54,17 @@ impl Outlines {
             let Bounds { west, south, east, north } = outline;
             let ring = [[west, south], [east, south], [east, north], [west, north], [west, south]];
             let properties = Properties { tile, rows, halo_rows, halo_m: settings.halo_m };
-            TileFeature {
-                bbox: outline,
-                geometry: json!({"type": "Polygon", "coordinates": [ring]}),
-                properties,
-                cell,
-                pile,
-            }
+            let geometry = json!({"type": "Polygon", "coordinates": [ring]});
+            TileFeature { bbox: outline, geometry, properties, cell, pile }
         };
         Self { features: tiles.iter().enumerate().map(feature).collect(), settings }
     }
 
     /// `None` if there is no such file.
     pub fn read(file: &Location) -> Result<Option<Self>> {
-        let unreadable = |cause| {
-            Error::input(
-                file,
-                format!("it is not as pointsieve tiles wrote it ({cause})"),
-                "restore it, or make the tiles anew",
-            )
-        };
+        let remedy = "restore it, or make the tiles anew";
+        let unreadable =
+            |cause| Error::input(file, format!("it is not as pointsieve tiles wrote it ({cause})"), remedy);
         file.kind()?.map(|_| serde_json::from_slice(&file.read()?).map_err(unreadable)).transpose()
     }
 
@@ -82,11 +73,11 @@ impl Outlines {
     }
 
     pub fn tiles(&self) -> Vec<Tile> {
-        let tile = |&TileFeature { bbox, ref properties, cell, pile, .. }: &TileFeature| Tile {
+        let tile = |&TileFeature { bbox, properties: Properties { rows, halo_rows, .. }, cell, pile, .. }| Tile {
             cell,
             outline: bbox,
-            rows: properties.rows,
-            halo_rows: properties.halo_rows,
+            rows,
+            halo_rows,
             pile,
         };
         self.features.iter().map(tile).collect()

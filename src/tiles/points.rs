@@ -76,10 +76,9 @@ impl Scanner<'_> {
             };
             let from = point_of(low, axis)[axis];
             let to = point_of(high, axis)[axis];
-            let strip = if axis == 0 {
-                Bounds { west: from, east: to, ..bounds }
-            } else {
-                Bounds { south: from, north: to, ..bounds }
+            let strip = match axis {
+                0 => Bounds { west: from, east: to, ..bounds },
+                _ => Bounds { south: from, north: to, ..bounds },
             };
             let mut buckets = vec![EMPTY; BUCKETS];
             self.scan(cell, strip, count, |more| {

@@ -41,13 +41,8 @@ impl Tiler<'_> {
             return Ok(Vec::new());
         }
         let leaves = cuts::leaves(self.scanner(), extent.rows - extent.unlocated, most_rows)?;
-        let tile = |cuts::Leaf { cell, rows, pile }| Tile {
-            cell,
-            outline: cell.outline(extent.bounds),
-            rows,
-            halo_rows: 0,
-            pile,
-        };
+        let outline = |cell: Cell| cell.outline(extent.bounds);
+        let tile = |cuts::Leaf { cell, rows, pile }| Tile { cell, outline: outline(cell), rows, halo_rows: 0, pile };
         self.with_halos(leaves.into_iter().map(tile).collect())
     }
 

@@ -88,6 +88,7 @@ fn a_condition_that_cannot_be_meant_is_an_error() {
         ("depth > 3", 1, "\"mag\""),
         ("mag", 2, "no operator"),
         ("kind = a or kind = b", 2, "one condition"),
+        ("kind = a or kind = b or kind = c", 2, "one condition"),
         ("kind = null", 2, "is null"),
     ] {
         for source in ["events.csv", "store"] {

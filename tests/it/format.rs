@@ -7,7 +7,7 @@ use crate::support::{Sandbox, WORLD};
 /// Both hold the sample, the same with a column `trip` appended, and one row with no position.
 const VERSION_1: [&str; 2] = ["plain", "decimal"];
 
-fn with_copy_of(store: &str) -> Sandbox {
+pub fn with_copy_of(store: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/v1").join(store);
     for name in sandbox.files(root.to_str().unwrap()) {

@@ -1,14 +1,17 @@
-//! Black-box tests of the command, in one binary so that they link once.
+//! Black-box tests of the command and the library, in one binary so that they link once.
 
 mod append;
 mod bench;
 mod build;
+mod cluster;
 mod conditions;
 mod damage;
 mod exactness;
 mod explain;
 mod format;
+mod library;
 mod map;
+mod memory;
 mod nearest;
 #[path = "../../src/geometry/oracle.rs"]
 mod oracle;
@@ -17,8 +20,20 @@ mod points;
 mod polygons;
 mod proxy;
 mod query;
+mod release_0_1;
+mod repair;
 mod resume;
 mod s3;
+mod structure;
 mod support;
 mod tiles;
 mod within;
+
+// Compiled here too, so that the command cannot come to use what the library does not make public.
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/cli/mod.rs"]
+mod cli;
+#[allow(dead_code)]
+#[path = "../../src/words.rs"]
+mod words;
+use pointsieve::*;

@@ -1,5 +1,6 @@
 //! Results in each format, in order, and split by id.
 
+use std::io::Read;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -133,8 +134,26 @@ fn a_result_larger_than_memory_is_ordered_through_the_disk() {
     expected.sort_by_key(|&row| keys[row]);
     assert!(found == expected);
     assert_eq!(std::fs::read_dir(sandbox.path("spills")).unwrap().count(), 0);
-    // With no room for a file, the same sort fails: so it did spill.
+
+    // While nobody reads the result, its runs are in that folder. They go also if nobody ever does.
+    let mut child = sandbox.command("", &line).spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0; 2000]).unwrap();
+    assert!(sandbox.files("spills").len() > 1);
+    drop(child.stdout.take());
+    assert!(child.wait().unwrap().success() && sandbox.files("spills").is_empty());
+
+    // With no room for a file, the same sort fails, unless the rows fit in memory.
     assert_ne!(sandbox.run_with("ulimit -f 1", &line, &[]).status, Some(0));
+    let in_memory = sandbox.run_with("ulimit -f 1", &line.replace("64MiB", "1GiB"), &[]).succeeded();
+    assert!(in_memory.lines()[1..].iter().map(|row| row.parse::<usize>().unwrap()).eq(expected));
+}
+
+#[test]
+fn a_parquet_result_takes_more_pieces_than_a_file_can_have_row_groups() {
+    let sandbox = Sandbox::new();
+    (0..33_000).for_each(|row| sandbox.write(&format!("in/{row:05}.csv"), format!("row,lon,lat\n{row},1,2\n")));
+    sandbox.ok(&format!("query in {EVERY_ROW} --columns row --no-geometry -o out.parquet"));
+    assert_eq!(sandbox.read_parquet("out.parquet")["row"].as_ref(), &Int64Array::from_iter_values(0..33_000));
 }
 
 #[test]

@@ -97,6 +97,18 @@ fn ctrl_c_ends_cleanly_and_the_same_command_resumes() {
 }
 
 #[test]
+fn a_hangup_stops_a_build_except_under_nohup() {
+    assert_eq!(stopped_build("HUP").2.status.code(), Some(1));
+    let sandbox = Sandbox::new();
+    sandbox.write("p.csv", random_points(0..300_000));
+    let mut child = sandbox.command("trap '' HUP", &format!("build p.csv -o store {SIZES}")).spawn().unwrap();
+    wait_for(&sandbox, "piece-0-2.done", &mut child);
+    signal("HUP", &child);
+    assert!(child.wait().unwrap().success());
+    assert_eq!(sandbox.ok("verify store --json").report()["rows"], 300_000);
+}
+
+#[test]
 fn changed_input_or_options_start_afresh() {
     for (input, flags) in [(Some(random_points(1..300_001)), ""), (None, "--sort geohash")] {
         let (sandbox, line, _) = stopped_build("KILL");

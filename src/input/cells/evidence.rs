@@ -162,10 +162,8 @@ fn survives(cell: &[u8], value: f64) -> bool {
     let digits = significant(cell);
     let count = digits.clone().count();
     let same = |printed: &str| significant(printed.as_bytes()).eq(digits.clone());
-    count == 0
-        || (value.is_finite()
-            && (same(zmij::Buffer::new().format_finite(value))
-                || (count < 800 && same(&format!("{value:.*e}", count - 1)))))
+    let is_shortest = || same(zmij::Buffer::new().format_finite(value));
+    count == 0 || (value.is_finite() && (is_shortest() || (count < 800 && same(&format!("{value:.*e}", count - 1)))))
 }
 
 impl BitOr for Evidence {

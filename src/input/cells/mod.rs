@@ -6,7 +6,6 @@
 mod coordinate;
 mod decimal;
 mod evidence;
-
 mod typed;
 
 use crate::columnar::DateTime;

@@ -187,9 +187,8 @@ pub(super) fn parse_bool(cell: &[u8]) -> Option<bool> {
 }
 
 fn parse_date(cell: &[u8]) -> Option<i32> {
-    DateTime::parse(cell)
-        .filter(|datetime| !datetime.has_time)
-        .map(|date| (date.nanos / DateTime::NANOS_PER_DAY) as i32)
+    let date = DateTime::parse(cell).filter(|datetime| !datetime.has_time)?;
+    Some((date.nanos / DateTime::NANOS_PER_DAY) as i32)
 }
 
 #[inline]

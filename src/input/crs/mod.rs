@@ -6,6 +6,7 @@ use proj_core::{
     AreaOfInterest, AxisOrder, Coord, CrsDef, Datum, DatumToWgs84, GeographicCrsDef, ProjectedCrsDef, SelectionOptions,
     SelectionPolicy, Transform,
 };
+use proj_wkt::transform_from_crs_strings;
 
 use crate::geometry::Point;
 pub use definition::{is_plainly_lon_lat, to_projjson};
@@ -45,9 +46,7 @@ impl Reprojection {
         options.policy = SelectionPolicy::RequireExactAreaMatch;
         options.area_of_interest = middle(sample).map(AreaOfInterest::source_crs_point);
         let shifted = match source.datum().declares_shift() {
-            true => proj_wkt::to_wkt(&source)
-                .ok()
-                .and_then(|wkt| proj_wkt::transform_from_crs_strings(&wkt, "EPSG:4326").ok()),
+            true => proj_wkt::to_wkt(&source).ok().and_then(|wkt| transform_from_crs_strings(&wkt, "EPSG:4326").ok()),
             false => Transform::from_crs_defs_with_selection_options(&source, &wgs84, options).ok(),
         };
         let inexact = |error: String| {

@@ -155,10 +155,8 @@ mod tests {
             for row in 0..grid.rows() {
                 let record = dialect.record(text, start, &mut fields);
                 let full: Vec<_> = fields.iter().map(|field| field.value(text)).collect();
-                let fast: Vec<_> = (0..width)
-                    .map(|column| &grid.column(column)[row])
-                    .map(|cell| &text[cell.start as usize..cell.end as usize])
-                    .collect();
+                let cells = (0..width).map(|column| &grid.column(column)[row]);
+                let fast: Vec<_> = cells.map(|cell| &text[cell.start as usize..cell.end as usize]).collect();
                 assert!(full == fast && !record.has_stray_quote, "{case:?}");
                 start = record.end;
             }

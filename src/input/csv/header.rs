@@ -32,12 +32,21 @@ pub struct Header {
     pub title_lines: usize,
 }
 
+/// Whether the header was recognised, whether the rows split evenly, and how many names and rows there are.
+type Score = (bool, bool, usize, usize);
+
 struct CandidateLine {
     bytes: std::ops::Range<usize>,
     cells: Vec<String>,
 }
 
 impl Header {
+    /// For a text that is all in memory.
+    pub fn of_text(text: &str, most_record_bytes: usize, recognise: Recogniser) -> Option<Self> {
+        let hints = HeaderHints { delimiter: None, has_header: true, most_record_bytes, recognise };
+        Self::find(text.as_bytes(), true, &hints)
+    }
+
     /// `head` is the start of the file, or all of it if `is_all`. `None` if it has no record.
     pub fn find(head: &[u8], is_all: bool, hints: &HeaderHints) -> Option<Self> {
         let lone_returns = head.windows(2).filter(|pair| pair[0] == b'\r' && !b"\r\n".contains(&pair[1])).count();
@@ -51,14 +60,9 @@ impl Header {
             _ => (None, 0),
         };
         let delimiters = hints.delimiter.or(declared).map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
+        let most_record_bytes = hints.most_record_bytes;
         let reading = |delimiter| {
-            let dialect = Dialect {
-                delimiter,
-                newline,
-                quotes: true,
-                is_spaced: false,
-                most_record_bytes: hints.most_record_bytes,
-            };
+            let dialect = Dialect { delimiter, newline, quotes: true, is_spaced: false, most_record_bytes };
             Self::read(head, lines(head, start, is_all, dialect), dialect, hints)
         };
         // Of equals, `max_by_key` takes the last.
@@ -66,12 +70,7 @@ impl Header {
     }
 
     /// The header under one dialect, and how well the file reads that way.
-    fn read(
-        head: &[u8],
-        lines: Vec<CandidateLine>,
-        dialect: Dialect,
-        hints: &HeaderHints,
-    ) -> Option<((bool, bool, usize, usize), Self)> {
+    fn read(head: &[u8], lines: Vec<CandidateLine>, dialect: Dialect, hints: &HeaderHints) -> Option<(Score, Self)> {
         let candidates = || (0..lines.len().min(MOST_TITLE_LINES)).filter(|_| hints.has_header);
         let rows_below = |index: usize| rows_of(lines[index].cells.len(), &lines[index + 1..]);
         let fits_most_below = |index: usize| 2 * rows_below(index).len() >= SAMPLE_ROWS.min(lines.len() - index - 1);
@@ -91,7 +90,8 @@ impl Header {
         let sample = rows_of(names.len(), rows);
         // Decimal commas split evenly too, but into fields that still hold the true delimiter.
         let holds_delimiter = |cell: &String| cell.bytes().any(|byte| DELIMITERS[1..].contains(&byte));
-        let is_even = names.len() > 1 && fits_evenly(&sample, rows.len()) && !line.cells.iter().any(holds_delimiter);
+        let fits_evenly = 2 * sample.len() >= rows.len().min(SAMPLE_ROWS);
+        let is_even = names.len() > 1 && fits_evenly && !line.cells.iter().any(holds_delimiter);
         let mut later_fields = head[line.bytes.clone()].split(|&byte| byte == dialect.delimiter).skip(1);
         let is_spaced = names.len() > 1 && later_fields.all(|field| field.starts_with(b" "));
         let header = Self {
@@ -111,10 +111,6 @@ impl Header {
 fn rows_of(width: usize, lines: &[CandidateLine]) -> Vec<&[String]> {
     let fits = |line: &&CandidateLine| line.cells.len() >= width && line.cells[width..].iter().all(String::is_empty);
     lines.iter().filter(fits).take(SAMPLE_ROWS).map(|line| &line.cells[..width]).collect()
-}
-
-fn fits_evenly(sample: &[&[String]], lines: usize) -> bool {
-    2 * sample.len() >= lines.min(SAMPLE_ROWS)
 }
 
 fn lines(head: &[u8], mut start: usize, is_all: bool, dialect: Dialect) -> Vec<CandidateLine> {

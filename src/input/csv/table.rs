@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, StringArray};
 use serde::{Deserialize, Serialize};
 
+use super::Header;
 use super::grid::Grid;
 use super::records::{CsvField, Dialect, is_blank};
 use crate::columnar::TextBuilder;
@@ -58,6 +59,9 @@ pub struct Malformed {
     pub text: Option<Vec<u8>>,
 }
 
+/// The cause, the problem and the remedy.
+type LineFault = (ErrorKind, String, &'static str);
+
 impl Malformed {
     pub const MEND_OR_REJECT: &'static str = "correct it, or set such lines aside with ‹rejects=FILE›";
 
@@ -67,8 +71,12 @@ impl Malformed {
         Self { kind: ErrorKind::Malformed, line, problem, remedy, text: None }
     }
 
+    pub fn new(line: u64, (kind, problem, remedy): LineFault, text: &[u8]) -> Self {
+        Self { line, kind, problem, remedy: remedy.into(), text: Some(text.into()) }
+    }
+
     pub fn error(&self, file: &dyn std::fmt::Display, lines_before: u64) -> Error {
-        Error::input(file, &self.problem, &self.remedy).because(self.kind).at(Place::Line(lines_before + self.line))
+        self.kind.in_file(file, &self.problem, &self.remedy).at(Place::Line(lines_before + self.line))
     }
 }
 
@@ -85,6 +93,17 @@ impl Builder {
             Self::Coordinate(column) => column.extend(text, cells),
             Self::Text(column) => column.extend(cells.iter().map(|cell| (text, cell.clone(), !cell.is_empty()))),
         }
+    }
+}
+
+impl Header {
+    /// The columns of the text that it heads, all as text. A malformed line is an error, with that remedy.
+    pub fn text_columns(&self, text: &str, file: &dyn std::fmt::Display, remedy: &str) -> Result<Vec<ArrayRef>> {
+        let roles = &vec![Role::Text; self.names.len()];
+        let reader = TableReader { dialect: self.dialect, names: &self.names, roles, checks: &[], decimal_mark: b'.' };
+        let slab = reader.read(&text.as_bytes()[self.data_offset..], 0)?;
+        let fault = |line| Malformed { remedy: remedy.into(), ..line }.error(file, self.data_line);
+        slab.malformed.into_iter().next().map(fault).map_or(Ok(slab.columns), Err)
     }
 }
 
@@ -115,10 +134,9 @@ impl TableReader<'_> {
                 let stretch = &rest[..end.unwrap_or(rest.len())];
                 tried_to = start + stretch.len();
                 if grid.fill(stretch, self.dialect, builders.len()) && !self.may_have_header(stretch) {
-                    builders
-                        .iter_mut()
-                        .enumerate()
-                        .for_each(|(column, builder)| builder.extend(rest, grid.column(column)));
+                    for (column, builder) in builders.iter_mut().enumerate() {
+                        builder.extend(rest, grid.column(column));
+                    }
                     start = tried_to;
                     slab.rows += grid.rows();
                     continue;
@@ -142,13 +160,7 @@ impl TableReader<'_> {
                     let passed = memchr::memchr_iter(self.dialect.newline, &text[counted_to.0..bytes.start]).count();
                     counted_to = (bytes.start, counted_to.1 + passed as u64);
                     slab.malformed.push(match fault.filter(|_| !too_long) {
-                        Some((kind, problem, remedy)) => Malformed {
-                            kind,
-                            line: counted_to.1,
-                            problem,
-                            remedy: remedy.into(),
-                            text: Some(line.into()),
-                        },
+                        Some(fault) => Malformed::new(counted_to.1, fault, line),
                         None => Malformed::too_long(counted_to.1, self.dialect.most_record_bytes),
                     });
                     continue;
@@ -188,18 +200,11 @@ impl TableReader<'_> {
             let cell = field.value(text);
             cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&cell).trim_ascii() == name.as_bytes()
         };
-        fields.len() == self.names.len()
-            && fields.iter().zip(self.names).all(is_name)
-            && !self.names.concat().is_empty()
+        let has_names = fields.len() == self.names.len() && fields.iter().zip(self.names).all(is_name);
+        has_names && !self.names.concat().is_empty()
     }
 
-    fn fault(
-        &self,
-        text: &[u8],
-        fields: &[CsvField],
-        has_stray_quote: bool,
-        is_utf8: bool,
-    ) -> Option<(ErrorKind, String, &'static str)> {
+    fn fault(&self, text: &[u8], fields: &[CsvField], has_stray_quote: bool, is_utf8: bool) -> Option<LineFault> {
         let width = self.roles.len();
         let problem = if !is_utf8 {
             return Some((ErrorKind::TextEncoding, NOT_UTF8.into(), NAME_THE_ENCODING));

@@ -67,15 +67,8 @@ fn names_become_unique_without_taking_one_that_is_written() {
 fn a_table_is_the_same_with_and_without_the_fast_path() {
     let names = ["lat", "note", "", "lon"].map(String::from);
     let roles = [Role::Coordinate, Role::Text, Role::Skip, Role::Coordinate];
-    let odd_lines = [
-        "lat,note,,lon",
-        "\"lat\",\"note\",\"\",\"lon\"",
-        "",
-        "1,2",
-        "1,\"a\"\"b\",,2",
-        "1,5\" nail,,2",
-        "1,\"open,,2",
-    ];
+    let headers = ["lat,note,,lon", "\"lat\",\"note\",\"\",\"lon\""];
+    let odd_lines = [&headers[..], &["", "1,2", "1,\"a\"\"b\",,2", "1,5\" nail,,2", "1,\"open,,2"]].concat();
     let odd_numbers = ["", "NA", "nan", "north", " 1.5", "\"1,5\"", "1e1", "-0", "40.123456789012345"];
     let notes = ["", "\"\"", "é", "\"a,\nb\"", "a note that is too long for a copy of fixed size"];
     for seed in 0..30 {
@@ -85,7 +78,7 @@ fn a_table_is_the_same_with_and_without_the_fast_path() {
             _ => format!("{:.*}", rng.usize(..9), rng.f64() * 360.0 - 180.0),
         };
         let line = |_| match rng.u32(..1000) {
-            0 => rng.choice(odd_lines).unwrap().into(),
+            0 => (*rng.choice(&odd_lines).unwrap()).into(),
             _ => format!("{},{},7,{}", number(rng), rng.choice(notes).unwrap(), number(rng)),
         };
         let text = (0..3000).map(line).collect::<Vec<String>>().join(["\n", "\r\n"][seed as usize % 2]);

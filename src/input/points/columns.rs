@@ -7,7 +7,7 @@ use arrow_array::{RecordBatch, new_null_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use super::raw::RawBatch;
+use super::raw::{RawBatch, RawColumn};
 use crate::columnar::{self, POSITION_KEY, widen};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{Evidence, parse_column};
@@ -33,14 +33,10 @@ struct UnitedColumn {
 
 impl UnitedColumns {
     pub fn of(batch: &RawBatch, file: &Location) -> Self {
-        let column = |column: &super::raw::RawColumn| UnitedColumn {
-            field: if column.evidence.is_some() {
-                column.field.clone().with_data_type(DataType::Null)
-            } else {
-                column.field.clone()
-            },
+        let column = |RawColumn { field, evidence, .. }: &RawColumn| UnitedColumn {
+            field: if evidence.is_some() { field.clone().with_data_type(DataType::Null) } else { field.clone() },
             typed_in: file.to_string(),
-            text: column.evidence.map(|evidence| (evidence, file.to_string())),
+            text: evidence.map(|evidence| (evidence, file.to_string())),
         };
         Self { columns: batch.columns.iter().map(column).collect(), is_begun: true }
     }
@@ -66,11 +62,8 @@ impl UnitedColumns {
                 }
             }
         }
-        self.columns
-            .iter_mut()
-            .zip(in_both)
-            .filter(|(_, in_both)| !in_both)
-            .for_each(|(column, _)| column.allow_absence());
+        let absent = self.columns.iter_mut().zip(in_both).filter(|(_, in_both)| !in_both);
+        absent.for_each(|(column, _)| column.allow_absence());
         Ok(())
     }
 
@@ -119,14 +112,9 @@ impl UnitedColumn {
 
     fn clash(&self, other_type: &DataType, other_file: &str) -> Error {
         let name = self.field.name();
-        let problem = format!(
-            "column {} is {other_type} here, but {} in {}",
-            quoted(name),
-            self.field.data_type(),
-            self.typed_in
-        );
-        Error::input(other_file, problem, format!("give it one type, as in ‹types={name}=text›"))
-            .because(ErrorKind::TypeMismatch)
+        let ours = format!("{} in {}", self.field.data_type(), self.typed_in);
+        let problem = format!("column {} is {other_type} here, but {ours}", quoted(name));
+        ErrorKind::TypeMismatch.in_file(other_file, problem, format!("give it one type, as in ‹types={name}=text›"))
     }
 }
 
@@ -147,17 +135,9 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
         };
         converted.map_err(|cause| {
             let problem = format!("the files' values do not all fit {} ({cause})", field.data_type());
-            Error::input(
-                format!("column {}", quoted(field.name())),
-                problem,
-                format!("use ‹types={}=text›", field.name()),
-            )
-            .because(ErrorKind::TypeMismatch)
+            let remedy = format!("use ‹types={}=text›", field.name());
+            ErrorKind::TypeMismatch.in_file(format!("column {}", quoted(field.name())), problem, remedy)
         })
     };
-    columnar::batch(
-        schema.clone(),
-        schema.fields().iter().enumerate().map(column).collect::<Result<_>>()?,
-        batch.num_rows(),
-    )
+    columnar::try_batch(schema, schema.fields().iter().enumerate().map(column), batch.num_rows())
 }

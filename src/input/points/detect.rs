@@ -87,12 +87,8 @@ pub fn find(
         0 => Err(none_found(sample, options, file)),
         _ => {
             let settings: Vec<_> = candidates.iter().map(PositionSource::settings).collect();
-            Err(Error::input(
-                file,
-                "more than one set of columns could be the position",
-                format!("choose with {}", settings.join(", or ")),
-            )
-            .because(ErrorKind::NoPosition))
+            let problem = "more than one set of columns could be the position";
+            Err(ErrorKind::NoPosition.in_file(file, problem, format!("choose with {}", settings.join(", or "))))
         }
     }
 }
@@ -177,22 +173,17 @@ fn none_found(sample: &RawBatch, options: &ReadOptions, file: &Location) -> Erro
     } else if names.iter().filter(is_number).count() >= 2 {
         "its first line looks like data, so use ‹no_header› and name them, as in ‹lon=column2› ‹lat=column1›".into()
     } else if let Some(column) = sample.columns.iter().find(holds_lat_lon) {
-        format!(
-            "if {0} holds \"latitude, longitude\", use ‹point={1}›; else name them with ‹lon› and ‹lat›",
-            quoted(column.field.name()),
-            column.field.name()
-        )
+        let name = column.field.name();
+        let guess = format!("if {} holds \"latitude, longitude\", use ‹point={name}›", quoted(name));
+        format!("{guess}; else name them with ‹lon› and ‹lat›")
     } else if names.len() == 1 {
         "name them with ‹lon› and ‹lat›, or ‹point›; if the fields were not told apart, give the ‹delimiter›".into()
     } else {
         "name them with ‹lon› and ‹lat›, or ‹point›".to_owned()
     };
-    Error::input(
-        file,
-        format!("no longitude and latitude found among its columns {}", listed(names.into_iter().map(quoted))),
-        remedy,
-    )
-    .because(ErrorKind::NoPosition)
+    let problem =
+        format!("no longitude and latitude found among its columns {}", listed(names.into_iter().map(quoted)));
+    ErrorKind::NoPosition.in_file(file, problem, remedy)
 }
 
 #[cfg(test)]
@@ -202,13 +193,8 @@ mod tests {
     #[test]
     fn columns_pair_up_by_the_rest_of_their_names() {
         let found = |header: &str| pairs(&header.split(',').map(String::from).collect::<Vec<_>>(), DEGREES);
-        for header in [
-            "LAT,Lng",
-            "decimalLatitude,decimalLongitude",
-            "latitudeE7,longitudeE7",
-            "Latitude (N),Longitude (E)",
-            "gpslatitude,gpslongitude",
-        ] {
+        let plain = ["LAT,Lng", "decimalLatitude,decimalLongitude", "gpslatitude,gpslongitude"];
+        for header in plain.into_iter().chain(["latitudeE7,longitudeE7", "Latitude (N),Longitude (E)"]) {
             assert_eq!(found(header), [[1, 0]], "{header}");
         }
         assert_eq!(found("long_name,lat,lon,lat_error,plate"), [[2, 1]]);

@@ -11,26 +11,11 @@ use crate::words::{counted, listed};
 pub const STORE_MARKER: &str = "_pointsieve";
 
 /// In a folder, only these are read, and files with no extension, as Hive and Athena write them.
-const EXTENSIONS: [&str; 19] = [
-    "csv",
-    "tsv",
-    "psv",
-    "tab",
-    "txt",
-    "dat",
-    "parquet",
-    "parq",
-    "pq",
-    "geoparquet",
-    "arrow",
-    "arrows",
-    "feather",
-    "ipc",
-    "json",
-    "jsonl",
-    "ndjson",
-    "geojson",
-    "geojsonl",
+const EXTENSIONS: [&[&str]; 4] = [
+    &["csv", "tsv", "psv", "tab", "txt", "dat"],
+    &["parquet", "parq", "pq", "geoparquet"],
+    &["arrow", "arrows", "feather", "ipc"],
+    &["json", "jsonl", "ndjson", "geojson", "geojsonl"],
 ];
 
 pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Location, Kind)>> {
@@ -45,24 +30,19 @@ pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Locat
             },
         }
         if search.files.len() == before {
-            let remedy =
-                format!("check the path; in a folder, the files read are those that end in {}", listed(EXTENSIONS));
-            return Err(Error::input(input, "no file of points is there", remedy).because(ErrorKind::NotFound));
+            let endings = listed(EXTENSIONS.concat());
+            let remedy = format!("check the path; in a folder, the files read are those that end in {endings}");
+            return Err(ErrorKind::NotFound.in_file(input, "no file of points is there", remedy));
         }
     }
     if search.files.is_empty() {
         return Err(Error::usage("give at least one file or folder of points"));
     }
     let mut seen = HashSet::new();
-    let mut repeated = Vec::new();
-    search.files.retain(|(file, _)| {
-        seen.insert(file.identity()) || {
-            repeated.push(file.clone());
-            false
-        }
-    });
+    let repeated: Vec<_> = search.files.extract_if(.., |(file, _)| !seen.insert(file.identity())).collect();
     if !repeated.is_empty() {
-        observer.warn(&format!("named more than once, but read only once: {}", listed(repeated)));
+        let names = listed(repeated.iter().map(|(file, _)| file));
+        observer.warn(&format!("named more than once, but read only once: {names}"));
     }
     if !search.passed_over.is_empty() {
         let count = counted(search.passed_over.len() as u64, "name");
@@ -102,7 +82,7 @@ impl FileSearch {
             (Kind::Folder, _) => entry.join(STORE_MARKER).kind()?.is_none(),
             _ if !by_extension => true,
             _ if name.starts_with("readme") || name.starts_with("license") => false,
-            (_, extension) => extension.is_none_or(|(_, extension)| EXTENSIONS.contains(&extension)),
+            (_, extension) => extension.is_none_or(|(_, own)| EXTENSIONS.iter().any(|format| format.contains(&own))),
         };
         if is_wanted {
             return self.add(entry, kind);

@@ -11,7 +11,7 @@ use super::piece::{Event, PieceReader, PointBatch};
 use super::plausibility::Tally;
 use super::raw::{RawBatch, RawColumn};
 use crate::columnar::{self, Positions};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::input::cells::{ColumnType, Evidence, parse_column};
 use crate::input::find_column;
 use crate::words::quoted;
@@ -41,31 +41,22 @@ impl PieceReader<'_> {
         for (key, value) in &file.hive_keys {
             let evidence = value.as_ref().map_or(Evidence::NONE, |value| Evidence::of(value.as_bytes(), b'.'));
             if self.is_wanted(key) && batch.index_of(key).is_none() {
-                batch.columns.push(RawColumn::text(
-                    key,
-                    std::iter::repeat_n(value.as_ref(), batch.rows).collect(),
-                    evidence,
-                ));
+                let cells = std::iter::repeat_n(value.as_ref(), batch.rows).collect();
+                batch.columns.push(RawColumn::text(key, cells, evidence));
             }
         }
         let (places, unreadable) = file.position.apply(&mut batch, &mut unreadable_text)?;
-        let degrees = [
-            columnar::degrees(&batch.columns[places[0]].values)?,
-            columnar::degrees(&batch.columns[places[1]].values)?,
-        ];
+        let [xs, ys] = places.map(|place| columnar::degrees(&batch.columns[place].values));
+        let degrees = [xs?, ys?];
         let positions = Positions::new(&degrees[0], &degrees[1])?;
         self.summary.tally.add(&Tally::of(&degrees, &positions, unreadable));
 
         self.keeps_text |= unreadable_text.iter().any(Option::is_some);
         for (name, text) in self.inputs.position_names().iter().zip(unreadable_text).filter(|_| self.keeps_text) {
-            let name = columnar::free_name(
-                &format!("{name}_text"),
-                "point_",
-                batch.columns.iter().map(|column| column.field.name()),
-            );
-            batch
-                .columns
-                .push(RawColumn::typed(&name, Arc::new(text.unwrap_or_else(|| StringArray::new_null(batch.rows)))));
+            let taken = batch.columns.iter().map(|column| column.field.name());
+            let name = columnar::free_name(&format!("{name}_text"), "point_", taken);
+            let text = text.unwrap_or_else(|| StringArray::new_null(batch.rows));
+            batch.columns.push(RawColumn::typed(&name, Arc::new(text)));
         }
         batch.columns.retain(|column| self.is_wanted(column.field.name()));
         for column in &mut batch.columns {
@@ -74,27 +65,23 @@ impl PieceReader<'_> {
         self.summary.columns.unite(UnitedColumns::of(&batch, &file.location))?;
 
         let fields: Vec<_> = batch.columns.iter().map(|column| columnar::plain_field(&column.field)).collect();
-        let rows = columnar::batch(
-            Arc::new(Schema::new(fields)),
-            batch.columns.into_iter().map(|column| column.values).collect(),
-            batch.rows,
-        )?;
-        if batch.rows == 0 { Ok(()) } else { (self.on_event)(Event::Batch(PointBatch { rows, positions })) }
+        let columns = batch.columns.into_iter().map(|column| column.values).collect();
+        let rows = columnar::batch(Arc::new(Schema::new(fields)), columns, batch.rows)?;
+        if batch.rows == 0 { Ok(()) } else { (self.emit)(Event::Batch(PointBatch { rows, positions })) }
     }
 
     /// Gives a column its final name, and any type or geometry metadata that it is known to have.
     fn settle(&self, column: &mut RawColumn) -> Result<()> {
         let name = column.field.name().clone();
-        if let Some(forced) = self
-            .forced_type(&name)
-            .filter(|forced| column.evidence.is_some() || *column.field.data_type() != forced.data_type())
-        {
+        let differs =
+            |forced: &ColumnType| column.evidence.is_some() || *column.field.data_type() != forced.data_type();
+        if let Some(forced) = self.forced_type(&name).filter(differs) {
             let text = columnar::convert(&column.values, &DataType::Utf8).map_err(|error| error.to_string());
             let values =
                 text.and_then(|text| parse_column(text.as_string(), &forced.data_type())).map_err(|cause| {
                     let problem = format!("column {} is not of the ‹types› {} ({cause})", quoted(&name), forced.name());
-                    Error::input(&self.file.location, problem, "correct the value, or choose another type")
-                        .because(ErrorKind::TypeMismatch)
+                    let remedy = "correct the value, or choose another type";
+                    ErrorKind::TypeMismatch.in_file(&self.file.location, problem, remedy)
                 })?;
             *column = RawColumn::typed(&name, values);
         }

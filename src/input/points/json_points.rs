@@ -41,24 +41,25 @@ impl JsonRows {
         let mut malformed = Vec::new();
         for (number, line) in (1..).zip(text.split_inclusive(|&byte| byte == b'\n')) {
             let json = line.strip_prefix(&[RECORD_SEPARATOR]).unwrap_or(line).trim_ascii();
-            let (kind, problem, remedy) = match str::from_utf8(json) {
+            let fault = match str::from_utf8(json) {
                 Ok("") => continue,
                 _ if line.len() > MOST_RECORD_BYTES => {
                     malformed.push(Malformed::too_long(number, MOST_RECORD_BYTES));
                     continue;
                 }
                 Err(_) => (ErrorKind::TextEncoding, NOT_UTF8.into(), NAME_THE_ENCODING),
-                Ok(json) => match serde_json::from_str(json)
-                    .map_err(|error| json::describe(&error))
-                    .and_then(|record| self.push(record))
-                {
+                Ok(json) => match self.push_line(json) {
                     Ok(()) => continue,
                     Err(problem) => (ErrorKind::Malformed, problem, Malformed::MEND_OR_REJECT),
                 },
             };
-            malformed.push(Malformed { kind, line: number, problem, remedy: remedy.into(), text: Some(line.into()) });
+            malformed.push(Malformed::new(number, fault, line));
         }
         malformed
+    }
+
+    fn push_line(&mut self, line: &str) -> Result<(), String> {
+        self.push(serde_json::from_str(line).map_err(|error| json::describe(&error))?)
     }
 
     pub fn has_geometry(&self) -> bool {

@@ -29,7 +29,7 @@ pub use scan::{PieceWorker, Reading, Survey};
 
 use super::cells::ColumnType;
 use super::text;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse_any};
 use crate::parallel;
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
@@ -64,20 +64,16 @@ pub struct ReadOptions {
 
 impl ReadOptions {
     pub(crate) fn check(&self) -> Result<()> {
-        let wrong = if self.lon.is_some() != self.lat.is_some() {
-            "give ‹lon› and ‹lat› together"
-        } else if self.point.is_some() && self.lon.is_some() {
-            "give either ‹point›, or ‹lon› and ‹lat›"
-        } else if self.lon.is_some() && self.lon == self.lat {
-            "‹lon› and ‹lat› name the same column; for one column with both, use ‹point›"
-        } else if self.scale.is_some_and(|scale| !(scale.is_finite() && scale > 0.0)) {
-            "‹scale› must be a positive number, such as 1e7"
-        } else if self.delimiter.is_some_and(|byte| !byte.is_ascii() || b"\"\r\n".contains(&byte)) {
-            "‹delimiter› must be one ASCII character, and no quote or line break"
-        } else {
-            return self.text_encoding().map(drop);
-        };
-        Err(Error::usage(wrong))
+        let Self { lon, lat, point, scale, delimiter, .. } = self;
+        let is_unfit = |byte: u8| !byte.is_ascii() || b"\"\r\n".contains(&byte);
+        refuse_any(&[
+            (lon.is_some() != lat.is_some(), "give ‹lon› and ‹lat› together"),
+            (point.is_some() && lon.is_some(), "give either ‹point›, or ‹lon› and ‹lat›"),
+            (lon.is_some() && lon == lat, "‹lon› and ‹lat› name the same column; for one with both, use ‹point›"),
+            (scale.is_some_and(|by| !(by.is_finite() && by > 0.0)), "‹scale› must be a positive number, such as 1e7"),
+            (delimiter.is_some_and(is_unfit), "‹delimiter› must be one ASCII character, and no quote or line break"),
+        ])?;
+        self.text_encoding().map(drop)
     }
 
     fn text_encoding(&self) -> Result<Option<&'static Encoding>> {
@@ -116,16 +112,12 @@ impl PointFiles {
             return Err(Error::input(listed(empty), "it is empty, without even a header", "check how it was made"));
         }
         if !empty.is_empty() {
-            runtime.observer.warn(&format!(
-                "passed over {}: {}",
-                counted(empty.len() as u64, "empty file"),
-                listed(empty)
-            ));
+            let count = counted(empty.len() as u64, "empty file");
+            runtime.observer.warn(&format!("passed over {count}: {}", listed(empty)));
         }
         naming::align_names(&mut files, &*runtime.observer)?;
         let opened = Self { files, options: options.clone(), runtime: runtime.clone() };
-        opened.check_options()?;
-        Ok(opened)
+        opened.check_options().map(|()| opened)
     }
 
     fn check_options(&self) -> Result<()> {
@@ -142,14 +134,10 @@ impl PointFiles {
     }
 
     /// Fails if writing to `output` would destroy an input.
-    pub fn refuse_to_replace(&self, output: &Location, flag: &str) -> Result<()> {
+    pub fn refuse_to_replace(&self, output: &Location, option: &str) -> Result<()> {
         let identity = output.identity();
-        match self.files.iter().any(|file| file.bytes.is_some() && file.location.identity() == identity) {
-            true => {
-                Err(Error::usage(format!("{output} is an input, so {flag} cannot replace it; choose another name")))
-            }
-            false => Ok(()),
-        }
+        let is_input = self.files.iter().any(|file| file.bytes.is_some() && file.location.identity() == identity);
+        refuse_any(&[(is_input, &format!("{output} is an input, so {option} cannot replace it; choose another name"))])
     }
 
     /// The columns that are known without a scan.

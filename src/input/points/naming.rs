@@ -2,7 +2,7 @@
 
 use super::position::PositionSource;
 use super::probe::{InputFormat, PointFile};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::input::csv::Header;
 use crate::runtime::Observer;
 use crate::words::{counted, quoted};
@@ -12,31 +12,22 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
     let position = files[0].position.names.clone();
     let first = files[0].location.clone();
     let mut known = Vec::<String>::new();
-    let mut said = Vec::new();
-    let mut say_once = |message: String, say: fn(&dyn Observer, &str)| {
-        if !said.contains(&message) {
-            say(observer, &message);
-            said.push(message);
-        }
-    };
+    let mut said = std::collections::HashSet::new();
+    let mut once = |message: String| said.insert(message.clone()).then_some(message);
     for file in files {
         let own: Vec<_> = file.own_names().cloned().collect();
         for name in &own {
+            let other_case = || known.iter().find(|known| known.eq_ignore_ascii_case(name) && !own.contains(known));
             let new = match file.position.names.iter().position(|axis| axis == name) {
                 Some(axis) => &position[axis],
                 None if known.contains(name) => name,
-                None => {
-                    known.iter().find(|known| known.eq_ignore_ascii_case(name) && !own.contains(known)).unwrap_or(name)
-                }
+                None => other_case().unwrap_or(name),
             };
             if new != name && own.contains(new) {
-                let problem = format!(
-                    "its position is in {}, but in {first} it is in {}, which here means something else",
-                    quoted(name),
-                    quoted(new)
-                );
-                return Err(Error::input(&file.location, problem, "name the columns with ‹lon› and ‹lat›")
-                    .because(ErrorKind::NoPosition));
+                let places = format!("its position is in {}, but in {first} it is in {}", quoted(name), quoted(new));
+                let problem = format!("{places}, which here means something else");
+                let remedy = "name the columns with ‹lon› and ‹lat›";
+                return Err(ErrorKind::NoPosition.in_file(&file.location, problem, remedy));
             }
             file.renames.extend((new != name).then(|| (name.clone(), new.clone())));
         }
@@ -49,29 +40,17 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
             }
             PositionSource::Geometry { name, .. } => format!("the position from column {}", quoted(name)),
         };
+        let [own, first] = [&file.position.names, &position].map(|[x, y]| format!("{} and {}", quoted(x), quoted(y)));
         let is_moved = file.position.is_derived || file.position.names != position;
-        let kept = if is_moved {
-            format!(", into {} and {}", quoted(&position[0]), quoted(&position[1]))
-        } else {
-            String::new()
-        };
-        say_once(format!("taking {taken}{kept}"), |observer, message| observer.note(message));
-        if file.position.names.iter().zip(&position).any(|(own, first)| !own.eq_ignore_ascii_case(first)) {
-            let [own, first] =
-                [&file.position.names, &position].map(|[x, y]| format!("{} and {}", quoted(x), quoted(y)));
-            say_once(format!("some files have their position in {own}, which become {first}"), |observer, message| {
-                observer.warn(message)
-            });
-        }
-        if let Some(warning) = file.position.reprojection.as_ref().and_then(|reprojection| reprojection.warning.clone())
-        {
-            say_once(warning, |observer, message| observer.warn(message));
-        }
+        let kept = if is_moved { format!(", into {first}") } else { String::new() };
+        once(format!("taking {taken}{kept}")).inspect(|note| observer.note(note));
+        let is_renamed = file.position.names.iter().zip(&position).any(|(own, first)| !own.eq_ignore_ascii_case(first));
+        let renamed = is_renamed.then(|| format!("some files have their position in {own}, which become {first}"));
+        let inexact = file.position.reprojection.as_ref().and_then(|reprojection| reprojection.warning.clone());
+        renamed.into_iter().chain(inexact).filter_map(&mut once).for_each(|warning| observer.warn(&warning));
         if let InputFormat::Csv { header: Header { title_lines: lines @ 1.., .. }, .. } = file.format {
-            say_once(
-                format!("passing over {} above the header", counted(lines as u64, "line")),
-                |observer, message| observer.note(message),
-            );
+            let note = format!("passing over {} above the header", counted(lines as u64, "line"));
+            once(note).inspect(|note| observer.note(note));
         }
     }
     Ok(())

@@ -16,13 +16,14 @@ use super::probe::{InputFormat, PointFile};
 use super::raw::{RawBatch, RawColumn};
 use super::sample::not_points;
 use crate::columnar::{self, Positions};
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input::cells::{ColumnType, Evidence};
-use crate::input::csv::{Malformed, Role, Slabs, TableReader};
+use crate::input::csv::{Header, Malformed, Role, Slabs, TableReader};
 use crate::input::ipc::IpcInput;
 use crate::input::parquet::{ParquetInput, decoded_bytes};
 use crate::input::text::{self, Stream};
 use crate::input::{crs, json};
+use crate::parallel::Emit;
 use crate::words::quoted;
 
 pub enum Piece {
@@ -71,7 +72,7 @@ pub struct PieceReader<'a> {
     pub(super) file: &'a PointFile,
     /// The final names of the columns to read beside the position; all if `None`.
     pub(super) wanted: Option<&'a [String]>,
-    pub(super) on_event: &'a mut dyn FnMut(Event) -> Result<()>,
+    pub(super) emit: Emit<'a, Event>,
     /// Once a piece has columns for unreadable coordinates it keeps them, as a run has one schema.
     pub(super) keeps_text: bool,
     pub(super) summary: PieceSummary,
@@ -82,9 +83,9 @@ impl<'a> PieceReader<'a> {
         inputs: &'a PointFiles,
         file: &'a PointFile,
         wanted: Option<&'a [String]>,
-        on_event: &'a mut dyn FnMut(Event) -> Result<()>,
+        emit: Emit<'a, Event>,
     ) -> Self {
-        Self { inputs, file, wanted, on_event, keeps_text: false, summary: PieceSummary::default() }
+        Self { inputs, file, wanted, emit, keeps_text: false, summary: PieceSummary::default() }
     }
 
     /// Small enough to be parsed, keyed and matched while it is in the cache.
@@ -96,9 +97,8 @@ impl<'a> PieceReader<'a> {
     pub fn read(mut self, piece: &Piece) -> Result<PieceSummary> {
         match (piece, &self.file.format) {
             (Piece::Bytes(range), _) => {
-                let read =
-                    self.read_lines(self.file.bytes_from(range.start)?, Some(range.end.saturating_sub(range.start)))?;
-                self.summary.end = range.start + read;
+                let limit = Some(range.end.saturating_sub(range.start));
+                self.summary.end = range.start + self.read_lines(self.file.bytes_from(range.start)?, limit)?;
             }
             (Piece::Text(text), _) => self.read_lines(&text[..], None).map(drop)?,
             (Piece::RowGroups(groups), _) => self.read_parquet(groups.clone())?,
@@ -135,7 +135,7 @@ impl<'a> PieceReader<'a> {
             };
             if !malformed.is_empty() {
                 malformed.iter_mut().for_each(|record| record.line += self.summary.lines);
-                (self.on_event)(Event::Malformed(malformed))?;
+                (self.emit)(Event::Malformed(malformed))?;
             }
             self.finish(batch, unreadable)?;
             self.summary.lines += lines as u64;
@@ -161,9 +161,9 @@ impl<'a> PieceReader<'a> {
         let roles: Vec<_> = names.iter().map(role).collect();
         let checks = names.iter().enumerate().filter_map(|(index, name)| Some((index, self.forced_type(name)?)));
         let checks: Vec<_> = checks.filter(|&(_, forced)| forced != ColumnType::Text).collect();
-        let dialect = header.dialect;
+        let Header { dialect, names: ref written, .. } = *header;
         let decimal_mark = *decimal_mark;
-        let reader = TableReader { dialect, names: &header.names, roles: &roles, checks: &checks, decimal_mark };
+        let reader = TableReader { dialect, names: written, roles: &roles, checks: &checks, decimal_mark };
         let slab = reader.read(text, lines)?;
         self.summary.repeated_headers += slab.repeated_headers;
 
@@ -185,8 +185,7 @@ impl<'a> PieceReader<'a> {
         let is_read = |name: &String| self.is_source(name) || self.is_wanted(name);
         let columns: Vec<_> =
             (0..input.schema().fields().len()).filter(|&index| is_read(input.schema().field(index).name())).collect();
-        let empty = RecordBatch::new_empty(input.schema().clone());
-        self.finish_arrow(&empty)?;
+        self.finish_arrow(&RecordBatch::new_empty(input.schema().clone()))?;
         for (index, group) in input.row_groups().iter().enumerate().take(groups.end).skip(groups.start) {
             let row_bytes = decoded_bytes(group) / group.num_rows().max(1) as u64;
             let batch_rows = (self.slab_bytes() / row_bytes.max(16) as usize).max(1);
@@ -203,10 +202,8 @@ impl<'a> PieceReader<'a> {
         self.finish_arrow(&RecordBatch::new_empty(input.schema()))?;
         for batch in input {
             let batch = batch?;
-            let step = (self.slab_bytes() * batch.num_rows() / columnar::weight(&batch).max(1)).max(1);
-            for start in (0..batch.num_rows()).step_by(step) {
-                self.finish_arrow(&batch.slice(start, step.min(batch.num_rows() - start)))?;
-            }
+            let rows = self.slab_bytes() * batch.num_rows() / columnar::weight(&batch).max(1);
+            columnar::slices(&batch, rows).try_for_each(|slice| self.finish_arrow(&slice))?;
         }
         self.inputs.runtime.observer.advance(self.file.readable_bytes());
         Ok(())
@@ -228,9 +225,7 @@ impl<'a> PieceReader<'a> {
             && matches!(file.position.source, PositionSource::Geometry { .. })
         {
             let problem = format!("it declares the CRS {} only after its features", quoted(&definition));
-            return Err(
-                Error::input(&file.location, problem, "give that CRS with ‹crs›").because(ErrorKind::Coordinates)
-            );
+            return Err(ErrorKind::Coordinates.in_file(&file.location, problem, "give that CRS with ‹crs›"));
         }
         self.finish(rows.drain(), [None, None])
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::ReadOptions;
 use super::position::{Position, PositionSource, Unreadable};
 use crate::columnar::Positions;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::geometry::{Bounds, Point};
 use crate::storage::Location;
 use crate::words::{counted, grouped};
@@ -90,53 +90,34 @@ impl Tally {
         let is_most = |rows: u64| 2 * rows > self.rows;
         let is_pattern = self.out_of_range_varies || self.out_of_range == self.rows;
         let swap = match &position.source {
-            PositionSource::Pair([lon, lat]) => {
-                format!("if so, use {}", PositionSource::Pair([lat.clone(), lon.clone()]).settings())
-            }
-            PositionSource::Geometry { .. } => {
-                "WKT and WKB must have longitude first, and plain text latitude first".into()
-            }
+            PositionSource::Pair([lon, lat]) => format!("if so, use ‹lon={lat}› ‹lat={lon}›"),
+            _ => "WKT and WKB must have longitude first, and plain text latitude first".into(),
         };
         let could_be_swapped = self.surely_unswapped == 0 && 10 * self.in_range_if_swapped >= 9 * self.out_of_range;
-        let share = format!("{} of {}", grouped(self.out_of_range), counted(self.rows, "row"));
+        let of_all = |rows| format!("{} of {}", grouped(rows), counted(self.rows, "row"));
+        let outside = of_all(self.out_of_range);
         let [x, y] = self.example().unwrap_or_default();
-        let (problem, remedy) = if could_be_swapped
-            && self.out_of_range > 0
-            && ((is_most(self.out_of_range + self.far_south)
-                && 100 * self.out_of_range >= self.rows
-                && (is_pattern || self.far_south > 0))
-                || (is_pattern && self.out_of_range >= LEAST_PATTERN && 10 * self.out_of_range >= self.rows))
-        {
-            (format!("longitude and latitude look swapped: {share} have a latitude such as {y}"), swap)
+        let are_most_odd = is_most(self.out_of_range + self.far_south) && 100 * self.out_of_range >= self.rows;
+        let are_many_outside = self.out_of_range >= LEAST_PATTERN && 10 * self.out_of_range >= self.rows;
+        let looks_swapped = (are_most_odd && (is_pattern || self.far_south > 0)) || (is_pattern && are_many_outside);
+        let (problem, remedy) = if could_be_swapped && self.out_of_range > 0 && looks_swapped {
+            (format!("longitude and latitude look swapped: {outside} have a latitude such as {y}"), swap)
         } else if is_pattern && is_most(self.out_of_range) {
-            (format!("{share} are out of range, such as longitude {x}, latitude {y}"), other_units([x, y], position))
+            (format!("{outside} are out of range, such as longitude {x}, latitude {y}"), other_units([x, y], position))
         } else if is_most(self.unreadable) {
             let example = self.unreadable_example.as_deref().unwrap_or_default();
-            let problem = format!(
-                "{} of {} hold no position but {example} or the like",
-                grouped(self.unreadable),
-                counted(self.rows, "row")
-            );
-            (
-                problem,
-                format!(
-                    "only points in decimal degrees can be read; check that {} is right",
-                    position.source.settings()
-                ),
-            )
+            let settings = position.source.settings();
+            let remedy = format!("only points in decimal degrees can be read; check that {settings} is right");
+            (format!("{} hold no position but {example} or the like", of_all(self.unreadable)), remedy)
         } else {
-            let in_antarctica =
-                could_be_swapped && self.far_south > 0 && 10 * self.far_south >= 9 * (self.rows - self.unlocated);
-            return Ok(in_antarctica.then(|| {
-                format!(
-                    "{file}: the points are in or near Antarctica, so longitude and latitude may be swapped; {swap}"
-                )
-            }));
+            let in_antarctica = self.far_south > 0 && 10 * self.far_south >= 9 * (self.rows - self.unlocated);
+            let problem = "the points are in or near Antarctica, so longitude and latitude may be swapped";
+            return Ok((could_be_swapped && in_antarctica).then(|| format!("{file}: {problem}; {swap}")));
         };
         if (options.lon.is_some() || options.point.is_some()) && self.unlocated < self.rows {
             return Ok(Some(format!("{file}: {problem}; {remedy}")));
         }
-        Err(Error::input(file, problem, remedy).because(ErrorKind::Coordinates))
+        Err(ErrorKind::Coordinates.in_file(file, problem, remedy))
     }
 
     /// What is worth saying about all the files together.
@@ -147,19 +128,15 @@ impl Tally {
             warnings.push(format!("{rows} out of range, such as longitude {x}, latitude {y}: kept as unlocated"));
         }
         if let Some(example) = &self.unreadable_example {
-            warnings.push(format!(
-                "{} with no readable position, such as {example}: kept as unlocated",
-                counted(self.unreadable, "row")
-            ));
+            let rows = counted(self.unreadable, "row");
+            warnings.push(format!("{rows} with no readable position, such as {example}: kept as unlocated"));
         }
         if self.rows > 0 && self.unlocated == self.rows {
             warnings.push("no row has a position, so no polygon can hold any".into());
         }
         if self.at_origin >= LEAST_PATTERN || (self.at_origin > 1 && 10 * self.at_origin >= self.rows) {
-            let rows = counted(self.at_origin, "row");
-            warnings.push(format!(
-                "{rows} lie at exactly 0,0, which usually stands for a missing position; they are kept there"
-            ));
+            let fact = format!("{} lie at exactly 0,0", counted(self.at_origin, "row"));
+            warnings.push(format!("{fact}, which usually stands for a missing position; they are kept there"));
         }
         warnings
     }

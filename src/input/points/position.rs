@@ -9,7 +9,7 @@ use arrow_schema::DataType;
 use super::ReadOptions;
 use super::raw::{RawBatch, RawColumn};
 use crate::columnar;
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::geometry::Point;
 use crate::input::cells::{CoordinateColumn, is_missing, parse_coordinate};
 use crate::input::crs::Reprojection;
@@ -55,6 +55,9 @@ pub struct Position {
     pub reprojection: Option<Reprojection>,
 }
 
+/// For longitude and latitude, the text that was no number, in its rows.
+pub type OddCells = [Option<StringArray>; 2];
+
 /// Cells that were neither a position nor empty.
 #[derive(Default)]
 pub struct Unreadable {
@@ -63,7 +66,7 @@ pub struct Unreadable {
 }
 
 impl Unreadable {
-    pub fn of_pair(texts: &[Option<StringArray>; 2]) -> Self {
+    pub fn of_pair(texts: &OddCells) -> Self {
         let mut present = texts.iter().flatten();
         let rows = present.clone().next().map_or(0, Array::len);
         let rows = (0..rows).filter(|&row| present.clone().any(|text| text.is_valid(row))).count() as u64;
@@ -86,13 +89,10 @@ impl Position {
             let data_type = column.values.data_type();
             column.evidence.is_some() || data_type.is_numeric() || data_type.is_null()
         };
-        if let (PositionSource::Pair(_), Some(odd)) =
-            (&source, sources.iter().find(|column| !is_plain_number(column) && !column.values.data_type().is_string()))
-        {
+        let odd = sources.iter().find(|column| !is_plain_number(column) && !column.values.data_type().is_string());
+        if let (PositionSource::Pair(_), Some(odd)) = (&source, odd) {
             let problem = format!("column {} is {}, not a number", quoted(odd.field.name()), odd.values.data_type());
-            return Err(
-                Error::input(file, problem, "name the coordinates with ‹lon› and ‹lat›").because(ErrorKind::NoPosition)
-            );
+            return Err(ErrorKind::NoPosition.in_file(file, problem, "name the coordinates with ‹lon› and ‹lat›"));
         }
         let first_cell = (0..sample.rows).find(|&row| sources[0].values.is_valid(row));
         let srid = first_cell.filter(|_| sources.len() == 1).and_then(|row| srid_of_cell(&sources[0].values, row));
@@ -109,14 +109,9 @@ impl Position {
         if let Some(definition) = options.crs.as_deref().or(declared_crs).or(srid.as_deref()) {
             let ([xs, ys], _) = position.derive(sample)?;
             let points = xs.iter().zip(&ys).filter_map(|(x, y)| Some([x?, y?]));
-            position.reprojection = Some(Reprojection::new(definition, points).map_err(|problem| {
-                Error::input(
-                    file,
-                    problem,
-                    "name it with ‹crs›, as an EPSG code such as EPSG:2263, WKT or a PROJ string",
-                )
-                .because(ErrorKind::Coordinates)
-            })?);
+            let remedy = "name it with ‹crs›, as an EPSG code such as EPSG:2263, WKT or a PROJ string";
+            let unusable = |problem| ErrorKind::Coordinates.in_file(file, problem, remedy);
+            position.reprojection = Some(Reprojection::new(definition, points).map_err(unusable)?);
         }
         if let PositionSource::Pair(own) = &position.source
             && position.is_as_written()
@@ -137,15 +132,10 @@ impl Position {
     ///
     /// Where they are the file's own but still text, they become doubles. What is no number is then
     /// put in `unreadable_text`, for the caller to keep.
-    pub fn apply(
-        &self,
-        batch: &mut RawBatch,
-        unreadable_text: &mut [Option<StringArray>; 2],
-    ) -> Result<([usize; 2], Unreadable)> {
-        let PositionSource::Pair(own) = &self.source else { return self.append_derived(batch) };
-        if self.is_derived {
+    pub fn apply(&self, batch: &mut RawBatch, unreadable_text: &mut OddCells) -> Result<([usize; 2], Unreadable)> {
+        let (PositionSource::Pair(own), false) = (&self.source, self.is_derived) else {
             return self.append_derived(batch);
-        }
+        };
         let mut places = [0; 2];
         for (axis, name) in own.iter().enumerate() {
             places[axis] = batch.index_of(name).unwrap_or_else(|| {
@@ -164,18 +154,15 @@ impl Position {
 
     fn append_derived(&self, batch: &mut RawBatch) -> Result<([usize; 2], Unreadable)> {
         let (axes, unreadable) = self.derive(batch)?;
-        batch
-            .columns
-            .extend(self.names.iter().zip(axes).map(|(name, values)| RawColumn::typed(name, Arc::new(values))));
+        let columns = self.names.iter().zip(axes).map(|(name, values)| RawColumn::typed(name, Arc::new(values)));
+        batch.columns.extend(columns);
         Ok(([batch.columns.len() - 2, batch.columns.len() - 1], unreadable))
     }
 
     fn derive(&self, batch: &RawBatch) -> Result<([Float64Array; 2], Unreadable)> {
-        let column = |name: &String| {
-            batch.index_of(name).map_or_else(
-                || new_null_array(&DataType::Null, batch.rows),
-                |index| batch.columns[index].values.clone(),
-            )
+        let column = |name: &String| match batch.index_of(name) {
+            Some(index) => batch.columns[index].values.clone(),
+            None => new_null_array(&DataType::Null, batch.rows),
         };
         let mut unreadable = Unreadable::default();
         let points: Vec<Option<Point>> = match &self.source {
@@ -190,7 +177,7 @@ impl Position {
                 if let Some((srid, file)) = &self.shared_srid
                     && let Some((_, fault)) = stray_srid(&cells, *srid)
                 {
-                    return Err(Error::input(file, fault, ONE_SRID).because(ErrorKind::Coordinates));
+                    return Err(ErrorKind::Coordinates.in_file(file, fault, ONE_SRID));
                 }
                 let point = |row| {
                     point_in_cell(&cells, row, encoding).unwrap_or_else(|what| {

@@ -78,13 +78,11 @@ impl PointFile {
         let mut is_plain = bytes.is_some() && !text::is_compressed(&packed_magic);
         let mut access = Access::File;
         if (is_binary && !is_plain) || (rereadable && bytes.is_none()) {
-            let folder = runtime.temp_folder(true);
-            let mut copy = tempfile::NamedTempFile::new_in(&folder)
-                .map_err(|error| Error::io("write in", folder.display(), error))?;
+            let mut copy = runtime.scratch_file()?;
             let size = std::io::copy(&mut stream, &mut copy).map_err(&failed)?;
             access = Access::Copy(copy.into_temp_path(), size);
             is_plain = true;
-            stream = access.location(location)?.stream(0)?;
+            stream = access.location(location).stream(0)?;
         }
 
         let sampled = if is_binary {
@@ -145,17 +143,8 @@ impl PointFile {
         let geo_columns = geo_columns.into_iter().map(describe).collect();
         let mut hive_keys = files::hive_keys(location);
         hive_keys.retain(|(key, _)| sample.find(key).is_none());
-        Ok(Self {
-            location: location.clone(),
-            bytes,
-            format,
-            position,
-            geo_columns,
-            hive_keys,
-            renames: Vec::new(),
-            names,
-            access,
-        })
+        let location = location.clone();
+        Ok(Self { location, bytes, format, position, geo_columns, hive_keys, renames: Vec::new(), names, access })
     }
 
     pub fn is_json(&self) -> bool {
@@ -185,18 +174,15 @@ impl PointFile {
     }
 
     pub fn bytes_from(&self, offset: u64) -> Result<Stream> {
-        self.access.location(&self.location)?.stream(offset)
+        self.access.location(&self.location).stream(offset)
     }
 
     /// The whole file as UTF-8. `observer` hears of the bytes as they are read.
     pub fn text(&self, options: &ReadOptions, observer: &Arc<dyn Observer>) -> Result<Stream> {
         let watched = |stream| Box::new(Watched(stream, observer.clone()));
         if let Access::Pipe(pipe) = &self.access {
-            let stream = pipe.lock().ok().and_then(|mut pipe| pipe.take());
-            return Ok(watched(
-                stream
-                    .ok_or_else(|| Error::input(&self.location, "a pipe cannot be read twice", "save it to a file"))?,
-            ));
+            let spent = || Error::input(&self.location, "a pipe cannot be read twice", "save it to a file");
+            return Ok(watched(crate::parallel::lock(pipe).take().ok_or_else(spent)?));
         }
         let bytes = text::decompressed(watched(self.bytes_from(0)?)).map_err(text::read_failed(&self.location))?;
         Ok(text::decoded(bytes, options.text_encoding()?))
@@ -204,12 +190,12 @@ impl PointFile {
 }
 
 impl Access {
-    fn location(&self, original: &Location) -> Result<Location> {
-        if let Self::Copy(path, _) = self { Ok(Location::local(path)) } else { Ok(original.clone()) }
+    fn location(&self, original: &Location) -> Location {
+        if let Self::Copy(path, _) = self { Location::local(path) } else { original.clone() }
     }
 
     fn reader(&self, original: &Location, bytes: Option<u64>) -> Result<Reader> {
-        Ok(self.location(original)?.open(bytes.unwrap_or(0), &Arc::default())?.named(original.clone()))
+        Ok(self.location(original).open(bytes.unwrap_or(0), &Arc::default())?.named(original.clone()))
     }
 }
 

@@ -51,8 +51,8 @@ pub fn read_head(mut stream: Stream) -> std::io::Result<(Vec<u8>, bool, Stream)>
         (head, stream) = text::peek(stream, wanted)?;
         let lines = memchr::memchr2_iter(b'\n', b'\r', &head).count();
         let is_enough = lines > 2 * SAMPLE_ROWS || (wanted >= 1 << 20 && (lines > 4 || json::starts_as_json(&head)));
-        if head.len() < wanted || is_enough || wanted > MOST_RECORD_BYTES {
-            let is_all = head.len() < wanted;
+        let is_all = head.len() < wanted;
+        if is_all || is_enough || wanted > MOST_RECORD_BYTES {
             return Ok((head, is_all, stream));
         }
         wanted *= 4;
@@ -64,19 +64,14 @@ pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
     let sample = |schema: &SchemaRef, first: Option<Result<RecordBatch>>| {
         let mut seen = std::collections::HashSet::new();
         if let Some(repeated) = schema.fields().iter().find(|field| !seen.insert(field.name())) {
-            return Err(Error::input(
-                &file,
-                format!("two columns are named {}", quoted(repeated.name())),
-                "rename one",
-            ));
+            let problem = format!("two columns are named {}", quoted(repeated.name()));
+            return Err(Error::input(&file, problem, "rename one"));
         }
         let first = first.transpose()?.unwrap_or_else(|| RecordBatch::new_empty(schema.clone()));
         let plain = columnar::plain_schema(schema);
         if let Some(odd) = plain.flattened_fields().iter().find(|field| !columnar::is_storable(field.data_type())) {
             let problem = format!("column {} is {}, which Parquet cannot hold", quoted(odd.name()), odd.data_type());
-            return Err(
-                Error::input(&file, problem, "leave it out, or give it another type").because(ErrorKind::TypeMismatch)
-            );
+            return Err(ErrorKind::TypeMismatch.in_file(&file, problem, "leave it out, or give it another type"));
         }
         RawBatch::from_arrow(&first.slice(0, first.num_rows().min(SAMPLE_ROWS)))
     };
@@ -87,18 +82,10 @@ pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
         return Ok(FileSample { format: InputFormat::Arrow, sample: sample(&schema, input.next())?, geo_columns });
     }
     let input = ParquetInput::open(reader)?;
-    let columns: Vec<_> = (0..input.schema().fields().len()).collect();
-    let first = input.batches((0..input.row_groups().len()).collect(), &columns, None, SAMPLE_ROWS)?.next();
-    let groups = input
-        .row_groups()
-        .iter()
-        .map(|group| (group.compressed_size() as u64, parquet::decoded_bytes(group)))
-        .collect();
-    Ok(FileSample {
-        format: InputFormat::Parquet { groups },
-        sample: sample(input.schema(), first)?,
-        geo_columns: input.geo_columns(),
-    })
+    let first = input.all_batches(SAMPLE_ROWS)?.next();
+    let sizes = input.row_groups().iter().map(|group| (group.compressed_size() as u64, parquet::decoded_bytes(group)));
+    let format = InputFormat::Parquet { groups: sizes.collect() };
+    Ok(FileSample { format, sample: sample(input.schema(), first)?, geo_columns: input.geo_columns() })
 }
 
 pub fn sample_json(head: &[u8], start: Option<u64>, file: &Location) -> Result<Option<FileSample>> {
@@ -130,8 +117,8 @@ pub fn sample_json(head: &[u8], start: Option<u64>, file: &Location) -> Result<O
 }
 
 pub fn not_points(file: &Location, problem: String, feature: u64) -> Error {
-    Error::input(file, problem, "a file of points can hold only points; polygons go to ‹polygons›")
-        .at(Place::Feature(feature))
+    let remedy = "a file of points can hold only points; polygons go to ‹polygons›";
+    Error::input(file, problem, remedy).at(Place::Feature(feature))
 }
 
 pub fn sample_csv(
@@ -145,20 +132,13 @@ pub fn sample_csv(
         let remedy = "give CSV, JSON, Parquet or Arrow; if it is UTF-16 text, use ‹encoding=utf-16le›";
         return Err(Error::input(file, "it is not text, nor any known format", remedy));
     }
-    let recognise = |names: &[String], rows: &[&[String]]| detect::is_header(names, rows, options);
-    let hints = HeaderHints {
-        delimiter: options.delimiter,
-        has_header: !options.no_header,
-        most_record_bytes: MOST_RECORD_BYTES,
-        recognise: &recognise,
-    };
+    let recognise = &|names: &[String], rows: &[&[String]]| detect::is_header(names, rows, options);
+    let ReadOptions { delimiter, no_header, .. } = *options;
+    let hints = HeaderHints { delimiter, has_header: !no_header, most_record_bytes: MOST_RECORD_BYTES, recognise };
+    let not_utf8 = |line| ErrorKind::TextEncoding.in_file(file, NOT_UTF8, NAME_THE_ENCODING).at(Place::Line(line));
     let header = match Header::find(head, is_all, &hints) {
         Some(header) if header.is_utf8 => header,
-        Some(header) => {
-            return Err(Error::input(file, NOT_UTF8, NAME_THE_ENCODING)
-                .because(ErrorKind::TextEncoding)
-                .at(Place::Line(header.data_line.max(1))));
-        }
+        Some(header) => return Err(not_utf8(header.data_line.max(1))),
         None if is_all => return Ok(None),
         None => return Err(Malformed::too_long(1, MOST_RECORD_BYTES).error(file, 0)),
     };
@@ -170,9 +150,6 @@ pub fn sample_csv(
     };
     let sample = RawBatch { columns: names.iter().enumerate().map(column).collect(), rows: header.sample.len() };
     let split_from = start.map(|start| start + header.data_offset as u64);
-    Ok(Some(FileSample {
-        format: InputFormat::Csv { header, names, decimal_mark: b'.', split_from },
-        sample,
-        geo_columns: Vec::new(),
-    }))
+    let format = InputFormat::Csv { header, names, decimal_mark: b'.', split_from };
+    Ok(Some(FileSample { format, sample, geo_columns: Vec::new() }))
 }

@@ -55,7 +55,7 @@ pub struct Cutting {
     /// How many pieces are read at once.
     pub workers: usize,
     /// Whether one thread may unpack a stream for the others to parse.
-    pub shares_streams: bool,
+    pub splits_streams: bool,
 }
 
 /// A message, or first the task that the following ones are from.
@@ -89,13 +89,7 @@ impl PointFiles {
             let mut columns = UnitedColumns::default();
             let footer_only =
                 |file| Ok(PieceReader::new(self, file, wanted, &mut |_| Ok(())).read(&Piece::RowGroups(0..0))?.columns);
-            parallel::stream(
-                self.runtime.workers(),
-                1,
-                self.files.iter(),
-                |file, emit| emit(footer_only(file)?),
-                |more| columns.unite(more),
-            )?;
+            parallel::map_in_order(self.runtime.workers(), self.files.iter(), footer_only, |more| columns.unite(more))?;
             return columns.schema();
         }
         let piece_bytes = (self.runtime.memory_per_worker() as u64 / 8).min(16 << 20);
@@ -122,7 +116,7 @@ impl PointFiles {
         consume: impl FnMut(W::Output) -> Result<()>,
     ) -> Result<Survey> {
         let cutting =
-            Cutting { most_bytes: reading.piece_bytes, workers: self.runtime.workers(), shares_streams: true };
+            Cutting { most_bytes: reading.piece_bytes, workers: self.runtime.workers(), splits_streams: true };
         self.runtime.observer.stage(reading.stage, self.bytes(), Unit::Bytes);
         self.scan_by(reading, cutting, |task, emit| self.read_piece(task, reading.columns, new_worker(), emit), consume)
     }
@@ -164,11 +158,11 @@ impl PointFiles {
     }
 
     pub fn pieces(&self, cutting: Cutting) -> impl Iterator<Item = Result<PieceTask>> + Send {
-        let Cutting { most_bytes, workers, shares_streams } = cutting;
+        let Cutting { most_bytes, workers, splits_streams } = cutting;
         let total: u64 = self.files.iter().map(PointFile::readable_bytes).sum();
         // Several for each thread, so that they end together; but none too small to be worth a task.
         let bytes = (total / (4 * workers as u64)).max(1 << 20).min(most_bytes).max(1);
-        let shares_streams = shares_streams && workers > 1 && self.files.len() < 4 * workers;
+        let splits_streams = splits_streams && workers > 1 && self.files.len() < 4 * workers;
         self.files.iter().enumerate().flat_map(move |(index, file)| {
             let pieces: Box<dyn Iterator<Item = Result<Piece>> + Send> = match (&file.format, file.format.lines()) {
                 (InputFormat::Parquet { groups }, _) => {
@@ -180,12 +174,13 @@ impl PointFiles {
                     Box::new(ranges.map(move |range| Ok(Piece::Bytes(start + range.start..start + range.end))))
                 }
                 // One thread unpacks, and the others parse; unless each has files of its own to unpack.
-                (_, Some(_)) if shares_streams => Box::new(self.cut_stream(file, most_bytes as usize / 2)),
+                (_, Some(_)) if splits_streams => Box::new(self.cut_stream(file, most_bytes as usize / 2)),
                 _ => Box::new([Ok(Piece::Whole)].into_iter()),
             };
-            pieces
-                .enumerate()
-                .map(move |(number, piece)| Ok(PieceTask { file: index, number, piece: piece?, is_exact: false }))
+            let task = move |(number, piece): (_, Result<_>)| {
+                Ok(PieceTask { file: index, number, piece: piece?, is_exact: false })
+            };
+            pieces.enumerate().map(task)
         })
     }
 

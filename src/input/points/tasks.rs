@@ -160,12 +160,8 @@ impl PortablePiece {
         let mut files = self.files.iter().map(probe).collect::<Result<Vec<_>>>()?;
         let file = files.len() - 1;
         files[file].renames = self.renames.clone();
-        let piece = self
-            .bytes
-            .clone()
-            .map(Piece::Bytes)
-            .or(self.row_groups.clone().map(Piece::RowGroups))
-            .unwrap_or(Piece::Whole);
+        let row_groups = self.row_groups.clone().map_or(Piece::Whole, Piece::RowGroups);
+        let piece = self.bytes.clone().map_or(row_groups, Piece::Bytes);
         let task = PieceTask { file, number: 0, piece, is_exact: self.is_exact };
         Ok((PointFiles { files, options: self.options.clone(), runtime: runtime.clone() }, task))
     }

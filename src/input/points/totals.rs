@@ -30,13 +30,8 @@ pub struct RunningTotals<'a> {
 
 impl<'a> RunningTotals<'a> {
     pub fn new(inputs: &'a PointFiles, reports: bool) -> Result<Self> {
-        let rejects = inputs
-            .options
-            .rejects
-            .as_ref()
-            .filter(|_| reports)
-            .map(|path| Location::new(path, &inputs.runtime)?.create())
-            .transpose()?;
+        let create = |path| Location::new(path, &inputs.runtime)?.create();
+        let rejects = inputs.options.rejects.as_ref().filter(|_| reports).map(create).transpose()?;
         Ok(Self {
             inputs,
             reports,
@@ -107,11 +102,8 @@ impl<'a> RunningTotals<'a> {
     fn reject(&mut self, line: &Malformed) -> Result<()> {
         let file = &self.current().location;
         let lines_before = self.lines_before;
-        let text = line
-            .text
-            .as_ref()
-            .filter(|_| self.inputs.options.rejects.is_some())
-            .ok_or_else(|| line.error(file, lines_before))?;
+        let text = line.text.as_ref().filter(|_| self.inputs.options.rejects.is_some());
+        let text = text.ok_or_else(|| line.error(file, lines_before))?;
         if let Some(rejects) = &mut self.rejects {
             rejects.put(&[&text[..], if text.ends_with(b"\n") { &b""[..] } else { b"\n" }].concat())?;
         }
@@ -124,25 +116,19 @@ impl<'a> RunningTotals<'a> {
         self.leave_file()?;
         self.warnings.extend(self.tally.warnings());
         if self.repeated_headers > 0 {
-            self.warnings
-                .push(format!("passed over {} of the header among the rows", counted(self.repeated_headers, "repeat")));
+            let repeats = counted(self.repeated_headers, "repeat");
+            self.warnings.push(format!("passed over {repeats} of the header among the rows"));
         }
         if let (Some(Error::Input { file, place: Some(place), problem, .. }), Some(path)) =
             (&self.first_rejected, &self.inputs.options.rejects)
         {
-            let lines = counted(self.rejected, "malformed line");
-            self.warnings
-                .push(format!("set {lines} aside in {}; the first is {file}, {place}: {problem}", path.display()));
+            let lines = format!("{} aside in {}", counted(self.rejected, "malformed line"), path.display());
+            self.warnings.push(format!("set {lines}; the first is {file}, {place}: {problem}"));
         }
         self.rejects.map(Writer::publish).transpose()?;
         self.warnings.iter().filter(|_| self.reports).for_each(|warning| self.inputs.runtime.observer.warn(warning));
         let bytes = self.inputs.files.iter().map(PointFile::readable_bytes).sum();
-        Ok(Survey {
-            schema: self.columns.schema()?,
-            rows: self.tally.rows,
-            rejected_lines: self.rejected,
-            bytes,
-            pieces: self.pieces,
-        })
+        let schema = self.columns.schema()?;
+        Ok(Survey { schema, rows: self.tally.rows, rejected_lines: self.rejected, bytes, pieces: self.pieces })
     }
 }

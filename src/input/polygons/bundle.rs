@@ -38,12 +38,8 @@ pub fn open(file: &Location, request: &Request) -> Result<PolygonFile> {
     if extension.is_some_and(|extension| ["shp", "shx", "dbf"].iter().any(|known| extension == *known)) {
         let folder = file.path().parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
         let stem = folder.join(file.path().file_stem().unwrap_or_default());
-        return shapefile::open(
-            &mut Bundle::Folder(file.with_path(folder.into()).list()?),
-            &stem.to_string_lossy(),
-            file,
-            request,
-        );
+        let mut bundle = Bundle::Folder(file.with_path(folder.into()).list()?);
+        return shapefile::open(&mut bundle, &stem.to_string_lossy(), file, request);
     }
     if text::is_compressed(&magic) {
         let stream = text::decompressed(Box::new(reader.cursor(0, 64 << 10))).map_err(text::read_failed(file))?;
@@ -59,12 +55,8 @@ fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
         return geopackage::open(&reader, request);
     }
     if let Some(layer) = request.layer {
-        return Err(Error::input(
-            file,
-            format!("it has no layers, so none named {}", quoted(layer)),
-            "leave out ‹layer›",
-        )
-        .because(ErrorKind::NotFound));
+        let problem = format!("it has no layers, so none named {}", quoted(layer));
+        return Err(ErrorKind::NotFound.in_file(file, problem, "leave out ‹layer›"));
     }
     match &magic[..] {
         magic if magic.starts_with(parquet::MAGIC) => return table::open_parquet(reader),
@@ -85,9 +77,7 @@ fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
 impl Bundle {
     fn names(&self) -> Vec<String> {
         let names: Vec<_> = match self {
-            Self::Folder(entries) => {
-                entries.iter().map(|(entry, _)| entry.path().to_string_lossy().into_owned()).collect()
-            }
+            Self::Folder(entries) => entries.iter().map(|(entry, _)| entry.path().to_string_lossy().into()).collect(),
             Self::Zip(_, archive) => archive.file_names().flatten().map(String::from).collect(),
         };
         let is_clutter = |name: &String| {
@@ -118,12 +108,11 @@ impl Bundle {
 
     fn open_main(mut self, file: &Location, request: &Request) -> Result<PolygonFile> {
         let names = self.names();
+        let split = names.iter().filter_map(|name| name.rsplit_once('.'));
         let ending_in = |extension: &str| -> Vec<_> {
-            names
-                .iter()
-                .filter_map(|name| name.rsplit_once('.').filter(|(_, own)| own.eq_ignore_ascii_case(extension)))
-                .collect()
+            split.clone().filter(|(_, own)| own.eq_ignore_ascii_case(extension)).collect()
         };
+        let missing = |problem: &str, remedy: String| Err(ErrorKind::NotFound.in_file(file, problem, remedy));
         // Portals often ship the same layer in several formats; the first kind in the list is taken.
         let mut layers =
             EXTENSIONS.iter().map(|extension| ending_in(extension)).find(|found| !found.is_empty()).unwrap_or_default();
@@ -133,28 +122,15 @@ impl Bundle {
         if let Some(wanted) = request.layer.filter(|_| !is_database && !layers.is_empty()) {
             layers.retain(|(stem, _)| *stem == wanted || layer_name(stem).eq_ignore_ascii_case(wanted));
             if layers.is_empty() {
-                return Err(Error::input(
-                    file,
-                    format!("it has no layer {}", quoted(wanted)),
-                    format!("its layers are {choices}"),
-                )
-                .because(ErrorKind::NotFound));
+                return missing(&format!("it has no layer {}", quoted(wanted)), format!("its layers are {choices}"));
             }
         }
         match layers[..] {
-            [] => Err(Error::input(
-                file,
-                "it holds no file of polygons",
-                format!("one must end in {}", listed(EXTENSIONS)),
-            )
-            .because(ErrorKind::NotFound)),
-            [(stem, extension)] if extension.eq_ignore_ascii_case("shp") => {
-                shapefile::open(&mut self, stem, file, request)
-            }
+            [] => missing("it holds no file of polygons", format!("one must end in {}", listed(EXTENSIONS))),
+            [(stem, kind)] if kind.eq_ignore_ascii_case("shp") => shapefile::open(&mut self, stem, file, request),
             [(stem, extension)] => {
-                let reader = self
-                    .member(&format!("{stem}.{extension}"))?
-                    .ok_or_else(|| damaged_zip(file)(zip::result::ZipError::FileNotFound))?;
+                let reader = self.member(&format!("{stem}.{extension}"))?;
+                let reader = reader.ok_or_else(|| damaged_zip(file)(zip::result::ZipError::FileNotFound))?;
                 open_single(reader, &Request { layer: request.layer.filter(|_| is_database), ..*request })
             }
             _ => Err(Error::input(file, "it holds several layers", format!("choose with ‹layer› from {choices}"))),
@@ -182,12 +158,9 @@ fn unpack(source: impl Read, packed_bytes: u64, file: &Location) -> Result<Vec<u
 }
 
 fn damaged_zip(file: &Location) -> impl Fn(zip::result::ZipError) -> Error {
+    let remedy = "unzip it yourself or, if it is damaged, get a whole copy";
     move |error| match error {
         zip::result::ZipError::Io(error) => text::read_failed(file)(error),
-        error => Error::input(
-            file,
-            format!("it cannot be read as a zip archive ({error})"),
-            "unzip it yourself or, if it is damaged, get a whole copy",
-        ),
+        error => Error::input(file, format!("it cannot be read as a zip archive ({error})"), remedy),
     }
 }

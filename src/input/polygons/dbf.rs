@@ -9,7 +9,7 @@ use bytes::Bytes;
 use encoding_rs::Encoding;
 
 use crate::columnar::TextBuilder;
-use crate::error::{Error, ErrorKind, Place, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::parse_column;
 use crate::input::csv::unique_names;
 use crate::input::text::{self, NAME_THE_ENCODING};
@@ -39,8 +39,7 @@ impl Dbf {
     pub fn open(reader: &Reader, code_page: Option<&str>, asked: Option<&'static Encoding>) -> Result<Self> {
         let file = reader.location().clone();
         let bytes = reader.read_all()?;
-        let damaged =
-            || Error::input(&file, "it is no whole dBASE table", "it is cut short or damaged, so get a whole copy");
+        let damaged = || Error::cut_short(&file, "it is no whole dBASE table");
         let header: &[u8; DESCRIPTOR_BYTES] = bytes.first_chunk().ok_or_else(damaged)?;
         let rows = u32::from_le_bytes(header[4..].as_chunks().0[0]) as usize;
         let [start, record_bytes] = [8, 10].map(|at| usize::from(u16::from_le_bytes([header[at], header[at + 1]])));
@@ -51,16 +50,10 @@ impl Dbf {
         let mut offset = 1;
         let descriptors = bytes.get(DESCRIPTOR_BYTES..start).ok_or_else(damaged)?.chunks_exact(DESCRIPTOR_BYTES);
         for descriptor in descriptors.take_while(|descriptor| descriptor[0] != END_OF_DESCRIPTORS) {
-            let name = encoding
-                .decode_without_bom_handling(descriptor[..11].split(|&byte| byte == 0).next().unwrap_or_default())
-                .0;
+            let name = descriptor[..11].split(|&byte| byte == 0).next().unwrap_or_default();
+            let name = encoding.decode_without_bom_handling(name).0.trim().into();
             let end = offset + usize::from(descriptor[16]);
-            fields.push(DbfField {
-                name: name.trim().into(),
-                kind: descriptor[11],
-                decimals: descriptor[17],
-                bytes: offset..end,
-            });
+            fields.push(DbfField { name, kind: descriptor[11], decimals: descriptor[17], bytes: offset..end });
             offset = end;
         }
         if offset > record_bytes || start + rows * record_bytes > bytes.len() {
@@ -82,14 +75,13 @@ impl Dbf {
         let field = &self.fields[index];
         let records = self.records.chunks_exact(self.record_bytes).zip(self.deleted()).filter(|(_, deleted)| !deleted);
         let mut cells = TextBuilder::with_capacity(self.records.len() / self.record_bytes, 0);
-        for (row, (record, _)) in (1..).zip(records) {
+        for (row, (record, _)) in records.enumerate() {
             let bytes = &record[field.bytes.clone()];
             let bytes = without_padding(&bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]);
             let text = self.encoding.decode_without_bom_handling_and_without_replacement(bytes).ok_or_else(|| {
                 let problem = format!("its {} is not {} text", quoted(&field.name), self.encoding.name());
-                Error::input(&self.file, problem, format!("{NAME_THE_ENCODING}, or in a .cpg file"))
-                    .because(ErrorKind::TextEncoding)
-                    .at(Place::Feature(row))
+                let remedy = format!("{NAME_THE_ENCODING}, or in a .cpg file");
+                ErrorKind::TextEncoding.in_file(&self.file, problem, remedy).at_feature(row)
             })?;
             match field.kind {
                 b'N' | b'F' if text.starts_with('*') => cells.push(b""),
@@ -106,9 +98,8 @@ impl Dbf {
             b'N' | b'F' => DataType::Float64,
             b'D' => DataType::Date32,
             b'L' => {
-                let truth = |cell: Option<&str>| {
-                    cell.filter(|&cell| cell != "?").map(|cell| cell.starts_with(['T', 't', 'Y', 'y']))
-                };
+                let truth =
+                    |cell: Option<&str>| Some(cell.filter(|&cell| cell != "?")?.starts_with(['T', 't', 'Y', 'y']));
                 return Ok(Arc::new(cells.iter().map(truth).collect::<BooleanArray>()));
             }
             _ => DataType::Utf8,

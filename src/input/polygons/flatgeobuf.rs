@@ -17,9 +17,7 @@ pub fn open(reader: &Reader) -> Result<PolygonFile> {
     let file = reader.location();
     let mut table = TextTable::default();
     let mut shapes = Vec::new();
-    let damaged = |cause| {
-        Error::input(file, format!("it cannot be read as FlatGeobuf ({cause})"), "if it is damaged, get a whole copy")
-    };
+    let damaged = |cause: String| Error::undecodable(file, "FlatGeobuf", cause);
     let mut features = columnar::decoding(|| FgbReader::open(reader.cursor(0, 1 << 20))?.select_all(), damaged)?;
     let header = features.header();
     let kind = header.geometry_type();
@@ -50,26 +48,21 @@ fn push(shape: &mut Shape, geometry: Geometry, outer_kind: GeometryType) -> Resu
     let values: Vec<f64> = geometry.xy().iter().flatten().collect();
     let points: &[Point] = values.as_chunks().0;
     let chains = || {
-        let ends: Vec<_> = geometry
-            .ends()
-            .filter(|ends| !ends.is_empty())
-            .map_or(vec![points.len()], |ends| ends.iter().map(|end| end as usize).collect());
+        let ends = geometry.ends().filter(|ends| !ends.is_empty());
+        let ends: Vec<_> = ends.map_or(vec![points.len()], |ends| ends.iter().map(|end| end as usize).collect());
         let chain =
             |(start, end): (usize, &usize)| points.get(start..*end).map(<[_]>::to_vec).ok_or("its rings are damaged");
         [0].into_iter().chain(ends.iter().copied()).zip(&ends).map(chain).collect::<Result<Vec<_>, _>>()
     };
+    let mut parts = geometry.parts().into_iter().flatten();
     match if outer_kind == GeometryType::Unknown { geometry.type_() } else { outer_kind } {
         GeometryType::Point | GeometryType::MultiPoint => shape.points.extend(points),
         GeometryType::LineString | GeometryType::MultiLineString => {
             shape.lines.extend(chains()?.into_iter().filter(|line| !line.is_empty()))
         }
         GeometryType::Polygon => shape.push_polygon(Polygon::from_rings(chains()?)),
-        GeometryType::MultiPolygon => {
-            geometry.parts().iter().flatten().try_for_each(|part| push(shape, part, GeometryType::Polygon))?
-        }
-        GeometryType::GeometryCollection => {
-            geometry.parts().iter().flatten().try_for_each(|part| push(shape, part, GeometryType::Unknown))?
-        }
+        GeometryType::MultiPolygon => parts.try_for_each(|part| push(shape, part, GeometryType::Polygon))?,
+        GeometryType::GeometryCollection => parts.try_for_each(|part| push(shape, part, GeometryType::Unknown))?,
         other => return Err(format!("its type {other:?} is not a point, line or polygon with straight edges")),
     }
     Ok(())

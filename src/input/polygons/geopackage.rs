@@ -26,20 +26,18 @@ pub fn open(reader: &Reader, request: &Request) -> Result<PolygonFile> {
     // In place, SQLite also sees edits that are still in the journal beside the file.
     let copy = (!reader.is_local_file()).then(|| temporary_copy(reader, request)).transpose()?;
     let path = copy.as_deref().unwrap_or(file.path());
-    let failed = |error: rusqlite::Error| {
-        Error::input(file, format!("it cannot be read as a GeoPackage ({error})"), "if it is damaged, get a whole copy")
-    };
+    let failed = |error: rusqlite::Error| Error::undecodable(file, "a GeoPackage", error);
     let database = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(failed)?;
     let layer = choose(layers(&database).map_err(failed)?, request.layer, file)?;
     let (mut table, blobs) = rows(&database, &layer).map_err(failed)?;
-    let indices: Vec<_> = (0..blobs.len()).collect();
-    let shapes = decode_each(file, &indices, request.runtime.workers(), |index| decode(&blobs[index]))?;
+    let shapes =
+        decode_each(file, &Vec::from_iter(0..blobs.len()), request.runtime.workers(), |index| decode(&blobs[index]))?;
     Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, crs(&database, layer.srs).map_err(failed)?))
 }
 
 fn temporary_copy(reader: &Reader, request: &Request) -> Result<tempfile::TempPath> {
     let failed = |error| Error::io("make a temporary copy of", reader.location(), error);
-    let mut copy = tempfile::NamedTempFile::new_in(request.runtime.temp_folder(true)).map_err(failed)?;
+    let mut copy = request.runtime.scratch_file()?;
     std::io::copy(&mut reader.cursor(0, 8 << 20), &mut copy).map_err(failed)?;
     Ok(copy.into_temp_path())
 }
@@ -65,10 +63,11 @@ fn choose(mut layers: Vec<Layer>, wanted: Option<&str>, file: &Location) -> Resu
     if let [only] = candidates[..] {
         return Ok(layers.swap_remove(only));
     }
-    let problem = wanted.map_or("it does not have just one layer of polygons".into(), |wanted| {
-        format!("it has no layer {}", quoted(wanted))
-    });
-    Err(Error::input(file, problem, format!("choose with ‹layer› from {}", listed(names))).because(ErrorKind::NotFound))
+    let problem = match wanted {
+        Some(wanted) => format!("it has no layer {}", quoted(wanted)),
+        None => "it does not have just one layer of polygons".into(),
+    };
+    Err(ErrorKind::NotFound.in_file(file, problem, format!("choose with ‹layer› from {}", listed(names))))
 }
 
 fn rows(database: &Connection, layer: &Layer) -> rusqlite::Result<(TextTable, Vec<Vec<u8>>)> {
@@ -84,17 +83,14 @@ fn rows(database: &Connection, layer: &Layer) -> rusqlite::Result<(TextTable, Ve
         blobs.push(row.get::<_, Option<Vec<u8>>>(geometry)?.unwrap_or_default());
         for (index, (name, declared)) in columns.iter().enumerate().filter(|(index, _)| *index != geometry) {
             let literal = |text: String| (Evidence::of_literal(text.as_bytes()), text);
+            let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+            let of_text = |text| if declared.starts_with("DATE") { Evidence::of_time(text) } else { Evidence::TEXT };
             let cell = match row.get_ref(index)? {
                 ValueRef::Integer(value) if declared == "BOOLEAN" => Some(literal((value != 0).to_string())),
                 ValueRef::Integer(value) => Some(literal(value.to_string())),
                 ValueRef::Real(value) => Some(literal(format!("{value:?}"))),
-                ValueRef::Text(text) if declared.starts_with("DATE") => {
-                    Some((Evidence::of_time(text), String::from_utf8_lossy(text).into()))
-                }
-                ValueRef::Text(text) => Some((Evidence::TEXT, String::from_utf8_lossy(text).into())),
-                ValueRef::Blob(bytes) => {
-                    Some((Evidence::TEXT, bytes.iter().map(|byte| format!("{byte:02x}")).collect()))
-                }
+                ValueRef::Text(text) => Some((of_text(text), String::from_utf8_lossy(text).into())),
+                ValueRef::Blob(bytes) => Some((Evidence::TEXT, hex(bytes))),
                 ValueRef::Null => None,
             };
             table.set(name, cell.as_ref().map(|(evidence, text)| (text.as_str(), *evidence)));

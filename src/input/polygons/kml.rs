@@ -76,9 +76,8 @@ impl Placemarks {
             value.map_or(String::new(), |value| unescaped(&String::from_utf8_lossy(value.as_ref().as_ref())))
         };
         let tag = String::from_utf8_lossy(element.local_name().as_ref().as_ref()).into_owned();
-        if tag == "SimpleField"
-            && ["int", "short", "float", "double"].iter().any(|kind| attribute("type").ends_with(kind))
-        {
+        let is_number = || ["int", "short", "float", "double"].iter().any(|kind| attribute("type").ends_with(kind));
+        if tag == "SimpleField" && is_number() {
             self.numeric.insert(attribute("name"));
         }
         self.path.push((tag, attribute("name")));

@@ -21,8 +21,8 @@ use super::cells::{Evidence, parse_column};
 use super::crs::Reprojection;
 use super::shape::{Fault, Shape};
 use super::text;
-use crate::columnar;
-use crate::error::{Error, ErrorKind, OrEncoding, Place, Result};
+use crate::columnar::{self, Named};
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::geometry::{Bounds, Point, Polygon};
 use crate::parallel;
 use crate::runtime::Runtime;
@@ -46,7 +46,7 @@ trait Features {
 }
 
 pub struct PolygonFile {
-    file: Location,
+    pub file: Location,
     names: Vec<String>,
     features: Box<dyn Features>,
     crs: Option<String>,
@@ -71,7 +71,7 @@ impl PolygonFile {
     }
 
     /// For formats that have to be read whole anyway.
-    fn loaded(file: &Location, columns: Vec<(String, ArrayRef)>, shapes: Vec<Shape>, crs: Option<String>) -> Self {
+    fn loaded(file: &Location, columns: Vec<Named>, shapes: Vec<Shape>, crs: Option<String>) -> Self {
         let (names, columns) = columns.into_iter().unzip();
         Self::new(file, names, Loaded { columns, shapes }, crs)
     }
@@ -100,11 +100,9 @@ impl PolygonFile {
                 shape.chains().all(|chain| chain.as_flattened().iter().fold(true, |all, value| all & value.is_finite()))
             };
             let first = shapes.iter().position(|shape| !is_finite(shape));
-            first.map_or(Ok(()), |place| {
-                Err(Error::input(&file, problem, remedy)
-                    .because(ErrorKind::Coordinates)
-                    .at(Place::Feature(indices[place] as u64 + 1)))
-            })
+            let fault =
+                |place: usize| ErrorKind::Coordinates.in_file(&file, problem, remedy).at_feature(indices[place]);
+            first.map(fault).map_or(Ok(()), Err)
         };
         check_finite(&shapes, "a coordinate is not a finite number", MEND_FEATURE)?;
 
@@ -112,31 +110,23 @@ impl PolygonFile {
             let sample = shapes.iter().filter_map(|shape| shape.chains().flatten().next().copied());
             let remedy = "name it with ‹polygons.crs›, as an EPSG code such as EPSG:2263, WKT or a PROJ string";
             let reprojection = Reprojection::new(definition, sample)
-                .map_err(|problem| Error::input(&file, problem, remedy).because(ErrorKind::Coordinates))?;
+                .map_err(|problem| ErrorKind::Coordinates.in_file(&file, problem, remedy))?;
             reprojection.warning.iter().for_each(|warning| runtime.observer.warn(&format!("{file}: {warning}")));
             if !reprojection.changes_nothing() {
                 parallel::map(runtime.workers(), shapes.chunks_mut(FEATURES_PER_TASK), |shapes| {
                     shapes.iter_mut().for_each(|shape| shape.transform(|point| reprojection.apply(point)));
                     Ok(())
                 })?;
-                check_finite(
-                    &shapes,
-                    "a vertex lies outside the area that its CRS covers",
-                    "check the CRS, or give the right one with ‹polygons.crs›",
-                )?;
+                let remedy = "check the CRS, or give the right one with ‹polygons.crs›";
+                check_finite(&shapes, "a vertex lies outside the area that its CRS covers", remedy)?;
             }
         }
         check_range(&shapes, &file, runtime)?;
         if spherical {
-            let metres = shapes
-                .iter()
-                .flat_map(Shape::chains)
-                .flat_map(<[_]>::array_windows)
-                .map(bulge_metres)
-                .fold(0.0, f64::max);
-            runtime.observer.warn(&format!(
-                "{file}: its edges are spherical, but are taken as straight in longitude and latitude, which moves them by up to {metres:.0} m"
-            ));
+            let edges = shapes.iter().flat_map(Shape::chains).flat_map(<[_]>::array_windows);
+            let metres = edges.map(bulge_metres).fold(0.0, f64::max);
+            let problem = "its edges are spherical, but are taken as straight in longitude and latitude";
+            runtime.observer.warn(&format!("{file}: {problem}, which moves them by up to {metres:.0} m"));
         }
         Ok(shapes)
     }
@@ -145,7 +135,7 @@ impl PolygonFile {
 const MEND_FEATURE: &str = "correct or remove that feature";
 
 fn bad_feature(file: &Location, index: usize) -> impl Fn(Fault) -> Error {
-    move |fault| Error::input(file, fault, MEND_FEATURE).at(Place::Feature(index as u64 + 1))
+    move |fault| Error::input(file, fault, MEND_FEATURE).at_feature(index)
 }
 
 /// Decodes features on many threads. `decode` gets a place in `indices`.
@@ -156,16 +146,13 @@ fn decode_each(
     decode: impl Fn(usize) -> Result<Shape, Fault> + Sync,
 ) -> Result<Vec<Shape>> {
     let tasks = parallel::equal_ranges(indices.len() as u64, indices.len().div_ceil(FEATURES_PER_TASK) as u64);
-    let shapes = parallel::map(threads, tasks, |places| {
-        places
-            .map(|place| decode(place as usize).map_err(bad_feature(file, indices[place as usize])))
-            .collect::<Result<Vec<_>>>()
-    })?;
+    let decode = |place: u64| decode(place as usize).map_err(bad_feature(file, indices[place as usize]));
+    let shapes = parallel::map(threads, tasks, |places| places.map(decode).collect::<Result<Vec<_>>>())?;
     Ok(shapes.into_iter().flatten().collect())
 }
 
 /// Gives each column of text the type that its evidence allows.
-fn typed_columns(columns: Vec<(String, StringArray, Evidence)>) -> Result<Vec<(String, ArrayRef)>> {
+fn typed_columns(columns: Vec<(String, StringArray, Evidence)>) -> Result<Vec<Named>> {
     let typed = |(name, cells, evidence): (String, StringArray, Evidence)| match evidence {
         Evidence::TEXT => Ok((name, Arc::new(cells) as ArrayRef)),
         _ => Ok((name, parse_column(&cells, &evidence.data_type()).encoding()?)),
@@ -194,13 +181,10 @@ impl Features for Loaded {
 
 fn check_range(shapes: &[Shape], file: &Location, runtime: &Runtime) -> Result<()> {
     let around = |x: f64, y: f64| Bounds::new(-x, -y, x, y);
+    let polygons = shapes.iter().flat_map(|shape| &shape.polygons);
     // A polygon may overshoot on purpose, to be sure of covering everything.
-    let boxes = shapes
-        .iter()
-        .flat_map(|shape| &shape.polygons)
-        .map(Polygon::bounds)
-        .filter(|bounds| !bounds.covers(&Bounds::WORLD));
-    let extent: Bounds = boxes.clone().collect();
+    let extent: Bounds =
+        polygons.clone().map(Polygon::bounds).filter(|bounds| !bounds.covers(&Bounds::WORLD)).collect();
     let is_swapped = around(90.0, 180.0).covers(&extent);
     let remedy = match is_swapped {
         true => "longitude must come first in each vertex, and these look swapped",
@@ -210,16 +194,13 @@ fn check_range(shapes: &[Shape], file: &Location, runtime: &Runtime) -> Result<(
         false => "they look projected, so name their system, as in ‹polygons.crs=EPSG:2263›",
     };
     let problem = format!("its polygons span {extent}, which is out of range");
-    if !extent.is_empty()
-        && (!around(SURELY_PROJECTED, SURELY_PROJECTED).covers(&extent) || !extent.intersects(&Bounds::WORLD))
-    {
-        return Err(Error::input(file, problem, remedy).because(ErrorKind::Coordinates));
+    let is_far_out = !around(SURELY_PROJECTED, SURELY_PROJECTED).covers(&extent) || !extent.intersects(&Bounds::WORLD);
+    if !extent.is_empty() && is_far_out {
+        return Err(ErrorKind::Coordinates.in_file(file, problem, remedy));
     }
     if !around(180.0 + EDGE_SLACK, 90.0 + EDGE_SLACK).covers(&extent) {
-        runtime.observer.warn(&format!(
-            "{file}: {problem}; nothing matches beyond 180 and 90 degrees{}",
-            if is_swapped { ", and they may be swapped" } else { "" }
-        ));
+        let hint = if is_swapped { ", and they may be swapped" } else { "" };
+        runtime.observer.warn(&format!("{file}: {problem}; nothing matches beyond 180 and 90 degrees{hint}"));
     }
     let leaps = |polygon: &&Polygon| {
         let Bounds { west, south, east, north } = polygon.bounds();
@@ -227,11 +208,9 @@ fn check_range(shapes: &[Shape], file: &Location, runtime: &Runtime) -> Result<(
             |&[a, b]: &[Point; 2]| a[0] * b[0] < 0.0 && [a[0], b[0]].iter().all(|x| (150.0..180.0).contains(&x.abs()));
         east - west > 300.0 && north - south < 60.0 && polygon.rings().flat_map(<[_]>::array_windows).any(is_leap)
     };
-    if let count @ 1.. = shapes.iter().flat_map(|shape| &shape.polygons).filter(leaps).count() {
-        runtime.observer.warn(&format!(
-            "{file}: in {}, an edge runs the long way round the world; if it should cross the antimeridian, split it there",
-            counted(count as u64, "polygon")
-        ));
+    if let count @ 1.. = polygons.filter(leaps).count() {
+        let problem = format!("in {}, an edge runs the long way round the world", counted(count as u64, "polygon"));
+        runtime.observer.warn(&format!("{file}: {problem}; if it should cross the antimeridian, split it there"));
     }
     Ok(())
 }

@@ -7,14 +7,13 @@ use arrow_array::ArrayRef;
 use super::bundle::Bundle;
 use super::dbf::Dbf;
 use super::{Features, PolygonFile, Request, decode_each};
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, Result};
 use crate::geometry::{Point, nest_rings};
 use crate::input::shape::{Fault, Shape};
 use crate::storage::{Location, Reader};
 
 const MAGIC: [u8; 4] = [0, 0, 0x27, 0x0a];
 const HEADER_BYTES: u64 = 100;
-const GET_A_WHOLE_COPY: &str = "it is cut short or damaged, so get a whole copy";
 
 struct Shapefile {
     shapes: Reader,
@@ -38,18 +37,11 @@ pub fn open(bundle: &mut Bundle, stem: &str, named: &Location, request: &Request
     if let Some(table) = &table {
         if table.deleted().len() != records.len() {
             let problem = format!("it has {} shapes, but its .dbf has {} rows", records.len(), table.deleted().len());
-            return Err(Error::input(
-                shapes.location(),
-                problem,
-                "the files do not belong together, so get a whole copy",
-            ));
+            let remedy = "the files do not belong together, so get a whole copy";
+            return Err(Error::input(shapes.location(), problem, remedy));
         }
-        records = records
-            .into_iter()
-            .zip(table.deleted())
-            .filter(|(_, deleted)| !deleted)
-            .map(|(record, _)| record)
-            .collect();
+        let mut deleted = table.deleted();
+        records.retain(|_| deleted.next() == Some(false));
     }
     let names = table.as_ref().map_or(Vec::new(), Dbf::names);
     Ok(PolygonFile::new(named, names, Shapefile { shapes, records, table }, crs))
@@ -61,9 +53,9 @@ fn record_ranges(shapes: &Reader, index: Option<Reader>) -> Result<Vec<Range<u64
     let bytes_at = |bytes: &[u8], at: usize| 2 * u64::from(u32::from_be_bytes(bytes[at..].as_chunks().0[0]));
     let checked_length = |reader: &Reader| {
         let header = reader.read(0..reader.size().min(HEADER_BYTES))?;
-        if header.len() < HEADER_BYTES as usize || !header.starts_with(&MAGIC) || bytes_at(&header, 24) > reader.size()
-        {
-            return Err(Error::input(reader.location(), "it is no whole Shapefile", GET_A_WHOLE_COPY));
+        let has_header = header.len() == HEADER_BYTES as usize && header.starts_with(&MAGIC);
+        if !has_header || bytes_at(&header, 24) > reader.size() {
+            return Err(Error::cut_short(reader.location(), "it is no whole Shapefile"));
         }
         Ok(bytes_at(&header, 24).max(HEADER_BYTES))
     };
@@ -71,9 +63,8 @@ fn record_ranges(shapes: &Reader, index: Option<Reader>) -> Result<Vec<Range<u64
     let mut records = Vec::new();
     if let Some(index) = index {
         let entries = index.read(HEADER_BYTES..checked_length(&index)?)?;
-        records.extend(
-            entries.chunks_exact(8).map(|entry| bytes_at(entry, 0) + 8..bytes_at(entry, 0) + 8 + bytes_at(entry, 4)),
-        );
+        let content = |entry| bytes_at(entry, 0) + 8..bytes_at(entry, 0) + 8 + bytes_at(entry, 4);
+        records.extend(entries.chunks_exact(8).map(content));
     } else {
         let mut start = HEADER_BYTES + 8;
         while start <= length {
@@ -83,8 +74,7 @@ fn record_ranges(shapes: &Reader, index: Option<Reader>) -> Result<Vec<Range<u64
         }
     }
     match records.iter().position(|record| record.end > shapes.size()) {
-        Some(index) => Err(Error::input(shapes.location(), "the file ends inside it", GET_A_WHOLE_COPY)
-            .at(Place::Feature(index as u64 + 1))),
+        Some(index) => Err(Error::cut_short(shapes.location(), "the file ends inside it").at_feature(index)),
         None => Ok(records),
     }
 }
@@ -102,9 +92,8 @@ impl Features for Shapefile {
         let mut shapes = Vec::with_capacity(indices.len());
         // In slices, so that the file and its vertices are not both in memory whole.
         for indices in indices.chunks(4096) {
-            let records = self
-                .shapes
-                .read_ranges(&indices.iter().map(|&index| self.records[index].clone()).collect::<Vec<_>>())?;
+            let ranges: Vec<_> = indices.iter().map(|&index| self.records[index].clone()).collect();
+            let records = self.shapes.read_ranges(&ranges)?;
             shapes.extend(decode_each(self.shapes.location(), indices, threads, |place| decode(&records[place]))?);
         }
         Ok(shapes)
@@ -124,9 +113,8 @@ fn decode(record: &[u8]) -> Result<Shape, Fault> {
         let total = number(40)?;
         let first_point = parts.checked_mul(4)?.checked_add(44).filter(|&at| at <= record.len())?;
         let start = |part: usize| if part == parts { Some(total) } else { number(44 + 4 * part) };
-        (0..parts)
-            .map(|part| points(first_point + 16 * start(part)?, start(part + 1)?.checked_sub(start(part)?)?))
-            .collect()
+        let chain = |part| points(first_point + 16 * start(part)?, start(part + 1)?.checked_sub(start(part)?)?);
+        (0..parts).map(chain).collect()
     };
     let mut shape = Shape::default();
     // Types with Z or M are ten or twenty higher, and keep those values after the others.

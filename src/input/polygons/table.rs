@@ -34,17 +34,12 @@ pub fn open_parquet(reader: Reader) -> Result<PolygonFile> {
     let file = reader.location().clone();
     let input = ParquetInput::open(reader)?;
     let Some((geometry, attributes)) = choose(input.schema(), input.geo_columns()) else {
-        let columns: Vec<_> = (0..input.schema().fields().len()).collect();
-        let batches = input.batches((0..input.row_groups().len()).collect(), &columns, None, BATCH_FEATURES)?;
-        return open_places(input.schema(), batches, &file);
+        return open_places(input.schema(), input.all_batches(BATCH_FEATURES)?, &file);
     };
     let names = attributes.iter().map(|&index| input.schema().field(index).name().clone()).collect();
-    let crs = geometry.crs.clone();
-    let spherical = geometry.spherical;
-    Ok(PolygonFile {
-        spherical,
-        ..PolygonFile::new(&file.clone(), names, ParquetFeatures { input, file, geometry, attributes }, crs)
-    })
+    let GeoColumn { crs, spherical, .. } = geometry.clone();
+    let features = ParquetFeatures { input, file: file.clone(), geometry, attributes };
+    Ok(PolygonFile { spherical, ..PolygonFile::new(&file, names, features, crs) })
 }
 
 pub fn open_arrow(reader: Reader) -> Result<PolygonFile> {
@@ -56,8 +51,9 @@ pub fn open_arrow(reader: Reader) -> Result<PolygonFile> {
     };
     let table = arrow_select::concat::concat_batches(&schema, &input.collect::<Result<Vec<_>>>()?).encoding()?;
     let cells = plain(table.column(geometry.index))?;
-    let rows: Vec<_> = (0..cells.len()).collect();
-    let shapes = decode_each(&file, &rows, 1, |row| Shape::from_cell(&cells, row, &geometry.encoding))?;
+    let shapes = decode_each(&file, &Vec::from_iter(0..cells.len()), 1, |row| {
+        Shape::from_cell(&cells, row, &geometry.encoding)
+    })?;
     let column = |&index: &usize| Ok((schema.field(index).name().clone(), plain(table.column(index))?));
     let columns = attributes.iter().map(column).collect::<Result<_>>()?;
     Ok(PolygonFile { spherical: geometry.spherical, ..PolygonFile::loaded(&file, columns, shapes, geometry.crs) })
@@ -68,7 +64,7 @@ fn open_places(
     batches: impl Iterator<Item = Result<RecordBatch>>,
     file: &Location,
 ) -> Result<PolygonFile> {
-    let names: Vec<_> = names(schema).into_iter().map(String::from).collect();
+    let names = columnar::owned_names(schema);
     let pair = only_pair(&names).ok_or_else(|| {
         let problem = format!("none of its columns is geometry: {}", listed(names.iter().map(|name| quoted(name))));
         Error::input(file, problem, "give GeoParquet, or name the column of WKB or WKT \"geometry\"")
@@ -96,23 +92,13 @@ fn plain(column: &ArrayRef) -> Result<ArrayRef> {
 }
 
 impl ParquetFeatures {
-    fn read(
-        &self,
-        groups: Range<usize>,
-        column: usize,
-        rows: Option<RowSelection>,
-        batch: usize,
-    ) -> Result<impl Iterator<Item = Result<ArrayRef>>> {
-        Ok(self.input.batches(groups.collect(), &[column], rows, batch)?.map(|batch| plain(batch?.column(0))))
-    }
-
     /// One thread at a time unpacks a batch, while the others decode theirs. `rows` are all the group's.
     fn group_shapes(&self, group: usize, rows: Range<usize>, indices: &[usize], threads: usize) -> Result<Vec<Shape>> {
         let chosen = indices.iter().map(|index| index - rows.start..index - rows.start + 1);
         let chosen = (indices.len() < rows.len()).then(|| RowSelection::from_consecutive_ranges(chosen, rows.len()));
         let mut rest = indices;
-        let batches = self.read(group..group + 1, self.geometry.index, chosen, SHAPES_PER_TASK)?.map(|cells| {
-            let cells = cells?;
+        let batches = self.input.batches(vec![group], &[self.geometry.index], chosen, SHAPES_PER_TASK)?.map(|batch| {
+            let cells = plain(batch?.column(0))?;
             Ok((rest.split_off(..cells.len()).ok_or_else(|| miscounted(&self.file))?, cells))
         });
         let decode = |batch: Result<(&[usize], ArrayRef)>| {
@@ -131,9 +117,9 @@ impl Features for ParquetFeatures {
     }
 
     fn column(&self, index: usize) -> Result<ArrayRef> {
-        let mut pieces = self
-            .read(0..self.input.row_groups().len(), self.attributes[index], None, BATCH_FEATURES)?
-            .collect::<Result<Vec<_>>>()?;
+        let groups = (0..self.input.row_groups().len()).collect();
+        let batches = self.input.batches(groups, &[self.attributes[index]], None, BATCH_FEATURES)?;
+        let mut pieces = batches.map(|batch| plain(batch?.column(0))).collect::<Result<Vec<_>>>()?;
         pieces.push(plain(&new_empty_array(self.input.schema().field(self.attributes[index]).data_type()))?);
         let column = arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>()).encoding()?;
         if column.len() == self.count() { Ok(column) } else { Err(miscounted(&self.file)) }
@@ -145,11 +131,10 @@ impl Features for ParquetFeatures {
         let mut end = 0;
         for (number, group) in self.input.row_groups().iter().enumerate() {
             let rows = end..end + group.num_rows().max(0) as usize;
-            let own = rest;
-            let count = own.partition_point(|&index| index < rows.end);
+            let (own, later) = rest.split_at(rest.partition_point(|&index| index < rows.end));
             end = rows.end;
-            rest = &own[count..];
-            groups.extend((count > 0).then_some((number, rows, &own[..count])));
+            rest = later;
+            groups.extend((!own.is_empty()).then_some((number, rows, own)));
         }
         let threads_each = threads / groups.len().clamp(1, threads);
         let shapes =

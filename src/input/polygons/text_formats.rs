@@ -6,9 +6,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 
 use super::{PolygonFile, Request, decode_each, places, typed_columns};
-use crate::error::{Error, ErrorKind, Place, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{Evidence, is_missing};
-use crate::input::csv::{Header, HeaderHints, Role, TableReader, unique_names};
+use crate::input::csv::{Header, unique_names};
 use crate::input::json::{self, RECORD_SEPARATOR, TextTable};
 use crate::input::points::only_pair;
 use crate::input::shape::{ONE_SRID, Shape, srid_of_cell, stray_srid};
@@ -35,9 +35,8 @@ pub fn open_geojson(mut text: String, file: &Location, request: &Request) -> Res
         Ok(())
     })?;
     drop(text);
-    let indices: Vec<_> = (0..geometries.len()).collect();
-    let shapes =
-        decode_each(file, &indices, request.runtime.workers(), |index| Shape::from_geojson(geometries[index].get()))?;
+    let decode = |index: usize| Shape::from_geojson(geometries[index].get());
+    let shapes = decode_each(file, &Vec::from_iter(0..geometries.len()), request.runtime.workers(), decode)?;
     Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, crs))
 }
 
@@ -49,45 +48,30 @@ pub fn open_wkt(text: &str, file: &Location, request: &Request) -> Result<Polygo
 }
 
 fn with_geometry(columns: TextColumns, cells: ArrayRef, file: &Location, request: &Request) -> Result<PolygonFile> {
-    let indices: Vec<_> = (0..cells.len()).collect();
-    let shapes = decode_each(file, &indices, request.runtime.workers(), |row| Shape::from_cell(&cells, row, "wkt"))?;
-    let srid = indices.iter().find(|&&row| cells.is_valid(row)).and_then(|&row| srid_of_cell(&cells, row));
+    let shapes = decode_each(file, &Vec::from_iter(0..cells.len()), request.runtime.workers(), |row| {
+        Shape::from_cell(&cells, row, "wkt")
+    })?;
+    let srid = (0..cells.len()).find(|&row| cells.is_valid(row)).and_then(|row| srid_of_cell(&cells, row));
     if let Some((row, fault)) = stray_srid(&cells, srid) {
-        return Err(Error::input(file, fault, ONE_SRID)
-            .because(ErrorKind::Coordinates)
-            .at(Place::Feature(row as u64 + 1)));
+        return Err(ErrorKind::Coordinates.in_file(file, fault, ONE_SRID).at_feature(row));
     }
     Ok(PolygonFile::loaded(file, typed_columns(columns)?, shapes, srid.map(|srid| format!("EPSG:{srid}"))))
 }
 
 /// Whether text begins as a geometry does. A damaged one must be reported, not taken for a name.
 fn starts_as_geometry(text: &str) -> bool {
-    const KINDS: [&str; 9] = [
-        "POLYGON",
-        "MULTIPOLYGON",
-        "GEOMETRYCOLLECTION",
-        "POINT",
-        "MULTIPOINT",
-        "LINESTRING",
-        "MULTILINESTRING",
-        "CURVEPOLYGON",
-        "MULTISURFACE",
-    ];
+    const KINDS: [&str; 3] = ["POLYGON", "POINT", "LINESTRING"];
+    const OTHER_KINDS: [&str; 3] = ["GEOMETRYCOLLECTION", "CURVEPOLYGON", "MULTISURFACE"];
     let start: String =
         text.trim_start().chars().take(48).filter(|letter| !letter.is_whitespace()).collect::<String>().to_uppercase();
-    let has_body = |rest: &str| {
-        ["(", "EMPTY"]
-            .iter()
-            .any(|body| ["", "Z", "M", "ZM"].iter().any(|tag| rest.starts_with(&format!("{tag}{body}"))))
-    };
-    let is_hex_wkb = start.len() >= 42
-        && start.starts_with('0')
-        && start.bytes().all(|byte| byte.is_ascii_hexdigit())
-        && Shape::from_text(text).is_ok();
+    let is_body = |rest: &str| rest.starts_with('(') || rest.starts_with("EMPTY");
+    let has_body = |rest: &str| ["", "Z", "M", "ZM"].iter().any(|tag| rest.strip_prefix(tag).is_some_and(is_body));
+    let is_hex = start.len() >= 42 && start.starts_with('0') && start.bytes().all(|byte| byte.is_ascii_hexdigit());
     start.starts_with("SRID=")
-        || is_hex_wkb
+        || (is_hex && Shape::from_text(text).is_ok())
         || (start.starts_with("{\"") && !text.contains("\"FeatureCollection\"") && text.contains("\"coordinates\""))
-        || KINDS.iter().any(|kind| start.strip_prefix(kind).is_some_and(has_body))
+        || KINDS.iter().any(|kind| start.trim_start_matches("MULTI").strip_prefix(kind).is_some_and(has_body))
+        || OTHER_KINDS.iter().any(|kind| start.strip_prefix(kind).is_some_and(has_body))
 }
 
 /// Geometries one after another, each on as many lines as it likes.
@@ -95,9 +79,8 @@ fn bare_geometries(text: &str) -> Option<Vec<&str>> {
     let mut starts = Vec::new();
     let mut depth = 0;
     let mut offset = 0;
-    if !starts_as_geometry(text.trim_start().split_inclusive('(').next()?.lines().take(3).collect::<String>().as_str())
-        && !starts_as_geometry(text.lines().next()?)
-    {
+    let opening: String = text.trim_start().split_inclusive('(').next()?.lines().take(3).collect();
+    if !starts_as_geometry(&opening) && !starts_as_geometry(text.lines().next()?) {
         return None;
     }
     for line in text.split_inclusive(['\n', '\r']) {
@@ -119,22 +102,16 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
     let geometry_columns = |names: &[String], rows: &[&[String]]| -> Vec<usize> {
         // Under a title line, the first cell would be the header's.
         let first = |column: usize| rows.iter().map(|row| &row[column]).find(|cell| !is_missing(cell.as_bytes()));
-        (0..names.len())
-            .filter(|&column| !starts_as_geometry(&names[column]) && first(column).is_some_and(is_whole))
-            .collect()
+        let holds_geometry =
+            |&column: &usize| !starts_as_geometry(&names[column]) && first(column).is_some_and(is_whole);
+        (0..names.len()).filter(holds_geometry).collect()
     };
     let recognise =
         |names: &[String], rows: &[&[String]]| !geometry_columns(names, rows).is_empty() || only_pair(names).is_some();
-    let hints =
-        HeaderHints { delimiter: None, has_header: true, most_record_bytes: MOST_RECORD_BYTES, recognise: &recognise };
-    let unknown = |problem: String| {
-        Error::input(
-            file,
-            problem,
-            "give GeoJSON, a Shapefile, GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with a quoted column of WKT",
-        )
-    };
-    let header = Header::find(text.as_bytes(), true, &hints).ok_or_else(|| unknown("it is empty".into()))?;
+    let formats =
+        "GeoJSON, a Shapefile, GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with a quoted column of WKT";
+    let unknown = |problem: &str| Error::input(file, problem, format!("give {formats}"));
+    let header = Header::of_text(text, MOST_RECORD_BYTES, &recognise).ok_or_else(|| unknown("it is empty"))?;
     let names = unique_names(&header.names);
 
     let mut candidates = geometry_columns(&header.names, &header.sample.iter().map(Vec::as_slice).collect::<Vec<_>>());
@@ -147,41 +124,25 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
         ([only], _) | (_, Some(only)) => Some(*only),
         ([], _) if only_pair(&header.names).is_some() => None,
         ([], _) => {
-            return Err(unknown(format!(
-                "no polygons found in it; read as CSV, its columns are {}",
-                listed(names.iter().map(|name| quoted(name)))
-            )));
+            let columns = listed(names.iter().map(|name| quoted(name)));
+            return Err(unknown(&format!("no polygons found in it; read as CSV, its columns are {columns}")));
         }
         _ => {
-            let problem = format!(
-                "several columns hold polygons: {}",
-                listed(candidates.iter().map(|&column| quoted(&names[column])))
-            );
+            let columns = listed(candidates.iter().map(|&column| quoted(&names[column])));
+            let problem = format!("several columns hold polygons: {columns}");
             return Err(Error::input(file, problem, "rename the one to use to \"geometry\""));
         }
     };
 
-    let rows = &text.as_bytes()[header.data_offset..];
-    let slab = TableReader {
-        dialect: header.dialect,
-        names: &header.names,
-        roles: &vec![Role::Text; names.len()],
-        checks: &[],
-        decimal_mark: b'.',
-    }
-    .read(rows, 0)?;
-    if let Some(mut line) = slab.malformed.into_iter().next() {
-        line.remedy = "correct it, and put WKT in quotes".into();
-        return Err(line.error(file, header.data_line));
-    }
-    let attributes = names.into_iter().zip(&slab.columns).enumerate().filter(|(index, _)| Some(*index) != geometry);
+    let cells = header.text_columns(text, file, "correct it, and put WKT in quotes")?;
+    let attributes = names.into_iter().zip(&cells).enumerate().filter(|(index, _)| Some(*index) != geometry);
     let column = |(_, (name, cells)): (_, (String, &ArrayRef))| {
         (name, cells.as_string().clone(), Evidence::of_column(cells.as_string(), b'.'))
     };
     let columns = attributes.map(column).collect();
     if let (None, Some(pair)) = (geometry, only_pair(&header.names)) {
-        let shapes = places::points(pair.map(|index| &slab.columns[index]))?;
+        let shapes = places::points(pair.map(|index| &cells[index]))?;
         return Ok(PolygonFile::loaded(file, typed_columns(columns)?, shapes, None));
     }
-    with_geometry(columns, slab.columns[geometry.unwrap_or_default()].clone(), file, request)
+    with_geometry(columns, cells[geometry.unwrap_or_default()].clone(), file, request)
 }

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::{Fault, MOST_NESTING, Shape, too_deep};
 use crate::geometry::{Point, Polygon};
 use crate::input::cells::{is_missing, parse_coordinate};
+use crate::input::json::cause_of;
 
 #[derive(Deserialize)]
 struct Geometry<'a> {
@@ -46,13 +47,7 @@ impl<'de> Deserialize<'de> for JsonPosition {
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Fault> {
     // The line and column would count from the geometry's start, not the file's.
-    serde_json::from_str(json).map_err(|error| {
-        let text = error.to_string();
-        format!(
-            "it is not a GeoJSON geometry ({})",
-            text.rsplit_once(" at line ").map_or(&text[..], |(cause, _)| cause)
-        )
-    })
+    serde_json::from_str(json).map_err(|error| format!("it is not a GeoJSON geometry ({})", cause_of(&error)))
 }
 
 impl Shape {
@@ -72,10 +67,8 @@ impl Shape {
                 geometry.geometries.iter().try_for_each(|member| self.push_geojson(member.get(), depth + 1))?
             }
             (_, None) => return Err(format!("its {} has no coordinates", crate::words::quoted(&geometry.kind))),
-            (_, Some(json))
-                if json.bytes().all(|byte| b"[], \t\r\n".contains(&byte))
-                    || json == "[null,null]"
-                    || json == "[null, null]" => {}
+            (_, Some("[null,null]" | "[null, null]")) => {}
+            (_, Some(json)) if json.bytes().all(|byte| b"[], \t\r\n".contains(&byte)) => {}
             ("point", Some(json)) => self.points.push(parse::<JsonPosition>(json)?.0),
             ("multipoint", Some(json)) => self.points.extend(line(parse(json)?)),
             ("linestring", Some(json)) => self.lines.push(line(parse(json)?)),

@@ -2,7 +2,6 @@
 
 mod geojson;
 mod native;
-mod to_wkb;
 mod wkb;
 mod wkt;
 
@@ -45,11 +44,8 @@ impl Shape {
 
     /// Every ring and line, and the points as one more.
     pub fn chains(&self) -> impl Iterator<Item = &[Point]> {
-        self.polygons
-            .iter()
-            .flat_map(Polygon::rings)
-            .chain(self.lines.iter().map(Vec::as_slice))
-            .chain([&self.points[..]])
+        let rings = self.polygons.iter().flat_map(Polygon::rings);
+        rings.chain(self.lines.iter().map(Vec::as_slice)).chain([&self.points[..]])
     }
 
     pub fn transform(&mut self, moved: impl Fn(Point) -> Point) {

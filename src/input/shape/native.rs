@@ -44,9 +44,8 @@ fn lines(array: &ArrayRef) -> Option<Vec<Vec<Point>>> {
 fn points(array: &ArrayRef) -> Option<Vec<Point>> {
     if let Some(interleaved) = array.as_fixed_size_list_opt().filter(|lists| lists.value_length() >= 2) {
         let values = interleaved.values().as_primitive_opt::<Float64Type>()?.values();
-        return Some(
-            values.chunks_exact(interleaved.value_length() as usize).map(|point| [point[0], point[1]]).collect(),
-        );
+        let points = values.chunks_exact(interleaved.value_length() as usize);
+        return Some(points.map(|point| [point[0], point[1]]).collect());
     }
     let axis = |name| array.as_struct_opt()?.column_by_name(name)?.as_primitive_opt::<Float64Type>();
     let pairs = axis("x")?.iter().zip(axis("y")?);

@@ -1,13 +1,17 @@
 //! Well-known binary, in its ISO and PostGIS flavours. No count is trusted beyond the bytes at hand.
 //!
-//! The `wkb` crate's reader looks at only three bits of a type, and so takes curves for points and lines.
+//! The `wkb` crate writes it. Its reader looks at only three bits of a type, and so takes curves for points and lines.
+
+use geo_types::{Geometry, GeometryCollection, LineString};
 
 use super::{Fault, MOST_NESTING, Shape, too_deep};
+use crate::error::{OrEncoding, Result};
 use crate::geometry::{Point, Polygon};
 
 const HAS_Z: u32 = 1 << 31;
 const HAS_M: u32 = 1 << 30;
 const HAS_SRID: u32 = 1 << 29;
+const HAS_CURVES: &str = "it has curves, which must be made into straight edges first (ogr2ogr -nlt CONVERT_TO_LINEAR)";
 
 /// Nearly every point ever written: little-endian, two dimensions.
 #[inline]
@@ -27,6 +31,22 @@ impl Shape {
             WkbCursor { bytes, little_endian: true, values_per_point: 2 }.geometry(&mut shape, 0)?;
         }
         Ok(shape)
+    }
+
+    /// One collection of all that is in the shapes.
+    pub fn to_wkb<'a>(shapes: impl IntoIterator<Item = &'a Self>) -> Result<Vec<u8>> {
+        let mut members = Vec::<Geometry>::new();
+        for Self { polygons, lines, points } in shapes {
+            for polygon in polygons {
+                let mut rings = polygon.rings().map(|ring| LineString::from(ring.to_vec()));
+                members.extend(rings.next().map(|first| geo_types::Polygon::new(first, rings.collect()).into()));
+            }
+            members.extend(lines.iter().map(|line| LineString::from(line.clone()).into()));
+            members.extend(points.iter().map(|&point| geo_types::Point::from(point).into()));
+        }
+        let mut bytes = Vec::new();
+        ::wkb::writer::write_geometry(&mut bytes, &GeometryCollection(members), &Default::default()).encoding()?;
+        Ok(bytes)
     }
 }
 
@@ -86,12 +106,7 @@ impl<'a> WkbCursor<'a> {
             4..=7 | 11 | 12 if depth >= MOST_NESTING => return Err(too_deep()),
             // The last two are multi-curves and multi-surfaces, whose members are often straight.
             4..=7 | 11 | 12 => (0..self.number()?).try_for_each(|_| self.geometry(shape, depth + 1))?,
-            8..=10 => {
-                return Err(
-                    "it has curves, which must be made into straight edges first (ogr2ogr -nlt CONVERT_TO_LINEAR)"
-                        .into(),
-                );
-            }
+            8..=10 => return Err(HAS_CURVES.into()),
             kind => return Err(format!("its WKB type {kind} is not a point, line or polygon")),
         }
         Ok(())

@@ -28,9 +28,8 @@ impl Shape {
                 return Err("its WKT goes on after the geometry ends".into());
             }
         }
-        let parsed = text
-            .parse::<Wkt<f64>>()
-            .or_else(|fault| with_dimensions_named(text).and_then(|text| text.parse().ok()).ok_or(fault));
+        let with_dimensions = |fault| with_dimensions_named(text).and_then(|text| text.parse().ok()).ok_or(fault);
+        let parsed = text.parse::<Wkt<f64>>().or_else(with_dimensions);
         let mut shape = Self::default();
         shape.push_wkt(&parsed.map_err(|fault| format!("it is not valid WKT ({})", fault.to_lowercase()))?);
         Ok(shape)

@@ -39,9 +39,9 @@ impl Client {
             Some(client) => client.executor,
             None => {
                 let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_NETWORK_THREADS);
-                Box::leak(Box::new(
-                    tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?,
-                ))
+                let executor =
+                    tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+                Box::leak(Box::new(executor))
             }
         };
         let store = connect(bucket, &settings)
@@ -79,20 +79,16 @@ impl Client {
             _ => causes(error).last().map(ToString::to_string).unwrap_or_default().chars().take(300).collect(),
         };
         let is_unreachable = transport_error(error).is_some();
+        let credentials = "; check the credentials";
         let (kind, remedy) = match (error, tag("Code")) {
             (_, Some("NoSuchBucket")) => (Other, "; check the bucket's name"),
             (_, Some("InvalidRange")) => return io::Error::new(InvalidData, "it is cut short"),
             (Failure::NotFound { .. }, _) => return io::Error::new(NotFound, "no such object"),
             (Failure::AlreadyExists { .. }, _) => (AlreadyExists, ""),
-            (Failure::Precondition { .. }, _) => {
-                return io::Error::other("it changed while it was being read; try again");
-            }
-            (Failure::PermissionDenied { .. } | Failure::Unauthenticated { .. }, _) | (_, Some("AccessDenied")) => {
-                (PermissionDenied, "; check the credentials")
-            }
-            (_, Some("InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken")) => {
-                (Other, "; check the credentials")
-            }
+            (Failure::Precondition { .. }, _) => return io::Error::other("it changed while being read; try again"),
+            (Failure::PermissionDenied { .. } | Failure::Unauthenticated { .. }, _) => (PermissionDenied, credentials),
+            (_, Some("AccessDenied")) => (PermissionDenied, credentials),
+            (_, Some("InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken")) => (Other, credentials),
             _ if whole.contains("region") => (Other, "; set AWS_REGION to the bucket's region"),
             _ if is_unreachable => (Other, "; check the network and AWS_ENDPOINT_URL"),
             _ => (Other, ""),

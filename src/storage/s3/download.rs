@@ -39,13 +39,9 @@ impl RemoteObject {
             let reply = self.client.store.get_opts(&self.key, options.clone()).await?;
             Ok((reply.meta.size, reply.bytes().await?))
         };
-        match self.client.call(get).await? {
-            (size, bytes) if size == self.size => Ok(bytes),
-            (size, _) => Err(io::Error::new(
-                io::ErrorKind::InvalidData,
-                format!("it has {size} bytes, and should have {}", self.size),
-            )),
-        }
+        let (size, bytes) = self.client.call(get).await?;
+        let problem = || format!("it has {size} bytes, and should have {}", self.size);
+        if size == self.size { Ok(bytes) } else { Err(io::Error::new(io::ErrorKind::InvalidData, problem())) }
     }
 }
 
@@ -75,13 +71,8 @@ pub struct Download {
 
 impl Download {
     pub fn new(object: RemoteObject, offset: u64) -> Self {
-        Self {
-            object: Arc::new(object),
-            asked_to: offset,
-            chunk: FIRST_CHUNK,
-            coming: VecDeque::new(),
-            at_hand: Bytes::new(),
-        }
+        let object = Arc::new(object);
+        Self { object, asked_to: offset, chunk: FIRST_CHUNK, coming: VecDeque::new(), at_hand: Bytes::new() }
     }
 }
 

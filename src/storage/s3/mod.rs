@@ -89,13 +89,8 @@ impl Backend for Bucket {
     }
 
     fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
-        let head = self.head(path)?;
-        let object = download::RemoteObject {
-            client: self.client.clone(),
-            key: head.location,
-            size: head.size,
-            tag: head.e_tag,
-        };
+        let object_store::ObjectMeta { location: key, size, e_tag: tag, .. } = self.head(path)?;
+        let object = download::RemoteObject { client: self.client.clone(), key, size, tag };
         Ok(Box::new(download::Download::new(object, offset)))
     }
 

@@ -38,7 +38,8 @@ impl Settings {
             options.variables.get(name).cloned().or_else(outer).filter(|value| !value.is_empty())
         };
         let has = |name: &str| get(name).is_some();
-        let refuse = |problem: &str| Err(Error::input(url, problem, NO_CREDENTIALS).because(ErrorKind::Access));
+        let refuse = |problem: &str| Err(ErrorKind::Access.in_file(url, problem, NO_CREDENTIALS));
+        let pod = ["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"];
         let (source, names): (_, &[&str]) = if options.no_sign_request && options.instance_role {
             return Err(Error::usage("give either ‹no_sign_request› or ‹instance_role›"));
         } else if options.no_sign_request {
@@ -55,11 +56,8 @@ impl Settings {
             (CredentialSource::WebIdentity, names)
         } else if has("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") {
             (CredentialSource::Container, &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"])
-        } else if has("AWS_CONTAINER_CREDENTIALS_FULL_URI") && has("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE") {
-            (
-                CredentialSource::Container,
-                &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"],
-            )
+        } else if pod.iter().all(|name| has(name)) {
+            (CredentialSource::Container, &pod)
         } else if has("AWS_CONTAINER_CREDENTIALS_FULL_URI") {
             return refuse("AWS_CONTAINER_CREDENTIALS_FULL_URI works only with AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
         } else if has("AWS_PROFILE") {
@@ -87,18 +85,14 @@ impl Settings {
             reqwest::Url::parse(endpoint).is_ok_and(is_web) && !endpoint.contains(['@', '?', ' '])
         };
         if !endpoint.iter().all(is_plain) {
-            return Err(Error::input(url, "AWS_ENDPOINT_URL is no plain URL", "write it as https://HOST:PORT")
-                .because(ErrorKind::Access));
+            let remedy = "write it as https://HOST:PORT";
+            return Err(ErrorKind::Access.in_file(url, "AWS_ENDPOINT_URL is no plain URL", remedy));
         }
         // They go into headers and host names, where the client would panic on anything else.
         let is_sent = |key: &Key| matches!(key, Key::AccessKeyId | Key::Token | Key::Region);
         if entries.iter().any(|(key, value)| is_sent(key) && !value.bytes().all(|byte| byte.is_ascii_graphic())) {
-            return Err(Error::input(
-                url,
-                "an AWS key, token or region has a space or line break in it",
-                "remove that",
-            )
-            .because(ErrorKind::Access));
+            let problem = "an AWS key, token or region has a space or line break in it";
+            return Err(ErrorKind::Access.in_file(url, problem, "remove that"));
         }
         Ok(Self { source, endpoint, entries })
     }
@@ -115,9 +109,8 @@ mod tests {
     use super::*;
 
     fn choose(names: &str, options: &S3Options) -> Result<Settings> {
-        Settings::choose("s3://b", options, |name| {
-            names.split(' ').any(|set| name == format!("AWS_{set}")).then(|| "value".into())
-        })
+        let variable = |name: &str| names.split(' ').any(|set| name == format!("AWS_{set}")).then(|| "value".into());
+        Settings::choose("s3://b", options, variable)
     }
 
     #[test]
@@ -137,14 +130,10 @@ mod tests {
             };
             let source = |options: S3Options| choose(&names.join(" "), &options).ok().map(|settings| settings.source);
             assert_eq!(source(S3Options::default()), expected, "{names:?}");
-            assert_eq!(
-                source(S3Options { instance_role: true, ..S3Options::default() }),
-                Some(CredentialSource::InstanceRole)
-            );
-            assert_eq!(
-                source(S3Options { no_sign_request: true, ..S3Options::default() }),
-                Some(CredentialSource::Unsigned)
-            );
+            let on_request = source(S3Options { instance_role: true, ..S3Options::default() });
+            assert_eq!(on_request, Some(CredentialSource::InstanceRole));
+            let unsigned = source(S3Options { no_sign_request: true, ..S3Options::default() });
+            assert_eq!(unsigned, Some(CredentialSource::Unsigned));
         }
     }
 
@@ -157,9 +146,7 @@ mod tests {
         assert_eq!(keys(everything, &S3Options::default()), [Key::AccessKeyId, Key::SecretAccessKey, Key::Token]);
         assert_eq!(keys(everything, &S3Options { instance_role: true, ..S3Options::default() }), []);
         let own = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(|name| (name.into(), "own".into())).into();
-        assert_eq!(
-            keys(everything, &S3Options { variables: own, ..S3Options::default() }),
-            [Key::AccessKeyId, Key::SecretAccessKey]
-        );
+        let with_own = keys(everything, &S3Options { variables: own, ..S3Options::default() });
+        assert_eq!(with_own, [Key::AccessKeyId, Key::SecretAccessKey]);
     }
 }

@@ -1,0 +1,85 @@
+//! Builds and compactions on a cluster that repeats and reorders its tasks.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use pointsieve::*;
+
+/// The rows in their stored order; `None` if there is no store.
+fn contents(store: &Path) -> Option<String> {
+    let runtime = Runtime::default();
+    let result = store.with_extension("csv");
+    assert!(Store::open(store, &runtime).ok()?.verify(&runtime).unwrap().ok);
+    let mut output = WriteOptions::default();
+    output.path = Some(result.clone());
+    Query::new(&[store], &QueryOptions::default(), &runtime).unwrap().write(&output).unwrap();
+    fs::read_to_string(result).ok()
+}
+
+fn fully() -> CompactOptions {
+    let mut options = CompactOptions::default();
+    options.full = true;
+    options
+}
+
+/// Runs each task twice, last first, and then whatever else it is told to.
+struct Echo<F>(AtomicUsize, F);
+
+impl<F: Fn() + Send + Sync> Cluster for Echo<F> {
+    fn slots(&self) -> usize {
+        3
+    }
+
+    fn run(&self, tasks: Vec<String>) -> Result<()> {
+        self.0.fetch_add(tasks.len(), SeqCst);
+        tasks.iter().rev().chain(&tasks).try_for_each(|task| run_task(task, &Runtime::default()))?;
+        self.1();
+        Ok(())
+    }
+}
+
+#[test]
+fn a_cluster_gives_the_store_that_threads_give() {
+    let folder = tempfile::tempdir().unwrap();
+    let [input, local, remote] = ["in.csv", "local", "remote"].map(|name| folder.path().join(name));
+    let line = |row: u32| format!("{},{},\"{row}\n1,2,three\"\n", row * 7 % 170, row * 13 % 80);
+    let text = format!("lon,lat,text\n{}", (0..60_000).map(line).collect::<String>());
+    fs::write(&input, &text).unwrap();
+    let mut threads = Runtime::default();
+    threads.memory = 1 << 20;
+    let cluster = Arc::new(Echo(AtomicUsize::new(0), || ()));
+    let on_cluster = threads.clone().on_cluster(cluster.clone());
+    let mut options = BuildOptions::default();
+    options.partition_rows = Some(9000);
+    options.append = true;
+    for (store, runtime) in [(&local, &threads), (&remote, &on_cluster)] {
+        build(&[&input], store, &options, runtime).unwrap();
+        build(&["data/pings.csv"], store, &options, runtime).unwrap();
+        compact(store, &fully(), runtime).unwrap();
+    }
+    assert!(contents(&local) == contents(&remote) && cluster.0.load(SeqCst) > 30);
+
+    fs::write(&input, text + "1\n").unwrap();
+    let error = build(&[&input], folder.path().join("broken"), &options, &on_cluster).unwrap_err();
+    assert!(error.to_string().contains("in.csv, line 120002"), "{error}");
+}
+
+#[test]
+fn a_compaction_keeps_an_append_that_lands_meanwhile() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = folder.path().join("store");
+    let append = move |x: u32| {
+        let input = folder.path().join(format!("{x}.csv"));
+        fs::write(&input, format!("lon,lat,c{x}\n{x},0,y\n")).unwrap();
+        let mut options = BuildOptions::default();
+        options.append = true;
+        options.sort = Sort::None;
+        build(&[input], folder.path().join("store"), &options, &Runtime::default()).unwrap();
+    };
+    (1..=2).for_each(&append);
+    let runtime = Runtime::default().on_cluster(Arc::new(Echo(AtomicUsize::new(0), move || append(3))));
+    assert_eq!(compact(&store, &fully(), &runtime).unwrap().merged_rows, 2);
+    assert_eq!(contents(&store).unwrap(), "lon,lat,c1,c2,c3\n1,0,y,,\n2,0,,y,\n3,0,,,y\n");
+}

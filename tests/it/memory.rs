@@ -1,0 +1,43 @@
+//! `--memory` bounds what is held, however many rows there are.
+
+use crate::support::{Sandbox, WORLD};
+
+const MIB: usize = 1 << 20;
+const INPUT_BYTES: usize = 300 * MIB;
+
+/// The most that the command has had in memory, which Linux records.
+fn peak_bytes(sandbox: &Sandbox, line: &str) -> usize {
+    let mut child = sandbox.command("", line).spawn().unwrap();
+    let mut peak = 0;
+    while child.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        peak = kibibytes.map_or(peak, |number| number.trim().parse::<usize>().unwrap() * 1024);
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    assert!(child.wait().unwrap().success(), "{line}");
+    peak
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore)]
+fn no_command_holds_half_of_a_large_input() {
+    let sandbox = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let filler = "x".repeat(2000);
+    let line = |_| format!("{},{},{},{}{filler}\n", rng.u32(..), rng.f64(), rng.f64(), rng.u64(..));
+    sandbox.write("in.csv", format!("key,lon,lat,text\n{}", (0..INPUT_BYTES / 2048).map(line).collect::<String>()));
+    let ordered = format!("query store {WORLD} --order-by key -o ordered.parquet");
+    for line in [
+        "build in.csv -o store",
+        "build in.csv -o store --append --batch-id again",
+        "compact store --full",
+        &format!("query in.csv {WORLD} -o raw.parquet"),
+        &ordered,
+    ] {
+        let peak = peak_bytes(&sandbox, &format!("{line} --memory 32MiB --threads 2"));
+        assert!(peak < INPUT_BYTES / 2, "{line}: {} MiB", peak / MIB);
+    }
+    // So the measure does see rows that are held.
+    assert!(peak_bytes(&sandbox, &format!("{ordered} --memory 4GiB --threads 2")) > INPUT_BYTES);
+}

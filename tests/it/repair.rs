@@ -1,0 +1,111 @@
+//! A store that has lost manifests keeps its rows, says so, and can be put right.
+
+use crate::format::with_copy_of;
+use crate::support::{Sandbox, WORLD, random_points};
+
+/// Runs each step on `store`, where `1.csv` to `3.csv` have 100 rows each.
+fn after(steps: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    (1..=3).for_each(|file| sandbox.write(&format!("{file}.csv"), random_points(file * 100..file * 100 + 100)));
+    steps.iter().for_each(|step| drop(sandbox.ok(step)));
+    sandbox
+}
+
+fn lose_newest_manifests(sandbox: &Sandbox, count: usize) {
+    for name in sandbox.files("store/_pointsieve/manifests").iter().rev().take(count) {
+        std::fs::remove_file(sandbox.path("store/_pointsieve/manifests").join(name)).unwrap();
+    }
+}
+
+/// Every row in its stored order, and how the store describes itself.
+fn contents(sandbox: &Sandbox) -> (String, Vec<String>) {
+    let info = sandbox.ok("info store --json").report();
+    let fields = ["rows", "sets", "sort", "longitude", "latitude", "decimals", "geometry", "bbox", "columns"];
+    let rows = sandbox.ok(&format!("query store {WORLD} --keep-unmatched")).stdout;
+    (rows, fields.map(|name| info[name].to_string()).into())
+}
+
+const BUILD: &str = "build 1.csv -o store --partition-rows 40";
+const APPEND: &str = "build 2.csv -o store --append";
+const APPEND_MORE: &str = "build 3.csv -o store --append";
+
+#[test]
+fn nothing_removes_or_buries_a_set_whose_manifest_is_lost() {
+    for lost in [1, 2] {
+        let sandbox = after(&[BUILD, APPEND]);
+        lose_newest_manifests(&sandbox, lost);
+        let files = sandbox.files("store");
+        for line in ["vacuum store --older-than 0s", APPEND_MORE, "compact store --full"] {
+            sandbox.fails(line, 1, &["no manifest accounts for", "000002-", "--repair"]);
+        }
+        assert_eq!(sandbox.run(BUILD).status, Some(1));
+        let verdict = sandbox.run("verify store --json");
+        assert_eq!((verdict.status, verdict.report()["unaccounted_sets"].as_u64()), (Some(1), Some(lost as u64)));
+        assert!(verdict.stdout.contains("000002-"));
+        sandbox.run(&format!("query store {WORLD} --count")).says(&["no manifest accounts for", "--repair"]);
+        assert_eq!(sandbox.files("store"), files);
+    }
+}
+
+#[test]
+fn a_repair_gives_back_the_latest_version_however_many_manifests_are_lost() {
+    let overwrite = "build 3.csv -o store --overwrite --sort geohash";
+    let compact = "compact store --full";
+    let vacuum = "vacuum store --older-than 0s";
+    for steps in [
+        &[BUILD, APPEND, APPEND_MORE][..],
+        &["build 1.csv -o store --sort s2 --decimals 7 --geometry", APPEND],
+        &["build 1.csv -o store --lon lat --lat lon --sort h3"],
+        &[BUILD, APPEND, compact, APPEND_MORE],
+        &[BUILD, APPEND, compact, vacuum, APPEND_MORE],
+        &[BUILD, APPEND, overwrite],
+        &[BUILD, overwrite, APPEND],
+    ] {
+        for lost in [1, 2, usize::MAX] {
+            let sandbox = after(steps);
+            let expected = contents(&sandbox);
+            lose_newest_manifests(&sandbox, lost);
+            let verdict = sandbox.ok("verify store --repair --json").report();
+            assert!(verdict["adopted_sets"].as_u64() > Some(0), "{steps:?} less {lost}");
+            sandbox.ok(vacuum);
+            sandbox.ok("verify store");
+            assert_eq!(contents(&sandbox), expected, "{steps:?} less {lost}");
+        }
+    }
+}
+
+#[test]
+fn a_repaired_store_remembers_its_inputs() {
+    let sandbox = after(&[BUILD, APPEND]);
+    std::fs::remove_dir_all(sandbox.path("store/_pointsieve/manifests")).unwrap();
+    sandbox.ok("verify store --repair");
+    assert_eq!(sandbox.ok("build 2.csv 3.csv -o store --append --json").summary()["added_rows"], 100);
+}
+
+#[test]
+fn stores_of_version_1_are_repaired_too() {
+    for store in ["plain", "decimal"] {
+        for lost in [1, 2] {
+            let sandbox = with_copy_of(store);
+            let expected = contents(&sandbox);
+            lose_newest_manifests(&sandbox, lost);
+            sandbox.fails("vacuum store --older-than 0s", 1, &["--repair"]);
+            sandbox.ok("verify store --repair");
+            assert_eq!(contents(&sandbox), expected, "{store} less {lost}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_set_is_not_adopted_and_only_an_overwrite_gives_it_up() {
+    let sandbox = after(&[BUILD, APPEND]);
+    lose_newest_manifests(&sandbox, 1);
+    let appended = sandbox.files("store").into_iter().find(|name| name.starts_with("000002-")).unwrap();
+    sandbox.write(&format!("store/{appended}"), "spoiled");
+    sandbox.fails("verify store --repair", 1, &[&appended]);
+    sandbox.fails("vacuum store --older-than 0s", 1, &["--repair"]);
+    sandbox.ok("build 3.csv -o store --overwrite");
+    sandbox.ok("vacuum store --older-than 0s");
+    assert_eq!(sandbox.ok("verify store --json").report()["rows"], 100);
+    assert!(!sandbox.files("store").contains(&appended));
+}
