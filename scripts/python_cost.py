@@ -39,8 +39,8 @@ def reuse(program: str, folder: Path) -> None:
 
     def command(id: str) -> int:
         where = [folder / "store", "--polygons", folder / "one" / f"{id}.parquet", "-o", folder / "ours.parquet"]
-        ran = subprocess.run([program, "query", *where, "--id=zip", "--no-geometry", "--json"], capture_output=True)
-        return int(json.loads(ran.stderr)["rows"])
+        line = [program, "query", *where, "--id=zip", "--no-geometry", "--json"]
+        return int(json.loads(subprocess.run(line, capture_output=True, check=True).stderr)["rows"])
 
     def timed(ask: Callable[[str], int]) -> tuple[int, float]:
         start = time.perf_counter()
@@ -49,7 +49,9 @@ def reuse(program: str, folder: Path) -> None:
     expected, slow = timed(command)
     rows, fast = timed(lambda id: store.query(zips, only=id).to_arrow().num_rows)
     assert rows == expected
-    print(f"{len(zips.ids)} queries, each: command {slow:.2f} ms, Python {fast:.2f} ms, {fast / slow:.2f} times as long")
+    print(
+        f"{len(zips.ids)} queries, each: command {slow:.2f} ms, Python {fast:.2f} ms, {fast / slow:.2f} times as long"
+    )
 
 
 def main(program: str, folder: Path) -> None:

@@ -56,12 +56,15 @@ def _restore(table: pyarrow.Table, id: str | None, within: str | None) -> Areas:
 def prepare(polygons: object, id: str | None, options: Mapping[str, Any]) -> tuple[Areas | None, dict[str, Any]]:
     """The areas that a query was given, and the options that are left for it."""
     # Iterators can be gone through only once.
+    left: dict[str, Any]
     left = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
     if polygons is None:
         return None, {"id": id, **left}
     chosen = {name: value for name in Choosing.__annotations__ if (value := left.pop(name, None)) is not None}
     if not isinstance(polygons, Areas):
-        return Areas(polygons, id=id, **chosen, **{name: left[name] for name in Running.__annotations__ & left.keys()}), left
+        return Areas(
+            polygons, id=id, **chosen, **{name: left[name] for name in Running.__annotations__ & left.keys()}
+        ), left
     only = chosen.pop("only", None)
     if misplaced := [*chosen, *(["id"] if id not in (None, polygons._id) else [])]:
         raise UsageError(f"these areas are prepared already, so give {misplaced[0]}= to Areas()")

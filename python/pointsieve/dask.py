@@ -59,9 +59,13 @@ def query(
     opened = store._open if isinstance(store, Store) else _native.OpenStore(_sources.location(store))
     answer = _native.Answer.query(opened, areas._native if areas else None, keywords, False)
     token = uuid.uuid4().hex
-    shared = dask.delayed(_Query(areas.__reduce__() if areas else None, keywords), name=f"pointsieve-polygons-{token}", traverse=False)
+    shared = dask.delayed(
+        _Query(areas.__reduce__() if areas else None, keywords), name=f"pointsieve-polygons-{token}", traverse=False
+    )
     read = dask.delayed(_read_shard, name=f"pointsieve-read-{token}")
-    parts = [read(shared, shard, dask_key_name=f"pointsieve-query-{token}-{n}") for n, shard in enumerate(answer.shards())]
+    parts = [
+        read(shared, shard, dask_key_name=f"pointsieve-query-{token}-{n}") for n, shard in enumerate(answer.shards())
+    ]
     meta = _frames.by_schema_alone(Result(answer).schema.empty_table())
     # Dask would otherwise change the type of text.
     with dask.config.set({"dataframe.convert-string": False}):

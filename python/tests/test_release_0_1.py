@@ -8,7 +8,16 @@ import pointsieve
 import pointsieve.dask
 import pyarrow
 import pytest
-from pointsieve import InputError, PointsieveError, PointsieveWarning, Result, StorageError, Store, StoreError, UsageError
+from pointsieve import (
+    InputError,
+    PointsieveError,
+    PointsieveWarning,
+    Result,
+    StorageError,
+    Store,
+    StoreError,
+    UsageError,
+)
 
 POINTS, ZONES = (str(Path(__file__).parents[2] / "data" / name) for name in ("pings.csv", "zones.geojson"))
 NEAR = {"id": "zone", "only": ["01730", "02421"], "within": "100m", "first": True, "where": "speed > 10"}
@@ -26,7 +35,9 @@ def test_the_whole_life_of_a_store(tmp_path):
     assert store.compact(full=True)["merged_sets"] == 2 and store.vacuum(older_than="0s")["removed_files"] >= 5
     assert store.verify()["ok"] and store.info()["rows"] == 2002
 
-    result = store.query(ZONES, columns=["device", "speed"], order_by="speed desc", polygons_where="zone != 02420", **NEAR)
+    result = store.query(
+        ZONES, columns=["device", "speed"], order_by="speed desc", polygons_where="zone != 02420", **NEAR
+    )
     assert isinstance(result, Result) and result.schema.names == ["device", "speed", "zone"]
     assert result.to_arrow().to_pylist()[0] == {"device": "van-7", "speed": 14.0, "zone": "02421"}
     assert len(result.to_pandas()) == len(result.to_geopandas()) == len(pyarrow.table(result)) == 121
