@@ -12,9 +12,9 @@ const FAR_APART_KM: f64 = 100.0;
 const KM_PER_DEGREE: f64 = 111.2;
 
 /// The features of one id: each one's place in the file, and its box.
-type Members<'a> = &'a [(usize, Bounds)];
+type Namesakes<'a> = &'a [(usize, Bounds)];
 
-pub fn warn_of_namesakes(shared: &[Members], ids: &StringArray, attributes: &[Named], observer: &dyn Observer) {
+pub fn warn_of_namesakes(shared: &[Namesakes], ids: &StringArray, attributes: &[Named], observer: &dyn Observer) {
     let scattered = shared.iter().filter(|features| is_scattered(features));
     if let Some(worst) = scattered.clone().rev().max_by_key(|features| features.len()) {
         let count = counted(scattered.count() as u64, "id");
@@ -24,7 +24,7 @@ pub fn warn_of_namesakes(shared: &[Members], ids: &StringArray, attributes: &[Na
         observer.warn(&format!("{problem}, such as {example}; {remedy}"));
     }
     for (name, values) in &attributes[1..] {
-        let varies = |features: &&Members| {
+        let varies = |features: &&Namesakes| {
             features.iter().any(|(index, _)| *values.slice(*index, 1) != *values.slice(features[0].0, 1))
         };
         if let Some(features) = shared.iter().find(varies) {
@@ -36,7 +36,7 @@ pub fn warn_of_namesakes(shared: &[Members], ids: &StringArray, attributes: &[Na
 }
 
 /// Whether some features cannot be reached from the first by short steps from box to box.
-fn is_scattered(features: Members) -> bool {
+fn is_scattered(features: Namesakes) -> bool {
     let tree = BoxTree::new(features.iter().map(|(_, bounds)| *bounds));
     let mut reached = vec![false; features.len()];
     let mut frontier = vec![0];

@@ -2,13 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::error::{ErrorKind, Result};
-use crate::geometry::{Band, Bounds, Distance, Lanes, Point, PointRun, Polygon, Relation, Scratch};
+use crate::geometry::{Band, Bounds, Distance, Lanes, PointRun, Polygon, Relation, Scratch};
 use crate::input::Shape;
-use crate::storage::Location;
-
-/// Real files overshoot the edge of the world by rounding.
-const ROUGHLY_THE_WORLD: Bounds = Bounds::new(-180.001, -90.001, 180.001, 90.001);
 
 /// A shape, with the bands around its rings, lines and points if there is a distance.
 pub struct PreparedShape {
@@ -63,25 +58,4 @@ impl Part {
     pub fn select(&self, run: &PointRun, asked: Lanes, scratch: &mut Scratch) -> Lanes {
         self.polygon().map_or_else(|| self.band().select(run, asked), |polygon| polygon.select(run, asked, scratch))
     }
-}
-
-fn loose_vertices(shape: &Shape) -> impl Iterator<Item = Point> {
-    shape.lines.iter().flatten().chain(&shape.points).copied()
-}
-
-pub fn bounds_of(shape: &Shape) -> Bounds {
-    shape.polygons.iter().map(Polygon::bounds).fold(Bounds::around(loose_vertices(shape)), Bounds::union)
-}
-
-/// Polygons are checked as they are read; lines and points only matter with a distance.
-pub fn check_range(shape: &Shape, file: &Location) -> Result<()> {
-    let Some([x, y]) = loose_vertices(shape).find(|&vertex| !ROUGHLY_THE_WORLD.contains(vertex)) else { return Ok(()) };
-    let remedy = if ROUGHLY_THE_WORLD.contains([y, x]) {
-        "longitude must come first in each vertex, and these look swapped"
-    } else if ROUGHLY_THE_WORLD.contains([x - 360.0, y]) {
-        "longitudes must run from -180 to 180, not from 0 to 360"
-    } else {
-        "if it is projected, name its system, as in ‹polygons.crs=EPSG:2263›"
-    };
-    Err(ErrorKind::Coordinates.in_file(file, format!("its vertex at {x}, {y} is out of range"), remedy))
 }

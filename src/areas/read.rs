@@ -6,11 +6,11 @@ use arrow_array::Array;
 
 use super::choice::Chosen;
 use super::namesakes::warn_of_namesakes;
-use super::part::{self, PreparedShape};
+use super::part::PreparedShape;
 use super::{AreaIndex, Polygons};
 use crate::error::{Error, Result};
 use crate::geometry::{Bounds, Distance};
-use crate::input::Shape;
+use crate::input::{Shape, check_loose_vertices};
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::words::{counted, quoted};
@@ -43,7 +43,7 @@ pub fn read(polygons: &Polygons, within: Option<Distance>, runtime: &Runtime) ->
     let mut shapes = Vec::new();
     for (index, shape) in features {
         if within.is_some() {
-            part::check_range(&shape, &location).map_err(|error| error.at_feature(index))?;
+            check_loose_vertices(&shape, &location).map_err(|error| error.at_feature(index))?;
         }
         let area = match &ids {
             None => 0,
@@ -56,7 +56,7 @@ pub fn read(polygons: &Polygons, within: Option<Distance>, runtime: &Runtime) ->
             Some(ids) => {
                 let area = *numbers.entry(ids.value(index)).or_insert(members.len());
                 members.resize_with(numbers.len(), Vec::new);
-                members[area].push((index, part::bounds_of(&shape)));
+                members[area].push((index, shape.bounds()));
                 area as u32
             }
         };

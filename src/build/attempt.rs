@@ -70,8 +70,8 @@ impl Job {
         if is_spoiled && !plan.digest.is_empty() {
             let _ = self.spills.remove_tree();
         } else if error.may_pass() && !plan.digest.is_empty() && (is_resumed || self.has_records()) {
-            let remedy = "run the same command to go on, or free its space with pointsieve vacuum";
-            runtime.observer.warn(&format!("the work done so far is kept: {remedy} {} ‹older_than=0s›", layout.root));
+            let remedy = "run the same command to go on, or free its space by a vacuum with ‹older_than=0s›";
+            runtime.observer.warn(&format!("the work done so far is kept in {}: {remedy}", layout.root));
         } else if !is_in_doubt() {
             let _ = transaction.roll_back(writer, runtime);
         }

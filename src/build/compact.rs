@@ -17,7 +17,7 @@ use crate::runtime::{Runtime, Unit};
 use crate::scan::{Scan, ScanRequest, Source};
 use crate::sort::{self, Run, Spiller};
 use crate::storage::Location;
-use crate::store::{Inputs, Manifest, Partition, Replaced, Set, Snapshot, StoreInfo, Transaction};
+use crate::store::{Manifest, Partition, Set, Snapshot, StoreInfo, Transaction};
 
 /// Appended sets with fewer rows than this between them are merged whatever their sizes.
 const FEW_ROWS: u64 = 8_000_000;
@@ -101,7 +101,8 @@ fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Ru
     let options = BuildOptions { block_rows, partition_rows, ..BuildOptions::default() };
     let committed = job.carry_out(transaction, || {
         let old = store.with_sets(sets);
-        let inputs = Inputs { replaces: Some(Replaced::Writers(writers.clone())), ..old.inputs()? };
+        let mut inputs = old.inputs()?;
+        inputs.replaces.get_or_insert_default().extend(writers.iter().cloned());
         let merged = ranges::write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options)?;
         transaction.commit(&job.writer, &job.spills, |latest| {
             let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
@@ -148,15 +149,14 @@ impl Task for RereadTask {
         let request = ScanRequest { columns, ..ScanRequest::everything(&job.runtime.serial()) };
         let mut spiller = Spiller::new(&job.workspace);
         let mut runs = Vec::new();
-        let mut spill = |batch: RecordBatch| {
+        let spill = |batch: RecordBatch| {
             let (rows, _areas) = sort::without_keys(&batch)?;
             let positions = Positions::of(&rows, store.columns.position)?;
             let keyed = sort::with_curve_keys(&rows, &positions, store.sort(), source.position_names())?;
             job.runtime.observer.advance(batch.num_rows() as u64);
             spiller.push(keyed).map(|run| runs.extend(run))
         };
-        Scan { source: &source, request: &request }
-            .produce(&Ok, &mut |batches| batches.into_iter().try_for_each(&mut spill))?;
+        Scan { source: &source, request: &request }.for_each(spill)?;
         runs.extend(spiller.spill()?);
         Ok(runs)
     }

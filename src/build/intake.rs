@@ -1,5 +1,6 @@
 //! Which files a build is to read, and which of them a store holds already.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::BuildOptions;
@@ -8,7 +9,7 @@ use crate::input::{self, ReadOptions};
 use crate::parallel;
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
-use crate::store::{Inputs, Replaced, Snapshot, fingerprint};
+use crate::store::{Inputs, Snapshot, fingerprint};
 use crate::words::{counted, listed, quoted};
 
 pub struct Intake {
@@ -87,7 +88,7 @@ impl Intake {
     }
 
     /// What a set made of these files is to remember.
-    pub fn inputs(&self, replaces: Replaced) -> Inputs {
+    pub fn inputs(&self, replaces: BTreeSet<String>) -> Inputs {
         let files = self.marks.iter().flatten().cloned().collect();
         Inputs { files, batches: self.batch_id.iter().cloned().collect(), replaces: Some(replaces) }
     }

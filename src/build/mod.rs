@@ -30,7 +30,7 @@ use crate::geometry::BBox;
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
 use crate::storage::Location;
-use crate::store::{MOST_DECIMALS, Manifest, Replaced, Set, Snapshot, StoreColumns, StoreInfo, Transaction};
+use crate::store::{MOST_DECIMALS, Manifest, Set, Snapshot, StoreColumns, StoreInfo, Transaction};
 use intake::Intake;
 use job::Job;
 use runs::{Keying, Spilled};
@@ -178,7 +178,7 @@ impl Build<'_> {
             summary.rejected_lines = spilled.survey.rejected_lines;
             summary.runs = spilled.runs.len() as u64;
             let target = self.target(&inputs, &spilled)?;
-            let held = intake.inputs(if options.append { Replaced::Writers(Vec::new()) } else { Replaced::All });
+            let held = intake.inputs(if options.append { Default::default() } else { transaction.writers_so_far()? });
             let sets = vec![ranges::write_set(job, &target, spilled.runs, &held, options)?];
             let ours = Manifest { sets, ..target.manifest };
             transaction.commit(&job.writer, &job.spills, |latest| match latest {

@@ -6,7 +6,7 @@ use super::append;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Runtime;
 use crate::storage::{Location, unique_id};
-use crate::store::{self, Extent, Inputs, Manifest, Recovered, Replaced, Set, Snapshot, Transaction, Verdict};
+use crate::store::{self, Extent, Inputs, Manifest, Recovered, Set, Snapshot, Transaction, Verdict};
 
 /// What a [`verify`] may do.
 #[derive(Clone, Debug, Default)]
@@ -51,6 +51,9 @@ fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -
     }
     let mut found = Vec::new();
     for orphan in orphans {
+        if sets.iter().any(|(_, inputs)| inputs.replaces.iter().any(|replaced| replaced.contains(&orphan.writer))) {
+            continue;
+        }
         let recovered = Recovered::read(layout, orphan)?;
         let replaced = replaced_by(&recovered, &sets);
         let place = sets.iter().position(|(set, _)| replaced.contains(&set.writer)).unwrap_or(sets.len());
@@ -85,21 +88,19 @@ fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -
 
 /// The writers of those sets whose rows a later set has too, or has replaced.
 fn replaced_by(later: &Recovered, sets: &[(Set, Inputs)]) -> Vec<String> {
-    let writers = |sets: &[(Set, Inputs)]| sets.iter().map(|(set, _)| set.writer.clone()).collect();
-    // An append never repeats an input.
-    let is_repeated = |(_, inputs): &&(Set, Inputs)| {
-        inputs.files.len() + inputs.batches.len() > 0
-            && inputs.files.keys().all(|file| later.inputs.files.contains_key(file))
+    let is_carried = |(_, inputs): &(Set, Inputs)| {
+        inputs.files.iter().all(|(file, fingerprint)| later.inputs.files.get(file) == Some(fingerprint))
             && inputs.batches.is_subset(&later.inputs.batches)
     };
-    let repeated = sets.iter().filter(is_repeated).map(|(set, _)| set.writer.clone());
-    // Release 0.1 did not record what a compaction merged, but the rows and boxes of neighbours add up.
-    let adds_up =
-        |merged: &&[(Set, Inputs)]| merged.iter().map(|(set, _)| set.extent()).sum::<Extent>() == later.set.extent();
-    let merged = match &later.inputs.replaces {
-        Some(Replaced::All) => writers(sets),
-        Some(Replaced::Writers(merged)) => merged.clone(),
-        None => (2..=sets.len()).find_map(|count| sets.windows(count).find(adds_up)).map_or_else(Vec::new, writers),
+    // An append never repeats an input.
+    let repeated = sets.iter().filter(|set| set.1.files.len() + set.1.batches.len() > 0 && is_carried(set));
+    // Release 0.1 did not record what a compaction merged, but the inputs, rows and boxes of neighbours add up.
+    let adds_up = |merged: &&[(Set, Inputs)]| {
+        later.inputs.replaces.is_none()
+            && merged.iter().all(is_carried)
+            && merged.iter().map(|(set, _)| set.extent()).sum::<Extent>() == later.set.extent()
     };
-    repeated.chain(merged).collect()
+    let merged = (2..=sets.len()).find_map(|count| sets.windows(count).find(adds_up)).unwrap_or_default();
+    let recorded = later.inputs.replaces.iter().flatten();
+    repeated.chain(merged).map(|(set, _)| &set.writer).chain(recorded).cloned().collect()
 }

@@ -15,6 +15,11 @@ pub trait Producer {
 
     /// Has all the batches encoded, and gives the pieces to `consume`, in order, on this thread.
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<Self::Summary>;
+
+    /// Gives the batches themselves to `consume`.
+    fn for_each(&self, mut consume: impl FnMut(RecordBatch) -> Result<()>) -> Result<Self::Summary> {
+        self.produce(&Ok, &mut |batches| batches.into_iter().try_for_each(&mut consume))
+    }
 }
 
 /// A table that is already there.

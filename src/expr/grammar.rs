@@ -86,7 +86,8 @@ fn operator_start(text: &str) -> Option<usize> {
 /// Whether a condition is anywhere in a text that is in lower case.
 fn has_operator(text: &str) -> bool {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    operator_start(text).is_some() || [" is null", " is not null"].iter().any(|test| words.contains(test))
+    let is_test = |test| words.contains(test);
+    operator_start(text).is_some() || [" is null", " is not null", " between ", " like '"].into_iter().any(is_test)
 }
 
 /// The operator that the text starts with, whether it is spelled in words, and what follows it.
@@ -134,7 +135,7 @@ fn value(text: &str, in_list: bool) -> Result<(String, Option<&str>), &'static s
     let is_joined = |word: &&str| lower.match_indices(*word).any(|(at, _)| has_operator(&lower[at + word.len()..]));
     match bare {
         "" => Err("a value is missing"),
-        _ if [" and ", " or ", " and(", " or(", "&&", "||"].iter().any(is_joined) => Err(ONE_AT_A_TIME),
+        _ if [" and ", " or ", " and(", " or(", "&&", "||", " & ", " | "].iter().any(is_joined) => Err(ONE_AT_A_TIME),
         _ if bare.starts_with(['=', '<', '>', '~']) => Err("its operator is unknown"),
         _ if lower == "null" => Err("null equals nothing, so use \"is null\" (the word itself needs quotes)"),
         _ => Ok((bare.to_owned(), rest)),
@@ -163,7 +164,7 @@ mod tests {
             ("mag>3", "mag", Above, vec!["3"]),
             (" time <= 2021-03-31 10:00+02:00 ", "time", AtMost, vec!["2021-03-31 10:00+02:00"]),
             ("type != quarry blast", "type", NotIn, vec!["quarry blast"]),
-            ("name = Lewis and Clark", "name", In, vec!["Lewis and Clark"]),
+            ("name in (Lewis and Clark, R & B)", "name", In, vec!["Lewis and Clark", "R & B"]),
             ("kind = rock and roll or jazz", "kind", In, vec!["rock and roll or jazz"]),
             ("name = O'Brien", "name", In, vec!["O'Brien"]),
             ("\"a<b\" == 'it''s, = x'", "a<b", In, vec!["it's, = x"]),
@@ -182,6 +183,7 @@ mod tests {
         let joined = [
             "a = x or a = y/kind = a or kind = b or kind = c/a = x AND b > 1 and c < 2",
             "a = rock and roll or (a = y)/a = x or b is null or c/a = x or b in(1, 2) or c/a = x||a = y",
+            "a = x | a = y/a = x & b > 3/a = x and b between 1 and 2/a = x or b like 'y%'",
             "a = x\nor\ta = y/a in (1) or b in (2) or c in (3)/a = 'x' and b > 1/a in (1) or b in (2)",
         ];
         for text in joined.iter().chain([&malformed]).flat_map(|texts| texts.split('/')) {

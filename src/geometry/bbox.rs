@@ -14,12 +14,10 @@ impl BBox {
     /// Fails for sides that are out of range, or a south that is north of the north.
     pub fn new(west: f64, south: f64, east: f64, north: f64) -> Result<Self> {
         let is_in_range = Bounds::WORLD.contains([west, south]) && Bounds::WORLD.contains([east, north]);
+        let order = "a box is WEST,SOUTH,EAST,NORTH";
         refuse_any(&[
-            (
-                !is_in_range,
-                "a box is WEST,SOUTH,EAST,NORTH, with longitudes within 180 and latitudes within 90 degrees",
-            ),
-            (south > north, "a box is WEST,SOUTH,EAST,NORTH, and its south must not be above its north"),
+            (!is_in_range, &format!("{order}, with longitudes within 180 and latitudes within 90 degrees")),
+            (south > north, &format!("{order}, and its south must not be above its north")),
         ])?;
         Ok(Self(Bounds::new(west, south, east, north)))
     }

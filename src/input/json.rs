@@ -228,7 +228,7 @@ impl TextTable {
         if let Some((text, evidence)) = cell.filter(|_| cells.len() <= self.rows) {
             cells.append_nulls(self.rows - cells.len());
             cells.append_value(text);
-            *seen |= evidence;
+            *seen = *seen | evidence;
         }
     }
 

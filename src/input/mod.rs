@@ -19,7 +19,7 @@ pub use list::read_list;
 pub use points::{
     PieceWorker, PointBatch, PointFiles, ReadOptions, Reading, STORE_MARKER, Survey, conform, expand, only_pair, tasks,
 };
-pub use polygons::PolygonFile;
+pub use polygons::{PolygonFile, check_loose_vertices};
 pub use shape::Shape;
 pub use temp_table::TempTable;
 

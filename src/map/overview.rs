@@ -45,7 +45,7 @@ pub fn overview(store: &Snapshot, window: Option<Bounds>, runtime: &Runtime) -> 
         canvas.titles(title.trim_start_matches(": "), &subtitle)?;
         canvas.bar("rows per km²", ramp, &ticks(density.range))?;
         if partitions.len() > MOST_OUTLINES {
-            return canvas.key("too many partitions to outline; zoom in with --bbox", &[]);
+            return canvas.key("too many partitions to outline; zoom in with a bbox", &[]);
         }
         let outline = PARTITION.mix(if partitions.len() > 30 { 0.45 } else { 0.8 }).stroke_width(2);
         partitions.iter().try_for_each(|bounds| canvas.rectangle(bounds, outline))?;
@@ -64,7 +64,7 @@ fn subtitle(detail: Detail, patches: u64, hidden_rows: u64, unlocated_rows: u64)
         Detail::Partitions => boxes("partition"),
     };
     if hidden_rows > 0 {
-        text += &format!(" Out of view: at least {}; --bbox shows any part.", counted(hidden_rows, "row"));
+        text += &format!(" Out of view: at least {}; a bbox shows any part.", counted(hidden_rows, "row"));
     }
     if unlocated_rows > 0 {
         text += &format!(" With no position: {}.", counted(unlocated_rows, "row"));

@@ -13,9 +13,9 @@ use crate::runtime::Runtime;
 use crate::sort::{Sorter, with_keys};
 
 /// Each of the input's batches, changed on the thread that made it.
-pub struct Mapped<I, F>(pub I, pub F);
+pub struct Mapped<'a, I, F>(pub &'a I, pub F);
 
-impl<I: Producer, F: Fn(&RecordBatch) -> Result<RecordBatch> + Sync> Producer for Mapped<I, F> {
+impl<I: Producer, F: Fn(&RecordBatch) -> Result<RecordBatch> + Sync> Producer for Mapped<'_, I, F> {
     type Summary = I::Summary;
 
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<I::Summary> {
@@ -37,19 +37,15 @@ impl<I: Producer> Producer for Projected<'_, I> {
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<I::Summary> {
         let projection = self.projection;
         // The columns are made after the sort, since attributes and geometry weigh more than what they are made from.
-        let project = |batches: Vec<RecordBatch>| {
-            encode(batches.iter().map(|batch| projection.apply(batch)).collect::<Result<_>>()?)
-        };
+        let project = |batch: &RecordBatch| projection.apply(batch);
         if projection.order.is_empty() {
-            return self.input.produce(&project, consume);
+            return Mapped(&self.input, project).produce(encode, consume);
         }
         let mut sorter = Sorter::new(self.runtime)?;
         let with_key = |batch: &RecordBatch| with_keys(batch, sort_keys(&projection.order, batch)?);
-        let keyed = |batches: Vec<RecordBatch>| batches.iter().map(with_key).collect::<Result<Vec<_>>>();
-        let summary =
-            self.input.produce(&keyed, &mut |batches| batches.into_iter().try_for_each(|batch| sorter.push(batch)))?;
+        let summary = Mapped(&self.input, with_key).for_each(|batch| sorter.push(batch))?;
         sorter.finish()?;
-        sorter.produce(&project, consume).map(|()| summary)
+        Mapped(&sorter, project).produce(encode, consume).map(|()| summary)
     }
 }
 

@@ -1,14 +1,12 @@
 //! CSV that reads back as it was: the shortest digits that give each double, and quotes only where needed.
 
-use std::sync::Arc;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type, UInt32Type};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_json::writer::{EncoderOptions, make_encoder};
 use arrow_schema::{DataType, FieldRef, Schema};
 
+use super::geojson::json_encoder;
 use super::{Destination, Encoder};
 use crate::error::{OrEncoding, Result};
 
@@ -64,12 +62,7 @@ impl Csv {
         line.push(b'"');
     }
 
-    fn cell<'a>(
-        &'a self,
-        field: &'a FieldRef,
-        column: &'a ArrayRef,
-        json: &'a EncoderOptions,
-    ) -> Result<CellWriter<'a>> {
+    fn cell<'a>(&'a self, field: &'a FieldRef, column: &'a ArrayRef) -> Result<CellWriter<'a>> {
         fn plain<'a>(mut push: impl FnMut(usize, &mut Vec<u8>) + 'a) -> CellWriter<'a> {
             Box::new(move |row, line| {
                 push(row, line);
@@ -93,7 +86,7 @@ impl Csv {
                 plain(|row, line| self.push_text(labels.value(column.keys().value(row) as usize).as_bytes(), line))
             }
             nested if nested.is_nested() => {
-                let mut encoder = make_encoder(field, column, json).encoding()?;
+                let mut encoder = json_encoder(field, column)?;
                 plain(move |row, line| {
                     let mut text = Vec::new();
                     encoder.encode(row, &mut text);
@@ -133,10 +126,9 @@ impl Encoder for Csv {
     fn encode(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
         let cells: usize = batches.iter().map(|batch| batch.num_rows() * batch.num_columns()).sum();
         let mut text = Vec::with_capacity(cells * 12);
-        let json = EncoderOptions::default().with_explicit_nulls(true);
         for batch in batches {
-            let fields: &[Arc<_>] = batch.schema_ref().fields();
-            let column = |(field, column)| Ok((self.cell(field, column, &json)?, Array::logical_nulls(column)));
+            let fields = batch.schema_ref().fields();
+            let column = |(field, column)| Ok((self.cell(field, column)?, Array::logical_nulls(column)));
             let mut columns = fields.iter().zip(batch.columns()).map(column).collect::<Result<Vec<_>>>()?;
             for row in 0..batch.num_rows() {
                 for (cell, nulls) in &mut columns {

@@ -1,8 +1,10 @@
 //! A GeoJSON feature collection, with a feature on each line.
 
-use arrow_array::RecordBatch;
-use arrow_json::writer::{EncoderOptions, make_encoder};
-use arrow_schema::Schema;
+use std::sync::LazyLock;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_json::writer::{EncoderOptions, NullableEncoder, make_encoder};
+use arrow_schema::{FieldRef, Schema};
 
 use super::{Destination, Encoder};
 use crate::columnar;
@@ -18,10 +20,15 @@ pub struct GeoJson {
 
 impl GeoJson {
     pub fn new(schema: Schema) -> Self {
-        let key = |field: &arrow_schema::FieldRef| format!("{}:", serde_json::Value::from(field.name().as_str()));
+        let key = |field: &FieldRef| format!("{}:", serde_json::Value::from(field.name().as_str()));
         let geometry = schema.fields().iter().rposition(|field| columnar::is_position(field));
         Self { geometry, keys: schema.fields().iter().map(key).collect() }
     }
+}
+
+pub fn json_encoder<'a>(field: &'a FieldRef, column: &'a ArrayRef) -> Result<NullableEncoder<'a>> {
+    static OPTIONS: LazyLock<EncoderOptions> = LazyLock::new(|| EncoderOptions::default().with_explicit_nulls(true));
+    make_encoder(field, column, &OPTIONS).encoding()
 }
 
 impl Encoder for GeoJson {
@@ -32,12 +39,10 @@ impl Encoder for GeoJson {
 
     fn encode(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
         let mut json = Vec::new();
-        let options = EncoderOptions::default().with_explicit_nulls(true);
         for batch in batches {
             let properties = (0..batch.num_columns()).filter(|&column| Some(column) != self.geometry);
             let encoder = |column: usize| {
-                let encoder =
-                    make_encoder(&batch.schema_ref().fields()[column], batch.column(column), &options).encoding()?;
+                let encoder = json_encoder(&batch.schema_ref().fields()[column], batch.column(column))?;
                 Ok((&self.keys[column], encoder, batch.column(column).logical_nulls()))
             };
             let mut properties = properties.map(encoder).collect::<Result<Vec<_>>>()?;

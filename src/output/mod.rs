@@ -31,10 +31,6 @@ pub trait Encoder: Sync {
     fn begin(&self, destination: Destination) -> Result<Self::File>;
     fn append(&self, file: &mut Self::File, piece: Self::Piece) -> Result<()>;
     fn end(&self, file: Self::File) -> Result<Destination>;
-
-    fn write_empty(&self, location: &Location) -> Result<()> {
-        self.end(self.begin(Destination::open(Some(location))?)?)?.finish()
-    }
 }
 
 /// It is opened before the work, so that a place that cannot be written to is found at once.

@@ -96,16 +96,17 @@ pub fn write_by_area<E: Encoder, I: Producer>(
     let mut begun = HashSet::new();
     let mut open = None;
     let close = |file: Option<E::File>| file.map_or(Ok(()), |file| encoder.end(file)?.finish());
+    let mut begin = |area| encoder.begin(Destination::open(Some(&place(area)?))?);
     let mut append = |(area, piece)| {
         if begun.insert(area) {
             close(open.take())?;
-            open = Some(encoder.begin(Destination::open(Some(&place(area)?))?)?);
+            open = Some(begin(area)?);
         }
         open.as_mut().map_or(Ok(()), |file| encoder.append(file, piece))
     };
     let summary = input.produce(&encode, &mut |pieces| pieces.into_iter().try_for_each(&mut append))?;
     close(open)?;
-    expected.iter().filter(|area| !begun.contains(area)).try_for_each(|&area| encoder.write_empty(&place(area)?))?;
+    expected.iter().filter(|area| !begun.contains(area)).try_for_each(|&area| close(Some(begin(area)?)))?;
     Ok(summary)
 }
 

@@ -28,18 +28,18 @@ impl Query {
         let query = self.clone();
         Batches::new(&self.runtime, move |runtime, emit| {
             let query = &Self { runtime, ..query };
-            query.timed(|| {
-                if query.options.count {
-                    refuse_any(&[(query.geometry, "counts have no geometry")])?;
-                    let (table, summary) = query.count_table()?;
-                    return emit(table).map(|()| summary);
-                }
-                let (request, projection) = &query.bind_rows(query.geometry)?;
-                let encoder = Arrow::new(&projection.schema(), query.geometry, true);
-                let rows =
-                    Projected { input: Scan { source: &query.source, request }, projection, runtime: &query.runtime };
-                rows.produce(&|batches: Vec<RecordBatch>| encoder.encode(&batches), emit)
-            })
+            let start = Instant::now();
+            if query.options.count {
+                refuse_any(&[(query.geometry, "counts have no geometry")])?;
+                let (table, summary) = query.count_table()?;
+                return emit(table).map(|()| query.timed(start, summary));
+            }
+            let (request, projection) = &query.bind_rows(query.geometry)?;
+            let encoder = Arrow::new(&projection.schema(), query.geometry, true);
+            let rows =
+                Projected { input: Scan { source: &query.source, request }, projection, runtime: &query.runtime };
+            rows.produce(&|batches: Vec<RecordBatch>| encoder.encode(&batches), emit)
+                .map(|summary| query.timed(start, summary))
         })
     }
 
@@ -53,20 +53,19 @@ impl Query {
             Some(folder) => Output::Folder(Folder::claim(folder, format, &self.areas)?),
             None => Output::file(location.as_ref())?,
         };
-        self.timed(|| {
-            if self.options.count {
-                let (table, summary) = self.count_table()?;
-                let schema = Schema::clone(&table.schema());
-                let heading = Heading { schema, position: [""; 2], is_named: table.num_columns() > 1 };
-                return output.write(heading, &table, options, runtime).map(|()| summary);
-            }
-            let (request, mut projection) = self.bind_rows(options.has_geometry()?)?;
-            let heading =
-                Heading { schema: projection.schema(), position: self.source.position_names(), is_named: true };
-            options.split.then(|| projection.split_by_area());
-            let input = Scan { source: &self.source, request: &request };
-            output.write(heading, &Projected { input, projection: &projection, runtime }, options, runtime)
-        })
+        let start = Instant::now();
+        if self.options.count {
+            let (table, summary) = self.count_table()?;
+            let schema = Schema::clone(&table.schema());
+            let heading = Heading { schema, position: [""; 2], is_named: table.num_columns() > 1 };
+            return output.write(heading, &table, options, runtime).map(|()| self.timed(start, summary));
+        }
+        let (request, mut projection) = self.bind_rows(options.has_geometry()?)?;
+        let heading = Heading { schema: projection.schema(), position: self.source.position_names(), is_named: true };
+        options.split.then(|| projection.split_by_area());
+        let input = Scan { source: &self.source, request: &request };
+        let rows = Projected { input, projection: &projection, runtime };
+        output.write(heading, &rows, options, runtime).map(|summary| self.timed(start, summary))
     }
 
     /// What [`Query::write`] would read and could return, found without reading any points.
@@ -83,13 +82,12 @@ impl Query {
                 StoreScan::new(&store.metered(), &request)?.explain()?
             }
         };
-        explanation.summary.seconds = (self.preparation + start.elapsed()).as_secs_f64();
+        explanation.summary = self.timed(start, explanation.summary);
         Ok(explanation)
     }
 
-    fn timed(&self, run: impl FnOnce() -> Result<QuerySummary>) -> Result<QuerySummary> {
-        let start = Instant::now();
-        run().map(|summary| QuerySummary { seconds: (self.preparation + start.elapsed()).as_secs_f64(), ..summary })
+    pub(super) fn timed(&self, start: Instant, summary: QuerySummary) -> QuerySummary {
+        QuerySummary { seconds: (self.preparation + start.elapsed()).as_secs_f64(), ..summary }
     }
 
     fn check_writing(&self, options: &WriteOptions) -> Result<Format> {

@@ -29,8 +29,7 @@ impl Query {
     pub fn count(&self) -> Result<Counts> {
         let start = Instant::now();
         let (counts, summary) = ops::count_by_area(&Scan { source: &self.source, request: &self.bind_counts(&[])?.0 })?;
-        let summary = QuerySummary { seconds: (self.preparation + start.elapsed()).as_secs_f64(), ..summary };
-        Ok(Counts { by_id: self.areas.ids().into_iter().zip(counts).collect(), summary })
+        Ok(Counts { by_id: self.areas.ids().into_iter().zip(counts).collect(), summary: self.timed(start, summary) })
     }
 
     /// Any id, attributes and keys, and then the count.

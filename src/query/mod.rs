@@ -74,15 +74,8 @@ impl Query {
         }
         let options = options.clone();
         let runtime = runtime.clone();
-        Self {
-            source,
-            areas,
-            options,
-            runtime,
-            geometry: false,
-            preparation: Duration::ZERO,
-            warnings: Once::new().into(),
-        }
+        let warnings = Once::new().into();
+        Self { source, areas, options, runtime, geometry: false, preparation: Duration::ZERO, warnings }
     }
 
     /// The same, with each row's point in its batches as a column of WKB.

@@ -72,7 +72,7 @@ pub struct QuerySummary {
     pub features_skipped: u64,
     /// The malformed lines of raw files that were set aside.
     pub rejected_lines: u64,
-    /// The time that it took, from opening the source on.
+    /// The time that it took. That of opening the source and the areas counts only if the query opened them.
     pub seconds: f64,
 }
 

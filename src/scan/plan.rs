@@ -127,7 +127,8 @@ impl<'a> StoreScan<'a> {
                 work(&task, emit).inspect(|()| observer.iter().for_each(|observer| observer.advance(task.rows())))
             };
             let threads = self.workers.min(groups.div_ceil(least_per_thread));
-            parallel::stream(threads, MOST_GROUPS_PER_TASK + 1, tasks, work, &mut *consume)
+            // Each thread can then finish a task while the one before it is being consumed.
+            parallel::stream(threads, MOST_GROUPS_PER_TASK / 2 + 1, tasks, work, &mut *consume)
         })
     }
 

@@ -1,13 +1,8 @@
-//! Copies rows out of many arrays into one, with short loops for the types that dumps mostly have.
+//! Copies rows out of many arrays into one, with a short loop for coordinates, times and other values of eight bytes.
 
-use std::sync::Arc;
-
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, make_array};
 use arrow_buffer::{Buffer, ScalarBuffer};
-use arrow_schema::DataType;
 
-use crate::columnar::TextBuilder;
 use crate::error::{OrEncoding, Result};
 
 /// One column of all the batches, prepared once for many gatherings.
@@ -43,20 +38,6 @@ impl Gatherer {
                 }
                 let data = like.to_data().into_builder().offset(0).len(words.len()).nulls(None);
                 data.buffers(vec![Buffer::from_vec(words)]).build().map(make_array).encoding()
-            }
-            Self::Other(pieces) if *pieces[0].data_type() == DataType::Utf8 => {
-                let pieces: Vec<_> = pieces.iter().map(|piece| piece.as_string::<i32>()).collect();
-                let pieces: Vec<_> =
-                    pieces.iter().map(|piece| (piece.value_data(), piece.value_offsets(), piece.nulls())).collect();
-                // The offsets are fetched first, so that their cache misses overlap.
-                let cell = |(piece, row): (usize, usize)| {
-                    let (text, offsets, nulls) = pieces[piece];
-                    (text, offsets[row] as u32..offsets[row + 1] as u32, nulls.is_none_or(|nulls| nulls.is_valid(row)))
-                };
-                let cells: Vec<_> = places.map(cell).collect();
-                let mut texts = TextBuilder::with_capacity(cells.len(), 0);
-                texts.extend(cells.iter().cloned());
-                Ok(Arc::new(texts.finish()?))
             }
             Self::Other(pieces) => {
                 let pieces: Vec<_> = pieces.iter().map(AsRef::as_ref).collect();

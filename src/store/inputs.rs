@@ -19,17 +19,9 @@ pub struct Inputs {
     /// From each file's full location to its fingerprint.
     pub files: BTreeMap<String, String>,
     pub batches: BTreeSet<String>,
-    /// Only a repair reads it. `None` in a set of release 0.1.
+    /// The writers whose sets it has taken the place of, at any remove. `None` in a set of release 0.1.
     #[serde(default)]
-    pub replaces: Option<Replaced>,
-}
-
-/// The sets that a set took the place of.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Replaced {
-    All,
-    Writers(Vec<String>),
+    pub replaces: Option<BTreeSet<String>>,
 }
 
 /// A file's size, and its object store's tag, or else a hash of its contents, or else its time of change.
@@ -55,6 +47,7 @@ impl Snapshot {
         for inputs in parallel::map(self.layout.root.parallelism(), &self.manifest.sets, read)? {
             all.files.extend(inputs.files);
             all.batches.extend(inputs.batches);
+            all.replaces.get_or_insert_default().extend(inputs.replaces.into_iter().flatten());
         }
         Ok(all)
     }

@@ -31,7 +31,7 @@ pub use columns::{MOST_DECIMALS, StoreColumns};
 pub use description::StoreDescription;
 pub use index::{Extent, Group, IndexWriter, Partition, Summary};
 pub use info::StoreInfo;
-pub use inputs::{Inputs, Replaced, fingerprint};
+pub use inputs::{Inputs, fingerprint};
 pub use layout::{Layout, Plan, Written};
 pub use manifest::{Manifest, Set, Size, Sizes};
 pub use orphans::{Orphan, REPAIR};

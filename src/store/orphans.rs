@@ -1,6 +1,6 @@
 //! Finds the sets whose manifest is lost.
 //!
-//! A writer removes its plan only after its commit, or after all its other files. So an index with no plan is of a set
+//! A writer removes its plan only after its commit, or after all its other files. So files with no plan are of a set
 //! that was committed, and if no manifest accounts for it, then a manifest is missing.
 
 use std::collections::{BTreeMap, HashSet};
@@ -27,21 +27,26 @@ impl Orphan {
     }
 }
 
-/// The writers that have an index and no plan.
-fn finished_writers(layout: &Layout) -> Result<HashSet<String>> {
-    let files = layout.private_files()?;
+/// The writers that have some of these files, and no plan among them.
+fn finished_writers(files: &[Written]) -> HashSet<String> {
     let unfinished: HashSet<_> = files.iter().filter(|file| file.is_plan()).map(|plan| &plan.writer).collect();
     let is_finished = |file: &&Written| !file.is_scaffolding() && !unfinished.contains(&file.writer);
-    Ok(files.iter().filter(is_finished).map(|index| index.writer.clone()).collect())
+    files.iter().filter(is_finished).map(|file| file.writer.clone()).collect()
+}
+
+fn is_newer(file: &Location, than: &Location) -> bool {
+    let modified = |file: &Location| file.stamp().ok().map(|stamp| stamp.modified);
+    modified(file) >= modified(than)
 }
 
 /// In the order in which they were written.
 pub fn find(layout: &Layout) -> Result<Vec<Orphan>> {
     // The manifests are read afterwards, so that a commit in between does no harm.
-    let mut unknown = finished_writers(layout)?;
+    let mut unknown = finished_writers(&layout.written_files()?);
     let last = if unknown.is_empty() { None } else { layout.last_sound_manifest()? };
     let (latest, manifest) = last.unwrap_or_else(|| (0, Manifest::default()));
     unknown.retain(|writer| !manifest.accounts_for(writer));
+    // Listed anew, since a writer may have rolled back before the plans were listed.
     let mut sets = BTreeMap::new();
     for file in if unknown.is_empty() { Vec::new() } else { layout.partition_files()? } {
         if let Some(number) = file.file.name().split_once('-').and_then(|(number, _)| number.parse::<u64>().ok()) {
@@ -56,6 +61,7 @@ pub fn find(layout: &Layout) -> Result<Vec<Orphan>> {
             }
             match layout.sound_manifest(version)? {
                 Some(manifest) => manifest.sets.iter().for_each(|set| _ = unknown.remove(&set.writer)),
+                None if is_newer(&layout.index(writer), &layout.manifest(latest)) => {}
                 // If it was in this one, the later ones were made from it, and have left it out on purpose.
                 None => _ = unknown.remove(writer),
             }
@@ -73,10 +79,9 @@ pub fn refuse(layout: &Layout, orphans: &[Orphan]) -> Result<()> {
 /// For a reader of the manifest in `file`, if a newer one is lost. On an object store, it would cost a request to ask.
 pub fn warning(snapshot: &Snapshot, file: &Location) -> Option<String> {
     let layout = Some(&snapshot.layout).filter(|layout| !layout.root.is_remote())?;
-    let mut others = finished_writers(layout).ok()?;
+    let mut others = finished_writers(&layout.private_files().ok()?);
     snapshot.manifest.sets.iter().for_each(|set| _ = others.remove(&set.writer));
-    let modified = |file: &Location| file.stamp().ok().map(|stamp| stamp.modified);
     // Superseded sets are older, and not worth reading old manifests for.
-    others.iter().find(|writer| modified(&layout.index(writer)) >= modified(file))?;
+    others.iter().find(|writer| is_newer(&layout.index(writer), file))?;
     Some(format!("rows may be missing: {}", refuse(layout, &find(layout).ok()?).err()?))
 }

@@ -28,6 +28,11 @@ pub struct Recovered {
 impl Recovered {
     pub fn read(layout: &Layout, orphan: &Orphan) -> Result<Self> {
         let file = layout.index(&orphan.writer);
+        if file.kind()?.is_none() {
+            let remedy = "restore that from a copy, or move the set's partitions out of the store and append them";
+            let problem = format!("{}, and this index of it is missing too", orphan.problem());
+            return Err(ErrorKind::LostManifest.in_store(&file, problem, remedy));
+        }
         let mut lines = BufReader::new(file.stream(0)?);
         let mut tops = BTreeMap::new();
         let mut first = None;

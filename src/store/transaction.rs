@@ -1,5 +1,7 @@
 //! The only way to change a store: see how it stands, announce a writer, commit, and clear up.
 
+use std::collections::BTreeSet;
+
 use super::vacuum::remove_written;
 use super::{Layout, Manifest, Orphan, Plan, Snapshot, Written, format, orphans};
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
@@ -56,6 +58,14 @@ impl Transaction {
     /// What is built on a version that has lost sets could no longer be put right.
     pub fn refuse_orphans(&self) -> Result<()> {
         orphans::refuse(&self.layout, &self.orphans)
+    }
+
+    /// The writers whose sets are in the store or have been, as far as a damaged store tells.
+    pub fn writers_so_far(&self) -> Result<BTreeSet<String>> {
+        let sets = self.layout.last_sound_manifest()?.into_iter().flat_map(|(_, manifest)| manifest.sets);
+        let earlier = self.snapshot().and_then(|store| store.inputs()).ok().and_then(|inputs| inputs.replaces);
+        let orphans = self.orphans.iter().map(|orphan| orphan.writer.clone());
+        Ok(sets.map(|set| set.writer).chain(orphans).chain(earlier.into_iter().flatten()).collect())
     }
 
     /// Those of the writers that were killed between their commit and their clearing up.
@@ -126,11 +136,11 @@ impl Transaction {
         }
     }
 
-    /// After the commit. A first build also removes what it has replaced, which no query can be reading.
+    /// After the commit. A first build also removes the unfinished ones before it, which no query can be reading.
     pub fn clear_up(&self, writer: &str, committed: &Manifest, runtime: &Runtime) -> Result<()> {
         self.remove(writer, Written::is_scaffolding, runtime)?;
-        let mut replaced = committed.abandoned.iter().filter(|_| self.version == 0);
-        replaced.try_for_each(|writer| self.remove(writer, |_| true, runtime))
+        let is_replaced = |(writer, _): &&(String, Plan)| self.version == 0 && committed.abandoned.contains(writer);
+        self.plans.iter().filter(is_replaced).try_for_each(|(writer, _)| self.remove(writer, |_| true, runtime))
     }
 
     /// Leaves the folder as the writer found it.

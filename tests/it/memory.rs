@@ -3,11 +3,12 @@
 use crate::support::{Sandbox, WORLD};
 
 const MIB: usize = 1 << 20;
-const INPUT_BYTES: usize = 300 * MIB;
+const INPUT_BYTES: usize = 256 * MIB;
 
 /// The most that the command has had in memory, which Linux records.
 fn peak_bytes(sandbox: &Sandbox, line: &str) -> usize {
-    let mut child = sandbox.command("", line).spawn().unwrap();
+    // Otherwise the allocator keeps for a second what has been freed.
+    let mut child = sandbox.command("", line).env("MIMALLOC_PURGE_DELAY", "0").spawn().unwrap();
     let mut peak = 0;
     while child.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
@@ -27,17 +28,19 @@ fn no_command_holds_half_of_a_large_input() {
     let filler = "x".repeat(2000);
     let line = |_| format!("{},{},{},{}{filler}\n", rng.u32(..), rng.f64(), rng.f64(), rng.u64(..));
     sandbox.write("in.csv", format!("key,lon,lat,text\n{}", (0..INPUT_BYTES / 2048).map(line).collect::<String>()));
+    std::fs::hard_link(sandbox.path("in.csv"), sandbox.path("again.csv")).unwrap();
     let ordered = format!("query store {WORLD} --order-by key -o ordered.parquet");
     for line in [
         "build in.csv -o store",
-        "build in.csv -o store --append --batch-id again",
-        "compact store --full",
         &format!("query in.csv {WORLD} -o raw.parquet"),
         &ordered,
+        "build again.csv -o store --append",
+        "compact store --full",
     ] {
         let peak = peak_bytes(&sandbox, &format!("{line} --memory 32MiB --threads 2"));
         assert!(peak < INPUT_BYTES / 2, "{line}: {} MiB", peak / MIB);
     }
+    assert_eq!(sandbox.ok("info store --json").report()["rows"], 2 * INPUT_BYTES / 2048);
     // So the measure does see rows that are held.
     assert!(peak_bytes(&sandbox, &format!("{ordered} --memory 4GiB --threads 2")) > INPUT_BYTES);
 }

@@ -58,10 +58,12 @@ fn a_repair_gives_back_the_latest_version_however_many_manifests_are_lost() {
         &["build 1.csv -o store --lon lat --lat lon --sort h3"],
         &[BUILD, APPEND, compact, APPEND_MORE],
         &[BUILD, APPEND, compact, vacuum, APPEND_MORE],
+        &[BUILD, APPEND, compact, APPEND_MORE, compact, vacuum],
+        &[BUILD, APPEND, compact, vacuum, overwrite, APPEND, compact, vacuum],
         &[BUILD, APPEND, overwrite],
         &[BUILD, overwrite, APPEND],
     ] {
-        for lost in [1, 2, usize::MAX] {
+        for lost in [1, 2, steps.len().saturating_sub(3).max(3), usize::MAX] {
             let sandbox = after(steps);
             let expected = contents(&sandbox);
             lose_newest_manifests(&sandbox, lost);
@@ -108,4 +110,40 @@ fn a_damaged_set_is_not_adopted_and_only_an_overwrite_gives_it_up() {
     sandbox.ok("vacuum store --older-than 0s");
     assert_eq!(sandbox.ok("verify store --json").report()["rows"], 100);
     assert!(!sandbox.files("store").contains(&appended));
+}
+
+#[test]
+fn partitions_that_have_lost_their_index_too_are_kept() {
+    let sandbox = after(&[BUILD]);
+    let partitions = sandbox.files("store").into_iter().filter(|name| name.ends_with(".parquet")).collect::<Vec<_>>();
+    std::fs::remove_dir_all(sandbox.path("store/_pointsieve")).unwrap();
+    std::fs::create_dir(sandbox.path("store/_pointsieve")).unwrap();
+    for line in ["vacuum store --older-than 0s", APPEND, "verify store"] {
+        sandbox.fails(line, 1, &["--repair"]);
+    }
+    sandbox.fails("verify store --repair", 1, &["index", "move the set's partitions out"]);
+    sandbox.ok("build 3.csv -o store --overwrite");
+    assert!(partitions.len() == 3 && partitions.iter().all(|name| sandbox.files("store").contains(name)));
+}
+
+/// Takes `replaces` out of each index, as release 0.1 wrote them. Only for sets that no manifest lists.
+fn as_from_release_0_1(sandbox: &Sandbox) {
+    for name in sandbox.files("store/_pointsieve").iter().filter(|name| name.starts_with("index-")) {
+        let path = format!("store/_pointsieve/{name}");
+        let index = std::fs::read_to_string(sandbox.path(&path)).unwrap();
+        assert!(index.contains(r#","replaces":[]"#));
+        sandbox.write(&path, index.replace(r#","replaces":[]"#, ""));
+    }
+}
+
+#[test]
+fn an_append_of_as_many_rows_in_the_same_box_is_not_taken_for_a_compaction() {
+    let sandbox = Sandbox::new();
+    (1..=4).for_each(|day| sandbox.write(&format!("{day}.csv"), format!("lon,lat,day\n1,1,{day}\n2,2,{day}\n")));
+    for days in ["1.csv", "2.csv", "3.csv 4.csv"] {
+        sandbox.ok(&format!("build {days} -o store --append"));
+    }
+    lose_newest_manifests(&sandbox, 3);
+    as_from_release_0_1(&sandbox);
+    assert_eq!(sandbox.ok("verify store --repair --json").report()["rows"], 8);
 }

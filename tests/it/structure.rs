@@ -84,7 +84,9 @@ fn no_type_name_is_used_twice() {
     let sources = sources();
     for (path, code) in &sources {
         for line in code.lines().map(|line| line.trim_start_matches("pub(crate) ").trim_start_matches("pub ")) {
-            let declared = ["struct ", "enum ", "trait ", "type "].iter().find_map(|kind| line.strip_prefix(kind));
+            // An indented `type` is a trait's.
+            let declared = ["struct ", "enum ", "trait "].iter().find_map(|kind| line.trim_start().strip_prefix(kind));
+            let declared = declared.or_else(|| line.strip_prefix("type "));
             declared.inspect(|rest| homes.entry(first_word(rest)).or_default().push(path));
         }
     }

@@ -1,6 +1,6 @@
 //! What kinds of value a column of text has held, and the narrowest type that loses none of them.
 
-use std::ops::{BitOr, BitOrAssign};
+use std::ops::BitOr;
 
 use arrow_array::StringArray;
 use arrow_schema::{DataType, TimeUnit};
@@ -38,7 +38,7 @@ impl Evidence {
     pub fn of_column(cells: &StringArray, decimal_mark: u8) -> Self {
         let mut seen = Self::NONE;
         for cell in cells.iter().flatten() {
-            seen |= Self::of(cell.as_bytes(), decimal_mark);
+            seen = seen | Self::of(cell.as_bytes(), decimal_mark);
             if seen.has(Self::TEXT) {
                 break;
             }
@@ -171,12 +171,6 @@ impl BitOr for Evidence {
 
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
-    }
-}
-
-impl BitOrAssign for Evidence {
-    fn bitor_assign(&mut self, other: Self) {
-        *self = *self | other;
     }
 }
 

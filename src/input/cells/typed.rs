@@ -15,7 +15,7 @@ use crate::geometry::Isa;
 use crate::words::{listed, quoted};
 
 /// A type that a column can be told to have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum ColumnType {
     /// Text, exactly as written.

@@ -29,7 +29,7 @@ pub fn is_header(names: &[String], rows: &[&[String]], options: &ReadOptions) ->
         return find_column(names, wanted).is_some();
     }
     let is_point = |cell: &String| {
-        cell.len() <= MOST_POINT_BYTES && Shape::from_text(cell).is_ok_and(|shape| shape.only_point().is_some())
+        cell.len() <= MOST_POINT_BYTES && matches!(Shape::from_text(cell).and_then(|it| it.only_point()), Ok(Some(_)))
     };
     let heads_points = |column: usize| {
         let first = rows.iter().map(|row| &row[column]).find(|cell| !cell.is_empty());

@@ -37,7 +37,8 @@ use crate::words::{counted, listed};
 use probe::PointFile;
 
 /// How to read files of points. The defaults suit most files; an error says which option to set.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct ReadOptions {
     /// The column of longitudes (or of eastings, with `crs`). Default: found by its name.

@@ -79,13 +79,8 @@ pub struct PieceReader<'a> {
 }
 
 impl<'a> PieceReader<'a> {
-    pub fn new(
-        inputs: &'a PointFiles,
-        file: &'a PointFile,
-        wanted: Option<&'a [String]>,
-        emit: Emit<'a, Event>,
-    ) -> Self {
-        Self { inputs, file, wanted, emit, keeps_text: false, summary: PieceSummary::default() }
+    pub fn new(of: &'a PointFiles, file: &'a PointFile, wanted: Option<&'a [String]>, emit: Emit<'a, Event>) -> Self {
+        Self { inputs: of, file, wanted, emit, keeps_text: false, summary: PieceSummary::default() }
     }
 
     /// Small enough to be parsed, keyed and matched while it is in the cache.

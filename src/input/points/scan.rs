@@ -140,7 +140,7 @@ impl PointFiles {
         let mut is_dropping = false;
         let take = |report| match report {
             TaskMessage::Task { file, number, end } => {
-                totals.enter(file)?;
+                totals.enter(self, file)?;
                 let piece = Piece::Bytes(totals.next_offset..end);
                 again = Some(PieceTask { file, number, piece, is_exact: true });
                 is_dropping = false;
@@ -148,13 +148,13 @@ impl PointFiles {
             }
             TaskMessage::Message(Message::Begin(Some(guess))) if guess != totals.next_offset => {
                 is_dropping = true;
-                again.iter().try_for_each(|task| run(task, &mut |message| totals.take(message, &mut consume)))
+                again.iter().try_for_each(|task| run(task, &mut |message| totals.take(self, message, &mut consume)))
             }
             TaskMessage::Message(_) if is_dropping => Ok(()),
-            TaskMessage::Message(message) => totals.take(message, &mut consume),
+            TaskMessage::Message(message) => totals.take(self, message, &mut consume),
         };
         parallel::stream(self.runtime.workers(), reading.backlog + 3, self.pieces(cutting), work, take)?;
-        totals.close()
+        totals.close(self)
     }
 
     pub fn pieces(&self, cutting: Cutting) -> impl Iterator<Item = Result<PieceTask>> + Send {

@@ -10,7 +10,6 @@ use super::probe::PointFile;
 pub use super::scan::Cutting;
 use super::{PieceWorker, PointFiles, ReadOptions};
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::input::cells::ColumnType;
 use crate::input::csv::{Malformed, Slabs};
 use crate::parallel::Emit;
 use crate::runtime::Runtime;
@@ -51,34 +50,7 @@ pub struct PortablePiece {
     bytes: Option<Range<u64>>,
     row_groups: Option<Range<usize>>,
     is_exact: bool,
-    #[serde(with = "PortableOptions")]
     options: ReadOptions,
-}
-
-/// Kept apart, so that the public options promise no serialised form.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "ReadOptions")]
-struct PortableOptions {
-    lon: Option<String>,
-    lat: Option<String>,
-    point: Option<String>,
-    scale: Option<f64>,
-    crs: Option<String>,
-    no_header: bool,
-    delimiter: Option<u8>,
-    encoding: Option<String>,
-    #[serde(serialize_with = "name_types", deserialize_with = "parse_types")]
-    types: Vec<(String, ColumnType)>,
-    rejects: Option<PathBuf>,
-}
-
-fn name_types<S: serde::Serializer>(types: &[(String, ColumnType)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(types.iter().map(|(column, column_type)| (column, column_type.name())))
-}
-
-fn parse_types<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, ColumnType)>, D::Error> {
-    let parse = |(column, name): (String, String)| Ok((column, name.parse().map_err(serde::de::Error::custom)?));
-    Vec::deserialize(deserializer)?.into_iter().map(parse).collect()
 }
 
 impl PieceTask {

@@ -7,11 +7,12 @@ use super::tasks::Message;
 use super::{PointFiles, Survey};
 use crate::error::{Error, Result};
 use crate::input::csv::Malformed;
+use crate::parallel::Emit;
 use crate::storage::{Location, Writer};
 use crate::words::counted;
 
-pub struct RunningTotals<'a> {
-    inputs: &'a PointFiles,
+#[derive(Default)]
+pub struct RunningTotals {
     reports: bool,
     file: Option<usize>,
     /// Where the next record of the file starts.
@@ -28,63 +29,45 @@ pub struct RunningTotals<'a> {
     first_rejected: Option<Error>,
 }
 
-impl<'a> RunningTotals<'a> {
-    pub fn new(inputs: &'a PointFiles, reports: bool) -> Result<Self> {
+impl RunningTotals {
+    pub fn new(inputs: &PointFiles, reports: bool) -> Result<Self> {
         let create = |path| Location::new(path, &inputs.runtime)?.create();
         let rejects = inputs.options.rejects.as_ref().filter(|_| reports).map(create).transpose()?;
-        Ok(Self {
-            inputs,
-            reports,
-            file: None,
-            next_offset: 0,
-            lines_before: 0,
-            file_tally: Tally::default(),
-            tally: Tally::default(),
-            columns: UnitedColumns::default(),
-            warnings: Vec::new(),
-            pieces: 0,
-            repeated_headers: 0,
-            rejects,
-            rejected: 0,
-            first_rejected: None,
-        })
+        Ok(Self { reports, rejects, ..Self::default() })
     }
 
-    fn current(&self) -> &'a PointFile {
-        &self.inputs.files[self.file.unwrap_or(0)]
+    fn judge_file(&self, inputs: &PointFiles) -> Result<Option<String>> {
+        let file = &inputs.files[self.file.unwrap_or(0)];
+        self.file_tally.judge(&file.location, &file.position, &inputs.options)
     }
 
-    fn judge_file(&self) -> Result<Option<String>> {
-        self.file_tally.judge(&self.current().location, &self.current().position, &self.inputs.options)
-    }
-
-    fn leave_file(&mut self) -> Result<()> {
+    fn leave_file(&mut self, inputs: &PointFiles) -> Result<()> {
         // One file's warning stands for all: a folder of them would fill the screen.
-        let warning = self.judge_file()?.filter(|_| self.warnings.is_empty());
+        let warning = self.judge_file(inputs)?.filter(|_| self.warnings.is_empty());
         self.warnings.extend(warning);
         self.tally.add(&std::mem::take(&mut self.file_tally));
         Ok(())
     }
 
-    pub fn enter(&mut self, file: usize) -> Result<()> {
+    pub fn enter(&mut self, inputs: &PointFiles, file: usize) -> Result<()> {
         if self.file != Some(file) {
-            self.leave_file()?;
+            self.leave_file(inputs)?;
             self.file = Some(file);
-            let lines = self.current().format.lines();
+            let lines = inputs.files[file].format.lines();
             (self.next_offset, self.lines_before) =
                 lines.map_or((0, 0), |(_, start, lines)| (start.unwrap_or(0), lines));
         }
         Ok(())
     }
 
-    pub fn take<T>(&mut self, message: Message<T>, consume: &mut impl FnMut(T) -> Result<()>) -> Result<()> {
+    pub fn take<T>(&mut self, inputs: &PointFiles, message: Message<T>, consume: Emit<T>) -> Result<()> {
         match message {
             Message::Begin(_) => Ok(()),
             Message::Fault { kind, file, place, problem, remedy } => {
                 Err(Error::Input { kind, file, place, problem, remedy })
             }
             Message::Output(output) => consume(output),
-            Message::Malformed(lines) => lines.iter().try_for_each(|line| self.reject(line)),
+            Message::Malformed(lines) => lines.iter().try_for_each(|line| self.reject(inputs, line)),
             Message::End(summary) => {
                 self.pieces += 1;
                 self.next_offset = summary.end;
@@ -92,42 +75,41 @@ impl<'a> RunningTotals<'a> {
                 self.repeated_headers += summary.repeated_headers;
                 self.file_tally.add(&summary.tally);
                 if self.file_tally.is_telling() {
-                    self.judge_file()?;
+                    self.judge_file(inputs)?;
                 }
                 self.columns.unite(summary.columns)
             }
         }
     }
 
-    fn reject(&mut self, line: &Malformed) -> Result<()> {
-        let file = &self.current().location;
-        let lines_before = self.lines_before;
-        let text = line.text.as_ref().filter(|_| self.inputs.options.rejects.is_some());
-        let text = text.ok_or_else(|| line.error(file, lines_before))?;
+    fn reject(&mut self, inputs: &PointFiles, line: &Malformed) -> Result<()> {
+        let file = &inputs.files[self.file.unwrap_or(0)].location;
+        let text = line.text.as_ref().filter(|_| inputs.options.rejects.is_some());
+        let text = text.ok_or_else(|| line.error(file, self.lines_before))?;
         if let Some(rejects) = &mut self.rejects {
             rejects.put(&[&text[..], if text.ends_with(b"\n") { &b""[..] } else { b"\n" }].concat())?;
         }
         self.rejected += 1;
-        self.first_rejected.get_or_insert_with(|| line.error(file, lines_before));
+        self.first_rejected.get_or_insert_with(|| line.error(file, self.lines_before));
         Ok(())
     }
 
-    pub fn close(mut self) -> Result<Survey> {
-        self.leave_file()?;
+    pub fn close(mut self, inputs: &PointFiles) -> Result<Survey> {
+        self.leave_file(inputs)?;
         self.warnings.extend(self.tally.warnings());
         if self.repeated_headers > 0 {
             let repeats = counted(self.repeated_headers, "repeat");
             self.warnings.push(format!("passed over {repeats} of the header among the rows"));
         }
         if let (Some(Error::Input { file, place: Some(place), problem, .. }), Some(path)) =
-            (&self.first_rejected, &self.inputs.options.rejects)
+            (&self.first_rejected, &inputs.options.rejects)
         {
             let lines = format!("{} aside in {}", counted(self.rejected, "malformed line"), path.display());
             self.warnings.push(format!("set {lines}; the first is {file}, {place}: {problem}"));
         }
         self.rejects.map(Writer::publish).transpose()?;
-        self.warnings.iter().filter(|_| self.reports).for_each(|warning| self.inputs.runtime.observer.warn(warning));
-        let bytes = self.inputs.files.iter().map(PointFile::readable_bytes).sum();
+        self.warnings.iter().filter(|_| self.reports).for_each(|warning| inputs.runtime.observer.warn(warning));
+        let bytes = inputs.files.iter().map(PointFile::readable_bytes).sum();
         let schema = self.columns.schema()?;
         Ok(Survey { schema, rows: self.tally.rows, rejected_lines: self.rejected, bytes, pieces: self.pieces })
     }

@@ -6,7 +6,6 @@ mod dbf;
 mod flatgeobuf;
 mod geopackage;
 mod kml;
-mod places;
 mod shapefile;
 mod table;
 mod text_formats;
@@ -19,6 +18,7 @@ use encoding_rs::Encoding;
 
 use super::cells::{Evidence, parse_column};
 use super::crs::Reprojection;
+use super::points::numbers;
 use super::shape::{Fault, Shape};
 use super::text;
 use crate::columnar::{self, Named};
@@ -31,10 +31,11 @@ use crate::words::counted;
 
 /// How many features one task decodes, or reprojects.
 const FEATURES_PER_TASK: usize = 256;
-/// No longitude or latitude is this large, however sloppy.
-const SURELY_PROJECTED: f64 = 1000.0;
+/// No longitude or latitude is larger, however sloppy.
+const PERHAPS_DEGREES: Bounds = Bounds::new(-1000.0, -1000.0, 1000.0, 1000.0);
 /// Real files overshoot the edge of the world by rounding.
-const EDGE_SLACK: f64 = 1e-3;
+const ROUGHLY_THE_WORLD: Bounds = Bounds::new(-180.001, -90.001, 180.001, 90.001);
+const SWAPPED_WORLD: Bounds = Bounds::new(-90.0, -180.0, 90.0, 180.0);
 const EARTH_RADIUS_METRES: f64 = 6_371_000.0;
 
 /// What each format provides.
@@ -74,6 +75,16 @@ impl PolygonFile {
     fn loaded(file: &Location, columns: Vec<Named>, shapes: Vec<Shape>, crs: Option<String>) -> Self {
         let (names, columns) = columns.into_iter().unzip();
         Self::new(file, names, Loaded { columns, shapes }, crs)
+    }
+
+    /// A table with no geometry, as features of one point each. A row with no usable position has an empty shape.
+    fn of_places(file: &Location, columns: Vec<Named>, [longitudes, latitudes]: [&ArrayRef; 2]) -> Result<Self> {
+        let shape = |(x, y): (Option<f64>, Option<f64>)| {
+            let point = x.zip(y).filter(|(x, y)| (x + y).is_finite());
+            Shape { points: point.into_iter().map(Into::into).collect(), ..Shape::default() }
+        };
+        let shapes = numbers(longitudes)?.0.iter().zip(&numbers(latitudes)?.0).map(shape).collect();
+        Ok(Self::loaded(file, columns, shapes, None))
     }
 
     /// The attributes' names.
@@ -179,27 +190,37 @@ impl Features for Loaded {
     }
 }
 
+fn out_of_range(file: &Location, problem: String, extent: Bounds) -> Error {
+    let remedy = if SWAPPED_WORLD.covers(&extent) {
+        "longitude must come first in each vertex, and these look swapped"
+    } else if Bounds::new(0.0, -90.0, 360.0, 90.0).covers(&extent) {
+        "longitudes must run from -180 to 180, not from 0 to 360"
+    } else {
+        "they look projected, so name their system, as in ‹polygons.crs=EPSG:2263›"
+    };
+    ErrorKind::Coordinates.in_file(file, problem, remedy)
+}
+
+/// Polygons are checked as they are read; lines and points only matter with a distance.
+pub fn check_loose_vertices(shape: &Shape, file: &Location) -> Result<()> {
+    let Some([x, y]) = shape.loose_vertices().find(|&vertex| !ROUGHLY_THE_WORLD.contains(vertex)) else {
+        return Ok(());
+    };
+    Err(out_of_range(file, format!("its vertex at {x}, {y} is out of range"), Bounds::at([x, y])))
+}
+
 fn check_range(shapes: &[Shape], file: &Location, runtime: &Runtime) -> Result<()> {
-    let around = |x: f64, y: f64| Bounds::new(-x, -y, x, y);
     let polygons = shapes.iter().flat_map(|shape| &shape.polygons);
     // A polygon may overshoot on purpose, to be sure of covering everything.
     let extent: Bounds =
         polygons.clone().map(Polygon::bounds).filter(|bounds| !bounds.covers(&Bounds::WORLD)).collect();
-    let is_swapped = around(90.0, 180.0).covers(&extent);
-    let remedy = match is_swapped {
-        true => "longitude must come first in each vertex, and these look swapped",
-        false if Bounds::new(0.0, -90.0, 360.0, 90.0).covers(&extent) => {
-            "longitudes must run from -180 to 180, not from 0 to 360"
-        }
-        false => "they look projected, so name their system, as in ‹polygons.crs=EPSG:2263›",
-    };
     let problem = format!("its polygons span {extent}, which is out of range");
-    let is_far_out = !around(SURELY_PROJECTED, SURELY_PROJECTED).covers(&extent) || !extent.intersects(&Bounds::WORLD);
+    let is_far_out = !PERHAPS_DEGREES.covers(&extent) || !extent.intersects(&Bounds::WORLD);
     if !extent.is_empty() && is_far_out {
-        return Err(ErrorKind::Coordinates.in_file(file, problem, remedy));
+        return Err(out_of_range(file, problem, extent));
     }
-    if !around(180.0 + EDGE_SLACK, 90.0 + EDGE_SLACK).covers(&extent) {
-        let hint = if is_swapped { ", and they may be swapped" } else { "" };
+    if !ROUGHLY_THE_WORLD.covers(&extent) {
+        let hint = if SWAPPED_WORLD.covers(&extent) { ", and they may be swapped" } else { "" };
         runtime.observer.warn(&format!("{file}: {problem}; nothing matches beyond 180 and 90 degrees{hint}"));
     }
     let leaps = |polygon: &&Polygon| {
@@ -217,14 +238,10 @@ fn check_range(shapes: &[Shape], file: &Location, runtime: &Runtime) -> Result<(
 
 /// How far the middle of the great circle from `a` to `b` is from the middle of the straight edge.
 fn bulge_metres(&[a, b]: &[Point; 2]) -> f64 {
-    let unit = |[x, y]: Point| {
-        let (sin_x, cos_x) = x.to_radians().sin_cos();
-        let (sin_y, cos_y) = y.to_radians().sin_cos();
+    let [from, to, straight] = [a, b, [0, 1].map(|axis| a[axis].midpoint(b[axis]))].map(|point| {
+        let [(sin_x, cos_x), (sin_y, cos_y)] = point.map(|degrees| degrees.to_radians().sin_cos());
         [cos_y * cos_x, cos_y * sin_x, sin_y]
-    };
-    let from = unit(a);
-    let to = unit(b);
-    let straight = unit([0, 1].map(|axis| a[axis].midpoint(b[axis])));
+    });
     let sum = [0, 1, 2].map(|axis| from[axis] + to[axis]);
     let length = |vector: [f64; 3]| vector.iter().map(|value| value * value).sum::<f64>().sqrt();
     length([0, 1, 2].map(|axis| sum[axis] / length(sum) - straight[axis])) * EARTH_RADIUS_METRES

@@ -6,7 +6,7 @@ use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
 use arrow_schema::{Schema, SchemaRef};
 use parquet::arrow::arrow_reader::RowSelection;
 
-use super::{Features, PolygonFile, decode_each, places};
+use super::{Features, PolygonFile, decode_each};
 use crate::columnar;
 use crate::error::{Error, OrEncoding, Result};
 use crate::input::geo_column::GeoColumn;
@@ -71,8 +71,7 @@ fn open_places(
     })?;
     let table = arrow_select::concat::concat_batches(schema, &batches.collect::<Result<Vec<_>>>()?).encoding()?;
     let columns = table.columns().iter().map(plain).collect::<Result<Vec<_>>>()?;
-    let shapes = places::points(pair.map(|index| &columns[index]))?;
-    Ok(PolygonFile::loaded(file, names.into_iter().zip(columns).collect(), shapes, None))
+    PolygonFile::of_places(file, names.into_iter().zip(columns.clone()).collect(), pair.map(|index| &columns[index]))
 }
 
 /// The geometry column, and the columns that are no geometry.

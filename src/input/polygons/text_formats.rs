@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 
-use super::{PolygonFile, Request, decode_each, places, typed_columns};
+use super::{PolygonFile, Request, decode_each, typed_columns};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{Evidence, is_missing};
 use crate::input::csv::{Header, unique_names};
@@ -141,8 +141,7 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
     };
     let columns = attributes.map(column).collect();
     if let (None, Some(pair)) = (geometry, only_pair(&header.names)) {
-        let shapes = places::points(pair.map(|index| &cells[index]))?;
-        return Ok(PolygonFile::loaded(file, typed_columns(columns)?, shapes, None));
+        return PolygonFile::of_places(file, typed_columns(columns)?, pair.map(|index| &cells[index]));
     }
     with_geometry(columns, cells[geometry.unwrap_or_default()].clone(), file, request)
 }

@@ -96,9 +96,9 @@ pub fn geojson_to_wkb(json: &str) -> Result<Option<Vec<u8>>, Fault> {
     let values = match values.filter(|values| (2..=4).contains(&values.len())) {
         Some(values) if values[0].is_nan() && values[1].is_nan() => return Ok(None),
         Some(values) => values,
-        None => match Shape::from_geojson(json)? {
-            shape if shape.is_empty() => return Ok(None),
-            shape => shape.only_point().ok_or("its geometry is not a point")?.into(),
+        None => match Shape::from_geojson(json)?.only_point().or(Err("its geometry is not a point"))? {
+            None => return Ok(None),
+            Some(point) => point.into(),
         },
     };
     let kind: u32 = [1, 1001, 3001][values.len() - 2];

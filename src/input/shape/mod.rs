@@ -9,7 +9,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
-use crate::geometry::{Point, Polygon};
+use crate::geometry::{Bounds, Point, Polygon};
 
 /// Collections nested deeper than this are refused, before they can exhaust the stack.
 const MOST_NESTING: usize = 32;
@@ -38,8 +38,12 @@ impl Shape {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.polygons.is_empty() && self.lines.is_empty() && self.points.is_empty()
+    pub fn loose_vertices(&self) -> impl Iterator<Item = Point> {
+        self.lines.iter().flatten().chain(&self.points).copied()
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        self.polygons.iter().map(Polygon::bounds).fold(Bounds::around(self.loose_vertices()), Bounds::union)
     }
 
     /// Every ring and line, and the points as one more.
@@ -55,8 +59,14 @@ impl Shape {
         self.lines.iter_mut().flatten().chain(&mut self.points).for_each(|point| *point = moved(*point));
     }
 
-    pub fn only_point(&self) -> Option<Point> {
-        (self.polygons.is_empty() && self.lines.is_empty() && self.points.len() == 1).then(|| self.points[0])
+    /// `None` if it is empty. The error says what else it is.
+    pub fn only_point(&self) -> Result<Option<Point>, Fault> {
+        match (self.polygons.len(), self.lines.len(), self.points.len()) {
+            (1.., ..) => Err("a polygon".into()),
+            (_, 1.., _) => Err("a line".into()),
+            (.., 2..) => Err("several points".into()),
+            _ => Ok(self.points.first().copied()),
+        }
     }
 
     /// WKT, WKB in hexadecimal as PostGIS exports it, or a GeoJSON geometry.
@@ -88,16 +98,8 @@ impl Shape {
     /// As [`Shape::from_cell`] for a column of points. `None` if it is empty.
     #[inline]
     pub fn point_from_cell(column: &ArrayRef, row: usize, encoding: &str) -> Result<Option<Point>, Fault> {
-        if let Some(point) = binary_cell(column, row).filter(|_| column.is_valid(row)).and_then(wkb::plain_point) {
-            return Ok(Some(point));
-        }
-        let shape = Self::from_cell(column, row, encoding)?;
-        match shape.only_point() {
-            None if !shape.polygons.is_empty() => Err("a polygon".into()),
-            None if !shape.lines.is_empty() => Err("a line".into()),
-            None if !shape.points.is_empty() => Err("several points".into()),
-            point => Ok(point),
-        }
+        let plain = binary_cell(column, row).filter(|_| column.is_valid(row)).and_then(wkb::plain_point);
+        if plain.is_some() { Ok(plain) } else { Self::from_cell(column, row, encoding)?.only_point() }
     }
 }
 
