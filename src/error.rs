@@ -220,6 +220,14 @@ impl Error {
         self
     }
 
+    /// For a place that was counted after that many lines.
+    pub(crate) fn lines_later(mut self, lines: u64) -> Self {
+        if let Self::Input { place: Some(Place::Line(line)), .. } = &mut self {
+            *line += lines;
+        }
+        self
+    }
+
     /// `index` counts from 0.
     pub(crate) fn at_feature(self, index: usize) -> Self {
         self.at(Place::Feature(index as u64 + 1))

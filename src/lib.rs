@@ -85,7 +85,7 @@ pub use columnar::is_decoding;
 pub use curve::Sort;
 pub use error::{Error, ErrorKind, Place, Result};
 pub use geometry::{BBox, Distance};
-pub use input::{ColumnType, ReadOptions, TempTable};
+pub use input::{ColumnType, ReadOptions, TempTable, TimeFormat};
 pub use map::{MapOptions, MapSummary, map};
 pub use nearest::{Nearest, NearestOptions, NearestSummary, nearest};
 pub use ops::Batches;

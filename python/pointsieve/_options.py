@@ -27,6 +27,15 @@ class Reading(Running, total=False):
     encoding: str | None
     types: Mapping[str, str] | None
     rejects: Path | None
+    names: Iterable[str] | None
+    skip_lines: int | None
+    path_columns: dict[str, str] | None
+    time: str | None
+    input_timezone: object
+    wrap_longitudes: bool
+    input_layer: str | None
+    quote: str | None
+    escape: str | None
 
 
 class Building(Reading, total=False):
@@ -35,6 +44,8 @@ class Building(Reading, total=False):
     append: bool
     batch_id: str | None
     bbox: Box
+    where: Names
+    drop_duplicates: bool
     partition_rows: int | None
     block_rows: int | None
     decimals: int | None

@@ -35,7 +35,18 @@ pub fn with_keywords(message: &str) -> String {
 }
 
 fn keyword(Setting { option, value, .. }: Setting) -> String {
-    const SWITCHES: [&str; 8] = ["append", "overwrite", "first", "geometry", "split", "spreadsheet", "repair", "full"];
+    const SWITCHES: [&str; 10] = [
+        "wrap_longitudes",
+        "drop_duplicates",
+        "append",
+        "overwrite",
+        "first",
+        "geometry",
+        "split",
+        "spreadsheet",
+        "repair",
+        "full",
+    ];
     let name = match (option.as_str(), value.as_deref()) {
         ("no_header", _) => return "header=False".into(),
         ("refine", Some("false")) => return "refine=False".into(),
@@ -44,8 +55,8 @@ fn keyword(Setting { option, value, .. }: Setting) -> String {
         ("region", Some("Unlocated")) => return "unlocated=True".into(),
         ("no_sign_request", _) => return r#"storage_options={"anon": True}"#.into(),
         ("instance_role", _) => return r#"storage_options={"instance_role": True}"#.into(),
-        ("types", Some(value)) if let Some((column, name)) = value.rsplit_once('=') => {
-            return format!("types={{{column:?}: {name:?}}}");
+        ("types" | "path_columns", Some(value)) if let Some((column, name)) = value.rsplit_once('=') => {
+            return format!("{option}={{{column:?}: {name:?}}}");
         }
         (switch, None) if SWITCHES.contains(&switch) => return format!("{switch}=True"),
         // These are given by position.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use pointsieve::cli::parse_delimiter;
+use pointsieve::cli::{parse_delimiter, parse_mark, parse_quote};
 use pointsieve::{
     BBox, BuildOptions, NearestOptions, Polygons, QueryOptions, ReadOptions, Region, S3Options, Unmatched, WriteOptions,
 };
@@ -37,6 +37,18 @@ fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
         options.types.push((column, name.parse().map_err(usage)?));
     }
     options.rejects = keywords.take("rejects")?;
+    options.names = keywords.texts("names")?.unwrap_or_default();
+    keywords.set("skip_lines", &mut options.skip_lines)?;
+    options.path_columns =
+        keywords.take::<Bound<PyDict>>("path_columns")?.map_or(Ok(Vec::new()), |given| given.items().extract())?;
+    options.time = keywords.take("time")?;
+    options.input_timezone = keywords.parsed("input_timezone")?;
+    keywords.set("wrap_longitudes", &mut options.wrap_longitudes)?;
+    options.input_layer = keywords.take("input_layer")?;
+    let quote = keywords.parsed_by("quote", parse_quote)?;
+    options.quote = quote.flatten();
+    options.no_quote = quote == Some(None);
+    options.escape = keywords.parsed_by("escape", parse_mark)?;
     Ok(options)
 }
 
@@ -47,6 +59,8 @@ pub fn build(keywords: &Keywords) -> PyResult<BuildOptions> {
     keywords.set("append", &mut options.append)?;
     options.batch_id = keywords.parsed("batch_id")?;
     options.bbox = bbox(keywords)?;
+    options.conditions = keywords.texts("where")?.unwrap_or_default();
+    keywords.set("drop_duplicates", &mut options.drop_duplicates)?;
     options.partition_rows = keywords.take("partition_rows")?;
     options.block_rows = keywords.take("block_rows")?;
     options.decimals = keywords.take("decimals")?;

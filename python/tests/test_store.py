@@ -238,3 +238,18 @@ def test_odd_columns_and_indexes_are_kept(tmp_path):
     ):
         store = pointsieve.build(given, tmp_path / str(number))
         assert store.verify()["ok"] and store.query(bbox=WORLD).to_arrow().column_names == names
+
+
+def test_a_dump_is_read_by_keywords_that_its_store_remembers(tmp_path):
+    (tmp_path / "new_a.txt").write_text('Title\n1.5 2 "x 2021-03-31 18:30\n' + "3 4 y 2021-03-31 19:30\n" * 2)
+    (tmp_path / "new_b.txt").write_text("Title\n5 6 z 2021-04-01 08:00\n89 6 z 2021-04-01 08:00\n")
+    reading = {"names": ["lat", "lon", "note", "day", "clock"], "skip_lines": 1, "quote": "none", "time": "day+clock"}
+    reading |= {"path_columns": {"cab": r"new_(\w+)"}, "input_timezone": "Asia/Shanghai"}
+    pointsieve.build(tmp_path / "new_a.txt", tmp_path / "store", where="lat < 80", drop_duplicates=True, **reading)
+    pointsieve.build(tmp_path / "new_b.txt", tmp_path / "store", append=True)
+    rows = pointsieve.open(tmp_path / "store").query(bbox=WORLD, order_by="time").to_arrow().to_pylist()
+    assert [(row["cab"], row["note"], row["time"].hour) for row in rows] == [
+        ("a", '"x', 10),
+        ("a", "y", 11),
+        ("b", "z", 0),
+    ]

@@ -47,6 +47,13 @@ def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
     for name in ["pings.csv", "pings/a.csv", "dump/a.csv.gz", "2025-03-31.csv.gz", "today.csv.gz"]:
         (folder / name).parent.mkdir(exist_ok=True)
         pings.to_csv(folder / name, index=False)
+    for name, text in [
+        ("cabs/new_a.txt", "37.70001 -122.40002 0 1213000000\n"),
+        ("taxis/1.txt", "1,2008-02-02 15:00:00,116.50001,39.90002\n"),
+        ("Data/000/Trajectory/1.plt", "Title\n" * 6 + "39.900001,116.400002,0,13,39298.125,2007-08-04,03:00:00\n"),
+    ]:
+        (folder / name).parent.mkdir(parents=True)
+        (folder / name).write_text(text)
     for name in ("hospitals.csv", "schools.csv"):
         pings[:20].to_csv(folder / name, index=False)
     for store in ("store", "store-2025", "hospitals"):

@@ -1,11 +1,14 @@
 //! Adds a set to a store: its settings and its columns must fit those that are there.
 
-use arrow_schema::{Field, Schema};
+use arrow_schema::{Field, FieldRef, Schema};
 
 use super::BuildOptions;
+use super::target::{Appended, Target};
+use super::widening;
 use crate::columnar::{self, POSITION_KEY, find_column, names};
 use crate::curve::Sort;
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::input::{DAY_ORDER_KEY, PointFiles};
 use crate::storage::Location;
 use crate::store::{Inputs, Manifest, Snapshot, StoreColumns};
 use crate::words::quoted;
@@ -29,8 +32,43 @@ pub fn settle(options: &BuildOptions, store: &Snapshot) -> Result<BuildOptions> 
     Ok(BuildOptions { sort, decimals, geometry, block_rows, partition_rows, ..options.clone() })
 }
 
+/// What an append's set is to be, where `own` is what its input alone would give.
+pub fn target(base: &Snapshot, own: Manifest, options: &BuildOptions, inputs: &PointFiles) -> Result<Target> {
+    let mut manifest = base.manifest.without_sets();
+    let is_asked =
+        |field: &Field| options.read.types.iter().any(|(name, _)| find_column(&[field.name()], name).is_some());
+    let retypes = |old: &Field, new: &Field| {
+        let has_values = !own.empty.contains(new.name()) && !new.data_type().is_null();
+        (has_values && manifest.empty.contains(old.name()))
+            || (is_asked(new) && widening::is_lossless(&base.manifest, old, new.data_type()))
+    };
+    let (united, partners) = unite(&base.columns, &StoreColumns::of(&own).encoding()?, retypes, inputs.first())?;
+    let is_empty = |(field, partner): &(&FieldRef, &Option<String>)| {
+        let was_empty = manifest.empty.contains(field.name()) || base.schema().index_of(field.name()).is_err();
+        was_empty && partner.as_ref().is_none_or(|partner| own.empty.contains(partner))
+    };
+    manifest.empty =
+        united.fields().iter().zip(&partners).filter(is_empty).map(|(field, _)| field.name().clone()).collect();
+    // A type that the store remembers must not refuse what its column has been widened for.
+    let is_widened = |name: &String| {
+        find_column(&names(base.schema()), name)
+            .is_some_and(|place| base.schema().field(place).data_type() != united.field(place).data_type())
+    };
+    manifest.remembered.iter_mut().for_each(|remembered| remembered.read.types.retain(|(name, _)| !is_widened(name)));
+    manifest.time = manifest.time.or(base.time()).or(own.time);
+    manifest.schema = StoreColumns::encode_schema(&united);
+    let name = format!("{}{}", inputs.first(), if inputs.count() > 1 { " or a later input" } else { "" });
+    Ok(Target { manifest, appended: Some(Appended { name, schema: own.schema, partners }) })
+}
+
 /// The store's columns and then the new ones, and for each its name among `added`, if it is there.
-pub fn unite(store: &StoreColumns, added: &StoreColumns, blamed: &Location) -> Result<(Schema, Vec<Option<String>>)> {
+/// A column takes the type of the added one where `retypes` says so of the two.
+pub fn unite(
+    store: &StoreColumns,
+    added: &StoreColumns,
+    retypes: impl Fn(&Field, &Field) -> bool,
+    blamed: &Location,
+) -> Result<(Schema, Vec<Option<String>>)> {
     let own_names = names(&store.schema);
     let added_names = names(&added.schema);
     let mut partners = vec![None; own_names.len()];
@@ -59,8 +97,11 @@ pub fn unite(store: &StoreColumns, added: &StoreColumns, blamed: &Location) -> R
         let own = &mut fields[place];
         own.set_nullable(own.is_nullable() || field.is_nullable());
         own.metadata_mut().retain(|key, _| key != POSITION_KEY || columnar::is_position(field));
-        if own.data_type().is_null() {
+        if own.data_type().is_null() || (!store.position.contains(&place) && retypes(own, field)) {
             own.set_data_type(field.data_type().clone());
+        }
+        if let Some(order) = field.metadata().get(DAY_ORDER_KEY).filter(|_| columnar::is_time(own.data_type())) {
+            own.metadata_mut().entry(DAY_ORDER_KEY.into()).or_insert(order.clone());
         }
     }
     let field =
@@ -75,11 +116,13 @@ fn absent_from_some(field: &Field) -> Field {
 }
 
 /// `latest` with the one set of `ours` added. Other writers may have committed since `base` was read.
+/// Only if `may_widen` can the set's types replace narrower ones.
 pub fn onto(
     mut latest: Manifest,
     ours: &Manifest,
     inputs: &Inputs,
     base: Option<&Manifest>,
+    may_widen: bool,
     root: &Location,
 ) -> Result<Manifest> {
     let conflict = |problem: &str| Err(Error::overtaken(root, format!("meanwhile, another writer {problem}")));
@@ -91,12 +134,18 @@ pub fn onto(
     }
     let theirs = StoreColumns::of(&latest).encoding()?;
     let added = StoreColumns::of(ours).encoding()?;
-    let (schema, partners) = unite(&theirs, &added, root)?;
+    let is_empty = |field: &Field| ours.empty.contains(field.name());
+    let retypes = |own: &Field, field: &Field| {
+        may_widen
+            && !is_empty(field)
+            && (widening::has_no_values(&latest, own) || widening::is_lossless(&latest, own, field.data_type()))
+    };
+    let (schema, partners) = unite(&theirs, &added, retypes, root)?;
     let fits = |(field, partner): (&arrow_schema::FieldRef, &Option<String>)| {
         let written = partner.as_ref().and_then(|name| added.schema.field_with_name(name).ok());
         written.is_none_or(|written| {
             written.name() == field.name()
-                && (written.data_type() == field.data_type() || written.data_type().is_null())
+                && (written.data_type() == field.data_type() || written.data_type().is_null() || is_empty(written))
         })
     };
     if !schema.fields().iter().zip(&partners).all(fits) {
@@ -107,6 +156,16 @@ pub fn onto(
     let held = Snapshot::new(crate::store::Layout::new(root.clone()), newer)?.inputs()?;
     if inputs.files.keys().any(|file| held.files.contains_key(file)) || !inputs.batches.is_disjoint(&held.batches) {
         return conflict("has added some of the same input");
+    }
+    let holds_values = |columns: &StoreColumns, empty: &[String], name: &String| {
+        columns.schema.index_of(name).is_ok() && !empty.contains(name)
+    };
+    let is_still_empty =
+        |name: &String| !holds_values(&theirs, &latest.empty, name) && !holds_values(&added, &ours.empty, name);
+    latest.empty = columnar::owned_names(&schema).into_iter().filter(is_still_empty).collect();
+    latest.time = latest.time.or(ours.time.clone());
+    if may_widen && base.is_some() {
+        latest.remembered = ours.remembered.clone();
     }
     latest.schema = StoreColumns::encode_schema(&schema);
     latest.sets.extend(ours.sets.iter().cloned());

@@ -1,6 +1,6 @@
 //! Which files a build is to read, and which of them a store holds already.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use super::BuildOptions;
@@ -55,7 +55,11 @@ impl Intake {
     pub fn skip(&mut self, held: &Inputs, runtime: &Runtime) -> Result<()> {
         let all = std::mem::take(&mut self.files).into_iter().zip(std::mem::take(&mut self.marks));
         if let Some(id) = self.batch_id.as_ref().filter(|id| held.batches.contains(*id)) {
-            runtime.observer.warn(&format!("the store already holds batch {}, so it is skipped", quoted(id)));
+            runtime.observer.warn(&format!(
+                "the store already holds batch {}, so it is skipped{}",
+                quoted(id),
+                doubt(all.clone(), held)
+            ));
             self.skipped = all.len() as u64;
             return Ok(());
         }
@@ -100,4 +104,28 @@ impl Intake {
             |((file, _), mark): (&(Location, Kind), &Option<_>)| Some(format!("{file} {:?}", mark.as_ref()?));
         self.files.iter().zip(&self.marks).map(describe).collect()
     }
+}
+
+/// What is to be said of a batch that is skipped, unless its files are known to be those that the store has taken.
+fn doubt(files: impl Iterator<Item = ((Location, Kind), Option<(String, String)>)>, held: &Inputs) -> String {
+    const REPLACE: &str = "to take it in place of the old rows, append it under a new id with ‹replacing=CONDITION›";
+    let known: HashSet<_> = held.files.values().collect();
+    for ((file, _), mark) in files {
+        match mark {
+            Some((_, fingerprint)) if known.contains(&fingerprint) => {}
+            Some((_, fingerprint)) if !known.is_empty() => {
+                // A large file is known by its size and its time of change, and a copy has only the first.
+                let (size, method) = fingerprint.split_once(' ').unwrap_or_default();
+                let may_be_copy = known.iter().filter_map(|other| other.split_once(' ')).any(|(other_size, other)| {
+                    other_size == size && (method.starts_with("modified") || other.get(..4) != method.get(..4))
+                });
+                let verb = if may_be_copy { "may differ" } else { "differ" };
+                return format!(", but the contents of {file} {verb} from what the store has taken; {REPLACE}");
+            }
+            _ => {
+                return format!(", and whether its contents differ cannot be told; if it is corrected, then {REPLACE}");
+            }
+        }
+    }
+    String::new()
 }

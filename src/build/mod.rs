@@ -3,13 +3,16 @@
 mod append;
 mod attempt;
 mod compact;
+mod filter;
 mod intake;
 mod job;
 mod ranges;
+mod remembered;
 mod repair;
 mod runs;
 mod sizes;
 mod target;
+mod widening;
 mod worker;
 
 #[cfg(test)]
@@ -18,6 +21,7 @@ mod tests;
 use std::path::Path;
 use std::time::Instant;
 
+use arrow_schema::Schema;
 use serde::Serialize;
 
 pub use compact::{CompactOptions, CompactSummary, compact};
@@ -25,16 +29,20 @@ pub use repair::{VerifyOptions, verify};
 pub use worker::run_task;
 
 use crate::curve::Sort;
-use crate::error::{ErrorKind, OrEncoding, Result, refuse_any};
+use crate::error::{ErrorKind, Result, refuse_any};
+use crate::expr::Clause;
 use crate::geometry::BBox;
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
+use crate::sort::Run;
 use crate::storage::Location;
 use crate::store::{MOST_DECIMALS, Manifest, Set, Snapshot, StoreColumns, StoreInfo, Transaction};
+use crate::words::quoted;
+use filter::RowFilter;
 use intake::Intake;
 use job::Job;
 use runs::{Keying, Spilled};
-use target::{Appended, Target};
+use target::Target;
 
 /// How to build a store.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +58,10 @@ pub struct BuildOptions {
     pub batch_id: Option<String>,
     /// Keep only the rows inside this box. Rows with no position are dropped too.
     pub bbox: Option<BBox>,
+    /// Keep only the rows that meet all these conditions, such as `accuracy < 100`.
+    pub conditions: Vec<String>,
+    /// Keep only the first of the rows of this build that are equal in every column.
+    pub drop_duplicates: bool,
     /// The most rows in one Parquet file. Default: from a million up, by the size of the store.
     pub partition_rows: Option<u64>,
     /// The rows in a block, the unit that a query reads or skips. Default: 1,024.
@@ -58,7 +70,7 @@ pub struct BuildOptions {
     pub decimals: Option<u8>,
     /// Add a WKB column, which makes the partitions GeoParquet.
     pub geometry: bool,
-    /// How to read the inputs.
+    /// How to read the inputs. An append that sets nothing here but `types` or `rejects` reads as the first build did.
     pub read: ReadOptions,
     /// Do not remember the inputs, as for a pipe: they are temporary files, whose names mean nothing.
     pub forget_inputs: bool,
@@ -76,6 +88,10 @@ impl BuildOptions {
             (self.block_rows.is_some_and(|rows| !(1..=sizes::MOST_BLOCK_ROWS).contains(&rows)), &block_rows),
             (self.decimals.is_some_and(|decimals| decimals > MOST_DECIMALS), &decimals),
         ])?;
+        self.conditions
+            .iter()
+            .filter(|text| !text.trim().is_empty())
+            .try_for_each(|text| Clause::parse(text).map(drop))?;
         self.read.check()
     }
 }
@@ -91,8 +107,14 @@ pub struct BuildSummary {
     pub input_files: u64,
     /// The files that were not, since the store holds them already.
     pub skipped_files: u64,
+    /// The files that held nothing, and were passed over.
+    pub empty_files: u64,
     /// The rows that this build stored.
     pub added_rows: u64,
+    /// The rows that were dropped for failing the `conditions`.
+    pub filtered_rows: u64,
+    /// The rows that were dropped as duplicates.
+    pub duplicate_rows: u64,
     /// The rows that were dropped for lying outside the `bbox`.
     pub cropped_rows: u64,
     /// The rows whose position was changed by `decimals`.
@@ -133,10 +155,13 @@ pub fn build(
         return in_the_way();
     }
     let base = (options.append && transaction.version > 0).then(|| transaction.snapshot()).transpose()?;
-    let options = &base.as_ref().map_or_else(|| Ok(options.clone()), |base| append::settle(options, base))?;
+    let mut options = base.as_ref().map_or_else(|| Ok(options.clone()), |base| append::settle(options, base))?;
+    let kept = base.as_ref().and_then(|base| base.manifest.remembered.as_ref());
+    remembered::choose_rows(&mut options, kept, runtime);
+    let options = &options;
     let mut intake = Intake::find(inputs, options, runtime)?;
     base.iter().try_for_each(|base| intake.skip(&base.inputs()?, runtime))?;
-    let schema = base.as_ref().map(|base| &base.manifest.schema);
+    let schema = base.as_ref().map(|base| (&base.manifest.schema, &base.manifest.empty, kept));
     let work = intake.description().map(|files| format!("{options:?} {schema:?} {files}"));
     let digest = attempt::digest(&transaction, work, runtime)?;
 
@@ -167,23 +192,37 @@ struct Build<'a> {
 impl Build<'_> {
     fn run(&self) -> Result<BuildSummary> {
         let Self { job, transaction, options, intake, .. } = self;
-        let inputs = PointFiles::of_files(&intake.files, &intake.read, false, &job.runtime)?;
+        let inputs = self.open_inputs()?;
         options.bbox.and_then(BBox::warning).inspect(|warning| job.runtime.observer.warn(warning));
-        let keying = Keying { sort: options.sort, decimals: options.decimals, crop: options.bbox.map(BBox::parts) };
-        let mut summary = BuildSummary { input_files: inputs.count() as u64, ..BuildSummary::default() };
+        let filter = (!options.conditions.is_empty())
+            .then(|| RowFilter::new(&options.conditions, &inputs, &job.runtime))
+            .transpose()?;
+        let keying =
+            Keying { sort: options.sort, decimals: options.decimals, crop: options.bbox.map(BBox::parts), filter };
+        let mut summary = BuildSummary {
+            input_files: inputs.count() as u64,
+            empty_files: inputs.empty_files,
+            ..BuildSummary::default()
+        };
         let manifest = job.carry_out(transaction, || {
             let spilled = runs::spill(job, &inputs, &keying)?;
+            summary.filtered_rows = spilled.filtered_rows;
             summary.cropped_rows = spilled.cropped_rows;
             summary.rounded_rows = spilled.rounded_rows;
             summary.rejected_lines = spilled.survey.rejected_lines;
             summary.runs = spilled.runs.len() as u64;
             let target = self.target(&inputs, &spilled)?;
             let held = intake.inputs(if options.append { Default::default() } else { transaction.writers_so_far()? });
+            let rows: u64 = spilled.runs.iter().map(Run::rows).sum();
             let sets = vec![ranges::write_set(job, &target, spilled.runs, &held, options)?];
+            summary.duplicate_rows = rows - sets[0].extent().rows;
             let ours = Manifest { sets, ..target.manifest };
             transaction.commit(&job.writer, &job.spills, |latest| match latest {
                 Some(latest) if options.append => {
-                    append::onto(latest, &ours, &held, transaction.manifest.as_ref(), &transaction.layout.root)
+                    let base = transaction.manifest.as_ref();
+                    // What may be widened was decided on the rows that were there then.
+                    let may_widen = base.is_some_and(|base| latest.sets.iter().all(|set| base.has_set_of(&set.writer)));
+                    append::onto(latest, &ours, &held, base, may_widen, &transaction.layout.root)
                 }
                 latest => self.replacing(latest.as_ref(), &ours),
             })
@@ -194,22 +233,43 @@ impl Build<'_> {
         }
         let added_rows = manifest.sets.iter().filter(|set| set.writer == job.writer).map(|set| set.extent().rows).sum();
         let store = Snapshot::new(transaction.layout.clone(), manifest)?.info();
+        store
+            .time
+            .iter()
+            .for_each(|time| job.runtime.observer.note(&format!("taking the time from column {}", quoted(time))));
         Ok(BuildSummary { store, added_rows, resumed_tasks: job.resumed_tasks(), ..summary })
+    }
+
+    fn open_inputs(&self) -> Result<PointFiles> {
+        let kept = self.base.and_then(|base| base.manifest.remembered.as_ref());
+        let mut inputs = remembered::open(self.intake, kept, !self.options.conditions.is_empty(), &self.job.runtime)?;
+        inputs.store_columns = self.base.map(|base| {
+            let typed = base.schema().fields().iter().filter(|field| !base.manifest.empty.contains(field.name()));
+            Schema::new(typed.cloned().collect::<Vec<_>>()).into()
+        });
+        Ok(inputs)
     }
 
     fn target(&self, inputs: &PointFiles, spilled: &Spilled) -> Result<Target> {
         let BuildOptions { sort, decimals, geometry, .. } = self.options.clone();
         let [longitude, latitude] = inputs.position_names().clone();
-        let commit = self.job.writer.clone();
-        let schema = StoreColumns::encode_schema(&spilled.survey.schema);
-        let own = Manifest { commit, sort, schema, longitude, latitude, decimals, geometry, ..Manifest::default() };
-        let Some(base) = self.base else { return Ok(Target { manifest: own, appended: None }) };
-        let (united, partners) = append::unite(&base.columns, &StoreColumns::of(&own).encoding()?, inputs.first())?;
-        let name = format!("{}{}", inputs.first(), if inputs.count() > 1 { " or a later input" } else { "" });
-        Ok(Target {
-            manifest: Manifest { schema: StoreColumns::encode_schema(&united), ..base.manifest.without_sets() },
-            appended: Some(Appended { name, schema: own.schema, partners }),
-        })
+        let own = Manifest {
+            commit: self.job.writer.clone(),
+            schema: StoreColumns::encode_schema(&spilled.survey.schema),
+            time: spilled.survey.time.clone(),
+            empty: spilled.survey.empty_columns.clone(),
+            remembered: remembered::of(self.options, inputs),
+            sort,
+            longitude,
+            latitude,
+            decimals,
+            geometry,
+            ..Manifest::default()
+        };
+        match self.base {
+            Some(base) => append::target(base, own, self.options, inputs),
+            None => Ok(Target { manifest: own, appended: None }),
+        }
     }
 
     /// Replaces only the rows that were there when this run began.

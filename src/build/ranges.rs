@@ -12,7 +12,7 @@ use crate::columnar;
 use crate::error::{OrEncoding, Result};
 use crate::parallel::equal_ranges;
 use crate::runtime::Unit;
-use crate::sort::{self, Merger, Run, Segment, Window};
+use crate::sort::{self, Merger, Run, Segment, TieRange, Window};
 use crate::storage::Location;
 use crate::store::{IndexWriter, Inputs, Partition, PartitionWriter, Set, Sizes};
 
@@ -28,6 +28,13 @@ pub struct MergeTask {
     window: Window,
 }
 
+/// Writes part of the sorted order again, without its duplicates.
+#[derive(Serialize, Deserialize)]
+pub struct DistinctTask {
+    target: Target,
+    range: TieRange,
+}
+
 /// Writes consecutive partitions, durably.
 #[derive(Serialize, Deserialize)]
 pub struct RangeTask {
@@ -40,16 +47,21 @@ pub struct RangeTask {
 
 /// Writes a set's partitions and index, durably.
 pub fn write_set(job: &Job, target: &Target, runs: Vec<Run>, inputs: &Inputs, options: &BuildOptions) -> Result<Set> {
-    let rows = runs.iter().map(Run::rows).sum();
-    let (sizes, partitions) = sizes::choose(rows, sort::row_bytes(&runs), options, job.plan.task_memory);
-    job.runtime.observer.stage("sorting", Some(rows), Unit::Rows);
-
+    let row_bytes = sort::row_bytes(&runs);
+    job.runtime.observer.stage("sorting", Some(runs.iter().map(Run::rows).sum()), Unit::Rows);
     let mut numbers = 0..;
-    let runs = job.workspace.reduce_by(runs, job.plan.workers, |windows| {
+    let mut runs = job.workspace.reduce_by(runs, job.plan.workers, |windows| {
         let task = |(window, number)| Ok((format!("merge-{number}"), MergeTask { target: target.clone(), window }));
         job.collect(windows.into_iter().zip(&mut numbers).map(task))
     })?;
+    if options.drop_duplicates {
+        let task = |(range, number)| Ok((format!("distinct-{number}"), DistinctTask { target: target.clone(), range }));
+        let ranges = sort::tie_ranges(&runs, 4 * job.plan.workers as u64);
+        runs = Vec::from_iter(Run::of(job.collect(ranges.into_iter().zip(0..).map(task))?.concat()));
+    }
 
+    let rows = runs.iter().map(Run::rows).sum();
+    let (sizes, partitions) = sizes::choose(rows, row_bytes, options, job.plan.task_memory);
     let cuts: Vec<_> = equal_ranges(rows, partitions).collect();
     let tasks = rows.div_ceil(ROWS_PER_TASK).min(MOST_TASKS).max(partitions.div_ceil(MOST_PARTITIONS_PER_TASK));
     let by_task = equal_ranges(partitions, tasks.next_multiple_of(job.plan.workers as u64));
@@ -77,6 +89,15 @@ impl Task for MergeTask {
 
     fn run(&self, job: &Job) -> Result<Segment> {
         job.workspace.merge(&self.window, &self.target.conformer()?)
+    }
+}
+
+impl Task for DistinctTask {
+    const KIND: &str = "distinct";
+    type Output = Vec<Segment>;
+
+    fn run(&self, job: &Job) -> Result<Vec<Segment>> {
+        job.workspace.distinct(&self.range, &self.target.conformer()?, &job.runtime)
     }
 }
 

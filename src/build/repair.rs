@@ -75,7 +75,7 @@ fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -
             if error.may_pass() { error } else { ErrorKind::Conflict.in_store(&layout.root, problem, remedy) }
         };
         manifest = Some(match manifest {
-            Some(manifest) => append::onto(manifest, &own, &inputs, None, &layout.root).map_err(misfit)?,
+            Some(manifest) => append::onto(manifest, &own, &inputs, None, true, &layout.root).map_err(misfit)?,
             None => own.clone(),
         });
     }

@@ -6,6 +6,7 @@ use arrow_array::{ArrayRef, BooleanArray, Float64Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
+use super::filter::{BoundFilter, RowFilter};
 use super::job::{Job, Task};
 use crate::columnar::{self, Positions};
 use crate::curve::Sort;
@@ -33,11 +34,13 @@ pub struct Keying {
     pub sort: Sort,
     pub decimals: Option<u8>,
     pub crop: Option<Vec<Bounds>>,
+    pub filter: Option<RowFilter>,
 }
 
 pub struct Spilled {
     pub runs: Vec<Run>,
     pub survey: Survey,
+    pub filtered_rows: u64,
     pub cropped_rows: u64,
     pub rounded_rows: u64,
 }
@@ -45,7 +48,7 @@ pub struct Spilled {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum RunReport {
     Run(Run),
-    Changed { cropped: u64, rounded: u64 },
+    Changed { filtered: u64, cropped: u64, rounded: u64 },
 }
 
 /// Spills one piece of the input, on another machine.
@@ -68,7 +71,7 @@ impl Task for RunTask {
             messages.push(message);
             if is_fatal { Err(Error::Closed) } else { Ok(()) }
         };
-        match inputs.read_piece(&task, None, RunMaker::new(job, &self.keying, &inputs), &mut note) {
+        match inputs.read_piece(&task, None, RunMaker::new(job, &self.keying, &inputs)?, &mut note) {
             Ok(()) | Err(Error::Closed) => Ok(messages),
             Err(error) => Err(error),
         }
@@ -98,7 +101,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
         }
         let mut messages = Vec::new();
         let mut malformed = 0;
-        inputs.read_piece(task, None, RunMaker::new(job, keying, inputs), &mut |message| {
+        inputs.read_piece(task, None, RunMaker::new(job, keying, inputs)?, &mut |message| {
             malformed += if let Message::Malformed(lines) = &message { lines.len() } else { 0 };
             messages.extend((malformed <= MOST_RECORDED_LINES).then(|| message.clone()));
             emit(message)
@@ -108,12 +111,14 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     };
 
     let mut runs = Vec::new();
+    let mut filtered_rows = 0;
     let mut cropped_rows = 0;
     let mut rounded_rows = 0;
     let mut survey = inputs.scan_by(&reading, cutting, run, |outcome| {
         match outcome {
             RunReport::Run(run) => runs.push(run),
-            RunReport::Changed { cropped, rounded } => {
+            RunReport::Changed { filtered, cropped, rounded } => {
+                filtered_rows += filtered;
                 cropped_rows += cropped;
                 rounded_rows += rounded;
             }
@@ -123,10 +128,12 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     if keying.decimals.is_some() {
         survey.schema = Arc::new(with_double_coordinates(&survey.schema, inputs.position_names()));
     }
-    if survey.rows > 0 && cropped_rows == survey.rows {
+    if survey.rows > 0 && filtered_rows == survey.rows {
+        observer.warn("no row meets ‹conditions›, so none is stored");
+    } else if survey.rows > 0 && filtered_rows + cropped_rows == survey.rows {
         observer.warn("no row lies inside ‹bbox›, so none is stored; the order is WEST,SOUTH,EAST,NORTH");
     }
-    Ok(Spilled { runs, survey, cropped_rows, rounded_rows })
+    Ok(Spilled { runs, survey, filtered_rows, cropped_rows, rounded_rows })
 }
 
 fn with_double_coordinates(schema: &Schema, position: &[String; 2]) -> Schema {
@@ -141,6 +148,8 @@ struct RunMaker<'a> {
     keying: &'a Keying,
     position: &'a [String; 2],
     spiller: Spiller<'a>,
+    filter: Option<BoundFilter>,
+    filtered: u64,
     cropped: u64,
     rounded: u64,
 }
@@ -148,7 +157,13 @@ struct RunMaker<'a> {
 impl PieceWorker for RunMaker<'_> {
     type Output = RunReport;
 
-    fn push(&mut self, PointBatch { mut rows, mut positions }: PointBatch, emit: Emit<RunReport>) -> Result<()> {
+    fn push(&mut self, mut batch: PointBatch, emit: Emit<RunReport>) -> Result<()> {
+        if let Some(filter) = &self.filter {
+            let before = batch.rows.num_rows();
+            batch = filter.apply(batch)?;
+            self.filtered += (before - batch.rows.num_rows()) as u64;
+        }
+        let PointBatch { mut rows, mut positions } = batch;
         if let Some(boxes) = &self.keying.crop {
             let is_kept = |(&x, &y)| Some(boxes.iter().any(|bounds| bounds.contains([x, y])));
             let kept: BooleanArray = positions.xs.iter().zip(&positions.ys).map(is_kept).collect();
@@ -165,14 +180,15 @@ impl PieceWorker for RunMaker<'_> {
 
     fn finish(mut self, emit: Emit<RunReport>) -> Result<()> {
         self.spiller.spill()?.map_or(Ok(()), |run| emit(RunReport::Run(run)))?;
-        emit(RunReport::Changed { cropped: self.cropped, rounded: self.rounded })
+        emit(RunReport::Changed { filtered: self.filtered, cropped: self.cropped, rounded: self.rounded })
     }
 }
 
 impl<'a> RunMaker<'a> {
-    fn new(job: &'a Job, keying: &'a Keying, inputs: &'a PointFiles) -> Self {
+    fn new(job: &'a Job, keying: &'a Keying, inputs: &'a PointFiles) -> Result<Self> {
         let spiller = Spiller::new(&job.workspace);
-        Self { keying, position: inputs.position_names(), spiller, cropped: 0, rounded: 0 }
+        let filter = keying.filter.as_ref().map(RowFilter::bind).transpose()?;
+        Ok(Self { keying, position: inputs.position_names(), spiller, filter, filtered: 0, cropped: 0, rounded: 0 })
     }
 
     fn round(&mut self, rows: &RecordBatch, decimals: u8) -> Result<(RecordBatch, Positions)> {

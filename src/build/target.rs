@@ -67,7 +67,10 @@ impl Appended {
                 let name = quoted(field.name());
                 let problem =
                     format!("column {name} is {} in the store, which cannot hold {culprit}", field.data_type());
-                let remedy = "correct the input, or build a new store from the old one and this";
+                let remedy = match super::widening::wider(field.data_type(), values.column(0).data_type()) {
+                    Some(wider) => format!("correct the input, or widen the column with ‹append› ‹types={}={wider}›, which rewrites nothing", field.name()),
+                    None => "correct the input, set such lines aside with ‹types› and ‹rejects›, or build a new store from the old one and this".into(),
+                };
                 ErrorKind::TypeMismatch.in_file(&self.name, problem, remedy)
             })
         };

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 
 use super::compact::RereadTask;
 use super::job::{Job, Order, Task};
-use super::ranges::{MergeTask, RangeTask};
+use super::ranges::{DistinctTask, MergeTask, RangeTask};
 use super::runs::RunTask;
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::runtime::Runtime;
@@ -30,6 +30,7 @@ pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
         RunTask::KIND => run::<RunTask>(&order, &job),
         RereadTask::KIND => run::<RereadTask>(&order, &job),
         MergeTask::KIND => run::<MergeTask>(&order, &job),
+        DistinctTask::KIND => run::<DistinctTask>(&order, &job),
         _ => run::<RangeTask>(&order, &job),
     }
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::common::{AreaArgs, ReadingArgs};
+use super::common::AreaArgs;
+use super::reading::ReadingArgs;
 use super::{Outcome, Terminal};
 use crate::{BenchOptions, Runtime};
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::common::ReadingArgs;
+use super::reading::ReadingArgs;
 use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
 use crate::{BBox, BuildOptions, Runtime, Sort, build};
@@ -13,7 +13,7 @@ use crate::{BBox, BuildOptions, Runtime, Sort, build};
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve build pings/ -o store --memory 4GiB")]
 pub struct BuildArgs {
-    /// Files, folders or globs of CSV, Parquet, Arrow, JSON Lines or GeoJSON; or - for standard input
+    /// Files, folders or globs of CSV, Parquet, Arrow, JSON, Excel, GPX or GIS formats, packed or not; or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The store's folder, on a disk or s3://
@@ -34,6 +34,12 @@ pub struct BuildArgs {
     /// Keep only the rows inside this box
     #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
     bbox: Option<BBox>,
+    /// Keep only the rows that meet a condition, such as "accuracy < 100"; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+    /// Keep only one of the rows that are equal in every column
+    #[arg(long)]
+    drop_duplicates: bool,
     /// The most rows in one file [default: from a million up, by the store's size]
     #[arg(long, value_name = "N")]
     partition_rows: Option<u64>,
@@ -58,6 +64,8 @@ impl BuildArgs {
         options.append = self.append;
         options.batch_id = self.batch_id;
         options.bbox = self.bbox;
+        options.conditions = self.conditions;
+        options.drop_duplicates = self.drop_duplicates;
         options.partition_rows = self.partition_rows;
         options.block_rows = self.block_rows;
         options.decimals = self.decimals;
@@ -68,6 +76,10 @@ impl BuildArgs {
         let remarks = [
             (store.unlocated_rows > 0).then(|| format!("; {} unlocated", grouped(store.unlocated_rows))),
             (summary.resumed_tasks > 0).then(|| format!("; {} resumed", counted(summary.resumed_tasks, "task"))),
+            (summary.filtered_rows > 0 || !options.conditions.is_empty())
+                .then(|| format!("; {} dropped by --where", grouped(summary.filtered_rows))),
+            (summary.duplicate_rows > 0 || self.drop_duplicates)
+                .then(|| format!("; {} dropped", counted(summary.duplicate_rows, "duplicate"))),
             self.bbox.map(|_| format!("; {} dropped by --bbox", grouped(summary.cropped_rows))),
             self.decimals.map(|_| format!("; {} rounded by --decimals", grouped(summary.rounded_rows))),
             options.read.rejects.map(|_| format!("; {} rejected", counted(summary.rejected_lines, "line"))),

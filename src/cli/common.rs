@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use crate::{ColumnType, Error, Observer, Polygons, ReadOptions, Result, Runtime};
+use crate::{Error, Observer, Polygons, Result, Runtime};
 
 #[derive(Args)]
 #[command(next_help_heading = "For any command", next_display_order = 900)]
@@ -61,76 +61,9 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Reading points")]
-pub struct ReadingArgs {
-    /// The column of longitudes [default: found by its name]
-    #[arg(long, value_name = "COLUMN")]
-    lon: Option<String>,
-    /// The column of latitudes [default: found by its name]
-    #[arg(long, value_name = "COLUMN")]
-    lat: Option<String>,
-    /// One column with the position: WKT, WKB, or "lat, lon" text
-    #[arg(long, value_name = "COLUMN")]
-    point: Option<String>,
-    /// What the coordinates were multiplied by, such as 1e7
-    #[arg(long, value_name = "FACTOR")]
-    scale: Option<f64>,
-    /// The coordinates' reference system, such as EPSG:2263
-    #[arg(long)]
-    crs: Option<String>,
-    /// Text has no header; its columns are column1, column2 and so on
-    #[arg(long)]
-    no_header: bool,
-    /// The character between fields, or "tab" [default: whichever of , ; | and tab fits]
-    #[arg(long, value_name = "C", value_parser = parse_delimiter)]
-    delimiter: Option<u8>,
-    /// The encoding of text that is not UTF-8, such as windows-1252
-    #[arg(long, value_name = "NAME")]
-    encoding: Option<String>,
-    /// Give a column a type: text, integer, float, boolean, date, timestamp or timestamptz
-    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = parse_type)]
-    types: Vec<(String, ColumnType)>,
-    /// Set malformed lines aside in this file, and go on
-    #[arg(long, value_name = "FILE")]
-    rejects: Option<PathBuf>,
-}
-
-impl ReadingArgs {
-    pub fn into_options(self) -> ReadOptions {
-        let mut options = ReadOptions::default();
-        options.lon = self.lon;
-        options.lat = self.lat;
-        options.point = self.point;
-        options.scale = self.scale;
-        options.crs = self.crs;
-        options.no_header = self.no_header;
-        options.delimiter = self.delimiter;
-        options.encoding = self.encoding;
-        options.types = self.types;
-        options.rejects = self.rejects;
-        options
-    }
-}
-
-pub fn parse_delimiter(text: &str) -> Result<u8, String> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        b"space" => Ok(b' '),
-        [byte] => Ok(*byte),
-        _ => Err("give one ASCII character, or \"tab\"".into()),
-    }
-}
-
-fn parse_type(text: &str) -> Result<(String, ColumnType)> {
-    let (column, name) =
-        text.rsplit_once('=').ok_or_else(|| Error::Usage("write it as COLUMN=TYPE, as in zip=text".into()))?;
-    Ok((column.to_owned(), name.parse()?))
-}
-
-#[derive(Args)]
 #[command(next_help_heading = "Areas")]
 pub struct AreaArgs {
-    /// GeoJSON, Shapefile (loose or zipped), GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with WKT
+    /// GeoJSON, TopoJSON, Esri JSON, Shapefile (loose or zipped), GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with WKT
     #[arg(long, value_name = "FILE")]
     polygons: Option<PathBuf>,
     /// The polygons' column that names them; each row then gets the id of the polygon that holds it
@@ -145,7 +78,7 @@ pub struct AreaArgs {
     /// More of the polygons' columns to carry along
     #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "id")]
     polygon_columns: Vec<String>,
-    /// The layer of a GeoPackage, or of an archive with several
+    /// The polygons' layer, in a GeoPackage, TopoJSON or an archive with several
     #[arg(long, value_name = "NAME", requires = "polygons")]
     layer: Option<String>,
     /// The polygons' reference system, over any that their file declares

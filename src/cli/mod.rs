@@ -11,6 +11,7 @@ mod info;
 mod map;
 mod nearest;
 mod query;
+mod reading;
 mod terminal;
 mod tiles;
 mod upkeep;
@@ -23,7 +24,8 @@ use clap::{Parser, Subcommand};
 
 use crate::{Error, Interrupt};
 use common::CommonArgs;
-pub use common::{parse_delimiter, parse_size};
+pub use common::parse_size;
+pub use reading::{parse_delimiter, parse_mark, parse_quote};
 use terminal::Terminal;
 pub use upkeep::parse_age;
 

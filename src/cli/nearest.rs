@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::common::ReadingArgs;
 use super::query::WritingArgs;
+use super::reading::ReadingArgs;
 use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
 use crate::{Distance, NearestOptions, NearestSummary, Runtime, nearest};

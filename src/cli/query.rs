@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
-use super::common::{AreaArgs, ReadingArgs};
+use super::common::AreaArgs;
+use super::reading::ReadingArgs;
 use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
 use crate::{

@@ -88,6 +88,7 @@ fn with_flags(message: &str) -> String {
             ("output", _) => "-o".into(),
             ("k", _) => "-k".into(),
             ("types", _) => "--type".into(),
+            ("path_columns", _) => "--path-column".into(),
             ("conditions", _) => "--where".into(),
             ("polygons.conditions", _) => "--polygons-where".into(),
             ("polygons.columns", _) => "--polygon-columns".into(),
@@ -96,6 +97,10 @@ fn with_flags(message: &str) -> String {
         let is_word = |value: &str| value.chars().all(|letter| letter.is_alphanumeric() || "_=:.-".contains(letter));
         match value {
             Some(value) if is_word(&value) && option != "point" => format!("{flag} {value}"),
+            // In double quotes a shell would take these for its own.
+            Some(value) if value.contains(['\\', '"', '$', '`']) && !value.contains('\'') => {
+                format!("{flag} '{value}'")
+            }
             Some(value) => format!("{flag} {value:?}"),
             None => flag,
         }

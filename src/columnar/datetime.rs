@@ -1,10 +1,10 @@
-//! ISO 8601 dates and times, read strictly: what is not plainly one stays text.
+//! ISO 8601 dates and times, read strictly.
 
 use std::cell::Cell;
 
 use chrono::NaiveDate;
 
-const NANOS_PER_SECOND: i64 = 1_000_000_000;
+pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 const SECONDS_PER_DAY: i64 = 86_400;
 
 /// A date, perhaps with a time, perhaps with an offset.
@@ -45,7 +45,7 @@ impl DateTime {
 
 /// Rows that follow each other mostly share their date.
 #[inline]
-fn epoch_days(year: u32, month: u32, day: u32) -> Option<i32> {
+pub(super) fn epoch_days(year: u32, month: u32, day: u32) -> Option<i32> {
     thread_local!(static LAST: Cell<([u32; 3], i32)> = const { Cell::new(([1970, 1, 1], 0)) });
     if LAST.get().0 != [year, month, day] {
         LAST.set(([year, month, day], NaiveDate::from_ymd_opt(year as i32, month, day)?.to_epoch_days()));
@@ -71,7 +71,7 @@ fn time_of_day(text: &[u8]) -> Option<(i64, &[u8])> {
     Some((nanos + i64::from(number(&rest[..places])?) * 10i64.pow(9 - places as u32), &rest[places..]))
 }
 
-fn offset_minutes(text: &[u8]) -> Option<i64> {
+pub(super) fn offset_minutes(text: &[u8]) -> Option<i64> {
     match text {
         [h1, h2] => Some(below(24, [h1, h2])? * 60),
         [h1, h2, m1, m2] | [h1, h2, b':', m1, m2] => Some(below(24, [h1, h2])? * 60 + below(60, [m1, m2])?),

@@ -15,7 +15,9 @@ pub mod ranges;
 mod scalar;
 mod sink;
 mod snappy;
+mod spelled_time;
 mod text_builder;
+mod time_column;
 mod types;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -26,12 +28,14 @@ pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
 pub use file::ParquetFile;
 pub use geoparquet::{GEO_KEY, POSITION_KEY, geometry_field, is_position, with_geo_metadata, wkb_points};
 pub use guard::{decoding, is_decoding};
-pub use names::{find_column, free_name, names, owned_names, require_column};
+pub use names::{find_column, free_name, name_words, names, owned_names, require_column};
 pub use positions::{Positions, degrees};
 pub use producer::{Encode, Producer, take};
 pub use scalar::{Scalar, Values};
+pub use spelled_time::DayOrder;
 pub use text_builder::TextBuilder;
-pub use types::{convert, is_storable, parquet_field, plain_field, plain_schema, widen};
+pub use time_column::{find_time, is_named_as_time, is_time};
+pub use types::{convert, in_microseconds, is_storable, parquet_field, plain_field, plain_schema, widen};
 
 use crate::error::{OrEncoding, Result};
 

@@ -37,3 +37,20 @@ pub fn free_name<'a>(wanted: &str, prefix: &str, taken: impl Iterator<Item = &'a
     }
     name
 }
+
+/// The words of a name, in lower case.
+pub fn name_words(name: &str) -> Vec<String> {
+    // While the header is being sought, any line may pass for a name.
+    const MOST_NAME_LETTERS: usize = 1000;
+    let mut spaced = String::new();
+    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()).take(MOST_NAME_LETTERS) {
+        if before.is_lowercase() && (letter.is_uppercase() || letter.is_numeric()) {
+            spaced.push(' ');
+        }
+        spaced.extend(letter.to_lowercase());
+    }
+    let spaced = spaced.replace("longitude", " longitude ").replace("latitude", " latitude ");
+    // A unit in brackets is often the axis's own: `Latitude (N)`, `Longitude (E)`.
+    let bare = spaced.split_once(['(', '[']).map_or(&spaced[..], |(before, _)| before);
+    bare.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(String::from).collect()
+}

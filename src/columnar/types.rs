@@ -44,6 +44,14 @@ pub fn parquet_field(field: &Field) -> Field {
     })
 }
 
+/// The field with microseconds in place of nanoseconds, which span only six centuries.
+pub fn in_microseconds(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        Timestamp(TimeUnit::Nanosecond, zone) => Timestamp(TimeUnit::Microsecond, zone.clone()),
+        other => map_children(other, in_microseconds),
+    })
+}
+
 pub fn is_storable(data_type: &DataType) -> bool {
     !matches!(data_type, Union(..) | Interval(IntervalUnit::MonthDayNano))
         && !matches!(data_type, Struct(fields) if fields.is_empty())
@@ -115,15 +123,19 @@ pub fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError>
     if column.data_type() == to {
         return Ok(column.clone());
     }
+    if column.logical_null_count() == column.len() {
+        return Ok(arrow_array::new_null_array(to, column.len()));
+    }
     let strict = CastOptions { safe: false, ..Default::default() };
     let converted = arrow_cast::cast_with_options(column, to, &strict)?;
-    if column.data_type().is_integer() && to.is_floating() {
+    let is_coarser = matches!((column.data_type(), to), (Timestamp(from, _), Timestamp(to, _)) if to < from);
+    if is_coarser || (column.data_type().is_integer() && to.is_floating()) {
         let back = arrow_cast::cast(&converted, column.data_type())?;
         let changed = arrow_ord::cmp::distinct(column, &back)?;
         if let Some(row) = changed.values().set_indices().next() {
             let value = arrow_cast::cast(&column.slice(row, 1), &Utf8)?;
             let value = value.as_string::<i32>().value(0);
-            return Err(ArrowError::CastError(format!("{value} cannot be held exactly by a double")));
+            return Err(ArrowError::CastError(format!("{value} cannot be held exactly by {to}")));
         }
     }
     Ok(converted)

@@ -1,6 +1,7 @@
 //! A condition on one column, as ranges of values: tested on rows, and on statistics to skip them.
 
 use std::fmt::Display;
+use std::mem::discriminant;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::sync::Arc;
 
@@ -44,6 +45,21 @@ impl Condition {
         }
         let read = |text: &String| {
             let (kind, example) = describe(data_type);
+            if let [Some(one), Some(other)] = DateTime::readings(text.trim().as_bytes())
+                && one != other
+                && columnar::is_time(data_type)
+            {
+                let days = [one, other].map(|read| {
+                    chrono::NaiveDate::from_epoch_days(read.nanos.div_euclid(DateTime::NANOS_PER_DAY) as i32)
+                });
+                let [one, other] = days.map(Option::unwrap_or_default);
+                let problem = format!("{} could be day-first or month-first", quoted(text));
+                return Err(ErrorKind::TypeMismatch.in_file(
+                    file,
+                    problem,
+                    format!("write its date as {one} or as {other}"),
+                ));
+            }
             let problem = || format!("{} does not fit column {}, which holds {kind}", quoted(text), quoted(&column));
             let remedy = || format!("give a value such as {example}");
             meaning(text, data_type).ok_or_else(|| ErrorKind::TypeMismatch.in_file(file, problem(), remedy()))
@@ -77,9 +93,10 @@ impl Condition {
         let column = &clause.column;
         let value = clause.values.first()?;
         let is_ordered = !matches!(clause.operator, Operator::In | Operator::NotIn) && data_type.is_string();
-        let meant = match DateTime::parse(value.as_bytes()) {
-            Some(_) => "timestamptz",
-            None => value.parse::<f64>().ok().filter(|number| number.is_finite()).map(|_| "float")?,
+        let meant = match DateTime::readings(value.as_bytes()) {
+            [one, other] if one != other => "timestamp:FORMAT",
+            [Some(_), _] => "timestamptz",
+            _ => value.parse::<f64>().ok().filter(|number| number.is_finite()).map(|_| "float")?,
         };
         is_ordered.then(|| {
             format!(
@@ -97,7 +114,11 @@ impl Condition {
             (Test::Null(true), _) => range.has_nulls,
             (_, None) => false,
             (Test::Null(false), Some(_)) => true,
-            (Test::Within(intervals), Some([low, high])) => meets(intervals, low, high),
+            (Test::Within(intervals), Some([low, high])) => {
+                // Rows that were written before their column was widened have a range in the older type.
+                let is_other_type = |bound: &Bound<Scalar>| matches!(bound, Included(own) | Excluded(own) if discriminant(own) != discriminant(low));
+                intervals.first().is_some_and(|(start, end)| is_other_type(start) || is_other_type(end)) || meets(intervals, low, high)
+            }
         })
     }
 
@@ -166,7 +187,7 @@ fn meaning(text: &str, data_type: &DataType) -> Option<[Scalar; 2]> {
     let cells: ArrayRef = Arc::new(StringArray::from(vec![text.trim()]));
     let value = match *data_type {
         DataType::Date32 | DataType::Timestamp(..) => {
-            let datetime = DateTime::parse(text.trim().as_bytes())
+            let datetime = DateTime::parse_spelled(text.trim().as_bytes(), None)
                 .filter(|datetime| !datetime.has_time || *data_type != DataType::Date32)?;
             let length = if datetime.has_time { 1 } else { DateTime::NANOS_PER_DAY };
             return Some([datetime.nanos, datetime.nanos + length - 1].map(Scalar::Int));

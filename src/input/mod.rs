@@ -3,6 +3,8 @@
 mod cells;
 mod crs;
 mod csv;
+mod features;
+mod file;
 mod geo_column;
 mod ipc;
 mod json;
@@ -13,8 +15,9 @@ mod polygons;
 mod shape;
 mod temp_table;
 mod text;
+mod workbook;
 
-pub use cells::ColumnType;
+pub use cells::{ColumnType, DAY_ORDER_KEY, TimeFormat};
 pub use list::read_list;
 pub use points::{
     PieceWorker, PointBatch, PointFiles, ReadOptions, Reading, STORE_MARKER, Survey, conform, expand, only_pair, tasks,

@@ -47,6 +47,28 @@ impl ParquetInput {
         GeoColumn::declared(self.schema(), &metadata)
     }
 
+    /// The columns with times of Parquet's old kind, which has both nanoseconds and all years.
+    pub fn int96_columns(&self) -> Vec<usize> {
+        let schema = self.footer.parquet_schema();
+        let leaves = (0..schema.num_columns())
+            .filter(|&leaf| schema.column(leaf).physical_type() == parquet::basic::Type::INT96);
+        let mut columns: Vec<_> = leaves.map(|leaf| schema.get_column_root_idx(leaf)).collect();
+        columns.dedup();
+        columns
+    }
+
+    /// The same file, with those columns read as microseconds. As nanoseconds, distant years wrap round.
+    pub fn in_microseconds(&self, columns: &[usize]) -> Result<Self> {
+        let mut fields = self.schema().fields().to_vec();
+        columns.iter().for_each(|&column| fields[column] = columnar::in_microseconds(&fields[column]).into());
+        let options = ArrowReaderOptions::new().with_schema(arrow_schema::Schema::new(fields).into());
+        let load = || ArrowReaderMetadata::try_new(self.footer.metadata().clone(), options);
+        Ok(Self {
+            footer: columnar::decoding(load, |cause| damaged(&self.reader, cause))?,
+            reader: self.reader.clone(),
+        })
+    }
+
     pub fn all_batches(&self, batch_rows: usize) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
         let columns: Vec<_> = (0..self.schema().fields().len()).collect();
         self.batches((0..self.row_groups().len()).collect(), &columns, None, batch_rows)

@@ -1,9 +1,10 @@
 //! From a file's bytes to UTF-8.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::GzDecoder;
 
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::storage::Location;
@@ -22,30 +23,69 @@ pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
 
 /// Up to `bytes` from the start of a stream, and the stream as it was.
 pub fn peek(mut stream: Stream, bytes: usize) -> io::Result<(Vec<u8>, Stream)> {
-    let mut head = Vec::new();
+    let mut head = Vec::with_capacity(bytes.min(32 << 10));
     stream.by_ref().take(bytes as u64).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(Cursor::new(head).chain(stream))))
 }
 
-pub fn is_compressed(magic: &[u8]) -> bool {
-    magic.starts_with(GZIP) || is_zstd(magic)
+/// Enough of a file's start to tell how it is packed.
+pub const MAGIC_BYTES: usize = 10;
+
+enum Packing {
+    Gzip,
+    Zstd,
+    Xz,
+    Bzip2,
 }
 
-const GZIP: &[u8] = &[0x1f, 0x8b];
+fn packing(magic: &[u8]) -> Option<Packing> {
+    match magic {
+        [0x1f, 0x8b, ..] => Some(Packing::Gzip),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Packing::Zstd),
+        [0xfd, b'7', b'z', b'X', ..] => Some(Packing::Xz),
+        [b'B', b'Z', b'h', _, b'1', b'A', ..] | [b'B', b'Z', b'h', _, 0x17, b'r', ..] => Some(Packing::Bzip2),
+        _ => None,
+    }
+}
 
-fn is_zstd(magic: &[u8]) -> bool {
-    matches!(magic, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+pub fn is_compressed(magic: &[u8]) -> bool {
+    packing(magic).is_some()
 }
 
 pub fn decompressed(stream: Stream) -> io::Result<Stream> {
-    let (magic, stream) = peek(stream, 4)?;
-    Ok(if magic.starts_with(GZIP) {
-        Box::new(flate2::read::MultiGzDecoder::new(stream))
-    } else if is_zstd(&magic) {
-        Box::new(zstd::Decoder::new(stream)?)
-    } else {
-        stream
+    let (magic, stream) = peek(stream, MAGIC_BYTES)?;
+    Ok(match packing(&magic) {
+        None => stream,
+        Some(Packing::Gzip) => Box::new(GzipMembers(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, stream))))),
+        Some(Packing::Xz) => Box::new(liblzma::read::XzDecoder::new_multi_decoder(stream)),
+        Some(Packing::Bzip2) => Box::new(bzip2::read::MultiBzDecoder::new(stream)),
+        Some(Packing::Zstd) => {
+            let mut decoder = zstd::Decoder::new(stream)?;
+            // As much as `zstd --long` can ask for.
+            decoder.window_log_max(31)?;
+            Box::new(decoder)
+        }
     })
+}
+
+/// As `MultiGzDecoder`, which takes the zeros that tapes and preallocated files end in for a damaged member.
+struct GzipMembers(Option<GzDecoder<BufReader<Stream>>>);
+
+impl Read for GzipMembers {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = self.0.as_mut().filter(|_| !buffer.is_empty()) {
+            if let read @ 1.. = member.read(buffer)? {
+                return Ok(read);
+            }
+            let rest = member.get_mut();
+            while let zeros @ 1.. = rest.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+                rest.consume(zeros);
+            }
+            let has_more = !rest.fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
+    }
 }
 
 /// A byte order mark is obeyed and dropped. With none and no `encoding`, the bytes pass as they are.

@@ -2,19 +2,48 @@
 
 use std::io::{self, Write};
 
-use crate::error::{Error, Result};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::error::{Error, OrEncoding, Result};
 use crate::storage::{Location, Writer};
 
 pub struct Destination {
-    /// `None` for standard output.
-    file: Option<Writer>,
+    sink: ByteSink,
     /// Held back until there is more to write, so that a query that fails at once prints nothing.
     prologue: Vec<u8>,
 }
 
+enum ByteSink {
+    StandardOutput,
+    File(Writer),
+    Gzip(Box<GzEncoder<Writer>>),
+    Zstd(zstd::Encoder<'static, Writer>),
+}
+
+/// The extensions that ask for a file to be packed.
+pub const PACKED: [&str; 2] = ["gz", "zst"];
+
 impl Destination {
     pub fn open(location: Option<&Location>) -> Result<Self> {
-        Ok(Self { file: location.map(Location::create).transpose()?, prologue: Vec::new() })
+        let sink = location.map(Location::create).transpose()?.map_or(ByteSink::StandardOutput, ByteSink::File);
+        Ok(Self { sink, prologue: Vec::new() })
+    }
+
+    /// One stream, since some readers stop after the first of several. `extension` is one of [`PACKED`].
+    pub fn packed(self, extension: &str) -> Result<Self> {
+        let sink = match self.sink {
+            ByteSink::File(file) if extension == "gz" => {
+                ByteSink::Gzip(GzEncoder::new(file, Compression::new(2)).into())
+            }
+            ByteSink::File(file) => {
+                let mut encoder = zstd::Encoder::new(file, 1).encoding()?;
+                encoder.include_checksum(true).encoding()?;
+                ByteSink::Zstd(encoder)
+            }
+            other => other,
+        };
+        Ok(Self { sink, ..self })
     }
 
     pub fn starting_with(self, prologue: &[u8]) -> Self {
@@ -23,9 +52,11 @@ impl Destination {
 
     pub fn put(&mut self, bytes: &[u8]) -> Result<()> {
         for bytes in [&std::mem::take(&mut self.prologue)[..], bytes] {
-            match &mut self.file {
-                Some(file) => file.put(bytes)?,
-                None => io::stdout().write_all(bytes).map_err(stdout_failed)?,
+            match &mut self.sink {
+                ByteSink::StandardOutput => io::stdout().write_all(bytes).map_err(stdout_failed)?,
+                ByteSink::File(file) => file.put(bytes)?,
+                ByteSink::Gzip(encoder) => encoder.write_all(bytes).encoding()?,
+                ByteSink::Zstd(encoder) => encoder.write_all(bytes).encoding()?,
             }
         }
         Ok(())
@@ -33,7 +64,12 @@ impl Destination {
 
     pub fn finish(mut self) -> Result<()> {
         self.put(&[])?;
-        self.file.map_or_else(|| io::stdout().flush().map_err(stdout_failed), Writer::publish)
+        match self.sink {
+            ByteSink::StandardOutput => io::stdout().flush().map_err(stdout_failed),
+            ByteSink::File(file) => file.publish(),
+            ByteSink::Gzip(encoder) => encoder.finish().encoding()?.publish(),
+            ByteSink::Zstd(encoder) => encoder.finish().encoding()?.publish(),
+        }
     }
 }
 

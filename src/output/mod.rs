@@ -65,17 +65,22 @@ impl Output {
         let Heading { schema, position, is_named } = heading;
         let extension = options.extension();
         let geometry = options.has_geometry()?;
-        match options.check()? {
+        let format = options.check()?;
+        let output = match (self, options.packing(), format) {
+            (Self::File(file), Some(packing), Format::Csv | Format::GeoJson) => Self::File(file.packed(&packing)?),
+            (output, ..) => output,
+        };
+        match format {
             Format::Csv => {
                 let delimiter = if extension.as_deref() == Some("tsv") { b'\t' } else { b',' };
-                self.encode(&csv::Csv::new(is_named.then_some(&schema), delimiter, options.spreadsheet), input)
+                output.encode(&csv::Csv::new(is_named.then_some(&schema), delimiter, options.spreadsheet), input)
             }
-            Format::Parquet => self.encode(&Parquet::new(schema, position, geometry, runtime)?, input),
+            Format::Parquet => output.encode(&Parquet::new(schema, position, geometry, runtime)?, input),
             Format::Arrow => {
                 let is_stream = options.file().is_none() || extension.as_deref() == Some("arrows");
-                self.encode(&Arrow::new(&schema, geometry, is_stream), input)
+                output.encode(&Arrow::new(&schema, geometry, is_stream), input)
             }
-            Format::GeoJson => self.encode(&geojson::GeoJson::new(schema), input),
+            Format::GeoJson => output.encode(&geojson::GeoJson::new(schema), input),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use super::destination::PACKED;
 use crate::error::{Error, Result, refuse_any};
 
 /// A format for results.
@@ -37,7 +38,8 @@ impl FromStr for Format {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct WriteOptions {
-    /// The file, which appears only when it is whole. Default: standard output.
+    /// The file, which appears only when it is whole. Text is packed if the name ends in `.gz` or `.zst`.
+    /// Default: standard output.
     pub path: Option<PathBuf>,
     /// Default: by the file's extension; CSV on standard output; Parquet when splitting.
     pub format: Option<Format>,
@@ -49,14 +51,25 @@ pub struct WriteOptions {
     pub spreadsheet: bool,
 }
 
+fn extension_of(file: &Path) -> Option<String> {
+    file.extension().map(|extension| extension.to_string_lossy().to_lowercase())
+}
+
 impl WriteOptions {
     /// `None` for standard output.
     pub fn file(&self) -> Option<&Path> {
         self.path.as_deref().filter(|path| *path != Path::new("-"))
     }
 
+    /// The file's last extension, if it asks for packing.
+    pub(super) fn packing(&self) -> Option<String> {
+        self.file().filter(|_| !self.split).and_then(extension_of).filter(|last| PACKED.contains(&last.as_str()))
+    }
+
+    /// The extension before any of packing.
     pub(super) fn extension(&self) -> Option<String> {
-        self.file().filter(|_| !self.split)?.extension().map(|extension| extension.to_string_lossy().to_lowercase())
+        let file = self.file().filter(|_| !self.split)?;
+        extension_of(if self.packing().is_some() { file.file_stem()?.as_ref() } else { file })
     }
 
     /// The format, if the options make sense together.
@@ -69,7 +82,12 @@ impl WriteOptions {
                 Error::usage(format!("cannot tell a format from .{extension}; end ‹output› in .csv, .parquet, .arrow or .geojson, or give ‹format›"))
             })?,
         };
+        let is_binary = matches!(format, Format::Parquet | Format::Arrow);
         refuse_any(&[
+            (
+                self.packing().is_some() && self.format.is_none() && is_binary,
+                "only CSV and GeoJSON are packed, so leave that ending out of ‹output›",
+            ),
             (self.spreadsheet && format != Format::Csv, "‹spreadsheet› is for CSV results"),
             (format == Format::GeoJson && self.no_geometry, "GeoJSON cannot do without its geometry"),
             (self.split && self.file().is_none(), "‹split› needs a folder, given with ‹output›"),

@@ -5,6 +5,7 @@
 //! these steps as tasks that can be resumed; a [`Sorter`] does them within one process.
 
 mod curve_keys;
+mod distinct;
 mod gather;
 mod keys;
 mod merge;
@@ -24,6 +25,7 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 pub use curve_keys::with_curve_keys;
+pub use distinct::{TieRange, tie_ranges};
 #[cfg(feature = "benchmarks")]
 pub use keys::Sorted;
 pub use keys::{with_keys, without_keys};

@@ -5,7 +5,7 @@ use arrow_array::RecordBatch;
 use super::keys::Sorted;
 use super::{Run, Segment, Workspace, curve_keys};
 use crate::columnar;
-use crate::error::Result;
+use crate::error::{OrEncoding, Result};
 
 /// The sorted order takes a word for each row, and another while it is being found.
 const ORDER_BYTES: usize = 16;
@@ -14,6 +14,9 @@ const COLUMN_OVERHEAD: usize = 256;
 /// Bounds on the batches of one run, so that a row's place in them fits in half a word.
 const MOST_BATCHES: usize = 1 << 14;
 const MOST_BATCH_ROWS: usize = 1 << 17;
+
+/// Batches of fewer rows, as tiny files give them, weigh less than their bookkeeping.
+const FEW_ROWS: usize = 64;
 
 /// What a batch adds to the memory of a run that is being sorted.
 pub fn cost(batch: &RecordBatch) -> usize {
@@ -45,13 +48,19 @@ impl<'a> Spiller<'a> {
 
     /// Makes a run of what it holds, if it holds anything.
     pub fn spill(&mut self) -> Result<Option<Run>> {
-        let Self { batches, workspace, .. } = std::mem::replace(self, Self::new(self.workspace));
+        let Self { mut batches, workspace, .. } = std::mem::replace(self, Self::new(self.workspace));
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
         let weight: usize = batches.iter().map(columnar::weight).sum();
         if rows == 0 {
             return Ok(None);
         }
         let has_keys = !curve_keys::gives_keys(&batches[0]);
+        if batches.len() > 1 + rows / FEW_ROWS
+            && weight < batches.len() * batches[0].num_columns() * 8 * COLUMN_OVERHEAD
+        {
+            let whole = arrow_select::concat::concat_batches(&batches[0].schema(), &batches).encoding()?;
+            batches = columnar::slices(&whole, MOST_BATCH_ROWS).collect();
+        }
         let sorted = Sorted::new(batches);
         let frame_rows = (workspace.frame_bytes() / weight.div_ceil(rows)).max(1);
         if workspace.take_room(weight + rows * size_of::<u64>()) {

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use backend::{Kind, Stamp};
+pub use pattern::is_hidden;
 pub use reader::{Cursor, Reader, Traffic};
 pub use writer::Writer;
 

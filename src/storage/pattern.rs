@@ -9,6 +9,11 @@ const WILDCARDS: [char; 3] = ['*', '?', '['];
 /// Links can lead back into a folder.
 const MOST_DEPTH: usize = 32;
 
+/// As Spark's `_temporary` is. A folder of Hive's may have any key.
+pub fn is_hidden(name: &str) -> bool {
+    name.starts_with(['.', '_']) && !name.contains('=')
+}
+
 impl Location {
     /// What this matches as a glob, by name. `None` if it has no wildcard.
     pub fn matches(&self) -> Result<Option<Vec<(Self, Kind)>>> {
@@ -26,7 +31,13 @@ impl Location {
                     folder.descend(MOST_DEPTH, &mut found)?;
                 } else {
                     found.extend(
-                        folder.list()?.into_iter().filter(|(entry, _)| pattern.matches_with(&entry.name(), options)),
+                        folder
+                            .list()?
+                            .into_iter()
+                            .filter(|(entry, _)| pattern.matches_with(&entry.name(), options))
+                            .filter(|(entry, kind)| {
+                                *kind != Kind::Folder || part.starts_with(['.', '_']) || !is_hidden(&entry.name())
+                            }),
                     );
                 }
             }
@@ -39,7 +50,7 @@ impl Location {
         let entries = if depth == 0 { Vec::new() } else { self.list()? };
         found.push((self, Kind::Folder));
         let mut folders =
-            entries.into_iter().filter(|(entry, kind)| *kind == Kind::Folder && !entry.name().starts_with('.'));
+            entries.into_iter().filter(|(entry, kind)| *kind == Kind::Folder && !is_hidden(&entry.name()));
         folders.try_for_each(|(folder, _)| folder.descend(depth - 1, found))
     }
 }

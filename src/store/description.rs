@@ -66,6 +66,7 @@ impl StoreDescription {
             ("rows", format!("{} ({} unlocated)", grouped(info.rows), grouped(info.unlocated_rows))),
             ("extent", Bounds::from(info.bbox).to_string()),
             ("position", format!("{}, {}{rounded}", info.longitude, info.latitude)),
+            ("time", info.time.clone().unwrap_or("none".into())),
             ("sort", info.sort.to_string()),
             ("size", format!("{} in {}", size(info.bytes), counted(info.partitions, "partition"))),
             ("format", format!("version {}, {format}", info.format_version)),

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::manifest::{Set, Sizes};
 use super::{Snapshot, format};
+use crate::columnar::{find_time, is_time};
 use crate::curve::Sort;
 
 /// What a store's manifest says of it.
@@ -28,6 +29,8 @@ pub struct StoreInfo {
     pub longitude: String,
     /// The column of latitudes.
     pub latitude: String,
+    /// The column of times, if there is one.
+    pub time: Option<String>,
     /// The decimal places that the coordinates were rounded to, if they were.
     pub decimals: Option<u8>,
     /// Whether the partitions are GeoParquet.
@@ -51,6 +54,12 @@ pub struct ColumnInfo {
 }
 
 impl Snapshot {
+    pub fn time(&self) -> Option<String> {
+        let schema = &self.columns.schema;
+        let is_usable = |name: &String| schema.field_with_name(name).is_ok_and(|field| is_time(field.data_type()));
+        self.manifest.time.clone().filter(is_usable).or_else(|| find_time(schema))
+    }
+
     pub fn info(&self) -> StoreInfo {
         let manifest = &self.manifest;
         let extent = self.extent();
@@ -71,6 +80,7 @@ impl Snapshot {
             bbox: extent.bounds.into(),
             longitude: manifest.longitude.clone(),
             latitude: manifest.latitude.clone(),
+            time: self.time(),
             decimals: manifest.decimals,
             geometry: manifest.geometry,
             sets: manifest.sets.len() as u64,

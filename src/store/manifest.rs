@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::index::{Branch, Extent};
 use super::span::Span;
+use crate::columnar::ranges::ColumnRange;
 use crate::curve::Sort;
+use crate::input::ReadOptions;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
@@ -20,11 +22,27 @@ pub struct Manifest {
     pub schema: String,
     pub longitude: String,
     pub latitude: String,
+    /// Without it, the time is found by its type and name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+    /// The columns that are text only because they have held no value, and may yet take any type.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub empty: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remembered: Option<Remembered>,
     pub decimals: Option<u8>,
     pub geometry: bool,
     pub sets: Vec<Set>,
     /// The writers whose files are to be removed though no version may list them. They must never commit.
     pub abandoned: Vec<String>,
+}
+
+/// How the first build read its input.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Remembered {
+    pub read: ReadOptions,
+    pub conditions: Vec<String>,
+    pub drop_duplicates: bool,
 }
 
 /// Partitions that are sorted together.
@@ -72,6 +90,11 @@ impl Set {
 impl Manifest {
     pub fn without_sets(&self) -> Self {
         Self { sets: Vec::new(), ..self.clone() }
+    }
+
+    /// A column's range in each branch of the index; `None` where it may hold anything.
+    pub fn ranges_of(&self, column: &str) -> impl Iterator<Item = Option<&ColumnRange>> {
+        self.sets.iter().flat_map(|set| &set.branches).map(move |branch| branch.summary.columns.get(column))
     }
 
     pub fn has_set_of(&self, writer: &str) -> bool {

@@ -33,7 +33,7 @@ pub use index::{Extent, Group, IndexWriter, Partition, Summary};
 pub use info::StoreInfo;
 pub use inputs::{Inputs, fingerprint};
 pub use layout::{Layout, Plan, Written};
-pub use manifest::{Manifest, Set, Size, Sizes};
+pub use manifest::{Manifest, Remembered, Set, Size, Sizes};
 pub use orphans::{Orphan, REPAIR};
 pub use reader::{Coordinates, PartitionReader};
 pub use recovery::Recovered;

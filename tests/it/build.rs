@@ -56,10 +56,12 @@ fn a_million_copies_of_one_point_make_equal_partitions() {
 #[test]
 fn five_thousand_runs_and_partitions_need_few_open_files() {
     let sandbox = Sandbox::new();
-    for file in 0..5000 {
+    for file in 0..5000i32 {
+        // A run has one schema, so these cannot share one.
+        let names = ["lon,lat,a", "lon,lat,b"][file as usize % 2];
         sandbox.write(
-            &format!("in/{file}.csv"),
-            format!("lon,lat\n{},{}\n{},1\n", file % 170, file % 80, -(file % 90) - 1),
+            &format!("in/{file:04}.csv"),
+            format!("{names}\n{},{},1\n{},1,1\n", file % 170, file % 80, -(file % 90) - 1),
         );
     }
     let run = |line: &str| sandbox.run_with("ulimit -n 64", line, &[]).succeeded();
@@ -71,7 +73,7 @@ fn five_thousand_runs_and_partitions_need_few_open_files() {
 #[test]
 fn a_bbox_crops_and_says_how_many_rows_it_dropped() {
     let sandbox = Sandbox::new();
-    sandbox.write("p.csv", "lon,lat\n1,1\n2,2\n3,3\n,\n");
+    sandbox.write("p.csv", "lon,lat\n1,1\n2,2\n3,3\nNA,NA\n");
     sandbox.ok("build p.csv -o store --bbox -1,-1,2,2").says(&["2 rows from 1 file", "2 dropped by --bbox"]);
     assert_eq!(sandbox.ok(&format!("query store {WORLD}")).sorted_rows(), ["1,1", "2,2"]);
 }

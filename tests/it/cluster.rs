@@ -61,6 +61,23 @@ fn a_cluster_gives_the_store_that_threads_give() {
     }
     assert!(contents(&local) == contents(&remote) && cluster.0.load(SeqCst) > 30);
 
+    let small = folder.path().join("small");
+    fs::create_dir(&small).unwrap();
+    for file in 0..40 {
+        fs::write(small.join(format!("{file}.txt")), format!("{file} 1 {}/03/2021\n", file % 28 + 1).repeat(3))
+            .unwrap();
+    }
+    let mut chosen = BuildOptions::default();
+    chosen.read.names = ["lon", "lat", "day"].map(String::from).into();
+    chosen.read.path_columns.push(("file".into(), r"(\d+)\.txt".into()));
+    chosen.conditions.push("lon < 30".into());
+    chosen.drop_duplicates = true;
+    chosen.overwrite = true;
+    for (store, runtime) in [(&local, &threads), (&remote, &on_cluster)] {
+        assert_eq!(build(&[&small], store, &chosen, runtime).unwrap().added_rows, 30);
+    }
+    assert!(contents(&local) == contents(&remote));
+
     fs::write(&input, text + "1\n").unwrap();
     let error = build(&[&input], folder.path().join("broken"), &options, &on_cluster).unwrap_err();
     assert!(error.to_string().contains("in.csv, line 120002"), "{error}");

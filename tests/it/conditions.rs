@@ -84,7 +84,8 @@ fn a_condition_that_cannot_be_meant_is_an_error() {
     for (condition, status, phrase) in [
         ("mag > big", 1, "\"big\" does not fit column \"mag\""),
         ("row = 1.5", 1, "integers"),
-        ("time > 03/01/2021", 1, "2021-03-31"),
+        ("time > 03/01/2021", 1, "2021-03-01"),
+        ("time > soon", 1, "2021-03-31"),
         ("depth > 3", 1, "\"mag\""),
         ("mag", 2, "no operator"),
         ("kind = a or kind = b", 2, "one condition"),

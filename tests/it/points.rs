@@ -1,8 +1,13 @@
 //! Files of points, as people really have them.
 
+mod cases;
+mod containers;
+mod dumps;
+mod features;
 mod formats;
 mod position;
 mod text;
+mod times;
 mod types;
 
 use crate::support::{Outcome, Sandbox};
@@ -68,4 +73,13 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     std::io::Write::write_all(&mut packer, bytes).unwrap();
     packer.finish().unwrap()
+}
+
+pub fn zip(members: impl IntoIterator<Item = (String, Vec<u8>)>) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, bytes) in members {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut archive, &bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }

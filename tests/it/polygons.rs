@@ -2,6 +2,7 @@
 
 mod binary;
 mod crs;
+mod portals;
 mod text;
 
 use crate::points::{damaged, is_answered};

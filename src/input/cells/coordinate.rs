@@ -5,12 +5,13 @@ use std::ops::Range;
 use arrow_array::{Float64Array, StringArray};
 use arrow_buffer::NullBuffer;
 
+use super::parse_sexagesimal;
 use super::typed::parse_double;
 use crate::geometry::Isa;
 
 /// Whether a cell is one of the usual ways to write "no value".
 pub fn is_missing(cell: &[u8]) -> bool {
-    const WORDS: [&str; 10] = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-"];
+    const WORDS: [&str; 11] = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"];
     WORDS.iter().any(|word| cell.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
 }
 
@@ -22,8 +23,15 @@ pub fn parse_coordinate(cell: &[u8]) -> Option<f64> {
     })
 }
 
+/// As [`parse_coordinate`], or with minutes, seconds or a hemisphere of that axis. Longitude is axis 0.
+fn parse_on_axis(cell: &[u8], axis: usize) -> Option<f64> {
+    parse_coordinate(cell).or_else(|| {
+        let (degrees, own_axis) = parse_sexagesimal(&str::from_utf8(cell).ok()?.trim().replace('\u{2212}', "-"))?;
+        own_axis.is_none_or(|own| own == axis).then_some(degrees)
+    })
+}
+
 /// Collects a column of coordinates, and any text in it that is neither a number nor "no value".
-#[derive(Default)]
 pub struct CoordinateColumn {
     values: Vec<f64>,
     gaps: Gaps,
@@ -31,6 +39,7 @@ pub struct CoordinateColumn {
 
 #[derive(Default)]
 struct Gaps {
+    axis: usize,
     null_rows: Vec<usize>,
     unreadable: Vec<(usize, String)>,
 }
@@ -39,7 +48,7 @@ impl Gaps {
     /// The cell's number or else, with the row noted, zero.
     #[inline]
     fn read(&mut self, cell: &[u8], row: usize) -> f64 {
-        parse_coordinate(cell).unwrap_or_else(|| {
+        parse_on_axis(cell, self.axis).unwrap_or_else(|| {
             self.null_rows.push(row);
             if !is_missing(cell) {
                 self.unreadable.push((row, String::from_utf8_lossy(cell).into()));
@@ -50,14 +59,18 @@ impl Gaps {
 }
 
 impl CoordinateColumn {
-    pub fn with_capacity(rows: usize) -> Self {
-        Self { values: Vec::with_capacity(rows), ..Self::default() }
+    pub fn with_capacity(rows: usize, axis: usize) -> Self {
+        Self { values: Vec::with_capacity(rows), gaps: Gaps { axis, ..Gaps::default() } }
     }
 
-    pub fn of(cells: &StringArray) -> Self {
-        let mut column = Self::with_capacity(cells.iter().len());
+    pub fn of(cells: &StringArray, axis: usize) -> Self {
+        let mut column = Self::with_capacity(cells.iter().len(), axis);
         cells.iter().for_each(|cell| column.push(cell.unwrap_or_default().as_bytes()));
         column
+    }
+
+    pub fn axis(&self) -> usize {
+        self.gaps.axis
     }
 
     #[inline]
@@ -81,7 +94,7 @@ impl CoordinateColumn {
     /// The numbers and, if there was any, the unreadable text in the rows where it stood.
     pub fn finish(self) -> (Float64Array, Option<StringArray>) {
         let rows = self.values.len();
-        let Gaps { null_rows, unreadable } = self.gaps;
+        let Gaps { null_rows, unreadable, .. } = self.gaps;
         let nulls = (!null_rows.is_empty()).then(|| {
             let mut valid = vec![true; rows];
             null_rows.iter().for_each(|&row| valid[row] = false);

@@ -5,15 +5,16 @@ use std::ops::BitOr;
 use arrow_array::StringArray;
 use arrow_schema::{DataType, TimeUnit};
 
-use super::DateTime;
 use super::typed::{parse_bool, parse_double};
+use super::{DateTime, is_missing};
+use crate::columnar::{DayOrder, name_words};
 
 /// Any number of this many significant digits comes back from a double as it was.
 const SAFE_DIGITS: usize = 15;
 
 /// A set of kinds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Evidence(u16);
+pub struct Evidence(u32);
 
 impl Evidence {
     pub const NONE: Self = Self(0);
@@ -25,7 +26,7 @@ impl Evidence {
     const DECIMAL: Self = Self(1 << 4);
     /// Such as `12e3`, which is a number among decimals, but on its own more likely a code.
     const BARE_EXPONENT: Self = Self(1 << 5);
-    const NOT_FINITE: Self = Self(1 << 6);
+    const INFINITE: Self = Self(1 << 6);
     const DATE: Self = Self(1 << 7);
     const LOCAL_TIME: Self = Self(1 << 8);
     const ZONED_TIME: Self = Self(1 << 9);
@@ -34,6 +35,21 @@ impl Evidence {
     const NANOS: Self = Self(1 << 11);
     /// Outside the six centuries that a count of nanoseconds spans.
     const DISTANT: Self = Self(1 << 12);
+    const NAN: Self = Self(1 << 13);
+    /// Such as `NA`, which is null among numbers or times.
+    const MARKER: Self = Self(1 << 14);
+    /// A date that is not in ISO's spelling.
+    const SPELLED: Self = Self(1 << 15);
+    /// A date that can be read only in that [`DayOrder`].
+    const ORDERS: [Self; 2] = [Self(1 << 16), Self(1 << 17)];
+    /// A date that is another in each order.
+    const EITHER_ORDER: Self = Self(1 << 18);
+    /// The zone of the clocks that have no offset is known.
+    pub const IN_ZONE: Self = Self(1 << 19);
+
+    const DATED: Self = Self(Self::DATE.0 | Self::LOCAL_TIME.0 | Self::ZONED_TIME.0);
+    /// These say how values are written, not what they are.
+    const SPELLING: Self = Self(!0 << 14);
 
     pub fn of_column(cells: &StringArray, decimal_mark: u8) -> Self {
         let mut seen = Self::NONE;
@@ -56,14 +72,28 @@ impl Evidence {
         }
     }
 
-    /// For a string that its format marks as no number: only a date or time is more than text.
+    /// For a string that its format marks as no number: only a date, a time or a marker is more than text.
     pub fn of_time(cell: &[u8]) -> Self {
-        let (kind, nanos) = match DateTime::parse(cell) {
-            Some(DateTime { has_time: false, nanos, .. }) => (Self::DATE, nanos),
-            Some(DateTime { has_offset: false, nanos, .. }) => (Self::LOCAL_TIME, nanos),
-            Some(DateTime { nanos, .. }) => (Self::ZONED_TIME, nanos),
-            None => DateTime::parse_time(cell).map_or((Self::TEXT, 0), |nanos| (Self::TIME_OF_DAY, nanos.into())),
+        if let Some(iso) = DateTime::parse(cell) {
+            return Self::of_date(iso);
+        } else if let Some(nanos) = DateTime::parse_time(cell) {
+            return Self::with_precision(Self::TIME_OF_DAY, nanos.into());
+        }
+        let (date, order) = match DateTime::readings(cell) {
+            [Some(one), Some(other)] => (one, if one == other { Self::NONE } else { Self::EITHER_ORDER }),
+            [Some(date), None] => (date, Self::ORDERS[0]),
+            [None, Some(date)] => (date, Self::ORDERS[1]),
+            [None, None] => return if is_missing(cell) { Self::MARKER } else { Self::TEXT },
         };
+        Self::of_date(date) | Self::SPELLED | order
+    }
+
+    fn of_date(DateTime { nanos, has_time, has_offset }: DateTime) -> Self {
+        let clock = if has_offset { Self::ZONED_TIME } else { Self::LOCAL_TIME };
+        Self::with_precision(if has_time { clock } else { Self::DATE }, nanos)
+    }
+
+    fn with_precision(kind: Self, nanos: i128) -> Self {
         match i64::try_from(nanos) {
             Ok(nanos) if nanos % 1000 == 0 => kind,
             Ok(_) => kind | Self::NANOS,
@@ -80,9 +110,10 @@ impl Evidence {
 
     fn of_word(cell: &[u8]) -> Self {
         match cell {
-            b"NaN" | b"nan" | b"inf" | b"-inf" | b"Inf" | b"-Inf" | b"Infinity" | b"-Infinity" => Self::NOT_FINITE,
+            b"NaN" | b"nan" => Self::NAN,
+            b"inf" | b"-inf" | b"Inf" | b"-Inf" | b"Infinity" | b"-Infinity" => Self::INFINITE,
             _ if parse_bool(cell).is_some() => Self::BOOL,
-            _ => Self::TEXT,
+            _ => Self::of_time(cell),
         }
     }
 
@@ -123,23 +154,87 @@ impl Evidence {
         self.0 & !kinds.0 == 0
     }
 
+    fn without(self, kinds: Self) -> Self {
+        Self(self.0 & !kinds.0)
+    }
+
     pub fn data_type(self) -> DataType {
         let unit = if self.has(Self::NANOS) { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
         let precision = if self.has(Self::NANOS) { Self::NANOS } else { Self::DISTANT };
-        let doubles = Self::INTEGER | Self::DECIMAL | Self::NOT_FINITE;
-        match self {
-            Self::NONE | Self::NOT_FINITE => DataType::Utf8,
+        let doubles = Self::INTEGER | Self::DECIMAL | Self::NAN | Self::INFINITE;
+        let instants = if self.has(Self::IN_ZONE) { Self::DATED } else { Self::ZONED_TIME };
+        let values = self.without(Self::SPELLING);
+        let times = values.without(Self::NAN);
+        match values {
+            _ if values.only(Self::NAN | Self::INFINITE) || self.lacks_order() => DataType::Utf8,
             Self::BOOL => DataType::Boolean,
-            _ if self.only(Self::INTEGER | Self::LONG_INTEGER) => DataType::Int64,
-            _ if self.only(doubles) || (self.has(Self::DECIMAL) && self.only(doubles | Self::BARE_EXPONENT)) => {
+            _ if values.only(Self::INTEGER | Self::LONG_INTEGER) => DataType::Int64,
+            _ if values.only(doubles) || (self.has(Self::DECIMAL) && values.only(doubles | Self::BARE_EXPONENT)) => {
                 DataType::Float64
             }
-            _ if self.only(Self::DATE | Self::DISTANT) => DataType::Date32,
-            _ if self.only(Self::DATE | Self::LOCAL_TIME | precision) => DataType::Timestamp(unit, None),
-            _ if self.only(Self::ZONED_TIME | precision) => DataType::Timestamp(unit, Some("UTC".into())),
-            _ if self.only(Self::TIME_OF_DAY | precision) => DataType::Time64(unit),
+            _ if times.only(Self::DATE | Self::DISTANT) => DataType::Date32,
+            _ if times.only(instants | precision) => DataType::Timestamp(unit, Some("UTC".into())),
+            _ if times.only(Self::DATE | Self::LOCAL_TIME | precision) => DataType::Timestamp(unit, None),
+            _ if times.only(Self::TIME_OF_DAY | precision) => DataType::Time64(unit),
             _ => DataType::Utf8,
         }
+    }
+
+    /// As [`Evidence::data_type`], where a column that is named as an id or a code is never a double:
+    /// `7001.10` is not `7001.1` there.
+    pub fn data_type_of(self, column: &str) -> DataType {
+        const WORDS: [&str; 9] = ["id", "code", "identifier", "key", "uid", "zip", "fips", "tract", "version"];
+        const NO_IDS: [&str; 11] =
+            ["acid", "centroid", "ellipsoid", "fluid", "grid", "humid", "liquid", "mid", "paid", "solid", "valid"];
+        let ends_as_id = |word: &String| {
+            word.ends_with("code") || (word.ends_with("id") && !NO_IDS.iter().any(|other| word.ends_with(other)))
+        };
+        let is_id = || {
+            let words = name_words(column);
+            let mut words = words.iter().filter(|word| !word.bytes().all(|byte| byte.is_ascii_digit()));
+            words.clone().any(|word| word == "id" || word == "code")
+                || words.next_back().is_some_and(|last| WORDS.contains(&last.as_str()) || ends_as_id(last))
+        };
+        Some(self.data_type()).filter(|data_type| !data_type.is_floating() || !is_id()).unwrap_or(DataType::Utf8)
+    }
+
+    /// For ids and labels, where markers and dates are to stay as they are spelled.
+    pub fn strictly(self) -> Self {
+        if self.has(Self::MARKER | Self::SPELLED) { Self::TEXT } else { self }
+    }
+
+    /// Whether no value was seen, but perhaps markers.
+    pub fn is_blank(self) -> bool {
+        self.only(Self::SPELLING)
+    }
+
+    /// Whether all that was seen is dates, with or without times.
+    pub fn is_dated(self) -> bool {
+        self.only(Self::DATED | Self::NANOS | Self::DISTANT | Self::NAN | Self::SPELLING)
+    }
+
+    /// The order that the dates show, if they show one.
+    pub fn day_order(self) -> Option<DayOrder> {
+        let shown = Self::ORDERS.map(|order| self.has(order));
+        (shown[0] != shown[1]).then_some(DayOrder::BOTH[usize::from(shown[1])])
+    }
+
+    pub fn depends_on_order(self) -> bool {
+        self.has(Self::ORDERS[0] | Self::ORDERS[1] | Self::EITHER_ORDER)
+    }
+
+    /// Whether the dates need an order, and show none or both.
+    pub fn lacks_order(self) -> bool {
+        self.depends_on_order() && self.day_order().is_none()
+    }
+
+    pub fn shows_both_orders(self) -> bool {
+        Self::ORDERS.iter().all(|&order| self.has(order))
+    }
+
+    /// With that order, unless the dates show their own.
+    pub fn or_in_order(self, order: Option<DayOrder>) -> Self {
+        order.filter(|_| self.lacks_order()).map_or(self, |order| self | Self::ORDERS[order as usize])
     }
 
     /// Whether every value could be held by a double, whatever type they would have on their own.
@@ -186,7 +281,14 @@ mod tests {
             ("90210|01730", "Utf8"),
             ("+15551234567", "Utf8"),
             ("12345678901234567890", "Utf8"),
-            ("1|n/a", "Utf8"),
+            ("1|n/a|NA", "Int64"),
+            ("NA|-", "Utf8"),
+            ("1|high", "Utf8"),
+            ("TRUE|NA", "Boolean"),
+            ("31.03.2021|01.02.2021|NaN|null", "Date32"),
+            ("01/02/2021|03/04/2021", "Utf8"),
+            ("13/02/2021|02/13/2021", "Utf8"),
+            ("01/02/2021 1:00 PM|01/13/2021", "Timestamp(µs)"),
             ("1|1.5|.5|1e-07|NaN|2e3", "Float64"),
             ("9007199254740993|1.5", "Utf8"),
             ("0.30000000000000004|0.10000000000000001|1.000000000000000056e-01", "Float64"),
@@ -210,8 +312,27 @@ mod tests {
 
     #[test]
     fn whatever_type_is_chosen_can_be_parsed() {
-        let pieces =
-            ["0", "1", "19", "-", ".", ",", "e", "+", " ", "2020-01-02", "T", "10:11", ":12", "Z", "nan", "99999999"];
+        let pieces = [
+            "0",
+            "1",
+            "19",
+            "-",
+            ".",
+            ",",
+            "e",
+            "+",
+            " ",
+            "2020-01-02",
+            "T",
+            "10:11",
+            ":12",
+            "Z",
+            "nan",
+            "99999999",
+            "13/",
+            "/2020",
+            "NA",
+        ];
         let mut rng = fastrand::Rng::with_seed(1);
         let mut typed = 0;
         for _ in 0..100_000 {

@@ -1,6 +1,7 @@
 //! From a file's coordinate reference system to longitude and latitude.
 
 mod definition;
+mod meridian;
 
 use proj_core::{
     AreaOfInterest, AxisOrder, Coord, CrsDef, Datum, DatumToWgs84, GeographicCrsDef, ProjectedCrsDef, SelectionOptions,
@@ -19,6 +20,8 @@ const TOLERATED_METRES: f64 = 2.0;
 /// format read here stores them.
 pub struct Reprojection {
     transform: Option<Transform>,
+    /// The meridian that the transform's longitudes count from, and the way on from there, if it is not Greenwich.
+    meridian: Option<(f64, Box<Self>)>,
     /// What the user should know about the accuracy.
     pub warning: Option<String>,
 }
@@ -28,7 +31,7 @@ impl Reprojection {
     /// data, by which a regional datum shift is chosen. The error says why it cannot be used.
     pub fn new(definition: &str, sample: impl Iterator<Item = Point>) -> Result<Self, String> {
         if is_plainly_lon_lat(definition) {
-            return Ok(Self { transform: None, warning: None });
+            return Ok(Self { transform: None, meridian: None, warning: None });
         }
         let unusable =
             |error: &dyn std::fmt::Display| format!("the CRS {} cannot be used ({error})", name_of(definition));
@@ -37,8 +40,17 @@ impl Reprojection {
         let source = source.ok_or_else(|| unusable(&"it is no map"))?.with_axis_order(AxisOrder::EastNorth);
         let wgs84 = proj_core::lookup_epsg(4326).ok_or_else(|| unusable(&"WGS 84 is unknown"))?;
         let unshifted = || unprojection(&source).map_err(|error| unusable(&error));
+        let base = source.base_geographic_crs_epsg().unwrap_or(source.epsg());
+        if let Some((meridian, counterpart)) =
+            meridian::of(base, source.is_geographic()).map_err(|cause| unusable(&cause))?
+        {
+            let local = Self { transform: unshifted()?, meridian: None, warning: None };
+            let middle = middle(sample).map(|Coord { x, y }| local.apply([x, y])).map(|[x, y]| [x + meridian, y]);
+            let mut onward = Self::new(&format!("EPSG:{counterpart}"), Vec::from_iter(middle).into_iter())?;
+            return Ok(Self { warning: onward.warning.take(), meridian: Some((meridian, onward.into())), ..local });
+        }
         if source.datum().is_wgs84_compatible() {
-            return Ok(Self { transform: unshifted()?, warning: None });
+            return Ok(Self { transform: unshifted()?, meridian: None, warning: None });
         }
 
         let mut options = SelectionOptions::new();
@@ -57,21 +69,22 @@ impl Reprojection {
             Some(transform) => {
                 let metres = transform.selected_operation().accuracy.map_or(0.0, |accuracy| accuracy.meters);
                 let warning = if metres > TOLERATED_METRES { inexact(format!("about {metres:.0} m")) } else { None };
-                Self { transform: Some(transform), warning }
+                Self { transform: Some(transform), meridian: None, warning }
             }
-            None => Self { transform: unshifted()?, warning: inexact("100 m or more".into()) },
+            None => Self { transform: unshifted()?, meridian: None, warning: inexact("100 m or more".into()) },
         })
     }
 
     pub fn changes_nothing(&self) -> bool {
-        self.transform.is_none()
+        self.transform.is_none() && self.meridian.is_none()
     }
 
     /// NaN for a point that the projection does not reach.
     #[inline]
     pub fn apply(&self, [x, y]: Point) -> Point {
-        let Some(transform) = &self.transform else { return [x, y] };
-        transform.convert((x, y)).map_or([f64::NAN; 2], |(x, y)| [x, y])
+        let convert = |transform: &Transform| transform.convert((x, y)).map_or([f64::NAN; 2], Point::from);
+        let [x, y] = self.transform.as_ref().map_or([x, y], convert);
+        self.meridian.as_ref().map_or([x, y], |(meridian, onward)| onward.apply([x + meridian, y]))
     }
 }
 

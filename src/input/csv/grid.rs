@@ -23,19 +23,24 @@ pub struct Grid {
 struct Census {
     quotes: usize,
     newlines: usize,
+    has_quoted_newline: bool,
 }
 
 impl Grid {
-    /// Whether `text` is whole records of `width` cells, with no quote but those around a whole cell.
+    /// Whether `text` is whole records of `width` cells, with no quote but those around a whole cell
+    /// on one line, and no row that is all empty.
     /// If so, the cells are those that [`Dialect::record`] would give.
     pub fn fill(&mut self, text: &[u8], dialect: Dialect, width: usize) -> bool {
-        if dialect.is_spaced || !dialect.quotes || u32::try_from(text.len()).is_err() {
+        let has_escape = dialect.escape.is_some_and(|escape| memchr::memchr(escape, text).is_some());
+        if (dialect.is_spaced && !dialect.is_aligned()) || has_escape || u32::try_from(text.len()).is_err() {
             return false;
         }
-        let Census { mut quotes, newlines: rows } = Isa::best().find_cells(text, dialect, &mut self.starts);
+        let Census { mut quotes, newlines: rows, has_quoted_newline } =
+            Isa::best().find_cells(text, dialect, &mut self.starts);
         let starts = &self.starts[..];
         let cells = &mut self.cells;
-        if starts.len() != rows * width + 1
+        if has_quoted_newline
+            || starts.len() != rows * width + 1
             || starts[rows * width] as usize != text.len()
             || (1..rows + 1).any(|row| text[starts[row * width] as usize - 1] != dialect.newline)
         {
@@ -53,13 +58,21 @@ impl Grid {
             }
         }
         if quotes > 0 {
-            for cell in cells.iter_mut().filter(|cell| matches!(bytes(cell), [b'"', .., b'"'])) {
+            let is_quoted =
+                |cell: &[u8]| matches!(cell, [first, .., last] if first == last && Some(*first) == dialect.quote);
+            for cell in cells.iter_mut().filter(|cell| is_quoted(bytes(cell))) {
                 *cell = cell.start + 1..cell.end - 1;
                 quotes -= 2;
             }
         }
         self.rows = rows;
-        quotes == 0
+        let has_empty = |cells: &[Range<u32>]| cells.iter().fold(false, |any, cell| any | (cell.start == cell.end));
+        let is_empty = |row: usize| (0..width).all(|column| self.column(column)[row].is_empty());
+        let is_odd = match dialect.is_aligned() {
+            true => has_empty(&self.cells),
+            false => has_empty(self.column(0)) && (0..rows).any(is_empty),
+        };
+        quotes == 0 && !is_odd
     }
 
     pub fn rows(&self) -> usize {
@@ -84,14 +97,15 @@ for_each_isa! {
         starts.push(0);
         for (index, block) in blocks.iter().chain([&last]).enumerate() {
             let present = if index < blocks.len() { u64::MAX } else { (1 << rest.len()) - 1 };
-            let quotes = places_of(b'"', block);
+            let quotes = if let Some(quote) = dialect.quote { places_of(quote, block) } else { 0 };
             let mut quoted = is_in_quotes;
             if quotes != 0 {
                 quoted ^= [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |odd, reach| odd ^ odd << reach);
                 is_in_quotes = 0u64.wrapping_sub(quoted >> 63);
                 census.quotes += quotes.count_ones() as usize;
             }
-            let newlines = places_of(dialect.newline, block) & !quoted;
+            let newlines = places_of(dialect.newline, block);
+            census.has_quoted_newline |= newlines & quoted != 0;
             let mut ends = (places_of(dialect.delimiter, block) & !quoted & present) | newlines;
             census.newlines += newlines.count_ones() as usize;
             // Eight at a time, with the excess cut off again, so that the loop's end is seldom mispredicted.
@@ -126,9 +140,15 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut grid = Grid::default();
         let mut taken = 0;
-        let litter = ["\"", "\"a\"", "\"\"", "\r", "\n", ",", " ", "é", "\0"];
+        let litter = ["\"", "\"a\"", "\"\"", "\r", "\n", ",", " ", "é", "\0", "\\"];
         for _ in 0..20_000 {
-            let dialect = Dialect { newline: if rng.u8(..4) == 0 { b'\r' } else { b'\n' }, ..COMMAS };
+            let odd = [
+                Dialect { newline: b'\r', ..COMMAS },
+                Dialect { quote: None, ..COMMAS },
+                Dialect { escape: Some(b'\\'), ..COMMAS },
+                Dialect { delimiter: b' ', is_spaced: true, ..COMMAS },
+            ];
+            let dialect = odd.get(rng.usize(..10)).copied().unwrap_or(COMMAS);
             let width = rng.usize(2..5);
             let mut text = String::new();
             for index in 1..=width * rng.usize(1..6) {
@@ -138,7 +158,10 @@ mod tests {
                     let ends = [0, cell.len(), cell.floor_char_boundary(rng.usize(..=cell.len()))];
                     cell.insert_str(ends[rng.usize(..3)], litter[rng.usize(..litter.len())]);
                 }
-                text.extend(cell.chars().chain([if index % width == 0 { dialect.newline.into() } else { ',' }]));
+                text.extend(
+                    cell.chars()
+                        .chain([if index % width == 0 { dialect.newline } else { dialect.delimiter }].map(char::from)),
+                );
             }
             let case = &text;
             let text = text.as_bytes();

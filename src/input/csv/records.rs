@@ -12,9 +12,15 @@ pub struct Dialect {
     pub delimiter: u8,
     /// `\n`, with or without `\r` before it, or a lone `\r`.
     pub newline: u8,
-    /// False for JSON Lines, where every line break ends a record.
-    pub quotes: bool,
-    /// Whether spaces after a delimiter belong to it, as in `a, b, c`.
+    /// With none, as for JSON Lines, every line break ends a record.
+    pub quote: Option<u8>,
+    /// Inside quotes, it makes the quote or the escape after it plain text. A doubled quote always is one.
+    pub escape: Option<u8>,
+    /// Whether the user has said how fields are quoted, so that signs of another way are no fault.
+    pub is_quoting_known: bool,
+    /// Whether the file plainly comes from a tool that quotes its fields.
+    pub is_quoting_usual: bool,
+    /// Whether spaces after a delimiter belong to it, as in `a, b, c`, or in columns that spaces align.
     pub is_spaced: bool,
     pub most_record_bytes: usize,
 }
@@ -34,48 +40,76 @@ enum Quote {
 pub struct CsvField {
     start: usize,
     end: usize,
-    quoted: bool,
+    /// The quote and the escape, if it is quoted.
+    quoting: Option<[u8; 2]>,
 }
 
 impl CsvField {
     #[inline]
     pub fn value(self, text: &[u8]) -> Cow<'_, [u8]> {
         let raw = &text[self.start..self.end];
-        if self.quoted && memchr(b'"', raw).is_some() { Cow::Owned(unescaped(raw)) } else { Cow::Borrowed(raw) }
+        match self.quoting {
+            Some([quote, escape]) if memchr2(quote, escape, raw).is_some() => Cow::Owned(unescaped(raw, quote, escape)),
+            _ => Cow::Borrowed(raw),
+        }
     }
 }
 
 #[cold]
-fn unescaped(raw: &[u8]) -> Vec<u8> {
-    let mut second_of_pair = false;
-    let keep = |&byte: &u8| {
-        let keep = !second_of_pair;
-        second_of_pair = keep && byte == b'"';
-        keep
+fn unescaped(mut raw: &[u8], quote: u8, escape: u8) -> Vec<u8> {
+    let next = || match raw {
+        [first, second, ..] if [quote, escape].contains(first) && [quote, *first].contains(second) => {
+            Some(raw.split_off(..2)?[1])
+        }
+        _ => raw.split_off_first().copied(),
     };
-    raw.iter().copied().filter(keep).collect()
+    std::iter::from_fn(next).collect()
 }
 
+#[derive(Default)]
 pub struct CsvRecord {
     /// Just past its line break.
     pub end: usize,
     pub has_stray_quote: bool,
+    /// Whether a field goes on after a backslash and a quote.
+    pub has_escaped_quote: bool,
 }
 
 impl Dialect {
-    pub const JSON_LINES: Self =
-        Self { delimiter: 0, newline: b'\n', quotes: false, is_spaced: false, most_record_bytes: MOST_RECORD_BYTES };
+    pub const COMMAS: Self = Self {
+        delimiter: b',',
+        newline: b'\n',
+        quote: Some(b'"'),
+        escape: None,
+        is_quoting_known: false,
+        is_quoting_usual: false,
+        is_spaced: false,
+        most_record_bytes: MOST_RECORD_BYTES,
+    };
+    pub const JSON_LINES: Self = Self { delimiter: 0, quote: None, ..Self::COMMAS };
 
-    /// `None` if it depends on text that is still to come.
+    /// Whether any number of spaces parts the fields.
+    pub fn is_aligned(&self) -> bool {
+        self.is_spaced && self.delimiter == b' '
+    }
+
+    /// What follows from the quote at `open`. `None` if it depends on text that is still to come.
     fn quote(&self, text: &[u8], open: usize, is_all: bool) -> Option<Quote> {
+        let quote = text[open];
+        let escape = self.escape.unwrap_or(quote);
         let reach = open + self.most_record_bytes;
         let mut from = open + 1;
         let close = loop {
-            match text.get(from..reach.min(text.len())).and_then(|rest| memchr(b'"', rest)) {
-                Some(offset) if text.get(from + offset + 1) == Some(&b'"') => from += offset + 2,
-                Some(offset) => break from + offset,
-                None => return (is_all || reach <= text.len()).then_some(Quote::Stray),
+            let Some(offset) = text.get(from..reach.min(text.len())).and_then(|rest| memchr2(quote, escape, rest))
+            else {
+                return (is_all || reach <= text.len()).then_some(Quote::Stray);
+            };
+            let at = from + offset;
+            let is_pair = text.get(at + 1).is_some_and(|next| [quote, text[at]].contains(next));
+            if text[at] == quote && !is_pair {
+                break at;
             }
+            from = at + 1 + usize::from(is_pair);
         };
         let padding = |byte: u8| byte != self.delimiter && byte != self.newline && matches!(byte, b' ' | b'\r');
         Some(match text[close + 1..].iter().find(|&&byte| !padding(byte)) {
@@ -96,14 +130,13 @@ impl Dialect {
     pub fn boundary(&self, text: &[u8], least: usize, is_all: bool) -> Option<usize> {
         let mut at = 0;
         let last_skipped = least.saturating_sub(1).min(text.len());
-        if !self.quotes {
+        let Some(quote) = self.quote else {
             return memchr(self.newline, &text[last_skipped..]).map(|offset| last_skipped + offset + 1);
-        }
+        };
         loop {
-            let quote = text.get(at..last_skipped).and_then(|early| memchr(b'"', early));
-            at = match quote {
+            at = match text.get(at..last_skipped).and_then(|early| memchr(quote, early)) {
                 Some(offset) => at + offset,
-                None => at.max(last_skipped) + memchr2(b'"', self.newline, &text[at.max(last_skipped)..])?,
+                None => at.max(last_skipped) + memchr2(quote, self.newline, &text[at.max(last_skipped)..])?,
             };
             if text[at] == self.newline {
                 return Some(at + 1);
@@ -122,35 +155,46 @@ impl Dialect {
     #[inline]
     pub fn record(&self, text: &[u8], mut start: usize, fields: &mut Vec<CsvField>) -> CsvRecord {
         fields.clear();
-        let mut has_stray_quote = false;
+        let mut record = CsvRecord::default();
         loop {
             let mut quoted = None;
             let mut scan_from = start;
-            if matches!(text.get(start), Some(b'"' | b' ')) {
-                let open = start + text[start..].iter().take_while(|&&byte| self.is_leading_space(byte)).count();
+            if text.get(start).is_some_and(|&first| first == b' ' || Some(first) == self.quote) {
+                let is_padding = |byte: &&u8| self.is_leading_space(**byte) || (self.is_spaced && **byte == b' ');
+                let open = start + text[start..].iter().take_while(is_padding).count();
                 if self.is_spaced {
                     start = open;
                     scan_from = open;
                 }
-                match (text.get(open) == Some(&b'"')).then(|| self.quote(text, open, true)).flatten() {
+                match self
+                    .quote
+                    .filter(|quote| text.get(open) == Some(quote))
+                    .and_then(|_| self.quote(text, open, true))
+                {
                     Some(Quote::Closes(close)) => {
-                        quoted = Some(CsvField { start: open + 1, end: close, quoted: true });
+                        let quoting = Some([text[open], self.escape.unwrap_or(text[open])]);
+                        quoted = Some(CsvField { start: open + 1, end: close, quoting });
                         scan_from = close;
                     }
-                    Some(Quote::Literal(close)) => scan_from = close,
-                    Some(Quote::Stray) => has_stray_quote = true,
+                    Some(Quote::Literal(close)) => {
+                        record.has_escaped_quote |= text[close - 1] == b'\\';
+                        scan_from = close;
+                    }
+                    Some(Quote::Stray) => record.has_stray_quote = true,
                     None => {}
                 }
             }
             let stop = find_either(text, scan_from, self.delimiter, self.newline);
             if text.get(stop) == Some(&self.delimiter) {
-                fields.push(quoted.unwrap_or(CsvField { start, end: stop, quoted: false }));
+                fields.push(quoted.unwrap_or(CsvField { start, end: stop, quoting: None }));
                 start = stop + 1;
                 continue;
             }
-            let returns = text[start..stop].iter().rev().take_while(|&&byte| byte == b'\r').count();
-            fields.push(quoted.unwrap_or(CsvField { start, end: stop - returns, quoted: false }));
-            return CsvRecord { end: text.len().min(stop + 1), has_stray_quote };
+            let end = stop - text[start..stop].iter().rev().take_while(|&&byte| byte == b'\r').count();
+            if !self.is_aligned() || start < end || fields.is_empty() {
+                fields.push(quoted.unwrap_or(CsvField { start, end, quoting: None }));
+            }
+            return CsvRecord { end: text.len().min(stop + 1), ..record };
         }
     }
 }

@@ -31,7 +31,7 @@ impl<R: Read> Slabs<R> {
 
     /// Drops the rest of the line, whatever quotes it has. Returns how many bytes that was.
     pub fn skip_line(&mut self) -> io::Result<usize> {
-        Ok(self.next_by(Dialect { quotes: false, ..self.dialect }, 1)?.len())
+        Ok(self.next_by(Dialect { quote: None, ..self.dialect }, 1)?.len())
     }
 
     fn next_by(&mut self, dialect: Dialect, least: usize) -> io::Result<&[u8]> {

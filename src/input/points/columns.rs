@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{RecordBatch, new_null_array};
+use arrow_array::{ArrayRef, RecordBatch, new_null_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
+use super::PointFiles;
 use super::raw::{RawBatch, RawColumn};
-use crate::columnar::{self, POSITION_KEY, widen};
+use crate::columnar::{self, DateTime, DayOrder, POSITION_KEY, find_column, widen};
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::cells::{Evidence, parse_column};
+use crate::input::cells::{ClockChanges, DAY_ORDER_KEY, Evidence, ZONE_KEY, day_order, parse_field};
 use crate::storage::Location;
 use crate::words::quoted;
 
@@ -29,14 +30,44 @@ struct UnitedColumn {
     typed_in: String,
     /// What the files without types held, and the file that last widened it.
     text: Option<(Evidence, String)>,
+    /// A date among the text that depends on the order of day and month.
+    example: Option<String>,
+    changes: [ClockChanges; 2],
+    has_distant_times: bool,
+}
+
+/// The columns as they are to be stored.
+pub struct SettledColumns {
+    pub schema: SchemaRef,
+    /// Those that are text only because they have held no value.
+    pub empty: Vec<String>,
+    /// Those that hold dates but have to stay text: each one's name, problem and remedy.
+    pub undated: Vec<[String; 3]>,
+    pub warnings: Vec<String>,
+}
+
+/// The two types that dates like `example` could have.
+pub fn order_settings(column: &str, example: &str) -> String {
+    let kind = if example.contains(':') { "timestamp" } else { "date" };
+    DayOrder::BOTH.map(|order| format!("‹types={column}={kind}:{}›", order.format_like(example))).join(" or ")
 }
 
 impl UnitedColumns {
     pub fn of(batch: &RawBatch, file: &Location) -> Self {
-        let column = |RawColumn { field, evidence, .. }: &RawColumn| UnitedColumn {
+        let file = file.to_string();
+        let depends_on_order =
+            |cell: &&str| matches!(DateTime::readings(cell.trim().as_bytes()), [one, other] if one != other);
+        let example =
+            |values: &ArrayRef| values.as_string::<i32>().iter().flatten().find(depends_on_order).map(String::from);
+        let column = |RawColumn { field, values, evidence, changes, has_distant_times }: &RawColumn| UnitedColumn {
             field: if evidence.is_some() { field.clone().with_data_type(DataType::Null) } else { field.clone() },
-            typed_in: file.to_string(),
-            text: evidence.map(|evidence| (evidence, file.to_string())),
+            typed_in: file.clone(),
+            text: evidence.map(|evidence| (evidence, file.clone())),
+            example: evidence
+                .filter(|evidence| evidence.depends_on_order() && evidence.is_dated())
+                .and_then(|_| example(values)),
+            changes: *changes,
+            has_distant_times: *has_distant_times,
         };
         Self { columns: batch.columns.iter().map(column).collect(), is_begun: true }
     }
@@ -67,9 +98,22 @@ impl UnitedColumns {
         Ok(())
     }
 
-    pub fn schema(&self) -> Result<SchemaRef> {
-        let field = |column: &UnitedColumn| Ok(column.field.clone().with_data_type(column.data_type()?));
-        Ok(Arc::new(Schema::new(self.columns.iter().map(field).collect::<Result<Vec<_>>>()?)))
+    pub fn settle(self, inputs: &PointFiles) -> Result<SettledColumns> {
+        let store = inputs.store_columns.as_ref();
+        let store_names = store.map_or(Vec::new(), |store| columnar::names(store));
+        let mut settled = SettledColumns {
+            schema: Schema::empty().into(),
+            empty: Vec::new(),
+            undated: Vec::new(),
+            warnings: Vec::new(),
+        };
+        let mut fields = Vec::new();
+        for column in self.columns {
+            let partner =
+                store.zip(find_column(&store_names, column.field.name())).map(|(store, place)| store.field(place));
+            fields.push(column.settle(partner, inputs.options.input_timezone.as_ref(), &mut settled)?);
+        }
+        Ok(SettledColumns { schema: Arc::new(Schema::new(fields)), ..settled })
     }
 }
 
@@ -93,7 +137,61 @@ impl UnitedColumn {
             (Some((seen, _)), Some((more, file))) if seen | more != seen => Some((seen | more, file)),
             (ours, theirs) => ours.or(theirs),
         };
-        self.data_type().map(drop)
+        self.example = self.example.take().or(other.example);
+        self.changes.iter_mut().zip(other.changes).for_each(|(ours, theirs)| ours.add(theirs));
+        self.has_distant_times |= other.has_distant_times;
+        // A later file may yet show the order.
+        if self.text.as_ref().is_some_and(|(evidence, _)| evidence.lacks_order()) {
+            Ok(())
+        } else {
+            self.data_type().map(drop)
+        }
+    }
+
+    /// `partner` is the column of a store that it is to join.
+    fn settle(mut self, partner: Option<&Field>, zone: Option<&String>, settled: &mut SettledColumns) -> Result<Field> {
+        let name = self.field.name().clone();
+        let partner_type = partner.map(|partner| columnar::plain_field(partner).data_type().clone());
+        self.text.iter_mut().for_each(|(evidence, _)| *evidence = evidence.or_in_order(partner.and_then(day_order)));
+        let mut field = self.field.clone().with_data_type(self.data_type()?);
+        let evidence = self.text.as_ref().map(|(evidence, _)| *evidence);
+        if let Some(evidence) = evidence.filter(|_| self.field.data_type().is_null()) {
+            match &partner_type {
+                Some(own) if own.is_string() => return Ok(field.with_data_type(DataType::Utf8)),
+                Some(_) => {}
+                None => field.set_data_type(evidence.data_type_of(&name)),
+            }
+            settled.empty.extend((evidence == Evidence::NONE).then(|| name.clone()));
+            if let Some(example) = self.example.filter(|_| evidence.is_dated() && evidence.lacks_order()) {
+                let doubt = if evidence.shows_both_orders() {
+                    "some day-first and some month-first"
+                } else {
+                    "which could be day-first or month-first"
+                };
+                let problem = format!("column {} holds dates such as {}, {doubt}", quoted(&name), quoted(&example));
+                let remedy = format!("give {}", order_settings(&name, &example));
+                if let Some(((_, file), _)) = self.text.as_ref().zip(partner) {
+                    return Err(ErrorKind::TypeMismatch.in_file(file, problem, remedy));
+                }
+                settled.undated.push([name.clone(), problem, remedy]);
+            }
+        }
+        let order = evidence.and_then(Evidence::day_order);
+        if evidence.is_some() && columnar::is_time(field.data_type()) {
+            let is_instant = matches!(field.data_type(), DataType::Timestamp(_, Some(_)));
+            let spelling = [
+                (DAY_ORDER_KEY, order.map(DayOrder::name)),
+                (ZONE_KEY, zone.filter(|_| is_instant).map(String::as_str)),
+            ];
+            field.metadata_mut().retain(|key, _| key != DAY_ORDER_KEY && key != ZONE_KEY);
+            field
+                .metadata_mut()
+                .extend(spelling.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))));
+        }
+        if matches!(field.data_type(), DataType::Timestamp(..)) {
+            settled.warnings.extend(self.changes[order.map_or(0, |order| order as usize)].warning(&name));
+        }
+        Ok(if self.has_distant_times { columnar::in_microseconds(&field) } else { field })
     }
 
     fn data_type(&self) -> Result<DataType> {
@@ -102,7 +200,7 @@ impl UnitedColumn {
         match &self.text {
             None => Ok(typed.clone()),
             Some((evidence, _)) if typed.is_null() => Ok(evidence.data_type()),
-            Some((Evidence::NONE, _)) => Ok(typed.clone()),
+            Some((evidence, _)) if evidence.is_blank() => Ok(typed.clone()),
             Some(_) if plain.data_type().is_string() => Ok(plain.data_type().clone()),
             Some((evidence, file)) => widen(typed, &evidence.data_type())
                 .filter(|united| !united.is_floating() || evidence.fits_double())
@@ -129,7 +227,7 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
             None => Ok(new_null_array(field.data_type(), batch.num_rows())),
             Some(values) if values.data_type() == field.data_type() => Ok(values.clone()),
             Some(values) => match values.as_string_opt() {
-                Some(cells) => parse_column(cells, field.data_type()),
+                Some(cells) => parse_field(cells, field),
                 None => columnar::convert(values, field.data_type()).map_err(|error| error.to_string()),
             },
         };

@@ -4,17 +4,17 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 
-use super::ReadOptions;
 use super::position::{PositionSource, numbers};
 use super::raw::RawBatch;
-use crate::error::{Error, ErrorKind, Result};
+use super::{ReadOptions, hemisphere};
+use crate::columnar::name_words;
+use crate::error::{ErrorKind, Result};
 use crate::geometry::Point;
-use crate::input::cells::{is_missing, parse_coordinate};
+use crate::input::cells::Evidence;
 use crate::input::geo_column::GeoColumn;
 use crate::input::shape::Shape;
 use crate::input::{find_column, require_column};
 use crate::storage::Location;
-use crate::words::{listed, quoted};
 
 const DEGREES: [&[&str]; 2] = [&["lon", "lng", "long", "longitude", "longitud"], &["lat", "latitude", "latitud"]];
 const AXES: [&[&str]; 2] = [&["x", "easting"], &["y", "northing"]];
@@ -38,6 +38,19 @@ pub fn is_header(names: &[String], rows: &[&[String]], options: &ReadOptions) ->
     !pairs(names, DEGREES).is_empty() || !pairs(names, AXES).is_empty() || (0..names.len()).any(heads_points)
 }
 
+/// Whether a row gives the columns' units, as ERDDAP's second line does. The position is at those places.
+pub fn is_units(row: &[String], places: &[usize]) -> bool {
+    let is_unit = |cell: &String| {
+        let unit = cell.trim_matches(['(', ')', '[', ']']).to_lowercase();
+        let is_angle = ["deg", "°", "#geo"].iter().any(|start| unit.starts_with(start)) || unit.contains(" deg");
+        is_angle || ["dd", "m", "meters", "metres", "ft", "feet"].contains(&unit.as_str())
+    };
+    // A count's unit is 1.
+    let is_word =
+        |cell: &String| cell == "1" || cell == "1e-3" || Evidence::of(cell.as_bytes(), b'.').data_type().is_string();
+    places.iter().all(|&place| is_unit(&row[place])) && row.iter().all(is_word)
+}
+
 /// `written` has the names before repeated ones were made unique. `declared` is the file's own geometry.
 pub fn find(
     sample: &RawBatch,
@@ -45,7 +58,7 @@ pub fn find(
     declared: Option<&GeoColumn>,
     options: &ReadOptions,
     file: &Location,
-) -> Result<PositionSource> {
+) -> Result<Option<PositionSource>> {
     let names = sample.names();
     let geometry = |column: &GeoColumn| PositionSource::Geometry {
         name: names[column.index].into(),
@@ -54,18 +67,19 @@ pub fn find(
     let pair = |pair: [usize; 2]| PositionSource::Pair(pair.map(|index| names[index].to_owned()));
     let require = |wanted: &str, flag| {
         let by_number =
-            wanted.parse::<usize>().ok().filter(|number| options.no_header && (1..=names.len()).contains(number));
+            wanted.parse::<usize>().ok().filter(|number| !options.has_header() && (1..=names.len()).contains(number));
         by_number.map_or_else(|| require_column(&names, wanted, flag, file), |number| Ok(number - 1))
     };
     if let (Some(lon), Some(lat)) = (&options.lon, &options.lat) {
-        return Ok(pair([require(lon, "‹lon›")?, require(lat, "‹lat›")?]));
+        return Ok(Some(pair([require(lon, "‹lon›")?, require(lat, "‹lat›")?])));
     }
     if let Some(point) = &options.point {
         let index = require(point, "‹point›")?;
-        return Ok(geometry(declared.filter(|column| column.index == index).unwrap_or(&GeoColumn::plain(index))));
+        return Ok(Some(geometry(declared.filter(|column| column.index == index).unwrap_or(&GeoColumn::plain(index)))));
     }
 
     let mut pairs = pairs(written, DEGREES);
+    pairs.retain(|pair| !pair.iter().all(|&place| hemisphere::is_letters(sample, place)));
     let mut geometries: Vec<_> = match declared {
         Some(column) if points(sample, column).is_some() || pairs.is_empty() => vec![column.clone()],
         _ => (0..names.len()).map(GeoColumn::plain).filter(|column| holds_points(sample, column)).collect(),
@@ -83,8 +97,7 @@ pub fn find(
     }
     let mut candidates: Vec<_> = pairs.into_iter().map(pair).chain(geometries.iter().map(geometry)).collect();
     match candidates.len() {
-        1 => Ok(candidates.remove(0)),
-        0 => Err(none_found(sample, options, file)),
+        0 | 1 => Ok(candidates.pop()),
         _ => {
             let settings: Vec<_> = candidates.iter().map(PositionSource::settings).collect();
             let problem = "more than one set of columns could be the position";
@@ -95,7 +108,9 @@ pub fn find(
 
 /// Whether `column` is the same position as `pair`, as far as the sample shows.
 pub fn agree(sample: &RawBatch, pair: [usize; 2], column: &GeoColumn, tolerance: f64) -> bool {
-    let [Ok((xs, _)), Ok((ys, _))] = pair.map(|index| numbers(&sample.columns[index].values)) else { return false };
+    let [Ok((xs, _)), Ok((ys, _))] = [0, 1].map(|axis| numbers(&sample.columns[pair[axis]].values, axis)) else {
+        return false;
+    };
     let same = |(point, pair): (&Option<Point>, (Option<f64>, Option<f64>))| match (point, pair) {
         (Some([px, py]), (Some(x), Some(y))) => (px - x).abs() <= tolerance && (py - y).abs() <= tolerance,
         (point, (x, y)) => point.is_none() && x.zip(y).is_none_or(|(x, y)| (x + y).is_nan()),
@@ -119,6 +134,11 @@ fn points(sample: &RawBatch, column: &GeoColumn) -> Option<Vec<Option<[f64; 2]>>
 fn holds_points(sample: &RawBatch, column: &GeoColumn) -> bool {
     let raw = &sample.columns[column.index];
     let is_named = ["geometry", "geom", "the_geom", "wkt", "wkb"].contains(&raw.field.name().to_lowercase().as_str());
+    // Every spelling of a point has a bracket or a brace, or is long.
+    let may_be_point = |cell: &str| cell.len() >= 42 || cell.contains(['(', '{']);
+    if !is_named && raw.values.as_string_opt::<i32>().is_some_and(|cells| !cells.iter().flatten().any(may_be_point)) {
+        return false;
+    }
     (raw.values.data_type().is_string() || matches!(raw.values.data_type(), DataType::Binary | DataType::LargeBinary))
         && points(sample, column).is_some_and(|points| is_named || points.iter().any(Option::is_some))
 }
@@ -131,7 +151,7 @@ pub fn only_pair(names: &[String]) -> Option<[usize; 2]> {
 
 /// Columns whose names differ only in a word of each vocabulary, as `pickup_lon` and `pickup_lat` do.
 fn pairs(names: &[String], vocabularies: [&[&str]; 2]) -> Vec<[usize; 2]> {
-    let words: Vec<_> = names.iter().map(|name| words(name)).collect();
+    let words: Vec<_> = names.iter().map(|name| name_words(name)).collect();
     let [xs, ys] = vocabularies.map(|vocabulary| {
         let stem = |(index, words): (usize, &Vec<String>)| {
             let place = words.iter().position(|word| vocabulary.contains(&word.as_str()))?;
@@ -143,47 +163,6 @@ fn pairs(names: &[String], vocabularies: [&[&str]; 2]) -> Vec<[usize; 2]> {
         ys.iter().filter(|(y, other)| y != x && other == stem).map(|(y, _)| [*x, *y]).collect::<Vec<_>>()
     };
     xs.iter().flat_map(partners).collect()
-}
-
-fn words(name: &str) -> Vec<String> {
-    // While the header is being sought, any line may pass for a name.
-    const MOST_NAME_LETTERS: usize = 1000;
-    let mut spaced = String::new();
-    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()).take(MOST_NAME_LETTERS) {
-        if before.is_lowercase() && (letter.is_uppercase() || letter.is_numeric()) {
-            spaced.push(' ');
-        }
-        spaced.extend(letter.to_lowercase());
-    }
-    let spaced = spaced.replace("longitude", " longitude ").replace("latitude", " latitude ");
-    // A unit in brackets is often the axis's own: `Latitude (N)`, `Longitude (E)`.
-    let bare = spaced.split_once(['(', '[']).map_or(&spaced[..], |(before, _)| before);
-    bare.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(String::from).collect()
-}
-
-fn none_found(sample: &RawBatch, options: &ReadOptions, file: &Location) -> Error {
-    let names = sample.names();
-    let is_number = |name: &&&str| !is_missing(name.as_bytes()) && parse_coordinate(name.as_bytes()).is_some();
-    let holds_lat_lon = |column: &&super::raw::RawColumn| {
-        let first = column.values.as_string_opt::<i32>().and_then(|cells| cells.iter().flatten().next());
-        first.is_some_and(|cell| cell.contains('.') && super::position::lat_lon_text(cell).is_some())
-    };
-    let remedy = if options.no_header {
-        "name them, as in ‹lon=column2› ‹lat=column1›".into()
-    } else if names.iter().filter(is_number).count() >= 2 {
-        "its first line looks like data, so use ‹no_header› and name them, as in ‹lon=column2› ‹lat=column1›".into()
-    } else if let Some(column) = sample.columns.iter().find(holds_lat_lon) {
-        let name = column.field.name();
-        let guess = format!("if {} holds \"latitude, longitude\", use ‹point={name}›", quoted(name));
-        format!("{guess}; else name them with ‹lon› and ‹lat›")
-    } else if names.len() == 1 {
-        "name them with ‹lon› and ‹lat›, or ‹point›; if the fields were not told apart, give the ‹delimiter›".into()
-    } else {
-        "name them with ‹lon› and ‹lat›, or ‹point›".to_owned()
-    };
-    let problem =
-        format!("no longitude and latitude found among its columns {}", listed(names.into_iter().map(quoted)));
-    ErrorKind::NoPosition.in_file(file, problem, remedy)
 }
 
 #[cfg(test)]

@@ -1,62 +1,103 @@
 //! From what the user named to a list of files, and what their folders' names add to the rows.
 
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
+use super::choice::{self, NameKind, OTHERS, TABLES};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Observer;
-use crate::storage::{Kind, Location};
+use crate::storage::{Kind, Location, is_hidden};
 use crate::words::{counted, listed};
 
 /// A folder with this in it is a store.
 pub const STORE_MARKER: &str = "_pointsieve";
 
-/// In a folder, only these are read, and files with no extension, as Hive and Athena write them.
-const EXTENSIONS: [&[&str]; 4] = [
-    &["csv", "tsv", "psv", "tab", "txt", "dat"],
-    &["parquet", "parq", "pq", "geoparquet"],
-    &["arrow", "arrows", "feather", "ipc"],
-    &["json", "jsonl", "ndjson", "geojson", "geojsonl"],
-];
-
 pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Location, Kind)>> {
     let mut search = FileSearch::default();
+    let mut checked = HashSet::new();
     for input in inputs {
         let before = search.files.len();
-        match input.kind()? {
+        let kind = input.kind()?;
+        match kind {
             Some(kind) => search.add(input.clone(), kind)?,
             None => match input.matches()? {
                 Some(found) => found.into_iter().try_for_each(|(entry, kind)| search.add_found(entry, kind, false))?,
                 None => search.add(input.clone(), input.existing_kind()?)?,
             },
         }
+        let others = std::mem::take(&mut search.others);
         if search.files.len() == before {
-            let endings = listed(EXTENSIONS.concat());
+            search.files.extend(others);
+        } else {
+            search.passed_over.extend(others.into_iter().map(|(file, _)| file));
+        }
+        if search.files.len() == before {
+            let endings = listed([TABLES.concat(), OTHERS.concat()].concat());
             let remedy = format!("check the path; in a folder, the files read are those that end in {endings}");
             return Err(ErrorKind::NotFound.in_file(input, "no file of points is there", remedy));
+        }
+        match search.files[before..].iter().find_map(|(file, _)| managed_table(file, &mut checked)) {
+            Some(refusal) if matches!(kind, Some(Kind::File { .. })) => observer.warn(&refusal.to_string()),
+            Some(refusal) => return Err(refusal),
+            None => {}
         }
     }
     if search.files.is_empty() {
         return Err(Error::usage("give at least one file or folder of points"));
     }
+    choice::drop_companions(&mut search.files, |(file, _)| file.path());
     let mut seen = HashSet::new();
     let repeated: Vec<_> = search.files.extract_if(.., |(file, _)| !seen.insert(file.identity())).collect();
     if !repeated.is_empty() {
         let names = listed(repeated.iter().map(|(file, _)| file));
         observer.warn(&format!("named more than once, but read only once: {names}"));
     }
-    if !search.passed_over.is_empty() {
-        let count = counted(search.passed_over.len() as u64, "name");
-        observer.warn(&format!("passed over {count} that are no files of points: {}", listed(search.passed_over)));
-    }
+    warn_of_passed_over(&search.passed_over, observer);
     Ok(search.files)
+}
+
+pub fn warn_of_passed_over(names: &[Location], observer: &dyn Observer) {
+    if !names.is_empty() {
+        let count = counted(names.len() as u64, "name");
+        observer.warn(&format!("passed over {count} not taken for files of points: {}", listed(names)));
+    }
+}
+
+/// The refusal of a Parquet file that belongs to a table whose log says which files still count.
+/// Folders that have been `checked` are not looked at again.
+fn managed_table(file: &Location, checked: &mut HashSet<PathBuf>) -> Option<Error> {
+    let is_partition = |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().contains('='));
+    let folders = file.path().ancestors().skip(1).skip_while(is_partition).take(2);
+    let folders = folders.filter(|_| file.name().ends_with(".parquet"));
+    let refusal = |folder: &Path| {
+        let folder = file.with_path(if folder.as_os_str().is_empty() { ".".into() } else { folder.into() });
+        // What may not be looked at is no table of the user's.
+        let has = |name| folder.join(name).kind().is_ok_and(|kind| kind == Some(Kind::Folder));
+        let is_iceberg = || {
+            let is_snapshot = |(entry, _): &(Location, Kind)| entry.name().contains(".metadata.json");
+            has("metadata") && folder.join("metadata").list().is_ok_and(|entries| entries.iter().any(is_snapshot))
+        };
+        let format = match () {
+            () if has("_delta_log") => "a Delta Lake",
+            () if has(".hoodie") => "a Hudi",
+            () if is_iceberg() => "an Iceberg",
+            () => return None,
+        };
+        let problem = format!("it is {format} table, whose files also hold rows that were deleted or replaced");
+        let remedy = "export it to plain Parquet with a tool that reads its log, such as DuckDB or Spark, or give Python's build its Arrow stream";
+        Some(Error::input(folder, problem, remedy))
+    };
+    folders.filter(|folder| !checked.contains(*folder) && checked.insert(folder.into())).find_map(refusal)
 }
 
 #[derive(Default)]
 struct FileSearch {
     files: Vec<(Location, Kind)>,
+    /// These are read only if their input has no tables.
+    others: Vec<(Location, Kind)>,
     passed_over: Vec<Location>,
     /// Links can lead back into a folder.
-    folders: HashSet<std::path::PathBuf>,
+    folders: HashSet<PathBuf>,
 }
 
 impl FileSearch {
@@ -64,30 +105,36 @@ impl FileSearch {
         if kind != Kind::Folder {
             self.files.push((location, kind));
         } else if self.folders.insert(location.identity()) {
-            for (entry, kind) in location.list()? {
-                self.add_found(entry, kind, true)?;
+            let mut entries = location.list()?;
+            choice::drop_companions(&mut entries, |(entry, _)| entry.path());
+            // Whoever has unpacked a download often keeps it.
+            let is_download = |name: &str| name.ends_with(".xz") || name.ends_with(".bz2");
+            let names: HashSet<_> = entries.iter().map(|(entry, _)| entry.name().into_owned()).collect();
+            for (entry, kind) in entries {
+                match is_download(&entry.name()) && names.contains(choice::unpacked(&entry.name())) {
+                    true => self.passed_over.push(entry),
+                    false => self.add_found(entry, kind, true)?,
+                }
             }
         }
         Ok(())
     }
 
     fn add_found(&mut self, entry: Location, kind: Kind, by_extension: bool) -> Result<()> {
-        let name = entry.name().to_lowercase();
-        if name.starts_with(['.', '_']) && !name.contains('=') {
+        if is_hidden(&entry.name()) {
             return Ok(());
         }
-        let unpacked = [".gz", ".zst", ".zstd"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
-        let is_wanted = match (kind, unpacked.rsplit_once('.')) {
+        let name_kind = match kind {
             // A store built inside its own input must not be read back in by the next build.
-            (Kind::Folder, _) => entry.join(STORE_MARKER).kind()?.is_none(),
-            _ if !by_extension => true,
-            _ if name.starts_with("readme") || name.starts_with("license") => false,
-            (_, extension) => extension.is_none_or(|(_, own)| EXTENSIONS.iter().any(|format| format.contains(&own))),
+            Kind::Folder if entry.join(STORE_MARKER).kind()?.is_some() => NameKind::Foreign,
+            _ if kind == Kind::Folder || !by_extension => NameKind::Table,
+            _ => choice::kind_of(&entry.name()),
         };
-        if is_wanted {
-            return self.add(entry, kind);
+        match name_kind {
+            NameKind::Table => self.add(entry, kind)?,
+            NameKind::Other => self.others.push((entry, kind)),
+            NameKind::Foreign => self.passed_over.push(entry),
         }
-        self.passed_over.push(entry);
         Ok(())
     }
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::StringArray;
-use arrow_array::cast::AsArray;
-use arrow_schema::{DataType, Schema};
+use arrow_schema::Schema;
 
 use super::columns::UnitedColumns;
 use super::piece::{Event, PieceReader, PointBatch};
@@ -12,9 +11,7 @@ use super::plausibility::Tally;
 use super::raw::{RawBatch, RawColumn};
 use crate::columnar::{self, Positions};
 use crate::error::{ErrorKind, Result};
-use crate::input::cells::{ColumnType, Evidence, parse_column};
 use crate::input::find_column;
-use crate::words::quoted;
 
 impl PieceReader<'_> {
     pub(super) fn is_wanted(&self, own_name: &str) -> bool {
@@ -31,20 +28,30 @@ impl PieceReader<'_> {
         !self.file.position.is_derived && self.is_source(own_name)
     }
 
-    pub(super) fn forced_type(&self, own_name: &str) -> Option<ColumnType> {
-        let forced = self.inputs.options.types.iter().rfind(|(name, _)| find_column(&[own_name], name).is_some());
-        forced.map(|&(_, column_type)| column_type).filter(|_| !self.is_coordinate(own_name))
+    /// Whether a column has to be read, if only for the sake of another.
+    pub(super) fn is_needed(&self, own_name: &str) -> bool {
+        let is_hemisphere = self.file.position.hemispheres.iter().flatten().any(|name| name == own_name);
+        let is_time = self.file.time.as_ref().is_some_and(|time| time.is_from(own_name));
+        self.is_source(own_name) || is_hemisphere || is_time || self.is_wanted(own_name)
     }
 
-    pub(super) fn finish(&mut self, mut batch: RawBatch, mut unreadable_text: [Option<StringArray>; 2]) -> Result<()> {
-        let file = self.file;
-        for (key, value) in &file.hive_keys {
-            let evidence = value.as_ref().map_or(Evidence::NONE, |value| Evidence::of(value.as_bytes(), b'.'));
-            if self.is_wanted(key) && batch.index_of(key).is_none() {
-                let cells = std::iter::repeat_n(value.as_ref(), batch.rows).collect();
-                batch.columns.push(RawColumn::text(key, cells, evidence));
+    /// For formats with no lines to set aside, where a value that does not fit is an error.
+    pub(super) fn finish(&mut self, mut batch: RawBatch) -> Result<()> {
+        match self.type_columns(&mut batch, b'.')?.pop_first() {
+            None => self.finish_typed(batch, [None, None]),
+            Some((_, (problem, hint))) => {
+                let remedy = hint + "correct the value, or choose another type";
+                Err(ErrorKind::TypeMismatch.in_file(&self.file.source.location, problem, remedy))
             }
         }
+    }
+
+    pub(super) fn finish_typed(
+        &mut self,
+        mut batch: RawBatch,
+        mut unreadable_text: [Option<StringArray>; 2],
+    ) -> Result<()> {
+        let file = self.file;
         let (places, unreadable) = file.position.apply(&mut batch, &mut unreadable_text)?;
         let [xs, ys] = places.map(|place| columnar::degrees(&batch.columns[place].values));
         let degrees = [xs?, ys?];
@@ -59,10 +66,8 @@ impl PieceReader<'_> {
             batch.columns.push(RawColumn::typed(&name, Arc::new(text)));
         }
         batch.columns.retain(|column| self.is_wanted(column.field.name()));
-        for column in &mut batch.columns {
-            self.settle(column)?;
-        }
-        self.summary.columns.unite(UnitedColumns::of(&batch, &file.location))?;
+        batch.columns.iter_mut().for_each(|column| self.settle(column));
+        self.summary.columns.unite(UnitedColumns::of(&batch, &file.source.location))?;
 
         let fields: Vec<_> = batch.columns.iter().map(|column| columnar::plain_field(&column.field)).collect();
         let columns = batch.columns.into_iter().map(|column| column.values).collect();
@@ -70,25 +75,12 @@ impl PieceReader<'_> {
         if batch.rows == 0 { Ok(()) } else { (self.emit)(Event::Batch(PointBatch { rows, positions })) }
     }
 
-    /// Gives a column its final name, and any type or geometry metadata that it is known to have.
-    fn settle(&self, column: &mut RawColumn) -> Result<()> {
+    /// Gives a column its final name, and any geometry metadata that it is known to have.
+    fn settle(&self, column: &mut RawColumn) {
         let name = column.field.name().clone();
-        let differs =
-            |forced: &ColumnType| column.evidence.is_some() || *column.field.data_type() != forced.data_type();
-        if let Some(forced) = self.forced_type(&name).filter(differs) {
-            let text = columnar::convert(&column.values, &DataType::Utf8).map_err(|error| error.to_string());
-            let values =
-                text.and_then(|text| parse_column(text.as_string(), &forced.data_type())).map_err(|cause| {
-                    let problem = format!("column {} is not of the ‹types› {} ({cause})", quoted(&name), forced.name());
-                    let remedy = "correct the value, or choose another type";
-                    ErrorKind::TypeMismatch.in_file(&self.file.location, problem, remedy)
-                })?;
-            *column = RawColumn::typed(&name, values);
-        }
         if let Some((_, geo, is_position)) = self.file.geo_columns.iter().find(|(geo_name, ..)| *geo_name == name) {
-            geo.mark(&mut column.field, *is_position);
+            geo.mark(&mut column.field, &column.values, *is_position);
         }
         column.field.set_name(self.file.renamed(&name));
-        Ok(())
     }
 }

@@ -47,10 +47,10 @@ impl JsonRows {
                     malformed.push(Malformed::too_long(number, MOST_RECORD_BYTES));
                     continue;
                 }
-                Err(_) => (ErrorKind::TextEncoding, NOT_UTF8.into(), NAME_THE_ENCODING),
+                Err(_) => (ErrorKind::TextEncoding, NOT_UTF8.into(), NAME_THE_ENCODING.into()),
                 Ok(json) => match self.push_line(json) {
                     Ok(()) => continue,
-                    Err(problem) => (ErrorKind::Malformed, problem, Malformed::MEND_OR_REJECT),
+                    Err(problem) => (ErrorKind::Malformed, problem, Malformed::MEND_OR_REJECT.into()),
                 },
             };
             malformed.push(Malformed::new(number, fault, line));

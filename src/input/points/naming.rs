@@ -1,7 +1,7 @@
 //! Makes many files agree on their columns' names, and says which were taken for the position.
 
+use super::point_file::{CsvLayout, InputFormat, PointFile};
 use super::position::PositionSource;
-use super::probe::{InputFormat, PointFile};
 use crate::error::{ErrorKind, Result};
 use crate::input::csv::Header;
 use crate::runtime::Observer;
@@ -10,7 +10,7 @@ use crate::words::{counted, quoted};
 /// Gives later files the first one's names for the position, and for columns that differ only in case.
 pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<()> {
     let position = files[0].position.names.clone();
-    let first = files[0].location.clone();
+    let first = files[0].source.location.clone();
     let mut known = Vec::<String>::new();
     let mut said = std::collections::HashSet::new();
     let mut once = |message: String| said.insert(message.clone()).then_some(message);
@@ -27,7 +27,7 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
                 let places = format!("its position is in {}, but in {first} it is in {}", quoted(name), quoted(new));
                 let problem = format!("{places}, which here means something else");
                 let remedy = "name the columns with ‹lon› and ‹lat›";
-                return Err(ErrorKind::NoPosition.in_file(&file.location, problem, remedy));
+                return Err(ErrorKind::NoPosition.in_file(&file.source.location, problem, remedy));
             }
             file.renames.extend((new != name).then(|| (name.clone(), new.clone())));
         }
@@ -40,15 +40,19 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
             }
             PositionSource::Geometry { name, .. } => format!("the position from column {}", quoted(name)),
         };
+        let letters: Vec<_> = file.position.hemispheres.iter().flatten().map(|name| quoted(name)).collect();
+        let signs =
+            if letters.is_empty() { String::new() } else { format!(", with signs from {}", letters.join(" and ")) };
         let [own, first] = [&file.position.names, &position].map(|[x, y]| format!("{} and {}", quoted(x), quoted(y)));
         let is_moved = file.position.is_derived || file.position.names != position;
         let kept = if is_moved { format!(", into {first}") } else { String::new() };
-        once(format!("taking {taken}{kept}")).inspect(|note| observer.note(note));
+        once(format!("taking {taken}{signs}{kept}")).inspect(|note| observer.note(note));
+        std::mem::take(&mut file.notes).into_iter().filter_map(&mut once).for_each(|note| observer.note(&note));
         let is_renamed = file.position.names.iter().zip(&position).any(|(own, first)| !own.eq_ignore_ascii_case(first));
         let renamed = is_renamed.then(|| format!("some files have their position in {own}, which become {first}"));
         let inexact = file.position.reprojection.as_ref().and_then(|reprojection| reprojection.warning.clone());
         renamed.into_iter().chain(inexact).filter_map(&mut once).for_each(|warning| observer.warn(&warning));
-        if let InputFormat::Csv { header: Header { title_lines: lines @ 1.., .. }, .. } = file.format {
+        if let InputFormat::Csv(CsvLayout { header: Header { title_lines: lines @ 1.., .. }, .. }) = file.format {
             let note = format!("passing over {} above the header", counted(lines as u64, "line"));
             once(note).inspect(|note| observer.note(note));
         }

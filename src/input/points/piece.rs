@@ -4,25 +4,25 @@ use std::io::Read;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{BooleanArray, RecordBatch, StringArray};
+use arrow_array::{BooleanArray, RecordBatch};
 use serde::{Deserialize, Serialize};
 
 use super::PointFiles;
 use super::columns::UnitedColumns;
 use super::json_points::JsonRows;
 use super::plausibility::Tally;
+use super::point_file::{CsvLayout, InputFormat, PointFile};
 use super::position::PositionSource;
-use super::probe::{InputFormat, PointFile};
 use super::raw::{RawBatch, RawColumn};
 use super::sample::not_points;
 use crate::columnar::{self, Positions};
 use crate::error::{ErrorKind, OrEncoding, Result};
-use crate::input::cells::{ColumnType, Evidence};
-use crate::input::csv::{Header, Malformed, Role, Slabs, TableReader};
+use crate::input::cells::{ColumnType, Evidence, Zone};
+use crate::input::csv::{Malformed, Misfits, Role, Slabs, TableReader};
 use crate::input::ipc::IpcInput;
+use crate::input::json::{Document, RowsAt};
 use crate::input::parquet::{ParquetInput, decoded_bytes};
-use crate::input::text::{self, Stream};
-use crate::input::{crs, json};
+use crate::input::{crs, json, text};
 use crate::parallel::Emit;
 use crate::words::quoted;
 
@@ -63,6 +63,8 @@ pub struct PieceSummary {
     pub tally: Tally,
     pub lines: u64,
     pub repeated_headers: u64,
+    pub empty_rows: u64,
+    pub warning: Option<String>,
     /// For a range of bytes, where its last record ends.
     pub end: u64,
 }
@@ -75,12 +77,14 @@ pub struct PieceReader<'a> {
     pub(super) emit: Emit<'a, Event>,
     /// Once a piece has columns for unreadable coordinates it keeps them, as a run has one schema.
     pub(super) keeps_text: bool,
+    pub(super) zone: Option<Zone>,
     pub(super) summary: PieceSummary,
 }
 
 impl<'a> PieceReader<'a> {
     pub fn new(of: &'a PointFiles, file: &'a PointFile, wanted: Option<&'a [String]>, emit: Emit<'a, Event>) -> Self {
-        Self { inputs: of, file, wanted, emit, keeps_text: false, summary: PieceSummary::default() }
+        let zone = of.options.zone().unwrap_or_default();
+        Self { inputs: of, file, wanted, emit, keeps_text: false, zone, summary: PieceSummary::default() }
     }
 
     /// Small enough to be parsed, keyed and matched while it is in the cache.
@@ -93,20 +97,29 @@ impl<'a> PieceReader<'a> {
         match (piece, &self.file.format) {
             (Piece::Bytes(range), _) => {
                 let limit = Some(range.end.saturating_sub(range.start));
-                self.summary.end = range.start + self.read_lines(self.file.bytes_from(range.start)?, limit)?;
+                self.summary.end = range.start + self.read_lines(self.file.source.stream(range.start)?, limit)?;
             }
             (Piece::Text(text), _) => self.read_lines(&text[..], None).map(drop)?,
             (Piece::RowGroups(groups), _) => self.read_parquet(groups.clone())?,
             (Piece::Whole, InputFormat::Arrow) => self.read_arrow()?,
-            (Piece::Whole, InputFormat::JsonDocument) => self.read_document()?,
-            (Piece::Whole, _) => self.read_lines(rows_text(self.inputs, self.file)?, None).map(drop)?,
+            (Piece::Whole, InputFormat::Parquet { groups, .. }) => self.read_parquet(0..groups.len())?,
+            (Piece::Whole, InputFormat::JsonDocument { is_wrapped }) => self.read_document(*is_wrapped)?,
+            (Piece::Whole, InputFormat::Features(format)) => {
+                let Self { inputs, file, .. } = self;
+                let text = || file.rows_text(&inputs.runtime.observer);
+                format
+                    .read(&file.source, text, &inputs.options, self.slab_bytes() / 128, |batch, _| self.finish(batch))?
+            }
+            (Piece::Whole, _) => {
+                self.read_lines(self.file.rows_text(&self.inputs.runtime.observer)?, None).map(drop)?
+            }
         }
         Ok(self.summary)
     }
 
     /// Reads the records that start within `limit` bytes, and returns how many bytes they took.
     fn read_lines(&mut self, source: impl Read, limit: Option<u64>) -> Result<u64> {
-        let Some((dialect, ..)) = self.file.format.lines() else { return Ok(0) };
+        let Some((dialect, ..)) = self.file.lines() else { return Ok(0) };
         let mut slabs = Slabs::new(source, dialect);
         let mut json_rows = JsonRows::default();
         let mut read = 0;
@@ -114,25 +127,20 @@ impl<'a> PieceReader<'a> {
             let left = limit.map_or(u64::MAX, |limit| limit.saturating_sub(read));
             let text = match left.min(self.slab_bytes() as u64) {
                 0 => &[][..],
-                least => slabs.next(least as usize).map_err(text::read_failed(&self.file.location))?,
+                least => slabs.next(least as usize).map_err(text::read_failed(&self.file.source.location))?,
             };
             // Even a piece with no rows has columns to report.
             if text.is_empty() && read > 0 {
                 return Ok(read);
             }
             let lines = memchr::memchr_iter(dialect.newline, text).count();
-            let (batch, unreadable, mut malformed) = match &self.file.format {
-                InputFormat::Csv { .. } => self.parse_csv(text, lines)?,
+            match &self.file.format {
+                InputFormat::Csv(layout) => self.read_csv(layout, text, lines)?,
                 _ => {
-                    let malformed = json_rows.push_lines(text);
-                    (json_rows.drain(), [None, None], malformed)
+                    self.report(json_rows.push_lines(text))?;
+                    self.finish(json_rows.drain())?
                 }
-            };
-            if !malformed.is_empty() {
-                malformed.iter_mut().for_each(|record| record.line += self.summary.lines);
-                (self.emit)(Event::Malformed(malformed))?;
             }
-            self.finish(batch, unreadable)?;
             self.summary.lines += lines as u64;
             read += text.len() as u64;
             if limit.is_some() {
@@ -144,48 +152,76 @@ impl<'a> PieceReader<'a> {
         }
     }
 
-    fn parse_csv(&mut self, text: &[u8], lines: usize) -> Result<(RawBatch, [Option<StringArray>; 2], Vec<Malformed>)> {
-        let InputFormat::Csv { header, names, decimal_mark, .. } = &self.file.format else {
-            return Ok(Default::default());
-        };
-        let role = |name: &String| match name {
-            _ if self.is_coordinate(name) => Role::Coordinate,
-            _ if self.is_source(name) || self.is_wanted(name) => Role::Text,
+    fn report(&mut self, mut malformed: Vec<Malformed>) -> Result<()> {
+        malformed.iter_mut().for_each(|record| record.line += self.summary.lines);
+        if malformed.is_empty() { Ok(()) } else { (self.emit)(Event::Malformed(malformed)) }
+    }
+
+    fn read_csv(&mut self, layout: &CsvLayout, text: &[u8], lines: usize) -> Result<()> {
+        let CsvLayout { header, names, padding_from, decimal_mark } = layout;
+        let position = &self.file.position;
+        // Every scan must set the same lines aside, whatever columns it wants.
+        let is_checked = |name: &str| self.forced_type(name).is_some_and(|forced| forced != ColumnType::Text);
+        let role = |name: &String| match position.names.iter().position(|axis| axis == name) {
+            Some(axis) if !position.is_derived => Role::Coordinate(axis),
+            _ if self.is_needed(name) || is_checked(name) => Role::Text,
             _ => Role::Skip,
         };
-        let roles: Vec<_> = names.iter().map(role).collect();
-        let checks = names.iter().enumerate().filter_map(|(index, name)| Some((index, self.forced_type(name)?)));
-        let checks: Vec<_> = checks.filter(|&(_, forced)| forced != ColumnType::Text).collect();
-        let Header { dialect, names: ref written, .. } = *header;
-        let decimal_mark = *decimal_mark;
-        let reader = TableReader { dialect, names: written, roles: &roles, checks: &checks, decimal_mark };
-        let slab = reader.read(text, lines)?;
-        self.summary.repeated_headers += slab.repeated_headers;
-
-        let read_names = names.iter().zip(&roles).filter(|(_, role)| **role != Role::Skip).map(|(name, _)| name);
-        let column = |(name, values): (&String, arrow_array::ArrayRef)| match values.as_string_opt() {
-            Some(cells) => RawColumn::text(name, cells.clone(), Evidence::of_column(cells, decimal_mark)),
-            None => RawColumn::typed(name, values),
-        };
-        let batch = RawBatch { columns: read_names.zip(slab.columns).map(column).collect(), rows: slab.rows };
-        let mut unreadable = [None, None];
-        for (place, text) in slab.unreadable {
-            unreadable[usize::from(*batch.columns[place].field.name() != self.file.position.names[0])] = Some(text);
+        let roles = &names.iter().map(role).collect::<Vec<_>>();
+        let is_number =
+            |place: &usize| matches!(&position.source, PositionSource::Pair(pair) if pair.contains(&names[*place]));
+        let coordinates = &(0..names.len()).filter(is_number).collect::<Vec<_>>();
+        let mut misfits = Misfits::new();
+        loop {
+            let reader =
+                TableReader { dialect: header.dialect, names: &header.names, roles, coordinates, misfits: &misfits };
+            let slab = reader.read(text, lines)?;
+            let mut unreadable = [None, None];
+            let mut batch = RawBatch { columns: Vec::new(), rows: slab.rows };
+            for (place, values) in (0..names.len()).filter(|&place| roles[place] != Role::Skip).zip(slab.columns) {
+                let name = &names[place];
+                batch.columns.push(match values.as_string_opt() {
+                    _ if place >= *padding_from && values.null_count() == values.len() => continue,
+                    Some(cells) if self.forced_type(name).is_some() => {
+                        RawColumn::text(name, cells.clone(), Evidence::TEXT)
+                    }
+                    Some(cells) => RawColumn::text(name, cells.clone(), Evidence::of_column(cells, *decimal_mark)),
+                    None => RawColumn::typed(name, values),
+                });
+            }
+            for (axis, text) in slab.unreadable {
+                unreadable[axis] = Some(text);
+            }
+            let found = self.type_columns(&mut batch, *decimal_mark)?;
+            // Rows that do not fit are rare, so only a second reading looks for their lines.
+            if found.is_empty() || !misfits.is_empty() {
+                self.summary.repeated_headers += slab.repeated_headers;
+                self.summary.empty_rows += slab.empty_rows;
+                self.report(slab.malformed)?;
+                return self.finish_typed(batch, unreadable);
+            }
+            misfits = found;
         }
-        Ok((batch, unreadable, slab.malformed))
     }
 
     fn read_parquet(&mut self, groups: Range<usize>) -> Result<()> {
-        let input = ParquetInput::open(self.file.reader()?)?;
-        let is_read = |name: &String| self.is_source(name) || self.is_wanted(name);
-        let columns: Vec<_> =
-            (0..input.schema().fields().len()).filter(|&index| is_read(input.schema().field(index).name())).collect();
+        let input = ParquetInput::open(self.file.source.reader()?)?;
+        let is_read = |index: &usize| self.is_needed(input.schema().field(*index).name());
+        let columns: Vec<_> = (0..input.schema().fields().len()).filter(is_read).collect();
+        let old_times: Vec<_> = input.int96_columns().into_iter().filter(is_read).collect();
+        let coarse = (!old_times.is_empty()).then(|| input.in_microseconds(&old_times)).transpose()?;
         self.finish_arrow(&RecordBatch::new_empty(input.schema().clone()))?;
         for (index, group) in input.row_groups().iter().enumerate().take(groups.end).skip(groups.start) {
             let row_bytes = decoded_bytes(group) / group.num_rows().max(1) as u64;
             let batch_rows = (self.slab_bytes() / row_bytes.max(16) as usize).max(1);
+            let micros = coarse.as_ref().map(|coarse| coarse.batches(vec![index], &old_times, None, batch_rows));
+            let mut micros = micros.transpose()?.into_iter().flatten();
             for batch in input.batches(vec![index], &columns, None, batch_rows)? {
-                self.finish_arrow(&batch?)?;
+                let mut batch = RawBatch::from_arrow(&batch?)?;
+                if let Some(micros) = micros.next() {
+                    batch.mend_distant_times(RawBatch::from_arrow(&micros?)?);
+                }
+                self.finish(batch)?;
             }
             self.inputs.runtime.observer.advance(group.compressed_size() as u64);
         }
@@ -193,7 +229,7 @@ impl<'a> PieceReader<'a> {
     }
 
     fn read_arrow(&mut self) -> Result<()> {
-        let input = IpcInput::open(self.file.reader()?)?;
+        let input = IpcInput::open(self.file.source.reader()?)?;
         self.finish_arrow(&RecordBatch::new_empty(input.schema()))?;
         for batch in input {
             let batch = batch?;
@@ -204,38 +240,35 @@ impl<'a> PieceReader<'a> {
         Ok(())
     }
 
-    fn read_document(&mut self) -> Result<()> {
-        let file = self.file;
+    fn read_document(&mut self, is_wrapped: bool) -> Result<()> {
+        let Self { inputs, file, .. } = *self;
+        let location = &file.source.location;
         let mut rows = JsonRows::default();
         let mut features = 0;
-        let mut late_crs = None;
-        let parser = json::stream_parser(file.text(&self.inputs.options, &self.inputs.runtime.observer)?);
-        json::read_records(parser, &file.location, &mut late_crs, &mut |record| {
-            features += 1;
-            rows.push(record).map_err(|problem| not_points(&file.location, problem, features))?;
-            if rows.bytes >= self.slab_bytes() { self.finish(rows.drain(), [None, None]) } else { Ok(()) }
-        })?;
-        if let Some(definition) = late_crs.filter(|definition| !crs::is_plainly_lon_lat(definition))
+        let mut document = Document::default();
+        let rows_at = if is_wrapped { RowsAt::Within(inputs.options.input_layer.as_deref()) } else { RowsAt::Top };
+        document.read(
+            json::stream_parser(file.rows_text(&inputs.runtime.observer)?),
+            rows_at,
+            location,
+            &mut |record| {
+                features += 1;
+                rows.push(record).map_err(|problem| not_points(location, problem, features))?;
+                if rows.bytes >= self.slab_bytes() { self.finish(rows.drain()) } else { Ok(()) }
+            },
+        )?;
+        self.summary.warning = document.warning(location);
+        if let Some(definition) = document.crs.filter(|definition| !crs::is_plainly_lon_lat(definition))
             && file.position.reprojection.is_none()
             && matches!(file.position.source, PositionSource::Geometry { .. })
         {
             let problem = format!("it declares the CRS {} only after its features", quoted(&definition));
-            return Err(ErrorKind::Coordinates.in_file(&file.location, problem, "give that CRS with ‹crs›"));
+            return Err(ErrorKind::Coordinates.in_file(location, problem, "give that CRS with ‹crs›"));
         }
-        self.finish(rows.drain(), [None, None])
+        self.finish(rows.drain())
     }
 
     fn finish_arrow(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.finish(RawBatch::from_arrow(batch)?, [None, None])
+        self.finish(RawBatch::from_arrow(batch)?)
     }
-}
-
-/// A file of lines as UTF-8, from its first row on.
-pub fn rows_text(inputs: &PointFiles, file: &PointFile) -> Result<Stream> {
-    let mut text = file.text(&inputs.options, &inputs.runtime.observer)?;
-    if let InputFormat::Csv { header, .. } = &file.format {
-        let mut above = text.by_ref().take(header.data_offset as u64);
-        std::io::copy(&mut above, &mut std::io::sink()).map_err(text::read_failed(&file.location))?;
-    }
-    Ok(text)
 }

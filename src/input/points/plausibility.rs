@@ -107,7 +107,7 @@ impl Tally {
         } else if is_most(self.unreadable) {
             let example = self.unreadable_example.as_deref().unwrap_or_default();
             let settings = position.source.settings();
-            let remedy = format!("only points in decimal degrees can be read; check that {settings} is right");
+            let remedy = format!("only points in degrees can be read; check that {settings} is right");
             (format!("{} hold no position but {example} or the like", of_all(self.unreadable)), remedy)
         } else {
             let in_antarctica = self.far_south > 0 && 10 * self.far_south >= 9 * (self.rows - self.unlocated);
@@ -125,7 +125,9 @@ impl Tally {
         let mut warnings = Vec::new();
         if let Some([x, y]) = self.example() {
             let rows = counted(self.out_of_range, "row");
-            warnings.push(format!("{rows} out of range, such as longitude {x}, latitude {y}: kept as unlocated"));
+            let may_wrap = x > 180.0 && x <= 360.0 && y.abs() <= 90.0;
+            let hint = if may_wrap { "; if longitudes run from 0 to 360, give ‹wrap_longitudes›" } else { "" };
+            warnings.push(format!("{rows} out of range, such as longitude {x}, latitude {y}: kept as unlocated{hint}"));
         }
         if let Some(example) = &self.unreadable_example {
             let rows = counted(self.unreadable, "row");
@@ -146,7 +148,7 @@ fn other_units([x, y]: Point, position: &Position) -> String {
     let fitting_scale = (1..=9).find(|&power| Bounds::WORLD.contains([x, y].map(|value| value / 10f64.powi(power))));
     match fitting_scale {
         _ if !position.is_as_written() => "check the ‹scale› or ‹crs›".into(),
-        _ if (180.0..=360.0).contains(&x) && y.abs() <= 90.0 => "longitudes must run from -180 to 180, not from 0 to 360".into(),
+        _ if (180.0..=360.0).contains(&x) && y.abs() <= 90.0 => "if longitudes run from 0 to 360, give ‹wrap_longitudes›".into(),
         Some(power) if x.fract() == 0.0 && y.fract() == 0.0 => {
             format!("if they are scaled degrees, give the factor, such as ‹scale=1e{}›; if they are projected, name the ‹crs›", power.max(5))
         }

@@ -6,12 +6,12 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Float64Array, StringArray, new_null_array};
 use arrow_schema::DataType;
 
-use super::ReadOptions;
 use super::raw::{RawBatch, RawColumn};
+use super::{ReadOptions, hemisphere};
 use crate::columnar;
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::geometry::Point;
-use crate::input::cells::{CoordinateColumn, is_missing, parse_coordinate};
+use crate::input::cells::{CoordinateColumn, HEMISPHERES, is_missing, parse_coordinate, parse_sexagesimal};
 use crate::input::crs::Reprojection;
 use crate::input::shape::{ONE_SRID, Shape, srid_of_cell, stray_srid};
 use crate::storage::Location;
@@ -49,10 +49,13 @@ pub struct Position {
     pub names: [String; 2],
     /// Whether those are added, and the source is carried along as it is.
     pub is_derived: bool,
+    /// For each axis, any column of letters that gives its sign.
+    pub hemispheres: [Option<String>; 2],
     scale: Option<f64>,
+    wraps: bool,
     /// Unless something else names the CRS: the first geometry's SRID, which all must share, and the file.
     shared_srid: Option<(Option<u32>, String)>,
-    pub reprojection: Option<Reprojection>,
+    pub reprojection: Option<Box<Reprojection>>,
 }
 
 /// For longitude and latitude, the text that was no number, in its rows.
@@ -96,7 +99,10 @@ impl Position {
         }
         let first_cell = (0..sample.rows).find(|&row| sources[0].values.is_valid(row));
         let srid = first_cell.filter(|_| sources.len() == 1).and_then(|row| srid_of_cell(&sources[0].values, row));
-        let shared_srid = options.crs.as_deref().or(declared_crs).is_none().then(|| (srid, file.to_string()));
+        let needs_srid = sources.len() == 1 && options.crs.as_deref().or(declared_crs).is_none();
+        let shared_srid = needs_srid.then(|| (srid, file.to_string()));
+        let places: Vec<_> = source.columns().iter().filter_map(|name| sample.index_of(name)).collect();
+        let hemispheres = places.try_into().map_or([None, None], |places| hemisphere::find(sample, places));
         let srid = srid.map(|srid| format!("EPSG:{srid}"));
 
         let is_free = |prefix: &String| {
@@ -104,14 +110,22 @@ impl Position {
         };
         let prefix = (0..).map(|repeats| "point_".repeat(repeats)).find(is_free).unwrap_or_default();
         let names = ["longitude", "latitude"].map(|name| format!("{prefix}{name}"));
-        let mut position =
-            Self { source, names, is_derived: true, scale: options.scale, shared_srid, reprojection: None };
+        let mut position = Self {
+            source,
+            names,
+            is_derived: true,
+            hemispheres,
+            scale: options.scale,
+            wraps: options.wrap_longitudes,
+            shared_srid,
+            reprojection: None,
+        };
         if let Some(definition) = options.crs.as_deref().or(declared_crs).or(srid.as_deref()) {
             let ([xs, ys], _) = position.derive(sample)?;
             let points = xs.iter().zip(&ys).filter_map(|(x, y)| Some([x?, y?]));
             let remedy = "name it with ‹crs›, as an EPSG code such as EPSG:2263, WKT or a PROJ string";
             let unusable = |problem| ErrorKind::Coordinates.in_file(file, problem, remedy);
-            position.reprojection = Some(Reprojection::new(definition, points).map_err(unusable)?);
+            position.reprojection = Some(Reprojection::new(definition, points).map_err(unusable)?.into());
         }
         if let PositionSource::Pair(own) = &position.source
             && position.is_as_written()
@@ -125,7 +139,8 @@ impl Position {
 
     /// Whether the source's numbers are degrees already.
     pub fn is_as_written(&self) -> bool {
-        self.scale.is_none() && self.reprojection.as_ref().is_none_or(Reprojection::changes_nothing)
+        let is_projected = self.reprojection.as_ref().is_some_and(|reprojection| !reprojection.changes_nothing());
+        self.scale.is_none() && !self.wraps && !is_projected && self.hemispheres == [None, None]
     }
 
     /// Makes the batch have the position's columns, and returns their places.
@@ -144,7 +159,7 @@ impl Position {
             });
             let column = &mut batch.columns[places[axis]];
             if column.evidence.is_some() || column.values.data_type().is_null() {
-                let (values, text) = numbers(&column.values)?;
+                let (values, text) = numbers(&column.values, axis)?;
                 *column = RawColumn::typed(name, Arc::new(values));
                 unreadable_text[axis] = text;
             }
@@ -167,8 +182,13 @@ impl Position {
         let mut unreadable = Unreadable::default();
         let points: Vec<Option<Point>> = match &self.source {
             PositionSource::Pair([lon, lat]) => {
-                let (xs, x_text) = numbers(&column(lon))?;
-                let (ys, y_text) = numbers(&column(lat))?;
+                let signed = |name, axis: usize| -> Result<_> {
+                    let (values, mut text) = numbers(&column(name), axis)?;
+                    let Some(letters) = &self.hemispheres[axis] else { return Ok((values, text)) };
+                    Ok((hemisphere::signed(&values, &column(letters), axis, &mut text)?, text))
+                };
+                let (xs, x_text) = signed(lon, 0)?;
+                let (ys, y_text) = signed(lat, 1)?;
                 unreadable = Unreadable::of_pair(&[x_text, y_text]);
                 xs.iter().zip(&ys).map(|(x, y)| Some([x?, y?])).collect()
             }
@@ -191,7 +211,10 @@ impl Position {
         };
         let in_degrees = |point: Point| {
             let point = self.scale.map_or(point, |scale| point.map(|value| value / scale));
-            let moved = self.reprojection.as_ref().map_or(point, |reprojection| reprojection.apply(point));
+            let mut moved = self.reprojection.as_ref().map_or(point, |reprojection| reprojection.apply(point));
+            if self.wraps && moved[0] > 180.0 && moved[0] <= 360.0 {
+                moved[0] -= 360.0;
+            }
             // Infinity counts as out of range, so a wrong --crs is noticed; NaN would pass for empty.
             if moved[0].is_nan() && !(point[0] + point[1]).is_nan() { [f64::INFINITY; 2] } else { moved }
         };
@@ -200,12 +223,12 @@ impl Position {
     }
 }
 
-/// A column of numbers or text as doubles, with any text that is no number.
-pub fn numbers(column: &ArrayRef) -> Result<(Float64Array, Option<StringArray>)> {
+/// A column of numbers or text as doubles, with any text that is no number. Longitude is axis 0.
+pub fn numbers(column: &ArrayRef, axis: usize) -> Result<(Float64Array, Option<StringArray>)> {
     if !column.data_type().is_string() {
         return Ok((columnar::degrees(column)?, None));
     }
-    Ok(CoordinateColumn::of(columnar::convert(column, &DataType::Utf8).encoding()?.as_string()).finish())
+    Ok(CoordinateColumn::of(columnar::convert(column, &DataType::Utf8).encoding()?.as_string(), axis).finish())
 }
 
 /// The error says what the cell holds instead.
@@ -224,11 +247,22 @@ fn point_in_cell(cells: &ArrayRef, row: usize, encoding: &str) -> Result<Option<
 /// `40.7, -74.0`, perhaps in round brackets. Square ones are left alone: in JSON, longitude comes first.
 pub fn lat_lon_text(text: &str) -> Option<Point> {
     let text = text.trim().trim_start_matches('(').trim_end_matches(')').trim();
-    if text.starts_with(char::is_alphabetic) {
-        return None;
+    if text.starts_with(char::is_alphabetic) || text.ends_with(char::is_alphabetic) {
+        return lettered_pair(text);
     }
     [";", ", ", " ", ","].iter().find_map(|separator| {
         let (lat, lon) = text.split_once(separator).filter(|(_, lon)| *separator != "," || !lon.contains(','))?;
         Some([parse_coordinate(lon.as_bytes())?, parse_coordinate(lat.as_bytes())?])
     })
+}
+
+/// `40°42'N 74°0'W` or `N 40.7, W 74.0`, in either order.
+fn lettered_pair(text: &str) -> Option<Point> {
+    let letters = HEMISPHERES.as_flattened();
+    let cut = if text.starts_with(letters) { text.rfind(letters)? } else { text.find(letters)? + 1 };
+    let halves = [&text[..cut], &text[cut..]].map(|half| half.trim_matches([' ', ',', ';']));
+    match halves.map(parse_sexagesimal) {
+        [Some((x, Some(0))), Some((y, Some(1)))] | [Some((y, Some(1))), Some((x, Some(0)))] => Some([x, y]),
+        _ => None,
+    }
 }

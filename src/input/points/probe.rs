@@ -1,219 +1,301 @@
-//! One file of points, once its format, its columns and the place of its position are known.
+//! From what was named to its files of points: unpacks it, opens archives and workbooks, and tells the format.
 
-use std::io::Read;
-use std::sync::{Arc, Mutex};
+use regex::Regex;
 
-use tempfile::TempPath;
-
-use super::position::Position;
-use super::sample::{FileSample, read_head, refuse_foreign, sample_binary, sample_csv, sample_json};
-use super::{ReadOptions, detect, files};
-use crate::error::{Error, Result};
-use crate::input::cells::parse_coordinate;
-use crate::input::csv::{Dialect, Header};
-use crate::input::geo_column::GeoColumn;
+use super::ReadOptions;
+use super::choice::{self, NameKind};
+use super::feature_points::FeatureFormat;
+use super::point_file::{PointFile, TextAccess};
+use super::sample::{FileSample, after_lines, is_enough, sample_binary, sample_csv, sample_features, sample_json};
+use crate::error::{Error, ErrorKind, Result};
+use crate::input::csv::MOST_RECORD_BYTES;
+use crate::input::features::{declared_encoding, flatgeobuf, geopackage, shapefile};
+use crate::input::file::{InputFile, MAGIC_BYTES, ZIP_MAGIC, is_tar};
+use crate::input::json::RowsAt;
 use crate::input::text::{self, Stream};
-use crate::input::{ipc, json, parquet};
-use crate::runtime::{Observer, Runtime};
-use crate::storage::{Kind, Location, Reader};
+use crate::input::{ipc, json, parquet, workbook};
+use crate::runtime::Runtime;
+use crate::storage::{Kind, Location, is_hidden};
+use crate::words::{listed, quoted};
 
-pub struct PointFile {
-    pub location: Location,
-    /// `None` for a pipe.
-    pub bytes: Option<u64>,
-    pub format: InputFormat,
-    pub position: Position,
-    /// Declared geometry columns by name, and whether each is the position.
-    pub geo_columns: Vec<(String, GeoColumn, bool)>,
-    pub hive_keys: Vec<(String, Option<String>)>,
-    /// From this file's spelling of a column to an earlier file's.
-    pub renames: Vec<(String, String)>,
-    names: Vec<String>,
-    access: Access,
+const HEAD_BYTES: usize = 16 << 10;
+const MOST_ARCHIVE_DEPTH: usize = 3;
+
+#[derive(Default)]
+pub struct Probed {
+    pub files: Vec<PointFile>,
+    pub empty: Vec<Location>,
+    pub passed_over: Vec<Location>,
 }
 
-pub enum InputFormat {
-    /// `split_from` is where the rows start, if the file can be read from any offset.
-    Csv {
-        header: Header,
-        names: Vec<String>,
-        decimal_mark: u8,
-        split_from: Option<u64>,
-    },
-    JsonLines {
-        split_from: Option<u64>,
-    },
-    JsonDocument,
-    /// The stored and the decoded size of each row group.
-    Parquet {
-        groups: Vec<(u64, u64)>,
-    },
-    Arrow,
+impl Probed {
+    pub fn extend(&mut self, more: Self) {
+        self.files.extend(more.files);
+        self.empty.extend(more.empty);
+        self.passed_over.extend(more.passed_over);
+    }
+
+    fn of(file: Option<PointFile>, location: &Location) -> Self {
+        let empty = Vec::from_iter(file.is_none().then(|| location.clone()));
+        Self { files: Vec::from_iter(file), empty, passed_over: Vec::new() }
+    }
 }
 
-enum Access {
-    File,
-    /// The text of a pipe, which has been peeked at and can be taken once.
-    Pipe(Mutex<Option<Stream>>),
-    /// A temporary copy of a pipe or of a compressed binary file.
-    Copy(TempPath, u64),
+pub struct Prober<'a> {
+    options: &'a ReadOptions,
+    patterns: Vec<(String, Regex)>,
+    rereadable: bool,
+    runtime: &'a Runtime,
 }
 
-impl PointFile {
-    /// `None` if the file is empty.
-    pub fn probe(
-        location: &Location,
-        kind: Kind,
-        options: &ReadOptions,
-        rereadable: bool,
-        runtime: &Runtime,
-    ) -> Result<Option<Self>> {
+/// What a file has been found in.
+#[derive(Clone, Copy, Default)]
+struct Surroundings<'a> {
+    /// The members of its archive; none for a file of its own.
+    siblings: &'a [InputFile],
+    depth: usize,
+    /// Unless it has been used to choose this file.
+    layer: Option<&'a str>,
+}
+
+impl<'a> Prober<'a> {
+    pub fn new(options: &'a ReadOptions, rereadable: bool, runtime: &'a Runtime) -> Result<Self> {
+        Ok(Self { options, patterns: options.path_patterns()?, rereadable, runtime })
+    }
+
+    pub fn probe_all(&self, found: &[(Location, Kind)]) -> Result<Probed> {
+        let mut all = Probed::default();
+        let around = Surroundings { layer: self.options.input_layer.as_deref(), ..Surroundings::default() };
+        for (location, kind) in found {
+            let file = InputFile::new(location, *kind);
+            let mut probed = self.probe(&file, around)?;
+            let is_itself = |own: &&mut PointFile| own.source.location.path() == location.path();
+            probed.files.iter_mut().filter(is_itself).for_each(|own| own.stored_bytes = file.bytes);
+            all.extend(probed);
+        }
+        Ok(all)
+    }
+
+    fn probe(&self, file: &InputFile, around: Surroundings) -> Result<Probed> {
+        let location = &file.location;
         let failed = text::read_failed(location);
-        let bytes = if let Kind::File { bytes } = kind { Some(bytes) } else { None };
-        let (packed_magic, stream) = text::peek(location.stream(0)?, 4).map_err(&failed)?;
-        let (magic, mut stream) =
-            text::decompressed(stream).and_then(|stream| text::peek(stream, 8)).map_err(&failed)?;
-        refuse_foreign(&magic, location)?;
-        let is_binary = magic.starts_with(parquet::MAGIC) || ipc::is_arrow(&magic);
-        let mut is_plain = bytes.is_some() && !text::is_compressed(&packed_magic);
-        let mut access = Access::File;
-        if (is_binary && !is_plain) || (rereadable && bytes.is_none()) {
-            let mut copy = runtime.scratch_file()?;
-            let size = std::io::copy(&mut stream, &mut copy).map_err(&failed)?;
-            access = Access::Copy(copy.into_temp_path(), size);
-            is_plain = true;
-            stream = access.location(location).stream(0)?;
+        let (mut magic, mut stream) = text::peek(file.stream(0)?, MAGIC_BYTES).map_err(&failed)?;
+        let is_packed = text::is_compressed(&magic);
+        if is_packed {
+            (magic, stream) =
+                text::decompressed(stream).and_then(|stream| text::peek(stream, MAGIC_BYTES)).map_err(&failed)?;
         }
-
-        let sampled = if is_binary {
-            sample_binary(access.reader(location, bytes)?, &magic)?
-        } else {
-            let encoding = options.text_encoding()?.filter(|&encoding| encoding != encoding_rs::UTF_8);
-            let mark = encoding_rs::Encoding::for_bom(&magic);
-            let is_utf8 = mark.map_or(encoding.is_none(), |(marked, _)| marked == encoding_rs::UTF_8);
-            let start = (is_plain && is_utf8).then_some(mark.map_or(0, |(_, length)| length as u64));
-            let (head, is_all, stream) = read_head(text::decoded(stream, encoding)).map_err(&failed)?;
-            if bytes.is_none() && matches!(access, Access::File) {
-                access = Access::Pipe(Mutex::new(Some(stream)));
+        let is_plain = file.is_seekable() && !is_packed;
+        let seekable =
+            |stream| if is_plain { Ok(file.clone()) } else { InputFile::copy_of(location, stream, self.runtime) };
+        let layer = around.layer.map(String::from);
+        let (source, format) = match &magic[..] {
+            magic if is_tar(magic) => return self.archive(file, file.tar_members(stream, self.runtime)?, around),
+            magic if magic.starts_with(workbook::COMPOUND_MAGIC) => {
+                return self.workbook(&seekable(stream)?, around.layer);
             }
-            let sampled = match json::starts_as_json(&head) {
-                true => sample_json(&head, start, location)?,
-                false => sample_csv(&head, is_all, start, options, location)?,
-            };
-            let Some(sampled) = sampled else { return Ok(None) };
-            sampled
+            magic if magic.starts_with(ZIP_MAGIC) => {
+                let file = seekable(stream)?;
+                let members = file.zip_members()?;
+                return match members.iter().any(|member| workbook::is_workbook_part(&member.location.to_string())) {
+                    true => self.workbook(&file, around.layer),
+                    false => self.archive(&file, members, around),
+                };
+            }
+            magic if magic.starts_with(parquet::MAGIC) || ipc::is_arrow(magic) => {
+                let source = seekable(stream)?;
+                let sampled = sample_binary(source.reader()?, magic)?;
+                return Ok(Probed::of(Some(PointFile::new(source, sampled, self.options, &self.patterns)?), location));
+            }
+            magic if flatgeobuf::is_flatgeobuf(magic) => (seekable(stream)?, FeatureFormat::FlatGeobuf),
+            magic if magic.starts_with(shapefile::MAGIC) => (seekable(stream)?, self.shapefile(file, around.siblings)?),
+            magic if magic.starts_with(geopackage::MAGIC) && location.is_remote() => {
+                (InputFile::copy_of(location, stream, self.runtime)?, FeatureFormat::GeoPackage(layer))
+            }
+            magic if magic.starts_with(geopackage::MAGIC) => (seekable(stream)?, FeatureFormat::GeoPackage(layer)),
+            _ if self.rereadable && file.bytes.is_none() => {
+                return self.probe(&InputFile::copy_of(location, stream, self.runtime)?, around);
+            }
+            _ => return Ok(Probed::of(self.text(file, stream, &magic, is_plain, self.options)?, location)),
         };
-        Self::new(location, bytes, access, sampled, options).map(Some)
+        let sampled = sample_features(format, &source, None, self.options)?;
+        let new = |sampled| PointFile::new(source, sampled, self.options, &self.patterns);
+        Ok(Probed::of(sampled.map(new).transpose()?, location))
     }
 
-    fn new(
-        location: &Location,
-        bytes: Option<u64>,
-        access: Access,
-        sampled: FileSample,
+    /// Finds the files that go with a .shp file.
+    fn shapefile(&self, file: &InputFile, siblings: &[InputFile]) -> Result<FeatureFormat> {
+        let mut companions = Vec::new();
+        for extension in shapefile::COMPANIONS {
+            for own in [extension.to_owned(), extension.to_uppercase()] {
+                let location = file.location.with_path(file.location.path().with_extension(own));
+                let found = match siblings.iter().find(|sibling| sibling.location.path() == location.path()) {
+                    Some(member) if member.is_seekable() => Some(member.clone()),
+                    Some(member) => Some(InputFile::copy_of(&location, member.stream(0)?, self.runtime)?),
+                    None if siblings.is_empty() => location.kind()?.map(|kind| InputFile::new(&location, kind)),
+                    None => None,
+                };
+                companions.extend(found.map(|found| (extension, found)));
+            }
+        }
+        Ok(FeatureFormat::Shapefile(companions))
+    }
+
+    fn archive(&self, archive: &InputFile, mut all: Vec<InputFile>, around: Surroundings) -> Result<Probed> {
+        let location = &archive.location;
+        if around.depth >= MOST_ARCHIVE_DEPTH {
+            let problem = format!("archives are nested past the limit of {MOST_ARCHIVE_DEPTH}");
+            return Err(Error::input(location, problem, "unpack the outer ones"));
+        }
+        let name = |member: &InputFile| {
+            member
+                .location
+                .path()
+                .strip_prefix(location.path())
+                .unwrap_or(member.location.path())
+                .to_string_lossy()
+                .into_owned()
+        };
+        all.retain(|member| !name(member).split('/').any(is_hidden));
+        all.sort_by(|a, b| a.location.path().cmp(b.location.path()));
+        let mut members: Vec<_> = all.iter().collect();
+        choice::drop_companions(&mut members, |member| member.location.path());
+
+        let is_named = |member: &InputFile| around.layer.is_some_and(|layer| choice::is_named(layer, &name(member)));
+        let is_shapefile = |member: &InputFile| name(member).to_lowercase().ends_with(".shp");
+        let is_table = |member: &InputFile| choice::kind_of(&member.location.name()) == NameKind::Table;
+        let is_other = |member: &InputFile| choice::kind_of(&member.location.name()) == NameKind::Other;
+        let is_alone = |_: &InputFile| members.len() == 1;
+        let tests: [&dyn Fn(&InputFile) -> bool; 5] = [&is_named, &is_shapefile, &is_table, &is_other, &is_alone];
+        let is_wanted = tests.into_iter().find(|test| members.iter().any(|member| test(member)));
+        let (wanted, others): (Vec<&InputFile>, _) =
+            members.iter().partition(|member| is_wanted.is_some_and(|test| test(member)));
+        let layer = around.layer.filter(|_| !wanted.iter().any(|member| is_named(member)));
+        if wanted.is_empty() || (layer.is_some() && wanted.len() > 1) {
+            let problem = layer
+                .map_or("it holds no file of points".into(), |layer| format!("it has no member {}", quoted(layer)));
+            let remedy =
+                format!("choose with ‹input_layer› from {}", listed(members.iter().map(|member| name(member))));
+            return Err(ErrorKind::NotFound.in_file(location, problem, remedy));
+        }
+        let mut probed = Probed::default();
+        if around.layer == layer {
+            probed.passed_over.extend(others.iter().map(|member| member.location.clone()));
+        }
+        for member in wanted {
+            probed.extend(self.probe(member, Surroundings { siblings: &all, depth: around.depth + 1, layer })?);
+        }
+        // A KMZ's doc.kml may only link to the others.
+        if probed.empty.iter().any(|member| member.name() == "doc.kml") && !probed.files.is_empty() {
+            probed.empty.clear();
+        }
+        Ok(probed)
+    }
+
+    /// The sheets that `layer` names, or else the one that has a position.
+    fn workbook(&self, file: &InputFile, layer: Option<&str>) -> Result<Probed> {
+        let names = std::cell::RefCell::new(Vec::new());
+        let is_wanted = |name: &str, is_visible: bool| {
+            names.borrow_mut().push(quoted(name));
+            layer.map_or(is_visible, |layer| choice::is_named(layer, name))
+        };
+        let sheets = workbook::sheets(file, is_wanted, self.runtime)?;
+        let as_saved = ReadOptions {
+            delimiter: Some(b','),
+            quote: Some(b'"'),
+            no_quote: false,
+            escape: None,
+            encoding: None,
+            ..self.options.clone()
+        };
+        let mut files = Vec::new();
+        let mut failures = Vec::new();
+        for sheet in &sheets {
+            match self.text(sheet, sheet.stream(0)?, &[], true, &as_saved) {
+                Ok(probed) => files.extend(probed),
+                Err(error) if layer.is_some() || error.may_pass() => return Err(error),
+                Err(error) => failures.push(error),
+            }
+        }
+        let problem = match (layer, files.len()) {
+            (Some(layer), _) if sheets.is_empty() => format!("it has no sheet {}", quoted(layer)),
+            (None, 2..) => "several of its sheets have points".into(),
+            (_, 0) => return failures.into_iter().next().map_or(Ok(Probed::of(None, &file.location)), Err),
+            _ => return Ok(Probed { files, ..Probed::default() }),
+        };
+        let remedy =
+            format!("choose with ‹input_layer› from {}, or take all with ‹input_layer=*›", listed(names.take()));
+        Err(ErrorKind::NotFound.in_file(&file.location, problem, remedy))
+    }
+
+    /// `None` if it has no record. `stream` is its unpacked bytes, which start with `magic`.
+    fn text(
+        &self,
+        file: &InputFile,
+        stream: Stream,
+        magic: &[u8],
+        is_plain: bool,
         options: &ReadOptions,
-    ) -> Result<Self> {
-        let FileSample { mut format, sample, geo_columns } = sampled;
-        let names: Vec<_> = sample.names().into_iter().map(String::from).collect();
-        let written = if let InputFormat::Csv { header, .. } = &format { &header.names } else { &names };
-        let chosen = options.point.as_ref().and_then(|point| sample.find(point));
-        let declared = geo_columns.iter().find(|column| chosen.is_none_or(|index| index == column.index));
-        let source = detect::find(&sample, written, declared, options, location)?;
-        let places: Vec<_> = source.columns().iter().filter_map(|name| sample.index_of(name)).collect();
-        let declared_crs = declared.filter(|column| places == [column.index]).and_then(|column| column.crs.as_deref());
-        let position = Position::new(source, &sample, declared_crs, options, location)?;
-
-        if let InputFormat::Csv { header, decimal_mark, .. } = &mut format {
-            let rows = std::mem::take(&mut header.sample);
-            let has_comma = |cell: &String| cell.contains(',') && parse_coordinate(cell.as_bytes()).is_some();
-            if places.len() == 2 && rows.iter().any(|row| places.iter().any(|&place| has_comma(&row[place]))) {
-                *decimal_mark = b',';
-            }
-        }
-        let describe = |mut column: GeoColumn| {
-            let is_position = match places[..] {
-                [x, y] => detect::agree(&sample, [x, y], &column, 0.0),
-                _ => places == [column.index],
-            };
-            if is_position && options.crs.is_some() {
-                column.crs = options.crs.clone();
-            }
-            (names[column.index].clone(), column, is_position && position.is_as_written())
+    ) -> Result<Option<PointFile>> {
+        let location = &file.location;
+        let encoding =
+            options.text_encoding()?.or(declared_encoding(magic)).filter(|&encoding| encoding != encoding_rs::UTF_8);
+        let mark = encoding_rs::Encoding::for_bom(magic);
+        let is_utf8 = mark.map_or(encoding.is_none(), |(marked, _)| marked == encoding_rs::UTF_8);
+        let start = (is_plain && is_utf8).then_some(mark.map_or(0, |(_, length)| length as u64));
+        let new = |sampled: Option<FileSample>| {
+            sampled.map(|sampled| PointFile::new(file.clone(), sampled, options, &self.patterns)).transpose()
         };
-        let geo_columns = geo_columns.into_iter().map(describe).collect();
-        let mut hive_keys = files::hive_keys(location);
-        hive_keys.retain(|(key, _)| sample.find(key).is_none());
-        let location = location.clone();
-        Ok(Self { location, bytes, format, position, geo_columns, hive_keys, renames: Vec::new(), names, access })
-    }
-
-    pub fn is_json(&self) -> bool {
-        matches!(self.format, InputFormat::JsonLines { .. } | InputFormat::JsonDocument)
-    }
-
-    pub fn renamed<'a>(&'a self, name: &'a str) -> &'a str {
-        self.renames.iter().find(|(own, _)| own == name).map_or(name, |(_, new)| new)
-    }
-
-    pub fn own_names(&self) -> impl Iterator<Item = &String> {
-        let derived = self.position.names.iter().filter(|_| self.position.is_derived);
-        self.names.iter().chain(self.hive_keys.iter().map(|(key, _)| key)).chain(derived)
-    }
-
-    pub fn final_names(&self) -> impl Iterator<Item = String> {
-        self.own_names().map(|name| self.renamed(name).to_owned())
-    }
-
-    /// The size of what [`PointFile::bytes_from`] reads.
-    pub fn readable_bytes(&self) -> u64 {
-        if let Access::Copy(_, size) = self.access { size } else { self.bytes.unwrap_or(0) }
-    }
-
-    pub fn reader(&self) -> Result<Reader> {
-        self.access.reader(&self.location, self.bytes)
-    }
-
-    pub fn bytes_from(&self, offset: u64) -> Result<Stream> {
-        self.access.location(&self.location).stream(offset)
-    }
-
-    /// The whole file as UTF-8. `observer` hears of the bytes as they are read.
-    pub fn text(&self, options: &ReadOptions, observer: &Arc<dyn Observer>) -> Result<Stream> {
-        let watched = |stream| Box::new(Watched(stream, observer.clone()));
-        if let Access::Pipe(pipe) = &self.access {
-            let spent = || Error::input(&self.location, "a pipe cannot be read twice", "save it to a file");
-            return Ok(watched(crate::parallel::lock(pipe).take().ok_or_else(spent)?));
+        let mut stream = text::decoded(stream, encoding);
+        let mut wanted = HEAD_BYTES;
+        loop {
+            let head;
+            (head, stream) = text::peek(stream, wanted).map_err(text::read_failed(location))?;
+            let is_all = head.len() < wanted;
+            let is_last = is_all || wanted > MOST_RECORD_BYTES;
+            wanted = (4 * wanted).min(MOST_RECORD_BYTES + HEAD_BYTES);
+            let xml = FeatureFormat::of_xml(&head);
+            let lines = if xml.is_some() { 0 } else { options.skip_lines };
+            let body = after_lines(&head, lines);
+            let is_json = json::starts_as_json(body);
+            let probed = match xml {
+                Some(format) => sample_features(format, file, Some(body), options).and_then(new),
+                None if !is_last && !is_enough(body) => continue,
+                None if is_json => self.json(body, is_last, location, &new),
+                None => sample_csv(body, is_all, options, location).and_then(new),
+            };
+            // Only a line of text is known to be whole once the next has begun.
+            let may_be_cut_off = is_json || FeatureFormat::of_xml(&head).is_some();
+            if is_last || !may_be_cut_off || matches!(probed, Ok(Some(_))) {
+                let skipped_bytes = head.len() - body.len();
+                let pipe = file.bytes.is_none().then(|| Some(stream).into());
+                let text = TextAccess { encoding, start, skipped_bytes, skipped_lines: lines as u64, pipe };
+                return probed
+                    .map(|file| file.map(|file| PointFile { text, ..file }))
+                    .map_err(|error| error.lines_later(lines as u64));
+            }
         }
-        let bytes = text::decompressed(watched(self.bytes_from(0)?)).map_err(text::read_failed(&self.location))?;
-        Ok(text::decoded(bytes, options.text_encoding()?))
-    }
-}
-
-impl Access {
-    fn location(&self, original: &Location) -> Location {
-        if let Self::Copy(path, _) = self { Location::local(path) } else { original.clone() }
     }
 
-    fn reader(&self, original: &Location, bytes: Option<u64>) -> Result<Reader> {
-        Ok(self.location(original).open(bytes.unwrap_or(0), &Arc::default())?.named(original.clone()))
-    }
-}
-
-struct Watched(Stream, Arc<dyn Observer>);
-
-impl Read for Watched {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        self.0.read(buffer).inspect(|&read| self.1.advance(read as u64))
-    }
-}
-
-impl InputFormat {
-    /// For formats of lines: how records end, where they start if the file can be split, and the lines before.
-    pub fn lines(&self) -> Option<(Dialect, Option<u64>, u64)> {
-        match self {
-            Self::Csv { header, split_from, .. } => Some((header.dialect, *split_from, header.data_line)),
-            Self::JsonLines { split_from } => Some((Dialect::JSON_LINES, *split_from, 0)),
-            _ => None,
+    /// Where the values themselves have no position, looks for the rows inside them.
+    fn json(
+        &self,
+        head: &[u8],
+        is_last: bool,
+        location: &Location,
+        new: &dyn Fn(Option<FileSample>) -> Result<Option<PointFile>>,
+    ) -> Result<Option<PointFile>> {
+        let sampled = sample_json(head, RowsAt::Top, location);
+        let rows = sampled.as_ref().map_or(0, |sampled| sampled.as_ref().map_or(0, |sampled| sampled.sample.rows));
+        match sampled.and_then(new) {
+            Err(error) if (rows > 0 || is_last) && head.trim_ascii_start().starts_with(b"{") => {
+                match sample_json(head, RowsAt::Within(self.options.input_layer.as_deref()), location) {
+                    Ok(Some(within)) => new(Some(within)).map_err(|inner| if rows > 1 { error } else { inner }),
+                    Err(inner) if rows <= 1 && inner.kind() == ErrorKind::Conflict => Err(inner),
+                    _ => Err(error),
+                }
+            }
+            outcome => outcome,
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use arrow_schema::{DataType, Field};
+use arrow_schema::Field;
 
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
-use crate::input::cells::Evidence;
+use crate::input::cells::{ClockChanges, Evidence};
 use crate::input::find_column;
 
 #[derive(Clone)]
@@ -17,15 +17,20 @@ pub struct RawColumn {
     pub values: ArrayRef,
     /// Set if the values are text that may yet get a better type.
     pub evidence: Option<Evidence>,
+    /// Under each [`DayOrder`](crate::columnar::DayOrder).
+    pub changes: [ClockChanges; 2],
+    /// Whether its times are in microseconds only because nanoseconds cannot reach them.
+    pub has_distant_times: bool,
 }
 
 impl RawColumn {
     pub fn typed(name: &str, values: ArrayRef) -> Self {
-        Self { field: Field::new(name, values.data_type().clone(), true), values, evidence: None }
+        let field = Field::new(name, values.data_type().clone(), true);
+        Self { field, values, evidence: None, changes: Default::default(), has_distant_times: false }
     }
 
     pub fn text(name: &str, values: StringArray, evidence: Evidence) -> Self {
-        Self { field: Field::new(name, DataType::Utf8, true), values: Arc::new(values), evidence: Some(evidence) }
+        Self { evidence: Some(evidence), ..Self::typed(name, Arc::new(values)) }
     }
 }
 
@@ -40,10 +45,32 @@ impl RawBatch {
         let column = |(field, values): (&Arc<Field>, &ArrayRef)| {
             let field = columnar::parquet_field(field);
             let values = columnar::convert(values, columnar::plain_field(&field).data_type()).encoding()?;
-            Ok(RawColumn { field, values, evidence: None })
+            Ok(RawColumn { field, ..RawColumn::typed("", values) })
         };
         let columns = batch.schema_ref().fields().iter().zip(batch.columns()).map(column).collect::<Result<_>>()?;
         Ok(Self { columns, rows: batch.num_rows() })
+    }
+
+    /// One row of text, with no names.
+    pub fn of_row(cells: &[&str]) -> Self {
+        let column = |cell: &&str| RawColumn::text("", vec![*cell].into(), Evidence::NONE);
+        Self { columns: cells.iter().map(column).collect(), rows: 1 }
+    }
+
+    pub fn without_first_row(mut self) -> Self {
+        self.rows -= 1;
+        self.columns.iter_mut().for_each(|column| column.values = column.values.slice(1, self.rows));
+        self
+    }
+
+    /// Takes the columns of `micros` in place of its own of those names, where these have wrapped round.
+    pub fn mend_distant_times(&mut self, micros: Self) {
+        for coarse in micros.columns {
+            let own = self.columns.iter_mut().find(|own| own.field.name() == coarse.field.name());
+            if let Some(own) = own.filter(|own| columnar::convert(&coarse.values, own.values.data_type()).is_err()) {
+                *own = RawColumn { has_distant_times: true, ..coarse };
+            }
+        }
     }
 
     pub fn names(&self) -> Vec<&str> {

@@ -3,24 +3,25 @@
 use arrow_array::{RecordBatch, StringArray};
 use arrow_schema::SchemaRef;
 
+use super::feature_points::FeatureFormat;
 use super::json_points::JsonRows;
-use super::probe::InputFormat;
+use super::point_file::{CsvLayout, InputFormat};
 use super::raw::{RawBatch, RawColumn};
 use super::{ReadOptions, detect};
 use crate::columnar;
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::cells::Evidence;
 use crate::input::csv::{Header, HeaderHints, MOST_RECORD_BYTES, Malformed, unique_names};
+use crate::input::file::InputFile;
 use crate::input::geo_column::GeoColumn;
 use crate::input::ipc::IpcInput;
-use crate::input::json::{self, Record};
+use crate::input::json::{self, Document, Record, RowsAt};
 use crate::input::parquet::{self, ParquetInput};
-use crate::input::text::{self, NAME_THE_ENCODING, NOT_UTF8, Stream};
+use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 use crate::storage::{Location, Reader};
-use crate::words::quoted;
+use crate::words::{counted, quoted};
 
 const SAMPLE_ROWS: usize = 100;
-const HEAD_BYTES: usize = 32 << 10;
 
 pub struct FileSample {
     pub format: InputFormat,
@@ -28,35 +29,44 @@ pub struct FileSample {
     pub geo_columns: Vec<GeoColumn>,
 }
 
-pub fn refuse_foreign(magic: &[u8], file: &Location) -> Result<()> {
-    let (problem, remedy) = match magic {
-        [b'P', b'K', 3, 4, ..] => ("it is a zip archive or an Excel workbook", "unzip it, or save the sheet as CSV"),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => ("it is an Excel workbook", "save the sheet as CSV"),
-        [b'B', b'Z', b'h', _, b'1', b'A', ..] | [0xfd, b'7', b'z', b'X', ..] => {
-            ("it is packed with bzip2 or xz", "unpack it into a pipe, and give - as the input")
-        }
-        [0, 0, 0x27, 0x0a, ..] | [b'f', b'g', b'b', ..=9, ..] | b"SQLite f" => {
-            ("Shapefile, FlatGeobuf and GeoPackage are read only for ‹polygons›", "convert points to GeoParquet or CSV")
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::input(file, problem, remedy))
+/// Whether the start of a text holds a header and some rows.
+pub fn is_enough(head: &[u8]) -> bool {
+    let lines = memchr::memchr2_iter(b'\n', b'\r', head).take(2 * SAMPLE_ROWS + 1).count();
+    lines > 2 * SAMPLE_ROWS || (head.len() >= 1 << 20 && (lines > 4 || json::starts_as_json(head)))
 }
 
-/// Enough text to hold a header and some rows; whether that is all; and the stream as it was.
-pub fn read_head(mut stream: Stream) -> std::io::Result<(Vec<u8>, bool, Stream)> {
-    let mut wanted = HEAD_BYTES;
-    loop {
-        let head;
-        (head, stream) = text::peek(stream, wanted)?;
-        let lines = memchr::memchr2_iter(b'\n', b'\r', &head).count();
-        let is_enough = lines > 2 * SAMPLE_ROWS || (wanted >= 1 << 20 && (lines > 4 || json::starts_as_json(&head)));
-        let is_all = head.len() < wanted;
-        if is_all || is_enough || wanted > MOST_RECORD_BYTES {
-            return Ok((head, is_all, stream));
-        }
-        wanted *= 4;
+pub fn after_lines(mut text: &[u8], lines: usize) -> &[u8] {
+    for _ in 0..lines.min(text.len()) {
+        let rest = &text[memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())..];
+        text = rest.strip_prefix(b"\r\n").or(rest.get(1..)).unwrap_or_default();
     }
+    text
+}
+
+/// `None` if it has no features. A format of text is sampled from its `head`.
+pub fn sample_features(
+    format: FeatureFormat,
+    file: &InputFile,
+    head: Option<&[u8]>,
+    options: &ReadOptions,
+) -> Result<Option<FileSample>> {
+    let mut first = None;
+    let mut sample = |rows| {
+        let keep = |batch, crs: &Option<String>| {
+            first = Some((batch, crs.clone()));
+            Err(Error::Closed)
+        };
+        format.read(file, || Ok(head.unwrap_or_default()), options, rows, keep)
+    };
+    // The head is cut off anywhere, so a fault only counts if nothing came before it.
+    match sample(SAMPLE_ROWS).or_else(|error| if matches!(error, Error::Closed) { Ok(()) } else { sample(1) }) {
+        Ok(()) | Err(Error::Closed) => {}
+        Err(error) => return Err(error),
+    }
+    Ok(first.filter(|(sample, _)| sample.rows > 0).map(|(sample, crs)| {
+        let geometry = format.has_geometry().then(|| GeoColumn { crs, ..GeoColumn::plain(sample.columns.len() - 1) });
+        FileSample { format: InputFormat::Features(format), sample, geo_columns: Vec::from_iter(geometry) }
+    }))
 }
 
 pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
@@ -84,13 +94,13 @@ pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
     let input = ParquetInput::open(reader)?;
     let first = input.all_batches(SAMPLE_ROWS)?.next();
     let sizes = input.row_groups().iter().map(|group| (group.compressed_size() as u64, parquet::decoded_bytes(group)));
-    let format = InputFormat::Parquet { groups: sizes.collect() };
+    let format = InputFormat::Parquet { groups: sizes.collect(), has_types: input.int96_columns().is_empty() };
     Ok(FileSample { format, sample: sample(input.schema(), first)?, geo_columns: input.geo_columns() })
 }
 
-pub fn sample_json(head: &[u8], start: Option<u64>, file: &Location) -> Result<Option<FileSample>> {
+pub fn sample_json(head: &[u8], rows_at: RowsAt, file: &Location) -> Result<Option<FileSample>> {
     let mut rows = JsonRows::default();
-    let mut crs = None;
+    let mut document = Document::default();
     let is_record = |line: &[u8]| {
         let line = line.strip_prefix(&[json::RECORD_SEPARATOR]).unwrap_or(line);
         serde_json::from_str::<Record>(&String::from_utf8_lossy(line)).is_ok_and(|record| !record.is_collection())
@@ -99,20 +109,22 @@ pub fn sample_json(head: &[u8], start: Option<u64>, file: &Location) -> Result<O
     let first = lines.next().unwrap_or_default();
     // A document's first line leaves its list open; a damaged record's does not.
     let is_lines = is_record(first) || (!first.contains(&b'[') && lines.next().is_some_and(is_record));
-    let (format, fault) = if is_lines {
+    let (format, fault) = if is_lines && matches!(rows_at, RowsAt::Top) {
         let malformed = rows.push_lines(head);
-        (InputFormat::JsonLines { split_from: start }, malformed.first().map(|line| line.error(file, 0)))
+        (InputFormat::JsonLines, malformed.first().map(|line| line.error(file, 0)))
     } else {
         let mut push = |record| rows.push(record).map_err(|problem| not_points(file, problem, 1));
-        (InputFormat::JsonDocument, json::read_records(json::stream_parser(head), file, &mut crs, &mut push).err())
+        let fault = document.read(json::stream_parser(head), rows_at, file, &mut push).err();
+        (InputFormat::JsonDocument { is_wrapped: document.rows_name.is_some() }, fault)
     };
     let has_geometry = rows.has_geometry();
     let sample = rows.drain();
     // The head is cut off anywhere, so a fault only counts if nothing came before it.
-    if sample.rows == 0 {
+    if sample.rows == 0 || fault.as_ref().is_some_and(|fault| fault.kind() == ErrorKind::Conflict) {
         return fault.map_or(Ok(None), Err);
     }
-    let geo_columns = has_geometry.then(|| GeoColumn { crs, ..GeoColumn::plain(sample.columns.len() - 1) });
+    let geo_columns =
+        has_geometry.then(|| GeoColumn { crs: document.crs, ..GeoColumn::plain(sample.columns.len() - 1) });
     Ok(Some(FileSample { format, sample, geo_columns: geo_columns.into_iter().collect() }))
 }
 
@@ -121,27 +133,32 @@ pub fn not_points(file: &Location, problem: String, feature: u64) -> Error {
     Error::input(file, problem, remedy).at(Place::Feature(feature))
 }
 
-pub fn sample_csv(
-    head: &[u8],
-    is_all: bool,
-    start: Option<u64>,
-    options: &ReadOptions,
-    file: &Location,
-) -> Result<Option<FileSample>> {
+pub fn sample_csv(head: &[u8], is_all: bool, options: &ReadOptions, file: &Location) -> Result<Option<FileSample>> {
     if head.iter().take(200).filter(|&&byte| byte == 0).count() > 3 {
-        let remedy = "give CSV, JSON, Parquet or Arrow; if it is UTF-16 text, use ‹encoding=utf-16le›";
+        let remedy =
+            "give CSV, JSON, Parquet, Arrow, Excel or a GIS format; if it is UTF-16 text, use ‹encoding=utf-16le›";
         return Err(Error::input(file, "it is not text, nor any known format", remedy));
     }
     let recognise = &|names: &[String], rows: &[&[String]]| detect::is_header(names, rows, options);
-    let ReadOptions { delimiter, no_header, .. } = *options;
-    let hints = HeaderHints { delimiter, has_header: !no_header, most_record_bytes: MOST_RECORD_BYTES, recognise };
+    let has_header = options.has_header();
+    // One column of "latitude longitude" is no two columns.
+    let may_be_spaces = has_header || options.point.is_none() || options.names.len() > 1;
+    let hints = HeaderHints {
+        delimiter: options.delimiter,
+        has_header,
+        names: &options.names,
+        may_be_spaces,
+        dialect: options.dialect(),
+        recognise,
+    };
     let not_utf8 = |line| ErrorKind::TextEncoding.in_file(file, NOT_UTF8, NAME_THE_ENCODING).at(Place::Line(line));
-    let header = match Header::find(head, is_all, &hints) {
+    let mut header = match Header::find(head, is_all, &hints) {
         Some(header) if header.is_utf8 => header,
         Some(header) => return Err(not_utf8(header.data_line.max(1))),
         None if is_all => return Ok(None),
         None => return Err(Malformed::too_long(1, MOST_RECORD_BYTES).error(file, 0)),
     };
+    check_names(&mut header, options, file)?;
     let names = unique_names(&header.names);
     let column = |(index, name): (usize, &String)| {
         let cells: StringArray =
@@ -149,7 +166,30 @@ pub fn sample_csv(
         RawColumn::text(name, cells, Evidence::NONE)
     };
     let sample = RawBatch { columns: names.iter().enumerate().map(column).collect(), rows: header.sample.len() };
-    let split_from = start.map(|start| start + header.data_offset as u64);
-    let format = InputFormat::Csv { header, names, decimal_mark: b'.', split_from };
+    let is_used =
+        |place: usize| !header.names[place].is_empty() || sample.columns[place].values.null_count() < sample.rows;
+    let padding_from = (0..names.len()).rposition(is_used).map_or(names.len(), |last| last + 1);
+    let format = InputFormat::Csv(CsvLayout { header, names, padding_from, decimal_mark: b'.' });
     Ok(Some(FileSample { format, sample, geo_columns: Vec::new() }))
+}
+
+/// Holds a file that is said to have no header against its first line.
+fn check_names(header: &mut Header, options: &ReadOptions, file: &Location) -> Result<()> {
+    let first_line = Place::Line(header.data_line + 1);
+    if !options.names.is_empty() && header.names[0].is_empty() {
+        let fields = counted(header.names.len() as u64, "field");
+        let problem = format!("the line has {fields}, but ‹names› has {}", options.names.len());
+        let remedy = "name every column, pass over title lines with ‹skip_lines›, or give the ‹delimiter›";
+        return Err(Error::input(file, problem, remedy).at(first_line));
+    }
+    let is_checked = !options.names.is_empty() || (options.no_header && options.is_remembered);
+    match header.sample.first().filter(|_| is_checked) {
+        Some(first) if *first == header.names => header.pass_over_first_row(),
+        Some(first) if detect::only_pair(first).is_some() => {
+            let remedy = format!("leave out ‹names›, or pass over it with ‹skip_lines={}›", options.skip_lines + 1);
+            return Err(Error::input(file, "the line looks like a header", remedy).at(first_line));
+        }
+        _ => {}
+    }
+    Ok(())
 }

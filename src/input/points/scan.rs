@@ -7,8 +7,8 @@ use arrow_schema::SchemaRef;
 
 use super::PointFiles;
 use super::columns::UnitedColumns;
-use super::piece::{Piece, PieceReader, PointBatch, rows_text};
-use super::probe::{InputFormat, PointFile};
+use super::piece::{Piece, PieceReader, PointBatch};
+use super::point_file::{InputFormat, PointFile};
 use super::tasks::{Message, PieceTask};
 use super::totals::RunningTotals;
 use crate::error::Result;
@@ -16,6 +16,10 @@ use crate::input::csv::Slabs;
 use crate::input::text;
 use crate::parallel::{self, Emit};
 use crate::runtime::Unit;
+
+const MOST_FILES_PER_TASK: usize = 1024;
+/// About how much text grows as it is unpacked.
+const USUAL_PACKING: u64 = 8;
 
 /// Does a caller's work on the batches of one piece. What it emits may be dropped unconsumed.
 pub trait PieceWorker {
@@ -41,6 +45,9 @@ pub struct Reading<'a> {
 /// What a whole scan found.
 pub struct Survey {
     pub schema: SchemaRef,
+    /// The columns that are text only because they have held no value.
+    pub empty_columns: Vec<String>,
+    pub time: Option<String>,
     pub rows: u64,
     pub rejected_lines: u64,
     pub bytes: u64,
@@ -85,12 +92,16 @@ impl PointFiles {
         if wanted.is_some_and(<[_]>::is_empty) {
             return Ok(SchemaRef::new(arrow_schema::Schema::empty()));
         }
-        if self.files.iter().all(|file| matches!(file.format, InputFormat::Parquet { .. })) {
+        if self
+            .files
+            .iter()
+            .all(|file| matches!(file.format, InputFormat::Parquet { has_types: true, .. }) && file.time.is_none())
+        {
             let mut columns = UnitedColumns::default();
             let footer_only =
                 |file| Ok(PieceReader::new(self, file, wanted, &mut |_| Ok(())).read(&Piece::RowGroups(0..0))?.columns);
             parallel::map_in_order(self.runtime.workers(), self.files.iter(), footer_only, |more| columns.unite(more))?;
-            return columns.schema();
+            return Ok(columns.settle(self)?.schema);
         }
         let piece_bytes = (self.runtime.memory_per_worker() as u64 / 8).min(16 << 20);
         let reading = Reading { stage: "finding types", columns: wanted, piece_bytes, backlog: 1, reports: false };
@@ -142,7 +153,7 @@ impl PointFiles {
             TaskMessage::Task { file, number, end } => {
                 totals.enter(self, file)?;
                 let piece = Piece::Bytes(totals.next_offset..end);
-                again = Some(PieceTask { file, number, piece, is_exact: true });
+                again = Some(PieceTask { file, number, piece, is_exact: true, more_files: 0 });
                 is_dropping = false;
                 Ok(())
             }
@@ -163,9 +174,11 @@ impl PointFiles {
         // Several for each thread, so that they end together; but none too small to be worth a task.
         let bytes = (total / (4 * workers as u64)).max(1 << 20).min(most_bytes).max(1);
         let splits_streams = splits_streams && workers > 1 && self.files.len() < 4 * workers;
-        self.files.iter().enumerate().flat_map(move |(index, file)| {
-            let pieces: Box<dyn Iterator<Item = Result<Piece>> + Send> = match (&file.format, file.format.lines()) {
-                (InputFormat::Parquet { groups }, _) => {
+        self.handfuls(bytes).flat_map(move |(index, more_files)| {
+            let file = &self.files[index];
+            let pieces: Box<dyn Iterator<Item = Result<Piece>> + Send> = match (&file.format, file.lines()) {
+                _ if more_files > 0 => Box::new([Ok(Piece::Whole)].into_iter()),
+                (InputFormat::Parquet { groups, .. }, _) => {
                     Box::new(group_ranges(groups, bytes, most_bytes).into_iter().map(Piece::RowGroups).map(Ok))
                 }
                 (_, Some((_, Some(start), _))) => {
@@ -178,9 +191,31 @@ impl PointFiles {
                 _ => Box::new([Ok(Piece::Whole)].into_iter()),
             };
             let task = move |(number, piece): (_, Result<_>)| {
-                Ok(PieceTask { file: index, number, piece: piece?, is_exact: false })
+                Ok(PieceTask { file: index, number, piece: piece?, is_exact: false, more_files })
             };
             pieces.enumerate().map(task)
+        })
+    }
+
+    /// Each task's first file, and how many small ones follow it there, so that they need not be a run each.
+    fn handfuls(&self, bytes: u64) -> impl Iterator<Item = (usize, usize)> + Send {
+        let weight = |file: &PointFile| match (&file.format, file.lines()) {
+            (InputFormat::Parquet { groups, .. }, _) => {
+                groups.iter().map(|(_, decoded)| *decoded).fold(0, u64::saturating_add)
+            }
+            (_, Some((_, Some(_), _))) => file.readable_bytes(),
+            _ => file.source.bytes.map_or(u64::MAX, |bytes| bytes.saturating_mul(USUAL_PACKING)),
+        };
+        let mut first = 0;
+        std::iter::from_fn(move || {
+            let small = self.files.get(first..).filter(|rest| !rest.is_empty())?.iter().map(weight);
+            let totals = small
+                .take_while(|&own| own <= bytes / 4)
+                .scan(0, |total, own| Some(*total + own).inspect(|more| *total = *more));
+            let more_files =
+                totals.take_while(|&total| total <= bytes).take(MOST_FILES_PER_TASK).count().saturating_sub(1);
+            first += 1 + more_files;
+            Some((first - 1 - more_files, more_files))
         })
     }
 
@@ -188,16 +223,16 @@ impl PointFiles {
         let mut slabs = None;
         let mut is_over = false;
         std::iter::from_fn(move || {
-            let (dialect, ..) = file.format.lines().filter(|_| !is_over)?;
+            let (dialect, ..) = file.lines().filter(|_| !is_over)?;
             let mut next = || {
                 let slabs = match &mut slabs {
                     Some(slabs) => slabs,
-                    None => slabs.insert(Slabs::new(rows_text(self, file)?, dialect)),
+                    None => slabs.insert(Slabs::new(file.rows_text(&self.runtime.observer)?, dialect)),
                 };
                 let mut piece = Vec::new();
                 while piece.len() < bytes
                     && let text @ [_, ..] =
-                        slabs.next(bytes.min(256 << 10)).map_err(text::read_failed(&file.location))?
+                        slabs.next(bytes.min(256 << 10)).map_err(text::read_failed(&file.source.location))?
                 {
                     piece.reserve(bytes.saturating_sub(piece.len()) + text.len());
                     piece.extend_from_slice(text);

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::columns::UnitedColumns;
 use super::piece::{Event, Piece, PieceReader, PieceSummary};
-use super::probe::PointFile;
+use super::point_file::PointFile;
+use super::probe::Prober;
 pub use super::scan::Cutting;
 use super::{PieceWorker, PointFiles, ReadOptions};
 use crate::error::{Error, ErrorKind, Place, Result};
@@ -21,6 +23,8 @@ pub struct PieceTask {
     pub(super) piece: Piece,
     /// Whether a range of bytes is known to start where a record does.
     pub(super) is_exact: bool,
+    /// How many of the following files are read with it, whole.
+    pub(super) more_files: usize,
 }
 
 /// What a piece reports, in this order.
@@ -30,6 +34,8 @@ pub enum Message<T> {
     Begin(Option<u64>),
     Output(T),
     Malformed(Vec<Malformed>),
+    /// The ends of that many files, after each of which the next begins.
+    Files(Vec<PieceSummary>),
     End(Box<PieceSummary>),
     /// In place of `End`. It counts only if the piece began at the right place.
     Fault {
@@ -44,13 +50,19 @@ pub enum Message<T> {
 /// A task with all that another machine must know of its file.
 #[derive(Serialize, Deserialize)]
 pub struct PortablePiece {
-    /// The first of all the files, which names the position's columns, and then this piece's, if it is another.
-    files: Vec<(PathBuf, u64)>,
-    renames: Vec<(String, String)>,
+    files: Vec<PortableFile>,
+    position_names: [String; 2],
     bytes: Option<Range<u64>>,
     row_groups: Option<Range<usize>>,
     is_exact: bool,
     options: ReadOptions,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PortableFile {
+    path: PathBuf,
+    bytes: u64,
+    renames: Vec<(String, String)>,
 }
 
 impl PieceTask {
@@ -81,16 +93,30 @@ impl PointFiles {
             _ => None,
         };
         emit(Message::Begin(range.as_ref().map(|range| range.start)))?;
-        let mut on_event = |event| match event {
-            Event::Batch(batch) => worker.push(batch, &mut |output| emit(Message::Output(output))),
-            Event::Malformed(lines) => emit(Message::Malformed(lines)),
+        let range = range.map(Piece::Bytes);
+        // They wait for a line that needs its number, so that a task ahead of its turn has little to hand on.
+        let mut ended = Vec::new();
+        let mut united = UnitedColumns::default();
+        let mut read = |file| {
+            let mut on_event = |event| match event {
+                Event::Batch(batch) => worker.push(batch, &mut |output| emit(Message::Output(output))),
+                Event::Malformed(lines) => {
+                    emit(Message::Files(std::mem::take(&mut ended)))?;
+                    emit(Message::Malformed(lines))
+                }
+            };
+            let mut summary =
+                PieceReader::new(self, file, columns, &mut on_event).read(range.as_ref().unwrap_or(&task.piece))?;
+            united.unite(std::mem::take(&mut summary.columns))?;
+            ended.push(summary);
+            Ok(())
         };
-        let summary = PieceReader::new(self, file, columns, &mut on_event)
-            .read(range.map(Piece::Bytes).as_ref().unwrap_or(&task.piece));
-        match summary {
-            Ok(summary) => {
+        match self.files[task.file..][..=task.more_files].iter().try_for_each(&mut read) {
+            Ok(()) => {
                 worker.finish(&mut |output| emit(Message::Output(output)))?;
-                emit(Message::End(Box::new(summary)))
+                let last = PieceSummary { columns: united, ..ended.pop().unwrap_or_default() };
+                (!ended.is_empty()).then(|| emit(Message::Files(ended))).transpose()?;
+                emit(Message::End(Box::new(last)))
             }
             Err(Error::Input { kind, file, place, problem, remedy }) => {
                 emit(Message::Fault { kind, file, place, problem, remedy })
@@ -99,7 +125,7 @@ impl PointFiles {
         }
     }
 
-    /// `None` for a piece of a pipe, which only this process can read.
+    /// `None` for a piece of a pipe or of an archive, which only this process can read.
     pub fn portable(&self, task: &PieceTask) -> Option<PortablePiece> {
         let (bytes, row_groups) = match &task.piece {
             Piece::Bytes(range) => (Some(range.clone()), None),
@@ -107,10 +133,16 @@ impl PointFiles {
             Piece::Whole => (None, None),
             Piece::Text(_) => return None,
         };
-        let files = [0, task.file].into_iter().take(1 + task.file.min(1)).map(|index| &self.files[index]);
+        let portable = |file: &PointFile| {
+            Some(PortableFile {
+                path: file.source.location.path().into(),
+                bytes: file.stored_bytes?,
+                renames: file.renames.clone(),
+            })
+        };
         Some(PortablePiece {
-            files: files.map(|file| Some((file.location.path().to_owned(), file.bytes?))).collect::<Option<_>>()?,
-            renames: self.files[task.file].renames.clone(),
+            files: self.files[task.file..][..=task.more_files].iter().map(portable).collect::<Option<_>>()?,
+            position_names: self.position_names.clone(),
             bytes,
             row_groups,
             is_exact: task.is_exact,
@@ -121,21 +153,23 @@ impl PointFiles {
 
 impl PortablePiece {
     pub fn open(&self, runtime: &Runtime) -> Result<(PointFiles, PieceTask)> {
-        let probe = |(path, bytes): &(PathBuf, u64)| {
+        let prober = Prober::new(&self.options, false, runtime)?;
+        let probe = |PortableFile { path, bytes, renames }: &PortableFile| {
             let location = Location::new(path, runtime)?;
             let kind = Kind::File { bytes: *bytes };
             let is_same = location.kind()? == Some(kind);
-            let file = is_same.then(|| PointFile::probe(&location, kind, &self.options, false, runtime)).transpose()?;
+            let probed = is_same.then(|| prober.probe_all(&[(location.clone(), kind)])).transpose()?;
+            let file = probed
+                .and_then(|mut probed| probed.files.pop())
+                .map(|file| PointFile { renames: renames.clone(), ..file });
             let remedy = "every worker must see the same files, on S3 or a shared disk";
-            file.flatten().ok_or_else(|| Error::input(location, "it is missing or different on a worker", remedy))
+            file.ok_or_else(|| Error::input(location, "it is missing or different on a worker", remedy))
         };
-        let mut files = self.files.iter().map(probe).collect::<Result<Vec<_>>>()?;
-        let file = files.len() - 1;
-        files[file].renames = self.renames.clone();
+        let files = self.files.iter().map(probe).collect::<Result<Vec<_>>>()?;
         let row_groups = self.row_groups.clone().map_or(Piece::Whole, Piece::RowGroups);
         let piece = self.bytes.clone().map_or(row_groups, Piece::Bytes);
-        let task = PieceTask { file, number: 0, piece, is_exact: self.is_exact };
-        Ok((PointFiles { files, options: self.options.clone(), runtime: runtime.clone() }, task))
+        let task = PieceTask { file: 0, number: 0, piece, is_exact: self.is_exact, more_files: files.len() - 1 };
+        Ok((PointFiles::new(files, self.position_names.clone(), &self.options, runtime), task))
     }
 
     pub fn keeps_rejects(&self) -> bool {
@@ -145,10 +179,11 @@ impl PortablePiece {
 
 /// The start of the first line at or after `offset`.
 fn guess_start(file: &PointFile, offset: u64) -> Result<u64> {
-    let Some((dialect, _, _)) = file.format.lines().filter(|&(_, first_row, _)| first_row != Some(offset)) else {
+    let Some((dialect, _, _)) = file.lines().filter(|&(_, first_row, _)| first_row != Some(offset)) else {
         return Ok(offset);
     };
-    let skipped =
-        Slabs::new(file.bytes_from(offset - 1)?, dialect).skip_line().map_err(file.location.failed("read"))?;
+    let skipped = Slabs::new(file.source.stream(offset - 1)?, dialect)
+        .skip_line()
+        .map_err(file.source.location.failed("read"))?;
     Ok(offset - 1 + skipped as u64)
 }

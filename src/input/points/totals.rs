@@ -1,15 +1,19 @@
 //! Adds up the pieces of a scan in order, which is what gives a line its number.
 
-use super::columns::UnitedColumns;
+use super::columns::{SettledColumns, UnitedColumns};
+use super::piece::PieceSummary;
 use super::plausibility::Tally;
-use super::probe::PointFile;
+use super::point_file::PointFile;
 use super::tasks::Message;
 use super::{PointFiles, Survey};
-use crate::error::{Error, Result};
+use crate::columnar::{find_time, is_time};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::csv::Malformed;
 use crate::parallel::Emit;
 use crate::storage::{Location, Writer};
-use crate::words::counted;
+use crate::words::{counted, quoted};
+
+const MOST_FILE_WARNINGS: usize = 5;
 
 #[derive(Default)]
 pub struct RunningTotals {
@@ -24,6 +28,7 @@ pub struct RunningTotals {
     warnings: Vec<String>,
     pieces: u64,
     repeated_headers: u64,
+    empty_rows: u64,
     rejects: Option<Writer>,
     rejected: u64,
     first_rejected: Option<Error>,
@@ -38,7 +43,7 @@ impl RunningTotals {
 
     fn judge_file(&self, inputs: &PointFiles) -> Result<Option<String>> {
         let file = &inputs.files[self.file.unwrap_or(0)];
-        self.file_tally.judge(&file.location, &file.position, &inputs.options)
+        self.file_tally.judge(&file.source.location, &file.position, &inputs.options)
     }
 
     fn leave_file(&mut self, inputs: &PointFiles) -> Result<()> {
@@ -53,7 +58,7 @@ impl RunningTotals {
         if self.file != Some(file) {
             self.leave_file(inputs)?;
             self.file = Some(file);
-            let lines = inputs.files[file].format.lines();
+            let lines = inputs.files[file].lines();
             (self.next_offset, self.lines_before) =
                 lines.map_or((0, 0), |(_, start, lines)| (start.unwrap_or(0), lines));
         }
@@ -68,22 +73,30 @@ impl RunningTotals {
             }
             Message::Output(output) => consume(output),
             Message::Malformed(lines) => lines.iter().try_for_each(|line| self.reject(inputs, line)),
-            Message::End(summary) => {
-                self.pieces += 1;
-                self.next_offset = summary.end;
-                self.lines_before += summary.lines;
-                self.repeated_headers += summary.repeated_headers;
-                self.file_tally.add(&summary.tally);
-                if self.file_tally.is_telling() {
-                    self.judge_file(inputs)?;
-                }
-                self.columns.unite(summary.columns)
-            }
+            Message::Files(ends) => ends.into_iter().try_for_each(|summary| {
+                self.add(inputs, summary)?;
+                self.enter(inputs, self.file.unwrap_or(0) + 1)
+            }),
+            Message::End(summary) => self.add(inputs, *summary),
         }
     }
 
+    fn add(&mut self, inputs: &PointFiles, summary: PieceSummary) -> Result<()> {
+        self.pieces += 1;
+        self.next_offset = summary.end;
+        self.lines_before += summary.lines;
+        self.repeated_headers += summary.repeated_headers;
+        self.empty_rows += summary.empty_rows;
+        self.warnings.extend(summary.warning.filter(|_| self.warnings.len() < MOST_FILE_WARNINGS));
+        self.file_tally.add(&summary.tally);
+        if self.file_tally.is_telling() {
+            self.judge_file(inputs)?;
+        }
+        self.columns.unite(summary.columns)
+    }
+
     fn reject(&mut self, inputs: &PointFiles, line: &Malformed) -> Result<()> {
-        let file = &inputs.files[self.file.unwrap_or(0)].location;
+        let file = &inputs.files[self.file.unwrap_or(0)].source.location;
         let text = line.text.as_ref().filter(|_| inputs.options.rejects.is_some());
         let text = text.ok_or_else(|| line.error(file, self.lines_before))?;
         if let Some(rejects) = &mut self.rejects {
@@ -107,10 +120,41 @@ impl RunningTotals {
             let lines = format!("{} aside in {}", counted(self.rejected, "malformed line"), path.display());
             self.warnings.push(format!("set {lines}; the first is {file}, {place}: {problem}"));
         }
+        let SettledColumns { schema, empty: empty_columns, undated, warnings } = self.columns.settle(inputs)?;
+        let first = &inputs.files[0];
+        let named = first.time.as_ref().map(|time| first.renamed(&time.name));
+        for [name, problem, remedy] in undated {
+            if named == Some(&name) {
+                return Err(ErrorKind::TypeMismatch.in_file(inputs.first(), problem, remedy));
+            }
+            self.warnings.push(format!("{problem}, so it stays text; {remedy}"));
+        }
+        let is_usable = |name: &&str| {
+            let field = schema.field_with_name(name).ok().filter(|_| inputs.store_columns.is_none());
+            field.is_none_or(|field| is_time(field.data_type()) || empty_columns.contains(field.name()))
+        };
+        if let Some(name) = named.filter(|name| !is_usable(name)) {
+            let problem =
+                format!("column {} has no one type of time, as when only some values have an offset", quoted(name));
+            let remedy = format!("give ‹input_timezone›, or its type, as in ‹types={name}=timestamptz›");
+            return Err(ErrorKind::TypeMismatch.in_file(inputs.first(), problem, remedy));
+        }
         self.rejects.map(Writer::publish).transpose()?;
-        self.warnings.iter().filter(|_| self.reports).for_each(|warning| inputs.runtime.observer.warn(warning));
+        let observer = &inputs.runtime.observer;
+        self.warnings.iter().chain(&warnings).filter(|_| self.reports).for_each(|warning| observer.warn(warning));
+        if self.reports && self.empty_rows > 0 {
+            observer.note(&format!("passed over {} of nothing but delimiters", counted(self.empty_rows, "row")));
+        }
         let bytes = inputs.files.iter().map(PointFile::readable_bytes).sum();
-        let schema = self.columns.schema()?;
-        Ok(Survey { schema, rows: self.tally.rows, rejected_lines: self.rejected, bytes, pieces: self.pieces })
+        let time = named.map(String::from).or_else(|| find_time(&schema));
+        Ok(Survey {
+            schema,
+            empty_columns,
+            time,
+            rows: self.tally.rows,
+            rejected_lines: self.rejected,
+            bytes,
+            pieces: self.pieces,
+        })
     }
 }

@@ -4,8 +4,10 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{PolygonFile, Request, flatgeobuf, geopackage, kml, shapefile, table, text_formats};
+use super::{PolygonFile, Request, shapefile, table, text_formats};
 use crate::error::{Error, ErrorKind, Result};
+use crate::input::features::{FeatureSink, flatgeobuf, geopackage, kml};
+use crate::input::file::{InputFile, ZIP_MAGIC, damaged_zip};
 use crate::input::{ipc, json, parquet, text};
 use crate::storage::{Cursor, Kind, Location, Reader};
 use crate::words::{listed, quoted, size};
@@ -15,7 +17,8 @@ const MOST_UNPACKED_BYTES: u64 = 4 << 30;
 /// Coordinates shrink by a factor of ten at best. Padded attribute tables shrink more, but are small.
 const MOST_UNPACKED_RATIO: u64 = 200;
 const ALWAYS_UNPACKED_BYTES: u64 = 256 << 20;
-const EXTENSIONS: [&str; 8] = ["shp", "gpkg", "fgb", "parquet", "geojson", "kml", "wkt", "json"];
+const EXTENSIONS: [&str; 12] =
+    ["shp", "gpkg", "fgb", "parquet", "geojson", "kml", "wkt", "json", "topojson", "csv", "tsv", "txt"];
 
 /// Files that belong together.
 pub enum Bundle {
@@ -29,8 +32,8 @@ pub fn open(file: &Location, request: &Request) -> Result<PolygonFile> {
         Kind::File { bytes } => file.open(bytes, &Arc::default())?,
         Kind::Stream => Reader::of_bytes(file.clone(), unpack(file.stream(0)?, u64::MAX, file)?.into()),
     };
-    let magic = reader.read(0..reader.size().min(4))?;
-    if magic.starts_with(b"PK\x03\x04") {
+    let magic = reader.read(0..reader.size().min(text::MAGIC_BYTES as u64))?;
+    if magic.starts_with(ZIP_MAGIC) {
         let archive = zip::ZipArchive::new(reader.cursor(0, 64 << 10)).map_err(damaged_zip(file))?;
         return Bundle::Zip(file.clone(), archive).open_main(file, request);
     }
@@ -52,24 +55,37 @@ fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
     let file = reader.location().clone();
     let magic = reader.read(0..reader.size().min(16))?;
     if magic.starts_with(geopackage::MAGIC) {
-        return geopackage::open(&reader, request);
-    }
-    if let Some(layer) = request.layer {
-        let problem = format!("it has no layers, so none named {}", quoted(layer));
-        return Err(ErrorKind::NotFound.in_file(file, problem, "leave out ‹layer›"));
+        // In place, SQLite also sees edits that are still in the journal beside the file.
+        let copy = || InputFile::copy_of(&file, reader.cursor(0, 8 << 20), request.runtime);
+        let copy = (!reader.is_local_file()).then(copy).transpose()?;
+        let place = copy.as_ref().map_or_else(|| file.clone(), InputFile::place);
+        return PolygonFile::collected(
+            &file,
+            |sink| geopackage::read(place.path(), &file, request.layer, sink),
+            |_| (),
+        );
     }
     match &magic[..] {
-        magic if magic.starts_with(parquet::MAGIC) => return table::open_parquet(reader),
-        magic if ipc::is_arrow(magic) => return table::open_arrow(reader),
-        [b'f', b'g', b'b', _, b'f', b'g', b'b', ..] => return flatgeobuf::open(&reader),
+        magic if magic.starts_with(parquet::MAGIC) => {
+            return request.refuse_layer(&file).and_then(|()| table::open_parquet(reader));
+        }
+        magic if ipc::is_arrow(magic) => return request.refuse_layer(&file).and_then(|()| table::open_arrow(reader)),
+        magic if flatgeobuf::is_flatgeobuf(magic) => {
+            request.refuse_layer(&file)?;
+            return PolygonFile::collected(&file, |sink| flatgeobuf::read(&reader, sink), |_| ());
+        }
         _ => {}
     }
     refuse_past(reader.size(), MOST_UNPACKED_BYTES, &file)?;
     let text = text::decode_all(&reader.read_all()?, request.encoding, &file)?;
+    if json::starts_as_json(text.as_bytes()) {
+        return text_formats::open_json(text, &file, request);
+    }
+    request.refuse_layer(&file)?;
+    let read_kml = |sink: &mut FeatureSink| kml::read(text.as_bytes(), &file, sink);
     match text.trim_start().as_bytes() {
         [] => Err(Error::input(file, "it is empty", "check how it was made")),
-        [b'<', ..] => kml::open(&text, &file),
-        start if json::starts_as_json(start) => text_formats::open_geojson(text, &file, request),
+        [b'<', ..] => PolygonFile::collected(&file, read_kml, kml::settle_names),
         _ => text_formats::open_wkt(&text, &file, request),
     }
 }
@@ -116,9 +132,17 @@ impl Bundle {
         // Portals often ship the same layer in several formats; the first kind in the list is taken.
         let mut layers =
             EXTENSIONS.iter().map(|extension| ending_in(extension)).find(|found| !found.is_empty()).unwrap_or_default();
+        let is_notice = |stem: &str| ["readme", "license"].iter().any(|word| stem.to_lowercase().contains(word));
+        layers.retain(|(stem, kind)| !kind.eq_ignore_ascii_case("txt") || !is_notice(stem));
+        // GDAL's KMZ has a doc.kml that only links to the layers.
+        if layers.len() > 1 && layers.contains(&("doc", "kml")) {
+            let root = self.member("doc.kml")?.map(|reader| reader.read_all()).transpose()?.unwrap_or_default();
+            layers.retain(|layer| *layer != ("doc", "kml") || memchr::memmem::find(&root, b"Placemark").is_some());
+        }
         let layer_name = |stem: &str| stem.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
         let choices = listed(layers.iter().map(|(stem, _)| layer_name(stem)));
-        let is_database = matches!(layers[..], [(_, extension)] if extension.eq_ignore_ascii_case("gpkg"));
+        let is_database =
+            matches!(layers[..], [(_, extension)] if ["gpkg", "topojson"].contains(&&*extension.to_lowercase()));
         if let Some(wanted) = request.layer.filter(|_| !is_database && !layers.is_empty()) {
             layers.retain(|(stem, _)| *stem == wanted || layer_name(stem).eq_ignore_ascii_case(wanted));
             if layers.is_empty() {
@@ -155,12 +179,4 @@ fn unpack(source: impl Read, packed_bytes: u64, file: &Location) -> Result<Vec<u
     let limit = unpacked_limit(packed_bytes);
     source.take(limit + 1).read_to_end(&mut bytes).map_err(text::read_failed(file))?;
     refuse_past(bytes.len() as u64, limit, file).map(|()| bytes)
-}
-
-fn damaged_zip(file: &Location) -> impl Fn(zip::result::ZipError) -> Error {
-    let remedy = "unzip it yourself or, if it is damaged, get a whole copy";
-    move |error| match error {
-        zip::result::ZipError::Io(error) => text::read_failed(file)(error),
-        error => Error::input(file, format!("it cannot be read as a zip archive ({error})"), remedy),
-    }
 }

@@ -2,40 +2,33 @@
 //! national file does not decode the rest.
 
 mod bundle;
-mod dbf;
-mod flatgeobuf;
-mod geopackage;
-mod kml;
+mod range;
 mod shapefile;
 mod table;
 mod text_formats;
+mod topojson;
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, StringArray};
+use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use encoding_rs::Encoding;
 
-use super::cells::{Evidence, parse_column};
+use super::cells::parse_column;
 use super::crs::Reprojection;
+use super::features::{FeatureSink, MEND_FEATURE, TextColumns, bad_feature};
 use super::points::numbers;
 use super::shape::{Fault, Shape};
 use super::text;
 use crate::columnar::{self, Named};
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
-use crate::geometry::{Bounds, Point, Polygon};
+use crate::error::{ErrorKind, OrEncoding, Result};
+use crate::geometry::Point;
 use crate::parallel;
 use crate::runtime::Runtime;
 use crate::storage::Location;
-use crate::words::counted;
+
+pub use range::check_loose_vertices;
 
 /// How many features one task decodes, or reprojects.
 const FEATURES_PER_TASK: usize = 256;
-/// No longitude or latitude is larger, however sloppy.
-const PERHAPS_DEGREES: Bounds = Bounds::new(-1000.0, -1000.0, 1000.0, 1000.0);
-/// Real files overshoot the edge of the world by rounding.
-const ROUGHLY_THE_WORLD: Bounds = Bounds::new(-180.001, -90.001, 180.001, 90.001);
-const SWAPPED_WORLD: Bounds = Bounds::new(-90.0, -180.0, 90.0, 180.0);
 const EARTH_RADIUS_METRES: f64 = 6_371_000.0;
 
 /// What each format provides.
@@ -61,6 +54,14 @@ struct Request<'a> {
     runtime: &'a Runtime,
 }
 
+impl Request<'_> {
+    /// For a format that has no layers.
+    fn refuse_layer(&self, file: &Location) -> Result<()> {
+        let problem = |layer| format!("it has no layers, so none named {}", crate::words::quoted(layer));
+        self.layer.map_or(Ok(()), |layer| Err(ErrorKind::NotFound.in_file(file, problem(layer), "leave out ‹layer›")))
+    }
+}
+
 impl PolygonFile {
     /// `encoding` is for text that does not say what it is and is not UTF-8.
     pub fn open(file: &Location, layer: Option<&str>, encoding: Option<&str>, runtime: &Runtime) -> Result<Self> {
@@ -77,13 +78,26 @@ impl PolygonFile {
         Self::new(file, names, Loaded { columns, shapes }, crs)
     }
 
+    /// For formats that are read a feature at a time.
+    fn collected(
+        file: &Location,
+        read: impl FnOnce(&mut FeatureSink) -> Result<()>,
+        rename: fn(&mut TextColumns),
+    ) -> Result<Self> {
+        let mut sink = FeatureSink::default();
+        read(&mut sink)?;
+        let mut columns = sink.table.cells.drain();
+        rename(&mut columns);
+        Ok(Self::loaded(file, typed_columns(columns)?, sink.table.shapes, sink.table.crs))
+    }
+
     /// A table with no geometry, as features of one point each. A row with no usable position has an empty shape.
     fn of_places(file: &Location, columns: Vec<Named>, [longitudes, latitudes]: [&ArrayRef; 2]) -> Result<Self> {
         let shape = |(x, y): (Option<f64>, Option<f64>)| {
             let point = x.zip(y).filter(|(x, y)| (x + y).is_finite());
             Shape { points: point.into_iter().map(Into::into).collect(), ..Shape::default() }
         };
-        let shapes = numbers(longitudes)?.0.iter().zip(&numbers(latitudes)?.0).map(shape).collect();
+        let shapes = numbers(longitudes, 0)?.0.iter().zip(&numbers(latitudes, 1)?.0).map(shape).collect();
         Ok(Self::loaded(file, columns, shapes, None))
     }
 
@@ -132,7 +146,8 @@ impl PolygonFile {
                 check_finite(&shapes, "a vertex lies outside the area that its CRS covers", remedy)?;
             }
         }
-        check_range(&shapes, &file, runtime)?;
+        range::wrap_past_180(&mut shapes, &file, runtime);
+        range::check_range(&shapes, &file, runtime)?;
         if spherical {
             let edges = shapes.iter().flat_map(Shape::chains).flat_map(<[_]>::array_windows);
             let metres = edges.map(bulge_metres).fold(0.0, f64::max);
@@ -141,12 +156,6 @@ impl PolygonFile {
         }
         Ok(shapes)
     }
-}
-
-const MEND_FEATURE: &str = "correct or remove that feature";
-
-fn bad_feature(file: &Location, index: usize) -> impl Fn(Fault) -> Error {
-    move |fault| Error::input(file, fault, MEND_FEATURE).at_feature(index)
 }
 
 /// Decodes features on many threads. `decode` gets a place in `indices`.
@@ -163,12 +172,12 @@ fn decode_each(
 }
 
 /// Gives each column of text the type that its evidence allows.
-fn typed_columns(columns: Vec<(String, StringArray, Evidence)>) -> Result<Vec<Named>> {
-    let typed = |(name, cells, evidence): (String, StringArray, Evidence)| match evidence {
-        Evidence::TEXT => Ok((name, Arc::new(cells) as ArrayRef)),
-        _ => Ok((name, parse_column(&cells, &evidence.data_type()).encoding()?)),
-    };
-    columns.into_iter().map(typed).collect()
+fn typed_columns(columns: TextColumns) -> Result<Vec<Named>> {
+    let mut typed = Vec::new();
+    for (name, cells, evidence) in columns {
+        typed.push((name, parse_column(&cells, &evidence.strictly().data_type()).encoding()?));
+    }
+    Ok(typed)
 }
 
 struct Loaded {
@@ -188,52 +197,6 @@ impl Features for Loaded {
     fn shapes(mut self: Box<Self>, indices: &[usize], _: usize) -> Result<Vec<Shape>> {
         Ok(indices.iter().map(|&index| std::mem::take(&mut self.shapes[index])).collect())
     }
-}
-
-fn out_of_range(file: &Location, problem: String, extent: Bounds) -> Error {
-    let remedy = if SWAPPED_WORLD.covers(&extent) {
-        "longitude must come first in each vertex, and these look swapped"
-    } else if Bounds::new(0.0, -90.0, 360.0, 90.0).covers(&extent) {
-        "longitudes must run from -180 to 180, not from 0 to 360"
-    } else {
-        "they look projected, so name their system, as in ‹polygons.crs=EPSG:2263›"
-    };
-    ErrorKind::Coordinates.in_file(file, problem, remedy)
-}
-
-/// Polygons are checked as they are read; lines and points only matter with a distance.
-pub fn check_loose_vertices(shape: &Shape, file: &Location) -> Result<()> {
-    let Some([x, y]) = shape.loose_vertices().find(|&vertex| !ROUGHLY_THE_WORLD.contains(vertex)) else {
-        return Ok(());
-    };
-    Err(out_of_range(file, format!("its vertex at {x}, {y} is out of range"), Bounds::at([x, y])))
-}
-
-fn check_range(shapes: &[Shape], file: &Location, runtime: &Runtime) -> Result<()> {
-    let polygons = shapes.iter().flat_map(|shape| &shape.polygons);
-    // A polygon may overshoot on purpose, to be sure of covering everything.
-    let extent: Bounds =
-        polygons.clone().map(Polygon::bounds).filter(|bounds| !bounds.covers(&Bounds::WORLD)).collect();
-    let problem = format!("its polygons span {extent}, which is out of range");
-    let is_far_out = !PERHAPS_DEGREES.covers(&extent) || !extent.intersects(&Bounds::WORLD);
-    if !extent.is_empty() && is_far_out {
-        return Err(out_of_range(file, problem, extent));
-    }
-    if !ROUGHLY_THE_WORLD.covers(&extent) {
-        let hint = if SWAPPED_WORLD.covers(&extent) { ", and they may be swapped" } else { "" };
-        runtime.observer.warn(&format!("{file}: {problem}; nothing matches beyond 180 and 90 degrees{hint}"));
-    }
-    let leaps = |polygon: &&Polygon| {
-        let Bounds { west, south, east, north } = polygon.bounds();
-        let is_leap =
-            |&[a, b]: &[Point; 2]| a[0] * b[0] < 0.0 && [a[0], b[0]].iter().all(|x| (150.0..180.0).contains(&x.abs()));
-        east - west > 300.0 && north - south < 60.0 && polygon.rings().flat_map(<[_]>::array_windows).any(is_leap)
-    };
-    if let count @ 1.. = polygons.filter(leaps).count() {
-        let problem = format!("in {}, an edge runs the long way round the world", counted(count as u64, "polygon"));
-        runtime.observer.warn(&format!("{file}: {problem}; if it should cross the antimeridian, split it there"));
-    }
-    Ok(())
 }
 
 /// How far the middle of the great circle from `a` to `b` is from the middle of the straight edge.

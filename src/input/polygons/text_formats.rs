@@ -1,15 +1,15 @@
-//! Polygons as GeoJSON, as bare WKT, or as CSV with a column of WKT.
+//! Polygons as JSON, as bare WKT, or as CSV with a column of WKT.
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 
-use super::{PolygonFile, Request, decode_each, typed_columns};
+use super::{PolygonFile, Request, TextColumns, decode_each, topojson, typed_columns};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{Evidence, is_missing};
 use crate::input::csv::{Header, unique_names};
-use crate::input::json::{self, RECORD_SEPARATOR, TextTable};
+use crate::input::json::{self, Document, RECORD_SEPARATOR, RowsAt, TextTable};
 use crate::input::points::only_pair;
 use crate::input::shape::{ONE_SRID, Shape, srid_of_cell, stray_srid};
 use crate::storage::Location;
@@ -18,26 +18,36 @@ use crate::words::{listed, quoted};
 /// One record holds a whole polygon, and a coastline has millions of vertices.
 const MOST_RECORD_BYTES: usize = 1 << 30;
 
-pub fn open_geojson(mut text: String, file: &Location, request: &Request) -> Result<PolygonFile> {
+pub fn open_json(mut text: String, file: &Location, request: &Request) -> Result<PolygonFile> {
     if text.contains(char::from(RECORD_SEPARATOR)) {
         text = text.replace(char::from(RECORD_SEPARATOR), " ");
     }
     let mut table = TextTable::default();
     let mut geometries = Vec::new();
-    let mut crs = None;
-    json::read_records(serde_json::Deserializer::from_str(&text), file, &mut crs, &mut |record| {
+    let mut document = Document::default();
+    let mut is_topology = false;
+    document.read(serde_json::Deserializer::from_str(&text), RowsAt::Top, file, &mut |record| {
+        if record.get("type") == Some("\"Topology\"") {
+            is_topology = true;
+            return Ok(());
+        }
         let bad_feature = super::bad_feature(file, geometries.len());
         let feature = record.into_feature().map_err(|error| bad_feature(json::describe(&error)))?;
         let not_geojson =
-            || Error::input(file, "it is JSON, but not GeoJSON", "convert TopoJSON or Esri JSON to GeoJSON first");
+            || Error::input(file, "it is JSON, but not GeoJSON, TopoJSON or Esri JSON", "export it as one of those");
         geometries.push(feature.geometry.ok_or_else(not_geojson)?);
         table.push(&feature.properties);
         Ok(())
     })?;
+    if is_topology {
+        return topojson::open(&text, file, document.crs, request);
+    }
+    request.refuse_layer(file)?;
+    document.warning(file).inspect(|warning| request.runtime.observer.warn(warning));
     drop(text);
     let decode = |index: usize| Shape::from_geojson(geometries[index].get());
     let shapes = decode_each(file, &Vec::from_iter(0..geometries.len()), request.runtime.workers(), decode)?;
-    Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, crs))
+    Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, document.crs))
 }
 
 pub fn open_wkt(text: &str, file: &Location, request: &Request) -> Result<PolygonFile> {
@@ -94,8 +104,6 @@ fn bare_geometries(text: &str) -> Option<Vec<&str>> {
     Some(starts.iter().zip(ends).map(|(&start, end)| &text[start..end]).collect())
 }
 
-type TextColumns = Vec<(String, StringArray, Evidence)>;
-
 fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFile> {
     // A cell that has been split at its commas still starts well, but does not end well.
     let is_whole = |cell: &String| starts_as_geometry(cell) && cell.matches('(').count() == cell.matches(')').count();
@@ -108,8 +116,7 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
     };
     let recognise =
         |names: &[String], rows: &[&[String]]| !geometry_columns(names, rows).is_empty() || only_pair(names).is_some();
-    let formats =
-        "GeoJSON, a Shapefile, GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with a quoted column of WKT";
+    let formats = "GeoJSON, TopoJSON, a Shapefile, GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with a quoted column of WKT";
     let unknown = |problem: &str| Error::input(file, problem, format!("give {formats}"));
     let header = Header::of_text(text, MOST_RECORD_BYTES, &recognise).ok_or_else(|| unknown("it is empty"))?;
     let names = unique_names(&header.names);
@@ -137,9 +144,12 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
     let cells = header.text_columns(text, file, "correct it, and put WKT in quotes")?;
     let attributes = names.into_iter().zip(&cells).enumerate().filter(|(index, _)| Some(*index) != geometry);
     let column = |(_, (name, cells)): (_, (String, &ArrayRef))| {
-        (name, cells.as_string().clone(), Evidence::of_column(cells.as_string(), b'.'))
+        let evidence = Evidence::of_column(cells.as_string(), b'.');
+        let is_text = evidence.data_type_of(&name).is_string();
+        (name, cells.as_string().clone(), if is_text { Evidence::TEXT } else { evidence })
     };
-    let columns = attributes.map(column).collect();
+    let is_padding = |index: usize| header.names[index].is_empty() && cells[index].null_count() == cells[index].len();
+    let columns = attributes.filter(|(index, _)| !is_padding(*index)).map(column).collect();
     if let (None, Some(pair)) = (geometry, only_pair(&header.names)) {
         return PolygonFile::of_places(file, typed_columns(columns)?, pair.map(|index| &cells[index]));
     }

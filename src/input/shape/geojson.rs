@@ -13,7 +13,8 @@ use crate::input::json::cause_of;
 
 #[derive(Deserialize)]
 struct Geometry<'a> {
-    #[serde(rename = "type")]
+    /// Empty in Esri JSON.
+    #[serde(rename = "type", default)]
     kind: String,
     #[serde(borrow)]
     coordinates: Option<&'a RawValue>,
@@ -22,7 +23,7 @@ struct Geometry<'a> {
 }
 
 /// The first two numbers of an array.
-struct JsonPosition(Point);
+pub(super) struct JsonPosition(pub Point);
 
 impl<'de> Deserialize<'de> for JsonPosition {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -45,7 +46,7 @@ impl<'de> Deserialize<'de> for JsonPosition {
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Fault> {
+pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Fault> {
     // The line and column would count from the geometry's start, not the file's.
     serde_json::from_str(json).map_err(|error| format!("it is not a GeoJSON geometry ({})", cause_of(&error)))
 }
@@ -62,6 +63,7 @@ impl Shape {
         let line = |positions: Vec<JsonPosition>| positions.into_iter().map(|position| position.0).collect::<Vec<_>>();
         let polygon = |rings: Vec<Vec<JsonPosition>>| Polygon::from_rings(rings.into_iter().map(line));
         match (geometry.kind.to_lowercase().as_str(), geometry.coordinates.map(RawValue::get)) {
+            ("", None) => self.push_esri(json)?,
             ("geometrycollection", _) if depth >= MOST_NESTING => return Err(too_deep()),
             ("geometrycollection", _) => {
                 geometry.geometries.iter().try_for_each(|member| self.push_geojson(member.get(), depth + 1))?
@@ -96,11 +98,11 @@ pub fn geojson_to_wkb(json: &str) -> Result<Option<Vec<u8>>, Fault> {
     let values = match values.filter(|values| (2..=4).contains(&values.len())) {
         Some(values) if values[0].is_nan() && values[1].is_nan() => return Ok(None),
         Some(values) => values,
-        None => match Shape::from_geojson(json)?.only_point().or(Err("its geometry is not a point"))? {
-            None => return Ok(None),
-            Some(point) => point.into(),
-        },
+        None => {
+            let shape = Shape::from_geojson(json)?;
+            let Some(point) = shape.only_point().or(Err("its geometry is not a point"))? else { return Ok(None) };
+            point.into_iter().chain(shape.height).collect()
+        }
     };
-    let kind: u32 = [1, 1001, 3001][values.len() - 2];
-    Ok(Some([1].into_iter().chain(kind.to_le_bytes()).chain(values.into_iter().flat_map(f64::to_le_bytes)).collect()))
+    Ok(Some(super::wkb::point(&values)))
 }

@@ -1,5 +1,6 @@
-//! One feature's geometry, from the encodings that files hold it in. Z and M are left out.
+//! One feature's geometry, from the encodings that files hold it in. Only a point keeps its Z, and nothing its M.
 
+mod esri;
 mod geojson;
 mod native;
 mod wkb;
@@ -22,6 +23,8 @@ pub struct Shape {
     pub polygons: Vec<Polygon>,
     pub lines: Vec<Vec<Point>>,
     pub points: Vec<Point>,
+    /// Of its last point.
+    pub height: Option<f64>,
 }
 
 impl Shape {
@@ -126,6 +129,7 @@ pub fn stray_srid(column: &ArrayRef, srid: Option<u32>) -> Option<(usize, Fault)
 pub const ONE_SRID: &str = "transform them all to one system, or put each system in a file of its own";
 
 pub use geojson::geojson_to_wkb;
+pub use wkb::has_measures;
 
 #[inline]
 fn binary_cell(column: &ArrayRef, row: usize) -> Option<&[u8]> {

@@ -24,7 +24,32 @@ pub fn srid(bytes: &[u8]) -> Option<u32> {
     WkbCursor { bytes, little_endian: true, values_per_point: 2 }.header().ok()?.1
 }
 
+/// Whether a geometry has M values.
+#[inline]
+pub fn has_measures(bytes: &[u8]) -> bool {
+    let code = match *bytes {
+        [1, a, b, c, d, ..] => u32::from_le_bytes([a, b, c, d]),
+        [0, a, b, c, d, ..] => u32::from_be_bytes([a, b, c, d]),
+        _ => 0,
+    };
+    code & HAS_M != 0 || code & 0xffff >= 2000
+}
+
+/// A point of two to four values.
+pub fn point(values: &[f64]) -> Vec<u8> {
+    let kind: u32 = [1, 1001, 3001][values.len() - 2];
+    [1].into_iter().chain(kind.to_le_bytes()).chain(values.iter().flat_map(|value| value.to_le_bytes())).collect()
+}
+
 impl Shape {
+    /// As it stands in a table of points. `None` if it is empty.
+    pub fn to_point_wkb(&self) -> Result<Option<Vec<u8>>> {
+        match self.only_point() {
+            Ok(only) => Ok(only.map(|[x, y]| self.height.map_or_else(|| point(&[x, y]), |z| point(&[x, y, z])))),
+            Err(_) => Self::to_wkb([self]).map(Some),
+        }
+    }
+
     pub fn from_wkb(bytes: &[u8]) -> Result<Self, Fault> {
         let mut shape = Self::default();
         if !bytes.is_empty() {
@@ -36,7 +61,7 @@ impl Shape {
     /// One collection of all that is in the shapes.
     pub fn to_wkb<'a>(shapes: impl IntoIterator<Item = &'a Self>) -> Result<Vec<u8>> {
         let mut members = Vec::<Geometry>::new();
-        for Self { polygons, lines, points } in shapes {
+        for Self { polygons, lines, points, .. } in shapes {
             for polygon in polygons {
                 let mut rings = polygon.rings().map(|ring| LineString::from(ring.to_vec()));
                 members.extend(rings.next().map(|first| geo_types::Polygon::new(first, rings.collect()).into()));
@@ -93,8 +118,14 @@ impl<'a> WkbCursor<'a> {
     }
 
     fn geometry(&mut self, shape: &mut Shape, depth: usize) -> Result<(), Fault> {
+        let has_measures = has_measures(self.bytes);
         match self.header()?.0 {
-            1 => self.points(1)?.for_each(|point| shape.push_point(point)),
+            1 => {
+                let height = self.bytes.get(16..).and_then(<[_]>::first_chunk).copied();
+                let height = height.filter(|_| self.values_per_point > 2 + usize::from(has_measures));
+                shape.height = height.map(if self.little_endian { f64::from_le_bytes } else { f64::from_be_bytes });
+                self.points(1)?.for_each(|point| shape.push_point(point))
+            }
             2 => shape.lines.extend(Some(self.counted_points()?.collect::<Vec<_>>()).filter(|line| !line.is_empty())),
             3 => {
                 let mut polygon = Polygon::default();

@@ -22,7 +22,7 @@ fn what_is_cut_short_empty_or_foreign_is_refused_by_name() {
     let packed = gzip(include_bytes!("../../../data/pings.csv"));
     assert_refused(&packed[..packed.len() - 100], "", &["in:", "cut short"]);
     assert_refused("PAR1 and no more", "", &["in:", "Parquet"]);
-    assert_refused("PK\x03\x04 a workbook", "", &["Excel", "CSV"]);
+    assert_refused("PK\x03\x04 and no more", "", &["in:", "zip archive"]);
     assert_refused("", "", &["empty"]);
     assert_refused(include_str!("../../../data/zones.geojson"), "", &["feature 1", "--polygons"]);
     assert_gives("lat,lon\n", "", "lat,lon\n");

@@ -93,3 +93,14 @@ fn rows_without_a_position_are_kept_with_whatever_they_said() {
         assert_eq!(sandbox.ok(&format!("query {source} --bbox -180,-90,180,90 --count")).count(), 6);
     }
 }
+
+#[test]
+fn degrees_may_have_letters_minutes_and_seconds_or_run_to_360() {
+    assert_gives("lat,lon\n40°30'N,74°15'00\"W\n33.5S,E 151.25\n", "", "lat,lon\n40.5,-74.25\n-33.5,151.25\n");
+    assert_refused("lat,lon\n74.25W,40.5N\n", "", &["no position"]);
+    let both = read("at\n40°30'N 74°15'W\n\"W 74.25, N 40.5\"\n", "--point at --columns longitude,latitude");
+    assert_eq!(both.sorted_rows(), ["-74.25,40.5"; 2]);
+    let eastward = "lat,lon\n1,285.75\n2,10\n3,300\n";
+    assert_refused(eastward, "", &["--wrap-longitudes"]);
+    assert_eq!(read(eastward, "--wrap-longitudes --columns longitude").lines(), ["longitude", "-74.25", "10", "-60"]);
+}

@@ -24,15 +24,26 @@ fn every_way_to_save_a_table_gives_the_same_rows() {
         CLEAN.replace("name,lat,lon", " name , lat,lon "),
         CLEAN.lines().map(|line| format!("\"{}\"\n", line.replace(',', "\",\""))).collect(),
         CLEAN.replace("1.5\n", "1.5,,\n"),
+        CLEAN.replace('\n', ",\n"),
+        format!(",,,\n{}", CLEAN.replace('\n', "\n,,,\n")),
+        CLEAN.replace(',', " "),
+        CLEAN.replace(',', "   "),
     ] {
         assert_gives(&saved, "", CLEAN);
     }
+    assert_gives(CLEAN.replace("Bo", "|Bo|"), "--quote |", CLEAN);
     assert_gives(CLEAN.replace(',', ":"), "--delimiter :", CLEAN);
 }
 
 #[test]
 fn names_are_kept_unless_they_are_empty_or_repeated() {
     assert_gives(",LAT,LON,a,a\n1,2,3,4,5\n", "", "column1,LAT,LON,a,a_2\n1,2,3,4,5\n");
+}
+
+#[test]
+fn a_last_column_with_no_name_is_kept_if_any_row_has_a_value_there() {
+    let rows = format!("{}3,4,late\n", "1,2,\n".repeat(500));
+    assert_gives(format!("lat,lon,\n{rows}"), "", &format!("lat,lon,column3\n{rows}"));
 }
 
 #[test]

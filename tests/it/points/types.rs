@@ -25,7 +25,7 @@ fn each_column_gets_the_narrowest_type_that_keeps_its_values() {
 #[test]
 fn a_surprise_in_the_last_row_widens_its_column_and_respells_nothing() {
     let first = "1,2,90210,7,7,1.50";
-    let last = "3,4,01730,n/a,1.5,high";
+    let last = "3,4,01730,few,1.5,high";
     let sandbox = Sandbox::new();
     sandbox.write(
         "in",

@@ -1,11 +1,11 @@
 //! Shapefiles, GeoPackage and GeoParquet, written here byte by byte.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
 
 use super::*;
+use crate::points::zip;
 use crate::support::real_data;
 
 fn doubles(ring: &[[f64; 2]]) -> Vec<u8> {
@@ -43,17 +43,35 @@ fn shapefile() -> [(&'static str, Vec<u8>); 4] {
     [("shp", file(shapes)), ("shx", file(index)), ("DBF", table), ("cpg", b"1252\r\n".into())]
 }
 
-fn zip(members: impl IntoIterator<Item = (String, Vec<u8>)>) -> Vec<u8> {
-    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    for (name, bytes) in members {
-        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(&bytes).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
-}
-
 fn members(stem: &str) -> [(String, Vec<u8>); 4] {
     shapefile().map(|(extension, bytes)| (format!("{stem}.{extension}"), bytes))
+}
+
+#[test]
+fn a_shapefile_s_code_page_is_that_of_its_cpg_file_or_else_of_its_header() {
+    for (labels, language, bytes, name) in [
+        ("932|SJIS|CP932", 0x13, &b"\x93\x8c\x8b\x9e"[..], "東京"),
+        ("936|GBK", 0x4d, b"\xb1\xb1\xbe\xa9", "北京"),
+        ("949|ANSI 949", 0x4e, b"\xbc\xad\xbf\xef", "서울"),
+        ("950|Big5", 0x4f, b"\xa5\x78\xa5\x5f", "台北"),
+        ("874", 0x7c, b"\xe4\xb7\xc2", "ไทย"),
+        ("850|OEM 850|IBM850", 0x02, b"S\xc6o", "São"),
+        ("437", 0x01, b"K\x94ln", "Köln"),
+        ("88595|ISO-8859-5", 0, b"\xc3\xe4\xd0", "Уфа"),
+    ] {
+        for label in labels.split('|').chain((language > 0).then_some("")) {
+            let sandbox = sandbox();
+            let [shapes, index, (table_name, mut table), _] = members("a");
+            table[29] = if label.is_empty() { language } else { 0x57 };
+            table[73..79].fill(b' ');
+            table[73..73 + bytes.len()].copy_from_slice(bytes);
+            for (file, contents) in [shapes, index, (table_name, table), ("a.cpg".into(), label.into())] {
+                sandbox.write(&file, contents);
+            }
+            let counts = sandbox.ok("query probes.csv --polygons a.shp --id name --count").sorted_rows();
+            assert!(counts.contains(&format!("{name},2")), "{label:?}: {counts:?}");
+        }
+    }
 }
 
 #[test]

@@ -43,6 +43,20 @@ fn the_declared_crs_is_honoured() {
 }
 
 #[test]
+fn longitudes_that_count_from_another_meridian_are_moved_to_greenwich() {
+    for (crs, centre, place) in [
+        ("EPSG:27572", [600_991.0, 2_427_962.0], [2.35000, 48.85000]),
+        ("EPSG:31251", [80_000.0, 237_000.0], [11.39015, 47.26700]),
+        ("EPSG:20790", [112_000.0, 196_000.0], [-9.14505, 38.72711]),
+    ] {
+        assert_eq!(square(crs, centre, place).ok(QUERY).stdout, "at\nin\n", "{crs}");
+    }
+    for (crs, phrase) in [("EPSG:4807", "grads"), ("EPSG:2062", "not Greenwich")] {
+        square(crs, [0.0, 50.0], [0.0, 0.0]).fails(QUERY, 1, &["cannot be used", phrase]);
+    }
+}
+
+#[test]
 fn nad83_and_both_axis_orders_of_wgs84_change_no_bit() {
     for crs in ["EPSG:4269", "urn:ogc:def:crs:EPSG::4326", "urn:ogc:def:crs:OGC:1.3:CRS84", "EPSG:6318"] {
         let outcome = square(crs, [-80.0, 30.0], [-70.0, 40.0]).ok(QUERY);

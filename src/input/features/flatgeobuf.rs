@@ -4,43 +4,43 @@ use flatgeobuf::geozero::error::Result as GeozeroResult;
 use flatgeobuf::geozero::{ColumnValue, PropertyProcessor};
 use flatgeobuf::{FallibleStreamingIterator, FeatureProperties, FgbReader, Geometry, GeometryType};
 
-use super::{PolygonFile, bad_feature, typed_columns};
+use super::{FeatureSink, bad_feature};
 use crate::columnar;
 use crate::error::{Error, Result};
 use crate::geometry::{Point, Polygon};
 use crate::input::cells::Evidence;
-use crate::input::json::TextTable;
 use crate::input::shape::{Fault, Shape};
 use crate::storage::Reader;
 
-pub fn open(reader: &Reader) -> Result<PolygonFile> {
+pub fn is_flatgeobuf(magic: &[u8]) -> bool {
+    matches!(magic, [b'f', b'g', b'b', _, b'f', b'g', b'b', ..])
+}
+
+pub fn read(reader: &Reader, sink: &mut FeatureSink) -> Result<()> {
     let file = reader.location();
-    let mut table = TextTable::default();
-    let mut shapes = Vec::new();
     let damaged = |cause: String| Error::undecodable(file, "FlatGeobuf", cause);
     let mut features = columnar::decoding(|| FgbReader::open(reader.cursor(0, 1 << 20))?.select_all(), damaged)?;
     let header = features.header();
     let kind = header.geometry_type();
     let announced = header.features_count() as usize;
-    let crs = header.crs().and_then(|crs| match (crs.code(), crs.org().unwrap_or("EPSG")) {
+    sink.table.crs = header.crs().and_then(|crs| match (crs.code(), crs.org().unwrap_or("EPSG")) {
         (code @ 1.., "EPSG" | "epsg") => Some(format!("EPSG:{code}")),
         _ => crs.wkt().map(String::from),
     });
     for column in header.columns().iter().flatten() {
-        table.add_column(column.name());
+        sink.table.cells.add_column(column.name());
     }
     while let Some(feature) = columnar::decoding(|| features.advance(), damaged).map(|()| features.get())? {
         let mut shape = Shape::default();
         let pushed = feature.geometry().map_or(Ok(()), |geometry| push(&mut shape, geometry, kind));
-        pushed.map_err(bad_feature(file, shapes.len()))?;
-        shapes.push(shape);
-        columnar::decoding(|| feature.process_properties(&mut Cells(&mut table)), damaged)?;
-        table.end_row();
+        pushed.map_err(bad_feature(file, sink.count))?;
+        columnar::decoding(|| feature.process_properties(&mut Cells(sink)), damaged)?;
+        sink.end_feature(Some(shape))?;
     }
-    if shapes.len() < announced {
+    if sink.count < announced {
         return Err(damaged("it has fewer features than it announces".into()));
     }
-    Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, crs))
+    Ok(())
 }
 
 /// The crate's verifier has bounded the nesting of parts.
@@ -56,7 +56,10 @@ fn push(shape: &mut Shape, geometry: Geometry, outer_kind: GeometryType) -> Resu
     };
     let mut parts = geometry.parts().into_iter().flatten();
     match if outer_kind == GeometryType::Unknown { geometry.type_() } else { outer_kind } {
-        GeometryType::Point | GeometryType::MultiPoint => shape.points.extend(points),
+        GeometryType::Point | GeometryType::MultiPoint => {
+            shape.points.extend(points);
+            shape.height = geometry.z().and_then(|heights| heights.iter().next());
+        }
         GeometryType::LineString | GeometryType::MultiLineString => {
             shape.lines.extend(chains()?.into_iter().filter(|line| !line.is_empty()))
         }
@@ -68,20 +71,19 @@ fn push(shape: &mut Shape, geometry: Geometry, outer_kind: GeometryType) -> Resu
     Ok(())
 }
 
-struct Cells<'a>(&'a mut TextTable);
+struct Cells<'a, 'b>(&'a mut FeatureSink<'b>);
 
-impl PropertyProcessor for Cells<'_> {
+impl PropertyProcessor for Cells<'_, '_> {
     fn property(&mut self, _: usize, name: &str, value: &ColumnValue) -> GeozeroResult<bool> {
-        let text = match value {
-            ColumnValue::Double(value) => format!("{value:?}"),
-            ColumnValue::Float(value) => format!("{value:?}"),
-            other => other.to_string(),
-        };
-        let evidence = match value {
-            ColumnValue::String(_) | ColumnValue::Json(_) | ColumnValue::Binary(_) => Evidence::TEXT,
-            _ => Evidence::of_literal(text.as_bytes()),
-        };
-        self.0.set(name, Some((&text, evidence)));
+        match value {
+            ColumnValue::Double(value) => self.0.set_literal(name, &format!("{value:?}")),
+            ColumnValue::Float(value) => self.0.set_literal(name, &format!("{value:?}")),
+            ColumnValue::String(text) => self.0.set_string(name, text),
+            ColumnValue::Json(_) | ColumnValue::Binary(_) => {
+                self.0.table.cells.set(name, Some((&value.to_string(), Evidence::TEXT)))
+            }
+            other => self.0.set_literal(name, &other.to_string()),
+        }
         Ok(false)
     }
 }

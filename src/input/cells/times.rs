@@ -1,0 +1,173 @@
+//! Cells as dates and times: in any plain spelling, as counts since 1970, or in a format that the user gives.
+
+use std::str::FromStr;
+
+use arrayvec::ArrayString;
+use arrow_schema::{Field, TimeUnit};
+use chrono::format::{Item, Parsed, StrftimeItems};
+
+use super::typed::{parse_double, parse_integer};
+use super::{ClockChanges, DateTime, Zone};
+use crate::columnar::DayOrder;
+use crate::error::Error;
+use crate::words::quoted;
+
+/// In a field's metadata: the [`DayOrder`] of the text that it is read from.
+pub const DAY_ORDER_KEY: &str = "pointsieve:dates";
+/// In a field's metadata: the zone of the clocks in the text that it is read from.
+pub const ZONE_KEY: &str = "pointsieve:clocks";
+
+const MOST_FORMAT_BYTES: usize = 80;
+/// The seconds of the years 1 to 9999. A count outside them is in another unit.
+const CALENDAR: std::ops::Range<i128> = -62_135_596_800..253_402_300_800;
+
+/// A `strftime` format, such as `%d/%m/%Y %H:%M`. It parses from that text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimeFormat(ArrayString<MOST_FORMAT_BYTES>);
+
+impl FromStr for TimeFormat {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let refuse = |problem: &str| Error::usage(format!("the format {} {problem}", quoted(text)));
+        let too_long = |_| refuse(&format!("is longer than the limit of {MOST_FORMAT_BYTES} bytes"));
+        let format = Self(ArrayString::from(text).map_err(too_long)?);
+        if text.contains("%Z") {
+            return Err(refuse(
+                "has %Z, but a zone's letters can mean several zones; write them out, and give ‹input_timezone›",
+            ));
+        }
+        let items = format.items();
+        let mut example = String::new();
+        let written = chrono::DateTime::UNIX_EPOCH.format_with_items(items.iter()).write_to(&mut example);
+        match written.ok().and_then(|()| parse_formatted(example.as_bytes(), &items)) {
+            Some(_) => Ok(format),
+            None => Err(refuse("does not give a date; write it as for strftime, as in %d/%m/%Y %H:%M:%S")),
+        }
+    }
+}
+
+impl TimeFormat {
+    pub(super) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(super) fn has_offset(&self) -> bool {
+        ["%z", "%:z", "%s", "%+"].iter().any(|field| self.0.contains(field))
+            || self.0.ends_with("UTC")
+            || self.0.ends_with('Z')
+    }
+
+    pub(super) fn items(&self) -> Vec<Item<'static>> {
+        // Alone, chrono's %f counts nanoseconds, so that .5 would be five of them.
+        let text = self.0.replace(".%f", "%.f").replace("%f", "%6f");
+        StrftimeItems::new(&text).map(Item::to_owned).collect()
+    }
+}
+
+pub enum TimeSpelling {
+    Any(Option<DayOrder>),
+    Epoch(TimeUnit),
+    Format(Vec<Item<'static>>),
+}
+
+pub struct TimeReader {
+    spelling: TimeSpelling,
+    zone: Option<Zone>,
+    pub changes: ClockChanges,
+}
+
+impl TimeReader {
+    pub fn new(spelling: TimeSpelling, zone: Option<Zone>) -> Self {
+        Self { spelling, zone, changes: ClockChanges::default() }
+    }
+
+    pub fn of(field: &Field) -> Self {
+        let zone = field.metadata().get(ZONE_KEY).and_then(|name| name.parse().ok());
+        Self::new(TimeSpelling::Any(day_order(field)), zone)
+    }
+
+    #[inline]
+    fn read(&self, cell: &[u8]) -> Option<DateTime> {
+        match &self.spelling {
+            TimeSpelling::Any(order) => DateTime::parse_spelled(cell, *order),
+            TimeSpelling::Epoch(unit) => parse_epoch(cell, *unit),
+            TimeSpelling::Format(items) => parse_formatted(cell, items),
+        }
+    }
+
+    pub(super) fn days(&self, cell: &[u8]) -> Option<i32> {
+        // A date's format may take in a clock, and then says to leave it out.
+        let date = self.read(cell).filter(|read| !read.has_time || matches!(self.spelling, TimeSpelling::Format(_)))?;
+        Some(date.nanos.div_euclid(DateTime::NANOS_PER_DAY) as i32)
+    }
+
+    #[inline]
+    pub(super) fn ticks<const NANOS_PER_TICK: i64>(&mut self, cell: &[u8], is_instant: bool) -> Option<i64> {
+        let DateTime { mut nanos, has_offset, .. } = self.read(cell).filter(|read| is_instant || !read.has_offset)?;
+        if let Some(zone) = self.zone.filter(|_| !has_offset) {
+            nanos = zone.instant(nanos, &mut self.changes)?;
+        }
+        // Dividing 128 bits is slow, and only distant dates need it.
+        let ticks = i64::try_from(nanos)
+            .map_or_else(|_| nanos / i128::from(NANOS_PER_TICK), |nanos| (nanos / NANOS_PER_TICK).into());
+        i64::try_from(ticks).ok().filter(|_| ticks * i128::from(NANOS_PER_TICK) == nanos)
+    }
+}
+
+pub fn day_order(field: &Field) -> Option<DayOrder> {
+    let name = field.metadata().get(DAY_ORDER_KEY)?;
+    DayOrder::BOTH.into_iter().find(|order| order.name() == name)
+}
+
+fn nanos_in(unit: TimeUnit) -> i128 {
+    [1_000_000_000, 1_000_000, 1_000, 1][unit as usize]
+}
+
+/// A fraction is rounded to the microsecond, as it has mostly been through a double.
+#[inline]
+fn parse_epoch(cell: &[u8], unit: TimeUnit) -> Option<DateTime> {
+    let with_fraction = || {
+        let count = parse_double(cell).filter(|count| count.abs() < 1e19)?;
+        let micros = (count.fract() * nanos_in(unit) as f64 / 1e3).round();
+        Some(count.trunc() as i128 * nanos_in(unit) + micros as i128 * 1000)
+    };
+    let nanos = parse_integer(cell).map(|count| i128::from(count) * nanos_in(unit)).or_else(with_fraction)?;
+    let second = nanos_in(TimeUnit::Second);
+    (CALENDAR.start * second..CALENDAR.end * second).contains(&nanos).then_some(DateTime {
+        nanos,
+        has_time: true,
+        has_offset: true,
+    })
+}
+
+/// The unit in which all these counts would lie between 1980 and 2100.
+pub fn epoch_unit<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> Option<TimeUnit> {
+    let years = 315_532_800 * nanos_in(TimeUnit::Second)..4_102_444_800 * nanos_in(TimeUnit::Second);
+    // Zero stands for no time.
+    let counts = cells.map(str::trim).filter(|cell| *cell != "0" && !super::is_missing(cell.as_bytes()));
+    let fits = |unit: &TimeUnit| {
+        counts.clone().all(|cell| parse_epoch(cell.as_bytes(), *unit).is_some_and(|time| years.contains(&time.nanos)))
+    };
+    counts.clone().next()?;
+    [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond].into_iter().find(fits)
+}
+
+fn parse_formatted(cell: &[u8], items: &[Item]) -> Option<DateTime> {
+    let mut parsed = Parsed::new();
+    chrono::format::parse(&mut parsed, str::from_utf8(cell).ok()?, items.iter()).ok()?;
+    let is_counted = parsed.timestamp().is_some();
+    let has_time = is_counted || parsed.hour_mod_12().is_some();
+    if !has_time {
+        parsed.set_hour(0).ok()?;
+    }
+    if !is_counted && parsed.minute().is_none() {
+        parsed.set_minute(0).ok()?;
+    }
+    let offset = parsed.offset().unwrap_or(0);
+    let clock = parsed.to_naive_datetime_with_offset(offset).ok()?.and_utc();
+    let seconds = i128::from(clock.timestamp() - i64::from(offset));
+    let nanos = seconds * nanos_in(TimeUnit::Second) + i128::from(clock.timestamp_subsec_nanos());
+    let says_utc = cell.ends_with(b"UTC") || cell.ends_with(b"Z");
+    Some(DateTime { nanos, has_time, has_offset: is_counted || says_utc || parsed.offset().is_some() })
+}

@@ -1,0 +1,106 @@
+//! The column that the user has named as the time, or the two that it is the sum of.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, StringArray};
+use arrow_schema::DataType;
+
+use super::ReadOptions;
+use super::raw::RawBatch;
+use crate::columnar::{self, DateTime, free_name, is_time};
+use crate::error::{ErrorKind, OrEncoding, Result};
+use crate::input::cells::{ColumnType, Evidence, epoch_unit, is_missing};
+use crate::input::{find_column, require_column};
+use crate::storage::Location;
+use crate::words::quoted;
+
+pub struct TimeSource {
+    pub name: String,
+    /// The columns of the date and of the clock, if the time is added as their sum.
+    pub parts: Option<[String; 2]>,
+}
+
+impl TimeSource {
+    pub fn find(names: &[&String], sample: &RawBatch, options: &ReadOptions, file: &Location) -> Result<Option<Self>> {
+        let Some(wanted) = &options.time else { return Ok(None) };
+        let require = |wanted| require_column(names, wanted, "‹time›", file).map(|place| names[place].clone());
+        if let Some((date, clock)) = wanted.split_once('+').filter(|_| find_column(names, wanted).is_none()) {
+            let name = free_name("time", "point_", names.iter().copied());
+            return Ok(Some(Self { name, parts: Some([require(date)?, require(clock)?]) }));
+        }
+        let name = require(wanted)?;
+        let values = sample.index_of(&name).map(|place| &sample.columns[place].values);
+        let is_usable = |values: &ArrayRef| match as_text(values) {
+            _ if is_time(values.data_type()) || values.null_count() == values.len() => true,
+            Ok(cells) => cells.iter().flatten().any(|cell| Evidence::of(cell.as_bytes(), b'.').is_dated()),
+            Err(_) => false,
+        };
+        let problem = format!("column {} holds no dates or times as it is", quoted(&name));
+        match (options.type_of(&name), values) {
+            (Some(given), _) if !is_time(&given.data_type(false)) => {
+                Err(ErrorKind::TypeMismatch.in_file(file, problem, "give it a type of time, or choose another ‹time›"))
+            }
+            (None, Some(values)) if !is_usable(values) => {
+                let setting =
+                    spelling_hint(&name, values).unwrap_or_else(|| format!("‹types={name}=timestamp:FORMAT›"));
+                Err(ErrorKind::TypeMismatch.in_file(file, problem, format!("say how it is spelled, with {setting}")))
+            }
+            _ => Ok(Some(Self { name, parts: None })),
+        }
+    }
+
+    pub fn is_from(&self, column: &str) -> bool {
+        self.name == column || self.parts.iter().flatten().any(|part| part == column)
+    }
+}
+
+fn as_text(values: &ArrayRef) -> Result<StringArray> {
+    Ok(columnar::convert(values, &DataType::Utf8).encoding()?.as_string().clone())
+}
+
+/// The type that would make times of values that look like counts since 1970, or like dates that cannot be sure.
+pub fn spelling_hint(column: &str, values: &ArrayRef) -> Option<String> {
+    let cells = (values.data_type().is_numeric() || values.data_type().is_string()).then(|| as_text(values).ok())??;
+    let mut cells = cells.iter().flatten().take(10);
+    if let Some(unit) = epoch_unit(cells.clone()) {
+        return Some(format!("‹types={column}={}›", ColumnType::Epoch(unit)));
+    }
+    let first = cells.find(|cell| !is_missing(cell.as_bytes()))?.trim();
+    let compact = ["date:%Y%m%d", "timestamp:%Y%m%d%H%M%S", "timestamp:%Y%m%dT%H%M%S", "timestamp:%Y%m%dT%H%M%SZ"];
+    let fits = |name: &&&str| {
+        let mut misfits = Vec::new();
+        let parsed =
+            name.parse::<ColumnType>().map(|own| own.parse(&StringArray::from(vec![first]), b'.', None, &mut misfits));
+        parsed.is_ok() && misfits.is_empty()
+    };
+    let is_recent = first.len() >= 8 && (first.starts_with("19") || first.starts_with("20"));
+    let has_short_year = || {
+        let numbers: Vec<_> = first.split(' ').next().unwrap_or_default().split(['/', '.', '-']).collect();
+        numbers.len() == 3 && numbers.iter().all(|number| (1..=3).contains(&number.len()))
+    };
+    match compact.iter().filter(|_| is_recent && !first.contains(['-', '/'])).find(fits) {
+        Some(name) => Some(format!("‹types={column}={name}›")),
+        None => has_short_year().then(|| format!("its format, as in ‹types={column}=timestamp:%m/%d/%y %H:%M›")),
+    }
+}
+
+/// Each date and its clock as one text. Unless they are to stay `as_written`, `1540` and `154000` become `15:40`.
+pub fn joined(dates: &ArrayRef, clocks: &ArrayRef, as_written: bool) -> Result<StringArray> {
+    let join = |(date, clock): (Option<&str>, Option<&str>)| {
+        let [date, clock] = [date, clock].map(|cell| cell.map(str::trim).filter(|cell| !is_missing(cell.as_bytes())));
+        let (date, clock) = date.zip(clock)?;
+        // Tables that have no dates write them as midnights.
+        let is_midnight = || {
+            date.len() > 10
+                && DateTime::parse(date.as_bytes())
+                    .is_some_and(|read| !read.has_offset && read.nanos % DateTime::NANOS_PER_DAY == 0)
+        };
+        let date = if !as_written && is_midnight() { &date[..10] } else { date };
+        Some(match clock.len() {
+            4 | 6 if !as_written && clock.bytes().all(|byte| byte.is_ascii_digit()) => {
+                format!("{date} {}:{}:{:0>2}", &clock[..2], &clock[2..4], &clock[4..])
+            }
+            _ => [date, " ", clock].concat(),
+        })
+    };
+    Ok(as_text(dates)?.iter().zip(&as_text(clocks)?).map(join).collect())
+}
