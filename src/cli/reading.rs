@@ -64,7 +64,7 @@ pub struct ReadingArgs {
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
     /// Give a column a type: text, integer, float, boolean, date, timestamp, timestamptz, epoch-s, epoch-ms, epoch-us,
-    /// epoch-ns, or date:FORMAT or timestamp:FORMAT, as in timestamp:%d/%m/%Y %H:%M
+    /// epoch-ns, excel-days, or date:FORMAT or timestamp:FORMAT, as in timestamp:%d/%m/%Y %H:%M
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = parse_type)]
     types: Vec<(String, ColumnType)>,
     /// Set malformed lines aside in this file, and go on

@@ -32,14 +32,20 @@ pub fn sheets(file: &InputFile, is_wanted: impl Fn(&str, bool) -> bool, runtime:
     });
     let convert = |sheet: calamine::Sheet| {
         let location = file.location.join(sheet.name.replace('/', "_"));
-        let mut width = 0;
-        columnar::decoding(
-            || each_cell(&mut book, &sheet.name, |[_, column], _| width = width.max(column + 1)),
-            damaged,
-        )?;
+        let mut left = usize::MAX;
+        let mut right = 0;
+        let measure = |[_, column]: [usize; 2], _| {
+            left = left.min(column);
+            right = right.max(column + 1);
+        };
+        columnar::decoding(|| each_cell(&mut book, &sheet.name, measure), damaged)?;
+        let width = right.saturating_sub(left);
         InputFile::temporary(location.clone(), runtime, |out| {
             let mut lines = SheetLines { out, width, at: [0, 0], written: Ok(()) };
-            columnar::decoding(|| each_cell(&mut book, &sheet.name, |place, value| lines.put(place, &value)), damaged)?;
+            columnar::decoding(
+                || each_cell(&mut book, &sheet.name, |[row, column], value| lines.put([row, column - left], &value)),
+                damaged,
+            )?;
             lines.move_to([lines.at[0] + 1, 0]);
             lines.written.map_err(location.failed("make a temporary copy of"))
         })

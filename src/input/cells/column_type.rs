@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, TimeUnit};
 
 use super::times::{TimeFormat, TimeReader, TimeSpelling};
-use super::{ClockChanges, Zone, parse_cells};
+use super::{ClockChanges, Zone, parse_cells, ungrouped};
 use crate::error::Error;
 use crate::words::listed;
 
@@ -32,6 +32,8 @@ pub enum ColumnType {
     TimestampUtc,
     /// A timestamp in UTC, written as a count of that unit since 1970.
     Epoch(TimeUnit),
+    /// A date and time with no offset, written as days since 30 December 1899, as spreadsheets count them.
+    SpreadsheetDays,
     /// A date in that format.
     DateAs(TimeFormat),
     /// A date and time in that format, to the microsecond; in UTC if the format has an offset.
@@ -39,7 +41,7 @@ pub enum ColumnType {
 }
 
 /// Each type's own name, and then what other tools call it.
-const NAMES: [(ColumnType, &[&str]); 11] = [
+const NAMES: [(ColumnType, &[&str]); 12] = [
     (ColumnType::Text, &["text", "string", "str", "varchar", "utf8"]),
     (ColumnType::Integer, &["integer", "int", "int64", "bigint"]),
     (ColumnType::Float, &["float", "double", "float64", "number"]),
@@ -51,6 +53,7 @@ const NAMES: [(ColumnType, &[&str]); 11] = [
     (ColumnType::Epoch(TimeUnit::Millisecond), &["epoch-ms"]),
     (ColumnType::Epoch(TimeUnit::Microsecond), &["epoch-us"]),
     (ColumnType::Epoch(TimeUnit::Nanosecond), &["epoch-ns"]),
+    (ColumnType::SpreadsheetDays, &["excel-days"]),
 ];
 
 impl FromStr for ColumnType {
@@ -104,7 +107,7 @@ impl ColumnType {
             Self::Float => DataType::Float64,
             Self::Boolean => DataType::Boolean,
             Self::Date | Self::DateAs(_) => DataType::Date32,
-            Self::Timestamp => timestamp(TimeUnit::Microsecond, has_zone),
+            Self::Timestamp | Self::SpreadsheetDays => timestamp(TimeUnit::Microsecond, has_zone),
             Self::TimestampUtc => timestamp(TimeUnit::Microsecond, true),
             Self::Epoch(unit) => timestamp(unit.max(TimeUnit::Microsecond), true),
             Self::TimestampAs(format) => timestamp(TimeUnit::Microsecond, has_zone || format.has_offset()),
@@ -113,7 +116,7 @@ impl ColumnType {
 
     /// Whether it only says how times are spelled, which means nothing for a column that holds times already.
     pub(crate) fn is_spelling(self) -> bool {
-        matches!(self, Self::Epoch(_) | Self::DateAs(_) | Self::TimestampAs(_))
+        matches!(self, Self::Epoch(_) | Self::SpreadsheetDays | Self::DateAs(_) | Self::TimestampAs(_))
     }
 
     /// The cells in this type. The rows of those that are not, or could be mistaken, are added to `misfits`.
@@ -133,11 +136,24 @@ impl ColumnType {
             );
         }
         let spelling = match self {
+            Self::SpreadsheetDays => TimeSpelling::SpreadsheetDays,
             Self::Epoch(unit) => TimeSpelling::Epoch(unit),
             Self::DateAs(format) | Self::TimestampAs(format) => TimeSpelling::Format(format.items()),
             _ => TimeSpelling::Any(None),
         };
         let mut times = TimeReader::new(spelling, zone);
-        Ok((parse_cells(cells, &self.data_type(zone.is_some()), &mut times, misfits)?, times.changes))
+        let mut values = parse_cells(cells, &self.data_type(zone.is_some()), &mut times, misfits)?;
+        // Only for integers is it sure that the comma in 1,200 is no decimal mark.
+        if self == Self::Integer && !misfits.is_empty() {
+            let plain = |cell: &str| ungrouped(cell.trim(), decimal_mark).unwrap_or_else(|| cell.into());
+            misfits.clear();
+            values = parse_cells(
+                &cells.iter().map(|cell| cell.map(plain)).collect(),
+                &DataType::Int64,
+                &mut times,
+                misfits,
+            )?;
+        }
+        Ok((values, times.changes))
     }
 }

@@ -15,11 +15,23 @@ pub fn is_missing(cell: &[u8]) -> bool {
     WORDS.iter().any(|word| cell.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
 }
 
-/// Decimal degrees, with a point or a comma, and perhaps padding, a typographic minus or a degree sign.
+/// Decimal degrees, with a point or a comma, and perhaps padding, a degree sign, wide digits, or a minus as a
+/// typesetter or an accountant writes it.
 pub fn parse_coordinate(cell: &[u8]) -> Option<f64> {
     parse_double(cell).or_else(|| {
         let cell = str::from_utf8(cell).ok()?.trim().trim_end_matches('°');
-        parse_double(cell.replace('\u{2212}', "-").as_bytes())
+        let narrow = |letter| match letter {
+            '\u{2212}' => '-',
+            '－'..='９' => char::from((u32::from(letter) - 0xfee0) as u8),
+            other => other,
+        };
+        let cell: String = cell.chars().map(narrow).collect();
+        match cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).or(cell.strip_suffix('-')) {
+            Some(size) => {
+                parse_double(format!("-{size}").as_bytes()).filter(|_| !size.contains(',') || !cell.starts_with('('))
+            }
+            None => parse_double(cell.as_bytes()),
+        }
     })
 }
 

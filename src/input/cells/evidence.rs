@@ -5,7 +5,7 @@ use std::ops::BitOr;
 use arrow_array::StringArray;
 use arrow_schema::{DataType, TimeUnit};
 
-use super::typed::{parse_bool, parse_double};
+use super::typed::{parse_bool, parse_double, ungrouped_decimal};
 use super::{DateTime, is_missing};
 use crate::columnar::{DayOrder, name_words};
 
@@ -38,7 +38,7 @@ impl Evidence {
     const NAN: Self = Self(1 << 13);
     /// Such as `NA`, which is null among numbers or times.
     const MARKER: Self = Self(1 << 14);
-    /// A date that is not in ISO's spelling.
+    /// A date that is not in ISO's spelling, or a number with marks between its thousands.
     const SPELLED: Self = Self(1 << 15);
     /// A date that can be read only in that [`DayOrder`].
     const ORDERS: [Self; 2] = [Self(1 << 16), Self(1 << 17)];
@@ -68,7 +68,7 @@ impl Evidence {
         match cell {
             [] => Self::NONE,
             [_, _, _, _, b'-', _, _, b'-', ..] | [_, _, b':', ..] => Self::of_time(cell),
-            _ => Self::of_number(cell, decimal_mark).unwrap_or_else(|| Self::of_word(cell)),
+            _ => Self::of_number(cell, decimal_mark).unwrap_or_else(|| Self::of_word(cell, decimal_mark)),
         }
     }
 
@@ -108,11 +108,14 @@ impl Evidence {
         if kind == Self::BARE_EXPONENT { Self::DECIMAL } else { kind }
     }
 
-    fn of_word(cell: &[u8]) -> Self {
+    fn of_word(cell: &[u8], decimal_mark: u8) -> Self {
         match cell {
             b"NaN" | b"nan" => Self::NAN,
             b"inf" | b"-inf" | b"Inf" | b"-Inf" | b"Infinity" | b"-Infinity" => Self::INFINITE,
             _ if parse_bool(cell).is_some() => Self::BOOL,
+            _ if let Some(plain) = ungrouped_decimal(cell) => {
+                Self::of_number(&plain, decimal_mark).map_or(Self::TEXT, |kind| kind | Self::SPELLED)
+            }
             _ => Self::of_time(cell),
         }
     }
@@ -283,6 +286,8 @@ mod tests {
             ("12345678901234567890", "Utf8"),
             ("1|n/a|NA", "Int64"),
             ("NA|-", "Utf8"),
+            ("1,200.25|1 000 000.5|7", "Float64"),
+            ("1,200|7", "Utf8"),
             ("1|high", "Utf8"),
             ("TRUE|NA", "Boolean"),
             ("31.03.2021|01.02.2021|NaN|null", "Date32"),

@@ -18,5 +18,5 @@ pub use coordinate::{CoordinateColumn, is_missing, parse_coordinate};
 pub use evidence::Evidence;
 pub use sexagesimal::{HEMISPHERES, parse_sexagesimal};
 pub use times::{DAY_ORDER_KEY, TimeFormat, TimeReader, TimeSpelling, ZONE_KEY, day_order, epoch_unit};
-pub use typed::{parse_cells, parse_column, parse_field};
+pub use typed::{parse_cells, parse_column, parse_field, ungrouped};
 pub use zone::{ClockChanges, Zone};

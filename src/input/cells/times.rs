@@ -68,6 +68,7 @@ impl TimeFormat {
 pub enum TimeSpelling {
     Any(Option<DayOrder>),
     Epoch(TimeUnit),
+    SpreadsheetDays,
     Format(Vec<Item<'static>>),
 }
 
@@ -92,6 +93,7 @@ impl TimeReader {
         match &self.spelling {
             TimeSpelling::Any(order) => DateTime::parse_spelled(cell, *order),
             TimeSpelling::Epoch(unit) => parse_epoch(cell, *unit),
+            TimeSpelling::SpreadsheetDays => parse_spreadsheet_days(cell),
             TimeSpelling::Format(items) => parse_formatted(cell, items),
         }
     }
@@ -139,6 +141,14 @@ fn parse_epoch(cell: &[u8], unit: TimeUnit) -> Option<DateTime> {
         has_time: true,
         has_offset: true,
     })
+}
+
+/// To the millisecond, which is all that ten decimals of a day hold. Before March 1900, spreadsheets disagree.
+fn parse_spreadsheet_days(cell: &[u8]) -> Option<DateTime> {
+    const DAYS_BEFORE_1970: f64 = 25_569.0;
+    let days = parse_double(cell).filter(|days| (61.0..2_958_466.0).contains(days))?;
+    let millis = ((days - DAYS_BEFORE_1970) * 86_400_000.0).round() as i128;
+    Some(DateTime { nanos: millis * nanos_in(TimeUnit::Millisecond), has_time: true, has_offset: false })
 }
 
 /// The unit in which all these counts would lie between 1980 and 2100.

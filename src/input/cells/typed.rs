@@ -121,10 +121,30 @@ pub(super) fn parse_integer(cell: &[u8]) -> Option<i64> {
 #[inline]
 pub(super) fn parse_double(cell: &[u8]) -> Option<f64> {
     fast_float2::parse(cell).ok().or_else(|| {
-        let mut pointed = cell.to_vec();
-        pointed[memchr::memchr(b',', cell)?] = b'.';
+        let mut pointed = ungrouped_decimal(cell).unwrap_or_else(|| cell.to_vec());
+        if let Some(comma) = memchr::memchr(b',', &pointed) {
+            pointed[comma] = b'.';
+        }
         fast_float2::parse(pointed).ok()
     })
+}
+
+/// A whole number without the marks between its thousands, such as `1,200` or `1 200`, if it has any.
+pub fn ungrouped(whole: &str, decimal_mark: u8) -> Option<String> {
+    let digits = whole.strip_prefix('-').unwrap_or(whole);
+    let is_mark = |mark: &char| ",.' \u{a0}\u{202f}’".contains(*mark) && *mark != char::from(decimal_mark);
+    let mark = digits.chars().find(|letter| !letter.is_ascii_digit()).filter(is_mark)?;
+    let fits = |(place, group): (usize, &str)| {
+        let has_length = if place == 0 { (1..=3).contains(&group.len()) } else { group.len() == 3 };
+        has_length && group.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    (digits.split(mark).enumerate().all(fits) && !digits.starts_with('0')).then(|| whole.replace(mark, ""))
+}
+
+/// As [`ungrouped`] for a number with a fraction, which shows by itself which mark is which.
+pub(super) fn ungrouped_decimal(cell: &[u8]) -> Option<Vec<u8>> {
+    let (whole, fraction) = cell.split_at(cell.iter().rposition(|byte| b".,".contains(byte))?);
+    Some([ungrouped(str::from_utf8(whole).ok()?, fraction[0])?.as_bytes(), fraction].concat())
 }
 
 pub(super) fn parse_bool(cell: &[u8]) -> Option<bool> {

@@ -10,6 +10,8 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use crate::error::{Error, Place};
+use crate::storage::Location;
 pub use document::{Document, RowsAt};
 pub use table::TextTable;
 
@@ -115,6 +117,14 @@ pub fn stream_parser<'de>(source: impl Read) -> serde_json::Deserializer<impl se
 pub fn starts_as_json(text: &[u8]) -> bool {
     let mut marks = text.iter().filter(|&&byte| !byte.is_ascii_whitespace() && byte != RECORD_SEPARATOR);
     matches!((marks.next(), marks.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b'[' | b']')))
+}
+
+/// The refusal of JSON that stands below a comment or the like.
+pub fn below_other_lines(text: &[u8], file: &Location, remedy: impl Fn(usize) -> String) -> Option<Error> {
+    let is_remark = |line: &&[u8]| [&b"//"[..], b"/*", b"#", b"```"].iter().any(|start| line.starts_with(start));
+    let remarks: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').take_while(is_remark).collect();
+    let is_json = !remarks.is_empty() && starts_as_json(&text[remarks.iter().map(|line| line.len()).sum()..]);
+    is_json.then(|| Error::input(file, "JSON has no comments or fences", remedy(remarks.len())).at(Place::Line(1)))
 }
 
 struct WithoutSeparators<R>(R);

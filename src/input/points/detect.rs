@@ -48,7 +48,10 @@ pub fn is_units(row: &[String], places: &[usize]) -> bool {
     // A count's unit is 1.
     let is_word =
         |cell: &String| cell == "1" || cell == "1e-3" || Evidence::of(cell.as_bytes(), b'.').data_type().is_string();
-    places.iter().all(|&place| is_unit(&row[place])) && row.iter().all(is_word)
+    // A dash also marks a missing position, but then the row has more to say.
+    let is_bare = |cell: &String| cell.is_empty() || cell == "-" || is_unit(cell) || cell.starts_with(['(', '[']);
+    let has_dashes = places.iter().all(|&place| row[place] == "-") && row.iter().all(is_bare);
+    has_dashes || (places.iter().all(|&place| is_unit(&row[place])) && row.iter().all(is_word))
 }
 
 /// `written` has the names before repeated ones were made unique. `declared` is the file's own geometry.

@@ -1,5 +1,6 @@
 //! What a sample suggests to a user whose file cannot be read as it is, or could be read better.
 
+use arrow_array::StringArray;
 use arrow_array::cast::AsArray;
 
 use super::ReadOptions;
@@ -8,7 +9,7 @@ use super::raw::{RawBatch, RawColumn};
 use super::time::{TimeSource, spelling_hint};
 use crate::columnar::is_named_as_time;
 use crate::error::{Error, ErrorKind};
-use crate::input::cells::{is_missing, parse_coordinate};
+use crate::input::cells::{is_missing, parse_coordinate, ungrouped};
 use crate::input::csv::Header;
 use crate::storage::Location;
 use crate::words::{listed, quoted};
@@ -68,13 +69,27 @@ pub fn no_position(sample: &RawBatch, header: Option<&Header>, options: &ReadOpt
     ErrorKind::NoPosition.in_file(file, problem, remedy)
 }
 
-/// For the columns that are named as times, and would not become times.
-pub fn of_times(sample: &RawBatch, time: Option<&TimeSource>, options: &ReadOptions) -> Vec<String> {
+/// For the columns that would not become the times or the integers that they seem to be.
+pub fn of_types(sample: &RawBatch, time: Option<&TimeSource>, decimal_mark: u8, options: &ReadOptions) -> Vec<String> {
     let note = |column: &RawColumn| {
         let name = column.field.name();
         let is_settled = options.type_of(name).is_some() || time.is_some_and(|time| time.is_from(name));
+        let cells = column.values.as_string_opt::<i32>().filter(|_| column.evidence.is_some() && !is_settled);
+        if let Some(example) = cells.and_then(|cells| grouped_integer(cells, decimal_mark)) {
+            return Some(format!(
+                "column {} stays text; if {} is a whole number, give ‹types={name}=integer›",
+                quoted(name),
+                quoted(example)
+            ));
+        }
         let setting = (is_named_as_time(name) && !is_settled).then(|| spelling_hint(name, &column.values))??;
         Some(format!("column {} may hold times; to read it so, give {setting}", quoted(name)))
     };
     sample.columns.iter().filter_map(note).collect()
+}
+
+/// A cell such as `1,200`, if all the others are whole numbers too.
+fn grouped_integer(cells: &StringArray, decimal_mark: u8) -> Option<&str> {
+    let mut others = cells.iter().flatten().filter(|cell| cell.parse::<i64>().is_err() && !is_missing(cell.as_bytes()));
+    others.clone().all(|cell| ungrouped(cell, decimal_mark).is_some()).then(|| others.next())?
 }

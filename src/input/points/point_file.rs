@@ -126,7 +126,8 @@ impl PointFile {
         let path_cells = path_cells(location, &sample, patterns)?;
         let all_names: Vec<_> = names.iter().chain(path_cells.iter().map(|(name, ..)| name)).collect();
         let time = TimeSource::find(&all_names, &sample, options, location)?;
-        notes.extend(hints::of_times(&sample, time.as_ref(), options));
+        let decimal_mark = if let InputFormat::Csv(layout) = &format { layout.decimal_mark } else { b'.' };
+        notes.extend(hints::of_types(&sample, time.as_ref(), decimal_mark, options));
         let text = TextAccess::default();
         Ok(Self {
             source,

@@ -139,6 +139,8 @@ pub fn sample_csv(head: &[u8], is_all: bool, options: &ReadOptions, file: &Locat
             "give CSV, JSON, Parquet, Arrow, Excel or a GIS format; if it is UTF-16 text, use ‹encoding=utf-16le›";
         return Err(Error::input(file, "it is not text, nor any known format", remedy));
     }
+    let remedy = |lines| format!("remove it, or pass over it with ‹skip_lines={}›", options.skip_lines + lines);
+    json::below_other_lines(head, file, remedy).map_or(Ok(()), Err)?;
     let recognise = &|names: &[String], rows: &[&[String]]| detect::is_header(names, rows, options);
     let has_header = options.has_header();
     // One column of "latitude longitude" is no two columns.

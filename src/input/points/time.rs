@@ -8,7 +8,7 @@ use super::ReadOptions;
 use super::raw::RawBatch;
 use crate::columnar::{self, DateTime, free_name, is_time};
 use crate::error::{ErrorKind, OrEncoding, Result};
-use crate::input::cells::{ColumnType, Evidence, epoch_unit, is_missing};
+use crate::input::cells::{ColumnType, Evidence, epoch_unit, is_missing, parse_coordinate};
 use crate::input::{find_column, require_column};
 use crate::storage::Location;
 use crate::words::quoted;
@@ -63,6 +63,12 @@ pub fn spelling_hint(column: &str, values: &ArrayRef) -> Option<String> {
     let mut cells = cells.iter().flatten().take(10);
     if let Some(unit) = epoch_unit(cells.clone()) {
         return Some(format!("‹types={column}={}›", ColumnType::Epoch(unit)));
+    }
+    // From 1995 to 2050.
+    let is_serial =
+        |cell: &str| parse_coordinate(cell.as_bytes()).is_some_and(|days| (34_700.0..54_800.0).contains(&days));
+    if cells.clone().next().is_some() && cells.clone().all(is_serial) {
+        return Some(format!("‹types={column}={}›", ColumnType::SpreadsheetDays));
     }
     let first = cells.find(|cell| !is_missing(cell.as_bytes()))?.trim();
     let compact = ["date:%Y%m%d", "timestamp:%Y%m%d%H%M%S", "timestamp:%Y%m%dT%H%M%S", "timestamp:%Y%m%dT%H%M%SZ"];

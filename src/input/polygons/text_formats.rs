@@ -51,6 +51,7 @@ pub fn open_json(mut text: String, file: &Location, request: &Request) -> Result
 }
 
 pub fn open_wkt(text: &str, file: &Location, request: &Request) -> Result<PolygonFile> {
+    json::below_other_lines(text.as_bytes(), file, |_| "remove it".into()).map_or(Ok(()), Err)?;
     match bare_geometries(text) {
         Some(geometries) => with_geometry(Vec::new(), Arc::new(StringArray::from(geometries)), file, request),
         None => open_csv(text, file, request),

@@ -64,6 +64,8 @@ fn a_row_of_units_is_passed_over() {
     let (rows, built) = ask("units-row.csv", &format!("{EVERY_ROW} --where 'temp > 9' --columns temp"));
     assert_eq!(rows, "12.5|9.5");
     built.says(&["units", "4 rows"]);
+    assert_gives("id,lat,lon\n,-,-\n1,2,3\n", "", "id,lat,lon\n1,2,3\n");
+    assert_gives("id,lat,lon\na,-,-\n", "", "id,lat,lon\na,,\n");
 }
 
 #[test]

@@ -87,6 +87,7 @@ fn a_workbook_gives_the_sheet_that_has_points_with_nothing_rounded() {
     let rows = "\"a, \"\"b\"\"\",42.123456789012,-71.25,2021-03-31T18:00:00\n,43,-70,2021-04-01T00:00:00\nc,44,-69,\n";
     let expected = format!("name,lat,lon,time\n{rows}");
     assert_gives(workbook(&[("Notes", "Made in March"), ("Vans", SHEET), ("Blank", "")]), "", &expected);
+    assert_gives(workbook(&[("Moved", "\n||lat|lon\n||1|2")]), "", "lat,lon\n1,2\n");
     let two = workbook(&[("Vans", SHEET), ("Cars", SHEET)]);
     assert_refused(&two, "", &["--input-layer", "\"Vans\", \"Cars\""]);
     assert_gives(&two, "--sheet cars", &expected);

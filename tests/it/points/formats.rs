@@ -25,6 +25,8 @@ fn what_is_cut_short_empty_or_foreign_is_refused_by_name() {
     assert_refused("PK\x03\x04 and no more", "", &["in:", "zip archive"]);
     assert_refused("", "", &["empty"]);
     assert_refused(include_str!("../../../data/zones.geojson"), "", &["feature 1", "--polygons"]);
+    assert_refused("// saved today\n{\"lat\":1,\"lon\":2}", "", &["comments", "--skip-lines 1"]);
+    assert_gives("// saved today\n{\"lat\":1,\"lon\":2}", "--skip-lines 1", "lat,lon\n1,2\n");
     assert_gives("lat,lon\n", "", "lat,lon\n");
 }
 

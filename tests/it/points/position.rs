@@ -100,6 +100,7 @@ fn degrees_may_have_letters_minutes_and_seconds_or_run_to_360() {
     assert_refused("lat,lon\n74.25W,40.5N\n", "", &["no position"]);
     let both = read("at\n40°30'N 74°15'W\n\"W 74.25, N 40.5\"\n", "--point at --columns longitude,latitude");
     assert_eq!(both.sorted_rows(), ["-74.25,40.5"; 2]);
+    assert_gives("lat,lon\n４２．５,(71.25)\n1,71.25-\n", "", "lat,lon\n42.5,-71.25\n1,-71.25\n");
     let eastward = "lat,lon\n1,285.75\n2,10\n3,300\n";
     assert_refused(eastward, "", &["--wrap-longitudes"]);
     assert_eq!(read(eastward, "--wrap-longitudes --columns longitude").lines(), ["longitude", "-74.25", "10", "-60"]);

@@ -63,6 +63,8 @@ fn counts_since_1970_get_a_note_and_a_type() {
         assert_times(count, "", count).says(&[&format!("--type t=epoch-{unit}")]);
         assert_times(count, &format!("--type t=epoch-{unit}"), instant);
     }
+    assert_times("44286.7708333333", "", "44286.7708333333").says(&["--type t=excel-days"]);
+    assert_times("44286.7708333333", "--type t=excel-days", "2021-03-31T18:30:00");
     assert_times("-0.5", "--type t=epoch-s", "1969-12-31T23:59:59.500Z");
     assert!(!assert_times("12", "", "12").stderr.contains("epoch"));
     assert_refused("lat,lon,t\n1,2,1617215400250\n", "--type t=epoch-s", &["line 2", "t=epoch-ms"]);

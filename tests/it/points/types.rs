@@ -52,6 +52,10 @@ fn a_comma_that_may_group_thousands_is_not_taken_for_a_decimal_mark() {
     let text = "lat,lon,n\n1.5,2,\"1,234\"\n";
     assert_gives(text, "", text);
     assert_refused(text, "--type n=float", &["line 2", "\"1,234\""]);
+    assert_gives(text, "--type n=integer", "lat,lon,n\n1.5,2,1234\n");
+    read(text, "").says(&["--type n=integer"]);
+    assert_refused("lat,lon,n\n1.5,2,1.234\n", "--type n=integer", &["line 2"]);
+    assert_gives("lat;lon;n\n1,5;2;1.234,5\n1;2;1 234,5\n", "", "lat,lon,n\n1.5,2,1234.5\n1,2,1234.5\n");
     assert_gives("lat;lon;n\n1,5;2;1,234\n", "--type n=float", "lat,lon,n\n1.5,2,1.234\n");
 }
 
