@@ -1,6 +1,6 @@
 //! Adds a set to a store: its settings and its columns must fit those that are there.
 
-use arrow_schema::{Field, FieldRef, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
 
 use super::BuildOptions;
 use super::target::{Appended, Target};
@@ -57,8 +57,12 @@ pub fn target(base: &Snapshot, own: Manifest, options: &BuildOptions, inputs: &P
     manifest.remembered.iter_mut().for_each(|remembered| remembered.read.types.retain(|(name, _)| !is_widened(name)));
     manifest.time = manifest.time.or(base.time()).or(own.time);
     manifest.schema = StoreColumns::encode_schema(&united);
+    let is_too_large = |field: &&FieldRef| {
+        field.data_type().is_integer() && !widening::is_lossless(&base.manifest, field, &DataType::Float64)
+    };
+    let too_large = base.schema().fields().iter().filter(is_too_large).map(|field| field.name().clone()).collect();
     let name = format!("{}{}", inputs.first(), if inputs.count() > 1 { " or a later input" } else { "" });
-    Ok(Target { manifest, appended: Some(Appended { name, schema: own.schema, partners }) })
+    Ok(Target { manifest, appended: Some(Appended { name, schema: own.schema, partners, too_large }) })
 }
 
 /// The store's columns and then the new ones, and for each its name among `added`, if it is there.

@@ -35,6 +35,7 @@ impl Intake {
             for partition in store.partitions(|_| true) {
                 inputs.push(location.join(&partition?.file));
             }
+            read.partitions_of = (paths.len() == 1).then(|| store.manifest.schema.clone());
             if paths.len() == 1 && read.lon.is_none() && read.point.is_none() {
                 read.lon = Some(store.manifest.longitude.clone());
                 read.lat = Some(store.manifest.latitude.clone());

@@ -194,9 +194,8 @@ impl Build<'_> {
         let Self { job, transaction, options, intake, .. } = self;
         let inputs = self.open_inputs()?;
         options.bbox.and_then(BBox::warning).inspect(|warning| job.runtime.observer.warn(warning));
-        let filter = (!options.conditions.is_empty())
-            .then(|| RowFilter::new(&options.conditions, &inputs, &job.runtime))
-            .transpose()?;
+        let filter =
+            (!options.conditions.is_empty()).then(|| RowFilter::new(&options.conditions, &inputs)).transpose()?;
         let keying =
             Keying { sort: options.sort, decimals: options.decimals, crop: options.bbox.map(BBox::parts), filter };
         let mut summary = BuildSummary {

@@ -1,10 +1,8 @@
 //! How a store's first build read its input, which its appends repeat.
 
-use serde_json::Value;
-
 use super::BuildOptions;
 use super::intake::Intake;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
 use crate::store::Remembered;
@@ -49,13 +47,22 @@ pub fn open(
     // These two add to the store's options. Any other takes the place of them all.
     let additions = ReadOptions { types: types.clone(), rejects: rejects.clone(), ..ReadOptions::default() };
     if intake.read != additions {
+        let dropped = settings(kept, &intake.read);
+        if !dropped.is_empty() && intake.read.partitions_of.is_none() {
+            runtime.observer.warn(&format!(
+                "this append has its own options for reading, so it does without the store's {dropped}"
+            ));
+        }
         return open(&intake.read);
     }
     let all = ReadOptions { types, rejects, kept_types: kept.types.clone(), is_remembered: true, ..kept.clone() };
     let misfit = match open(&all) {
-        Err(error) if matches!(error, crate::error::Error::Input { .. }) && intake.bytes().is_some() => error,
+        Err(error) if matches!(error, Error::Input { .. }) && intake.bytes().is_some() => error,
         outcome => {
-            runtime.observer.note(&format!("reading as the store's first build did, with {}", settings(kept)));
+            runtime.observer.note(&format!(
+                "reading as the store's first build did, with {}",
+                settings(kept, &ReadOptions::default())
+            ));
             return outcome;
         }
     };
@@ -66,17 +73,22 @@ pub fn open(
     };
     runtime.observer.warn(&format!(
         "the store's first build had {}, but this input does not fit that, so it is read as it is",
-        settings(kept)
+        settings(kept, &ReadOptions::default())
     ));
     Ok(opened)
 }
 
-/// The options that are not at their defaults.
-fn settings(read: &ReadOptions) -> String {
-    let [own, usual] = [read, &ReadOptions::default()].map(|read| serde_json::to_value(read).unwrap_or_default());
-    let changed = own.as_object().into_iter().flatten().filter(|(name, value)| usual.get(name) != Some(value));
-    let setting = |(name, _): (&String, &Value)| {
-        if name == "no_quote" { "‹quote=none›".into() } else { format!("‹{name}›") }
-    };
-    changed.map(setting).collect::<Vec<_>>().join(", ")
+/// The options that `read` sets, and `other` does not.
+fn settings(read: &ReadOptions, other: &ReadOptions) -> String {
+    let [own, other, usual] =
+        [read, other, &ReadOptions::default()].map(|read| serde_json::to_value(read).unwrap_or_default());
+    let is_only_own = |name: &&String| own.get(name) != usual.get(name) && other.get(name) == usual.get(name);
+    let setting = |name: &String| if name == "no_quote" { "‹quote=none›".into() } else { format!("‹{name}›") };
+    own.as_object()
+        .into_iter()
+        .flat_map(|own| own.keys())
+        .filter(is_only_own)
+        .map(setting)
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, RecordBatch, new_null_array};
 use arrow_cast::display::array_value_to_string;
-use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
+use super::widening;
 use crate::columnar::{self, field_as_text::decode_schema};
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input;
@@ -29,6 +30,8 @@ pub struct Appended {
     pub schema: String,
     /// For each of the store's columns, its name in that schema.
     pub partners: Vec<Option<String>>,
+    /// The columns of integers that doubles may not hold.
+    pub too_large: Vec<String>,
 }
 
 impl Target {
@@ -53,6 +56,16 @@ impl Target {
 }
 
 impl Appended {
+    fn remedy(&self, field: &Field, added: &DataType) -> String {
+        let name = field.name();
+        match widening::wider(field.data_type(), added, !self.too_large.contains(name)) {
+            Some(wider) => format!("correct the input, or widen the column with ‹append› ‹types={name}={wider}›"),
+            None => {
+                format!("correct the input, or give ‹types› for {} and set misfits aside with ‹rejects›", quoted(name))
+            }
+        }
+    }
+
     fn cast(&self, rows: &RecordBatch, own: &Schema, store: &SchemaRef) -> Result<RecordBatch> {
         let column = |(field, partner): (&FieldRef, &Option<String>)| {
             let Some(own) = partner.as_ref().and_then(|name| own.field_with_name(name).ok()) else {
@@ -67,10 +80,7 @@ impl Appended {
                 let name = quoted(field.name());
                 let problem =
                     format!("column {name} is {} in the store, which cannot hold {culprit}", field.data_type());
-                let remedy = match super::widening::wider(field.data_type(), values.column(0).data_type()) {
-                    Some(wider) => format!("correct the input, or widen the column with ‹append› ‹types={}={wider}›, which rewrites nothing", field.name()),
-                    None => "correct the input, set such lines aside with ‹types› and ‹rejects›, or build a new store from the old one and this".into(),
-                };
+                let remedy = self.remedy(field, values.column(0).data_type());
                 ErrorKind::TypeMismatch.in_file(&self.name, problem, remedy)
             })
         };

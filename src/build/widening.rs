@@ -8,9 +8,9 @@ use crate::input::ColumnType;
 use crate::store::Manifest;
 
 /// The narrowest type that a column can be widened to so as to hold `added` too, whatever its values.
-pub fn wider(own: &DataType, added: &DataType) -> Option<ColumnType> {
+pub fn wider(own: &DataType, added: &DataType, fits_doubles: bool) -> Option<ColumnType> {
     match (own, added) {
-        _ if own.is_integer() && added.is_floating() => Some(ColumnType::Float),
+        _ if own.is_integer() && added.is_floating() && fits_doubles => Some(ColumnType::Float),
         (DataType::Date32, DataType::Timestamp(_, None)) => Some(ColumnType::Timestamp),
         _ => can_be_text(own).then_some(ColumnType::Text),
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::terminal::with_flags;
 use crate::{ColumnType, Error, ReadOptions, Result};
 
 /// Under a name of its own, clap takes it for a value and not for a flag that may lack one.
@@ -43,7 +44,7 @@ pub struct ReadingArgs {
     #[arg(long, value_name = "COLUMN|DATE+CLOCK")]
     time: Option<String>,
     /// The zone of times that have no offset, such as Asia/Shanghai
-    #[arg(long, value_name = "ZONE")]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     input_timezone: Option<String>,
     /// Longitudes run from 0 to 360
     #[arg(long)]
@@ -115,7 +116,8 @@ fn parse_type(text: &str) -> Result<(String, ColumnType)> {
     let (column, name) = before_format
         .or(text.rsplit_once('='))
         .ok_or_else(|| Error::Usage("write it as COLUMN=TYPE, as in zip=text".into()))?;
-    Ok((column.to_owned(), name.parse()?))
+    let column_type = name.parse().map_err(|error: Error| Error::Usage(with_flags(&error.to_string())))?;
+    Ok((column.to_owned(), column_type))
 }
 
 /// `None` for "none".

@@ -78,7 +78,7 @@ pub fn stdout_failed(error: io::Error) -> Box<dyn std::error::Error> {
 }
 
 /// A message of the library's, with its settings spelled as flags.
-fn with_flags(message: &str) -> String {
+pub fn with_flags(message: &str) -> String {
     Setting::respell(message, |Setting { option, value, .. }| {
         let flag = match (option.as_str(), value.as_deref()) {
             ("refine", Some("false")) => return "--no-refine".into(),

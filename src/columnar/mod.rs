@@ -35,7 +35,7 @@ pub use scalar::{Scalar, Values};
 pub use spelled_time::DayOrder;
 pub use text_builder::TextBuilder;
 pub use time_column::{find_time, is_named_as_time, is_time};
-pub use types::{convert, in_microseconds, is_storable, parquet_field, plain_field, plain_schema, widen};
+pub use types::{as_widened, convert, in_microseconds, is_storable, parquet_field, plain_field, plain_schema, widen};
 
 use crate::error::{OrEncoding, Result};
 

@@ -35,13 +35,18 @@ impl DayOrder {
     /// The `strftime` format of a date that starts with those two numbers.
     pub fn format_like(self, example: &str) -> String {
         let example = example.trim();
-        let hour = if example.to_lowercase().contains(['a', 'p']) { "%I" } else { "%H" };
+        let hour = if ["am", "pm"].iter().any(|half| example.to_lowercase().contains(half)) { "%I" } else { "%H" };
         let [first, second] = if self == Self::DayFirst { ["%d", "%m"] } else { ["%m", "%d"] };
         let mut fields = [first, second, "%Y", hour, "%M", "%S"].into_iter();
         let mut format = String::new();
         let is_alike = |a: &u8, b: &u8| a.is_ascii_digit() == b.is_ascii_digit();
         for run in example.as_bytes().chunk_by(is_alike).map(String::from_utf8_lossy) {
             if !run.starts_with(|first: char| first.is_ascii_digit()) {
+                let is_month = format.len() == 2 && run.contains(char::is_alphabetic);
+                if is_month && fields.next().is_some() {
+                    format += &run.replace(run.trim_matches(|letter: char| !letter.is_alphabetic()), "%b");
+                    continue;
+                }
                 format += &["AM", "PM", "am", "pm"].iter().fold(run.into_owned(), |run, half| run.replace(half, "%p"));
             } else if format.contains("%M") && format.ends_with(['+', '-']) {
                 format.pop();
@@ -213,6 +218,7 @@ mod tests {
     #[test]
     fn a_format_is_made_from_an_example() {
         assert_eq!(DayOrder::DayFirst.format_like("1.2.2021"), "%d.%m.%Y");
+        assert_eq!(DayOrder::DayFirst.format_like("31-MAR-21 10.00.00"), "%d-%b-%Y %H.%M.%S");
         assert_eq!(DayOrder::MonthFirst.format_like("01/02/2021 06:30:00 PM"), "%m/%d/%Y %I:%M:%S %p");
         assert_eq!(DayOrder::DayFirst.format_like("01-02-2021 06:30:00.5 +01:00"), "%d-%m-%Y %H:%M:%S.%f %z");
     }

@@ -141,6 +141,21 @@ pub fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError>
     Ok(converted)
 }
 
+/// A partition's column in the type that its store has since given it.
+pub fn as_widened(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    // Text takes another type only while it has held nothing but markers for no value.
+    if values.data_type().is_string() && !to.is_string() {
+        return Ok(arrow_array::new_null_array(to, values.len()));
+    }
+    let widened = convert(values, to)?;
+    let Some(texts) = widened.as_string_opt::<i32>().filter(|_| values.data_type().is_floating()) else {
+        return Ok(widened);
+    };
+    // So that a whole number is the same whether or not its partition still holds it as an integer.
+    let texts = texts.iter().map(|text| text.map(|text| text.strip_suffix(".0").unwrap_or(text)));
+    Ok(Arc::new(texts.collect::<arrow_array::StringArray>()))
+}
+
 #[cfg(test)]
 mod tests {
     use arrow_array::Int64Array;

@@ -1,7 +1,6 @@
 //! A condition on one column, as ranges of values: tested on rows, and on statistics to skip them.
 
 use std::fmt::Display;
-use std::mem::discriminant;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::sync::Arc;
 
@@ -21,6 +20,7 @@ type Interval<T> = (Bound<T>, Bound<T>);
 pub struct Condition {
     /// The column's exact name.
     pub column: String,
+    data_type: DataType,
     test: Test,
 }
 
@@ -36,7 +36,11 @@ impl Condition {
     pub fn new(clause: &Clause, column: &str, data_type: &DataType, file: &dyn Display) -> Result<Self> {
         let column = column.to_owned();
         if let Operator::IsNull | Operator::IsNotNull = clause.operator {
-            return Ok(Self { column, test: Test::Null(clause.operator == Operator::IsNull) });
+            return Ok(Self {
+                column,
+                data_type: data_type.clone(),
+                test: Test::Null(clause.operator == Operator::IsNull),
+            });
         }
         if Values::of(&new_empty_array(data_type)).is_none() {
             let problem = format!("column {} is {data_type}, which cannot be compared", quoted(&column));
@@ -85,39 +89,45 @@ impl Condition {
                 starts.zip(values.iter().map(|[low, _]| Excluded(low.clone())).chain([Unbounded])).collect()
             }
         };
-        Ok(Self { column, test: Test::Within(intervals) })
+        Ok(Self { column, data_type: data_type.clone(), test: Test::Within(intervals) })
     }
 
-    /// A column that one stray word has made text still compares, but not as its user expects.
+    /// A column that one stray word has made text still compares, but not as its user expects. This is the type that would.
+    pub fn meant_type(clause: &Clause, data_type: &DataType) -> Option<&'static str> {
+        let is_ordered = !matches!(clause.operator, Operator::In | Operator::NotIn) && data_type.is_string();
+        let value = clause.values.first().filter(|_| is_ordered)?;
+        match DateTime::readings(value.as_bytes()) {
+            [one, other] if one != other => Some("timestamp:FORMAT"),
+            [Some(_), _] => Some("timestamptz"),
+            _ => value.parse::<f64>().is_ok_and(f64::is_finite).then_some("float"),
+        }
+    }
+
     pub fn warning(clause: &Clause, data_type: &DataType) -> Option<String> {
         let column = &clause.column;
-        let value = clause.values.first()?;
-        let is_ordered = !matches!(clause.operator, Operator::In | Operator::NotIn) && data_type.is_string();
-        let meant = match DateTime::readings(value.as_bytes()) {
-            [one, other] if one != other => "timestamp:FORMAT",
-            [Some(_), _] => "timestamptz",
-            _ => value.parse::<f64>().ok().filter(|number| number.is_finite()).map(|_| "float")?,
-        };
-        is_ordered.then(|| {
-            format!(
-                "column {} is text, so it is compared with {} letter by letter, as in \"9\" > \"10\"; \
-                 to compare values, give ‹types={column}={meant}› where the files are read (for a store, to its first build)",
-                quoted(column),
-                quoted(value)
-            )
-        })
+        let meant = Self::meant_type(clause, data_type)?;
+        Some(format!(
+            "column {} is text, so it is compared with {} letter by letter, as in \"9\" > \"10\"; \
+             to compare values, give ‹types={column}={meant}› where the files are read (for a store, to its first build)",
+            quoted(column),
+            quoted(&clause.values[0])
+        ))
     }
 
     /// Whether any row with values in this range could meet it. An unknown range could.
     pub fn may_hold(&self, range: Option<&ColumnRange>) -> bool {
-        range.is_none_or(|range| match (&self.test, &range.values) {
-            (Test::Null(true), _) => range.has_nulls,
-            (_, None) => false,
-            (Test::Null(false), Some(_)) => true,
-            (Test::Within(intervals), Some([low, high])) => {
-                // Rows that were written before their column was widened have a range in the older type.
-                let is_other_type = |bound: &Bound<Scalar>| matches!(bound, Included(own) | Excluded(own) if discriminant(own) != discriminant(low));
-                intervals.first().is_some_and(|(start, end)| is_other_type(start) || is_other_type(end)) || meets(intervals, low, high)
+        // Rows that were written before their column took its type have a range in the older one.
+        let is_own_type = |[low, _]: &[Scalar; 2]| match low {
+            Scalar::Int(_) => !self.data_type.is_string() && !self.data_type.is_floating(),
+            Scalar::Float(_) => self.data_type.is_floating(),
+            Scalar::Text(_) => self.data_type.is_string(),
+        };
+        range.filter(|range| range.values.iter().all(is_own_type)).is_none_or(|range| {
+            match (&self.test, &range.values) {
+                (Test::Null(true), _) => range.has_nulls,
+                (_, None) => false,
+                (Test::Null(false), Some(_)) => true,
+                (Test::Within(intervals), Some([low, high])) => meets(intervals, low, high),
             }
         })
     }

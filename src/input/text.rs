@@ -117,6 +117,9 @@ pub fn read_failed(file: &Location) -> impl Fn(io::Error) -> Error {
     move |error| match error.downcast::<Error>() {
         Ok(ours) => ours,
         Err(error) if error.raw_os_error().is_some() => Error::io("read", file, error),
+        Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+            Error::input(file, format!("it cannot be unpacked ({error})"), "unpack it yourself")
+        }
         Err(error) => Error::cut_short(file, format!("it cannot be unpacked ({error})")),
     }
 }

@@ -3,9 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, StringArray, new_null_array};
-use arrow_schema::{ArrowError, DataType};
+use arrow_array::{ArrayRef, new_null_array};
 use bytes::Bytes;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
@@ -117,7 +115,7 @@ impl<'a> PartitionReader<'a> {
             }
         };
         let column = |field: &arrow_schema::Field| match batch.column_by_name(field.name()) {
-            Some(values) => as_widened(values, field.data_type()).map_err(|error| damaged(error.to_string())),
+            Some(values) => columnar::as_widened(values, field.data_type()).map_err(|error| damaged(error.to_string())),
             None => Ok(new_null_array(field.data_type(), rows)),
         };
         fields.iter().map(column).collect()
@@ -143,17 +141,6 @@ impl<'a> PartitionReader<'a> {
         let footer = self.footer.take().map_or_else(|| read_footer(self.partition, &self.reader, statistics), Ok)?;
         Ok(self.footer.insert(footer))
     }
-}
-
-/// A whole double as text has no `.0`, so that it is the same whether or not its partition still holds it as an integer.
-fn as_widened(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
-    let widened = columnar::convert(values, to)?;
-    Ok(match widened.as_string_opt::<i32>().filter(|_| values.data_type().is_floating()) {
-        Some(texts) => Arc::new(
-            texts.iter().map(|text| text.map(|text| text.strip_suffix(".0").unwrap_or(text))).collect::<StringArray>(),
-        ),
-        None => widened,
-    })
 }
 
 pub fn read_footer(partition: &Partition, reader: &Reader, statistics: PageIndexPolicy) -> Result<ArrowReaderMetadata> {

@@ -166,6 +166,13 @@ pub fn epoch_unit<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> Option<Ti
 fn parse_formatted(cell: &[u8], items: &[Item]) -> Option<DateTime> {
     let mut parsed = Parsed::new();
     chrono::format::parse(&mut parsed, str::from_utf8(cell).ok()?, items.iter()).ok()?;
+    // To chrono, %Y may be two digits, and 21 is then the year 21.
+    if parsed
+        .year()
+        .is_some_and(|year| year < 1000 && memchr::memmem::find(cell, format!("{year:04}").as_bytes()).is_none())
+    {
+        return None;
+    }
     let is_counted = parsed.timestamp().is_some();
     let has_time = is_counted || parsed.hour_mod_12().is_some();
     if !has_time {

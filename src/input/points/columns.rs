@@ -161,7 +161,7 @@ impl UnitedColumn {
                 Some(_) => {}
                 None => field.set_data_type(evidence.data_type_of(&name)),
             }
-            settled.empty.extend((evidence == Evidence::NONE).then(|| name.clone()));
+            settled.empty.extend(evidence.is_blank().then(|| name.clone()));
             if let Some(example) = self.example.filter(|_| evidence.is_dated() && evidence.lacks_order()) {
                 let doubt = if evidence.shows_both_orders() {
                     "some day-first and some month-first"
@@ -177,6 +177,12 @@ impl UnitedColumn {
             }
         }
         let order = evidence.and_then(Evidence::day_order);
+        if let Some((own, usual)) = order.zip(partner.and_then(day_order)).filter(|(own, usual)| own != usual) {
+            let orders = format!("{} here, and is read so, but was {} before", own.name(), usual.name());
+            settled
+                .warnings
+                .push(format!("column {} is {orders}, as is taken wherever the dates do not tell", quoted(&name)));
+        }
         if evidence.is_some() && columnar::is_time(field.data_type()) {
             let is_instant = matches!(field.data_type(), DataType::Timestamp(_, Some(_)));
             let spelling = [

@@ -82,7 +82,8 @@ pub fn find(
     }
 
     let mut pairs = pairs(written, DEGREES);
-    pairs.retain(|pair| !pair.iter().all(|&place| hemisphere::is_letters(sample, place)));
+    let is_alone = pairs.len() == 1;
+    pairs.retain(|pair| is_alone || !pair.iter().any(|&place| hemisphere::is_letters(sample, place)));
     let mut geometries: Vec<_> = match declared {
         Some(column) if points(sample, column).is_some() || pairs.is_empty() => vec![column.clone()],
         _ => (0..names.len()).map(GeoColumn::plain).filter(|column| holds_points(sample, column)).collect(),
@@ -158,7 +159,9 @@ fn pairs(names: &[String], vocabularies: [&[&str]; 2]) -> Vec<[usize; 2]> {
     let [xs, ys] = vocabularies.map(|vocabulary| {
         let stem = |(index, words): (usize, &Vec<String>)| {
             let place = words.iter().position(|word| vocabulary.contains(&word.as_str()))?;
-            Some((index, [&words[..place], &words[place + 1..]].concat()))
+            let rest = [&words[..place], &words[place + 1..]].concat();
+            // As in `LATITUDE N/S`.
+            Some((index, if rest == ["n", "s"] || rest == ["e", "w"] { Vec::new() } else { rest }))
         };
         words.iter().enumerate().filter_map(stem).collect::<Vec<_>>()
     });
@@ -176,7 +179,11 @@ mod tests {
     fn columns_pair_up_by_the_rest_of_their_names() {
         let found = |header: &str| pairs(&header.split(',').map(String::from).collect::<Vec<_>>(), DEGREES);
         let plain = ["LAT,Lng", "decimalLatitude,decimalLongitude", "gpslatitude,gpslongitude"];
-        for header in plain.into_iter().chain(["latitudeE7,longitudeE7", "Latitude (N),Longitude (E)"]) {
+        for header in plain.into_iter().chain([
+            "latitudeE7,longitudeE7",
+            "Latitude (N),Longitude (E)",
+            "LATITUDE N/S,LONGITUDE E/W",
+        ]) {
             assert_eq!(found(header), [[1, 0]], "{header}");
         }
         assert_eq!(found("long_name,lat,lon,lat_error,plate"), [[2, 1]]);

@@ -6,6 +6,7 @@ use arrow_array::StringArray;
 use arrow_schema::Schema;
 
 use super::columns::UnitedColumns;
+use super::hemisphere::Signs;
 use super::piece::{Event, PieceReader, PointBatch};
 use super::plausibility::Tally;
 use super::raw::{RawBatch, RawColumn};
@@ -30,7 +31,8 @@ impl PieceReader<'_> {
 
     /// Whether a column has to be read, if only for the sake of another.
     pub(super) fn is_needed(&self, own_name: &str) -> bool {
-        let is_hemisphere = self.file.position.hemispheres.iter().flatten().any(|name| name == own_name);
+        let is_hemisphere =
+            self.file.position.signs.iter().flatten().filter_map(Signs::column).any(|name| name == own_name);
         let is_time = self.file.time.as_ref().is_some_and(|time| time.is_from(own_name));
         self.is_source(own_name) || is_hemisphere || is_time || self.is_wanted(own_name)
     }

@@ -1,103 +1,139 @@
-//! Hemispheres in columns of their own, as GPS loggers write them.
+//! Hemispheres that stand apart from the degrees: in columns of their own, as GPS loggers write them, or in the header.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Float64Array, StringArray};
+use arrow_array::{Array, Float64Array, StringArray};
 use arrow_schema::DataType;
 
+use super::ReadOptions;
 use super::position::numbers;
 use super::raw::RawBatch;
 use crate::columnar::{self, name_words};
 use crate::error::{OrEncoding, Result};
-use crate::input::cells::{HEMISPHERES, is_missing};
+use crate::input::cells::is_missing;
+use crate::words::quoted;
 
-/// The axis of `N` or `west`, and whether it is the negative side.
-fn side(cell: &str) -> Option<(usize, bool)> {
-    let cell = cell.trim();
-    let place = ["east", "west", "north", "south"]
-        .iter()
-        .position(|word| cell.eq_ignore_ascii_case(word) || cell.eq_ignore_ascii_case(&word[..1]))?;
-    Some((place / 2, place % 2 == 1))
+const SIDES: [[&str; 2]; 2] = [["east", "west"], ["north", "south"]];
+
+/// Where a coordinate's sign comes from.
+pub enum Signs {
+    /// A row needs a letter there, unless the sample had none at all.
+    Letters { column: String, are_required: bool },
+    /// Its name or its unit says west or south.
+    Negative,
 }
 
-/// The sides in a column, if it has nothing else.
-fn sides(sample: &RawBatch, place: usize) -> Option<Vec<(usize, bool)>> {
+/// Whether `W` or `north` is the negative side of that axis. `None` if it is no side of it.
+fn is_negative(cell: &str, axis: usize) -> Option<bool> {
+    let is_cell = |word: &str| cell.trim().eq_ignore_ascii_case(word);
+    SIDES[axis].iter().position(|word| is_cell(word) || is_cell(&word[..1])).map(|side| side == 1)
+}
+
+/// How many cells of a column are sides of that axis, unless more of them are something else.
+fn letters(sample: &RawBatch, place: usize, axis: usize) -> Option<usize> {
     let values = &sample.columns.get(place)?.values;
     let cells = values.data_type().is_string().then(|| columnar::convert(values, &DataType::Utf8).ok())??;
-    cells.as_string::<i32>().iter().flatten().filter(|cell| !is_missing(cell.as_bytes())).map(side).collect()
+    let cells = cells.as_string::<i32>().iter().flatten().filter(|cell| !is_missing(cell.as_bytes()));
+    let sides = cells.clone().filter(|cell| is_negative(cell, axis).is_some()).count();
+    let is_other_axis = |cell: &str| is_negative(cell, 1 - axis).is_some();
+    (2 * sides >= cells.clone().count() && !cells.clone().any(is_other_axis)).then_some(sides)
 }
 
 fn is_named_for(name: &str, axis: usize) -> bool {
+    const KINDS: [&str; 5] = ["dir", "direction", "ref", "sign", "indicator"];
     let words = name_words(name);
-    let letters = String::from_iter(HEMISPHERES[axis]).to_lowercase();
-    let is_kind = |word: &String| {
-        word.starts_with("hem") || ["dir", "direction", "ref", "sign", "indicator"].contains(&word.as_str())
-    };
-    let is_axis = |word: &String| word.starts_with(["lon", "lat"][axis]) || (axis == 0 && word == "lng");
     let joined = words.concat();
-    [&letters[..], ["eastwest", "northsouth"][axis]]
-        .iter()
-        .any(|own| joined.trim_end_matches("indicator") == *own || words.iter().any(|word| word == own))
-        || (words.iter().any(is_kind) && words.iter().any(is_axis))
+    let is_kind = |word: &String| word.starts_with("hem") || KINDS.contains(&word.as_str());
+    let is_axis = |word: &String| word.starts_with(["lon", "lat"][axis]) || (axis == 0 && word == "lng");
+    let initials = ["ew", "ns"][axis];
+    let has_initials = words.iter().any(|word| word == initials)
+        || words.array_windows().any(|[a, b]| [&a[..], b].concat() == initials);
+    has_initials || joined.contains(&SIDES[axis].concat()) || (words.iter().any(is_kind) && words.iter().any(is_axis))
 }
 
 /// Whether a column holds hemispheres or, if the sample shows nothing, is named as if it did.
 pub fn is_letters(sample: &RawBatch, place: usize) -> bool {
-    let is_named = || (0..2).any(|axis| is_named_for(sample.columns[place].field.name(), axis));
-    sides(sample, place).is_some_and(|sides| !sides.is_empty() || is_named())
+    let name = sample.columns[place].field.name();
+    (0..2).any(|axis| letters(sample, place, axis).is_some_and(|count| count > 0 || is_named_for(name, axis)))
 }
 
-/// The column that signs each of the coordinates at those places. It is named for that, or else both stand beside theirs.
-pub fn find(sample: &RawBatch, coordinates: [usize; 2]) -> [Option<String>; 2] {
-    let fits =
-        |place: usize, axis: usize| sides(sample, place).filter(|sides| sides.iter().all(|(own, _)| *own == axis));
+/// For the coordinates at those places, which have those `units` if the file gives any.
+pub fn find(
+    sample: &RawBatch,
+    coordinates: [usize; 2],
+    units: Option<&[String]>,
+    options: &ReadOptions,
+) -> [Option<Signs>; 2] {
     let name = |place: usize| sample.columns[place].field.name();
-    let is_unsigned = |place: &usize| {
-        numbers(&sample.columns[*place].values, 0)
-            .is_ok_and(|(values, _)| values.iter().flatten().all(|value| value >= 0.0))
+    let are_mostly_unsigned = |axis: usize| {
+        let Ok((values, _)) = numbers(&sample.columns[coordinates[axis]].values, axis) else { return false };
+        2 * values.iter().flatten().filter(|value| (-180.0..0.0).contains(value)).count() <= sample.rows
     };
+    // With no telling names, both must stand beside their degrees, and a type says that they are something else.
     let beside = |offset| {
-        let places = [0, 1].map(|axis| {
-            coordinates[axis]
-                .checked_add_signed(offset)
-                .filter(|&place| fits(place, axis).is_some_and(|sides| !sides.is_empty()))
-        });
-        places[0].zip(places[1]).filter(|_| coordinates.iter().all(is_unsigned))
+        let is_fit =
+            |place: usize, axis| letters(sample, place, axis) > Some(0) && options.type_of(name(place)).is_none();
+        let own = |axis: usize| coordinates[axis].checked_add_signed(offset).filter(|&place| is_fit(place, axis));
+        Some([own(0)?, own(1)?]).filter(|_| (0..2).all(are_mostly_unsigned))
     };
-    let beside = beside(1).or_else(|| beside(-1)).map(<[usize; 2]>::from);
+    let beside = beside(1).or_else(|| beside(-1));
     [0, 1].map(|axis| {
-        let mut named = (0..sample.columns.len()).filter(|&place| {
-            !coordinates.contains(&place) && fits(place, axis).is_some() && is_named_for(name(place), axis)
-        });
-        let nearest = || named.by_ref().min_by_key(|place| (2 * place).abs_diff(2 * coordinates[axis] + 1));
-        beside
-            .map(|places| places[axis])
-            .or_else(nearest)
-            .filter(|_| is_unsigned(&coordinates[axis]))
-            .map(|place| name(place).clone())
+        let own = coordinates[axis];
+        let is_fit =
+            |&place: &usize| place != own && is_named_for(name(place), axis) && letters(sample, place, axis).is_some();
+        let named = || (0..sample.columns.len()).filter(is_fit).min_by_key(|place| (2 * place).abs_diff(2 * own + 1));
+        if let Some(place) = beside.map(|places| places[axis]).or_else(named) {
+            return Some(Signs::Letters {
+                column: name(place).clone(),
+                are_required: letters(sample, place, axis) > Some(0),
+            });
+        }
+        let bracketed = name(own).split_once(['(', '[']).map(|(_, unit)| unit);
+        let unit = name_words(&units.map(|units| &units[own][..]).or(bracketed)?.replace(['(', '['], " "));
+        let sides: Vec<_> = unit.iter().filter_map(|word| is_negative(word, axis)).collect();
+        (sides == [true] && are_mostly_unsigned(axis)).then_some(Signs::Negative)
     })
 }
 
-/// The values with their signs. One with no hemisphere becomes null, and is noted in `unreadable`.
-pub fn signed(
-    values: &Float64Array,
-    letters: &ArrayRef,
-    axis: usize,
-    unreadable: &mut Option<StringArray>,
-) -> Result<Float64Array> {
-    let letters = columnar::convert(letters, &DataType::Utf8).encoding()?;
-    let sign =
-        |(value, letter): (Option<f64>, Option<&str>)| match letter.and_then(side).filter(|(own, _)| *own == axis)? {
-            (_, true) => value.map(|value| -value.abs()),
-            (_, false) => value,
-        };
-    let signed: Float64Array = values.iter().zip(letters.as_string::<i32>()).map(sign).collect();
-    if signed.null_count() > values.null_count() {
-        let odd = |row| match unreadable.as_ref().filter(|texts| texts.is_valid(row)) {
-            Some(texts) => Some(texts.value(row).to_owned()),
-            None => (values.is_valid(row) && signed.is_null(row))
-                .then(|| format!("{} with no hemisphere", values.value(row))),
-        };
-        *unreadable = Some((0..values.len()).map(odd).collect());
+impl Signs {
+    pub fn column(&self) -> Option<&String> {
+        if let Self::Letters { column, .. } = self { Some(column) } else { None }
     }
-    Ok(signed)
+
+    pub fn description(&self, axis: usize) -> String {
+        let [positive, negative] = SIDES[axis];
+        self.column()
+            .map_or(format!("all {negative}"), |column| format!("{positive} or {negative} by {}", quoted(column)))
+    }
+
+    /// The values with their signs. One that lacks its hemisphere becomes null, and is noted in `unreadable`.
+    pub fn apply(
+        &self,
+        values: &Float64Array,
+        batch: &RawBatch,
+        axis: usize,
+        unreadable: &mut Option<StringArray>,
+    ) -> Result<Float64Array> {
+        let Self::Letters { column, are_required } = self else { return Ok(values.unary(|value| 0.0 - value.abs())) };
+        let letters =
+            batch.index_of(column).map(|place| columnar::convert(&batch.columns[place].values, &DataType::Utf8));
+        let letters = letters
+            .transpose()
+            .encoding()?
+            .map_or(StringArray::new_null(batch.rows), |letters| letters.as_string().clone());
+        let sign = |(value, letter): (Option<f64>, Option<&str>)| match is_negative(letter.unwrap_or_default(), axis) {
+            Some(true) => value.map(|value| 0.0 - value.abs()),
+            Some(false) => value,
+            None => value.filter(|&value| value <= 0.0 || value.is_nan() || !are_required),
+        };
+        let signed: Float64Array = values.iter().zip(&letters).map(sign).collect();
+        if signed.null_count() > values.null_count() {
+            let odd = |row| match unreadable.as_ref().filter(|texts| texts.is_valid(row)) {
+                Some(texts) => Some(texts.value(row).to_owned()),
+                None => (values.is_valid(row) && signed.is_null(row))
+                    .then(|| format!("{} with no hemisphere", values.value(row))),
+            };
+            *unreadable = Some((0..values.len()).map(odd).collect());
+        }
+        Ok(signed)
+    }
 }

@@ -151,6 +151,10 @@ impl PointFiles {
         options
     }
 
+    pub fn has_given_type(&self, column: &str) -> bool {
+        self.options.type_of(column).is_some()
+    }
+
     pub fn first(&self) -> &Location {
         &self.files[0].source.location
     }

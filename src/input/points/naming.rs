@@ -40,9 +40,8 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
             }
             PositionSource::Geometry { name, .. } => format!("the position from column {}", quoted(name)),
         };
-        let letters: Vec<_> = file.position.hemispheres.iter().flatten().map(|name| quoted(name)).collect();
-        let signs =
-            if letters.is_empty() { String::new() } else { format!(", with signs from {}", letters.join(" and ")) };
+        let signed = |axis: usize| Some(format!(", {}", file.position.signs[axis].as_ref()?.description(axis)));
+        let signs: String = (0..2).filter_map(signed).collect();
         let [own, first] = [&file.position.names, &position].map(|[x, y]| format!("{} and {}", quoted(x), quoted(y)));
         let is_moved = file.position.is_derived || file.position.names != position;
         let kept = if is_moved { format!(", into {first}") } else { String::new() };

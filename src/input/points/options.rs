@@ -62,6 +62,9 @@ pub struct ReadOptions {
     /// The options are a store's, and a file that plainly does not fit them is to be refused.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_remembered: bool,
+    /// The encoded schema of the store whose partitions are being read, since older ones may have narrower types.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) partitions_of: Option<String>,
 }
 
 impl ReadOptions {

@@ -15,6 +15,7 @@ use super::point_file::{CsvLayout, InputFormat, PointFile};
 use super::position::PositionSource;
 use super::raw::{RawBatch, RawColumn};
 use super::sample::not_points;
+use crate::columnar::field_as_text::decode_schema;
 use crate::columnar::{self, Positions};
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input::cells::{ColumnType, Evidence, Zone};
@@ -210,14 +211,20 @@ impl<'a> PieceReader<'a> {
         let columns: Vec<_> = (0..input.schema().fields().len()).filter(is_read).collect();
         let old_times: Vec<_> = input.int96_columns().into_iter().filter(is_read).collect();
         let coarse = (!old_times.is_empty()).then(|| input.in_microseconds(&old_times)).transpose()?;
-        self.finish_arrow(&RecordBatch::new_empty(input.schema().clone()))?;
+        let store = self.inputs.options.partitions_of.as_deref().map(decode_schema).transpose().encoding()?;
+        let position = &self.file.position.names;
+        let raw = |batch: &RecordBatch| {
+            let batch = RawBatch::from_arrow(batch)?;
+            store.iter().try_fold(batch, |batch, store| batch.widened(store, position))
+        };
+        self.finish(raw(&RecordBatch::new_empty(input.schema().clone()))?)?;
         for (index, group) in input.row_groups().iter().enumerate().take(groups.end).skip(groups.start) {
             let row_bytes = decoded_bytes(group) / group.num_rows().max(1) as u64;
             let batch_rows = (self.slab_bytes() / row_bytes.max(16) as usize).max(1);
             let micros = coarse.as_ref().map(|coarse| coarse.batches(vec![index], &old_times, None, batch_rows));
             let mut micros = micros.transpose()?.into_iter().flatten();
             for batch in input.batches(vec![index], &columns, None, batch_rows)? {
-                let mut batch = RawBatch::from_arrow(&batch?)?;
+                let mut batch = raw(&batch?)?;
                 if let Some(micros) = micros.next() {
                     batch.mend_distant_times(RawBatch::from_arrow(&micros?)?);
                 }

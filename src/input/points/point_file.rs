@@ -95,9 +95,11 @@ impl PointFile {
         let places: Vec<_> = found.columns().iter().filter_map(|name| sample.index_of(name)).collect();
 
         let mut notes = Vec::new();
+        let mut units = None;
         if let InputFormat::Csv(CsvLayout { header, decimal_mark, padding_from, .. }) = &mut format {
             if header.sample.first().is_some_and(|row| detect::is_units(row, &places)) {
                 notes.push("passing over a row of units below the header".into());
+                units = header.sample.first().cloned();
                 header.pass_over_first_row();
                 sample = sample.without_first_row();
             }
@@ -109,7 +111,7 @@ impl PointFile {
             names.truncate(*padding_from);
         }
         let declared_crs = declared.filter(|column| places == [column.index]).and_then(|column| column.crs.as_deref());
-        let position = Position::new(found, &sample, declared_crs, options, location)?;
+        let position = Position::new(found, &sample, units.as_deref(), declared_crs, options, location)?;
         let describe = |mut column: GeoColumn| {
             let is_position = match places[..] {
                 [x, y] => detect::agree(&sample, [x, y], &column, 0.0),

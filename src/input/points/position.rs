@@ -6,8 +6,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Float64Array, StringArray, new_null_array};
 use arrow_schema::DataType;
 
+use super::ReadOptions;
+use super::hemisphere::{self, Signs};
 use super::raw::{RawBatch, RawColumn};
-use super::{ReadOptions, hemisphere};
 use crate::columnar;
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::geometry::Point;
@@ -49,8 +50,7 @@ pub struct Position {
     pub names: [String; 2],
     /// Whether those are added, and the source is carried along as it is.
     pub is_derived: bool,
-    /// For each axis, any column of letters that gives its sign.
-    pub hemispheres: [Option<String>; 2],
+    pub signs: [Option<Signs>; 2],
     scale: Option<f64>,
     wraps: bool,
     /// Unless something else names the CRS: the first geometry's SRID, which all must share, and the file.
@@ -78,10 +78,11 @@ impl Unreadable {
 }
 
 impl Position {
-    /// `declared_crs` is what the file says of the source's coordinates.
+    /// `declared_crs` is what the file says of the source's coordinates. `units` has one for each column.
     pub fn new(
         source: PositionSource,
         sample: &RawBatch,
+        units: Option<&[String]>,
         declared_crs: Option<&str>,
         options: &ReadOptions,
         file: &Location,
@@ -102,7 +103,7 @@ impl Position {
         let needs_srid = sources.len() == 1 && options.crs.as_deref().or(declared_crs).is_none();
         let shared_srid = needs_srid.then(|| (srid, file.to_string()));
         let places: Vec<_> = source.columns().iter().filter_map(|name| sample.index_of(name)).collect();
-        let hemispheres = places.try_into().map_or([None, None], |places| hemisphere::find(sample, places));
+        let signs = places.try_into().map_or([None, None], |places| hemisphere::find(sample, places, units, options));
         let srid = srid.map(|srid| format!("EPSG:{srid}"));
 
         let is_free = |prefix: &String| {
@@ -114,7 +115,7 @@ impl Position {
             source,
             names,
             is_derived: true,
-            hemispheres,
+            signs,
             scale: options.scale,
             wraps: options.wrap_longitudes,
             shared_srid,
@@ -140,7 +141,7 @@ impl Position {
     /// Whether the source's numbers are degrees already.
     pub fn is_as_written(&self) -> bool {
         let is_projected = self.reprojection.as_ref().is_some_and(|reprojection| !reprojection.changes_nothing());
-        self.scale.is_none() && !self.wraps && !is_projected && self.hemispheres == [None, None]
+        self.scale.is_none() && !self.wraps && !is_projected
     }
 
     /// Makes the batch have the position's columns, and returns their places.
@@ -163,6 +164,11 @@ impl Position {
                 *column = RawColumn::typed(name, Arc::new(values));
                 unreadable_text[axis] = text;
             }
+            if let Some(signs) = &self.signs[axis] {
+                let values = columnar::degrees(&batch.columns[places[axis]].values)?;
+                let signed = signs.apply(&values, batch, axis, &mut unreadable_text[axis])?;
+                batch.columns[places[axis]] = RawColumn::typed(name, Arc::new(signed));
+            }
         }
         Ok((places, Unreadable::of_pair(unreadable_text)))
     }
@@ -184,8 +190,8 @@ impl Position {
             PositionSource::Pair([lon, lat]) => {
                 let signed = |name, axis: usize| -> Result<_> {
                     let (values, mut text) = numbers(&column(name), axis)?;
-                    let Some(letters) = &self.hemispheres[axis] else { return Ok((values, text)) };
-                    Ok((hemisphere::signed(&values, &column(letters), axis, &mut text)?, text))
+                    let Some(signs) = &self.signs[axis] else { return Ok((values, text)) };
+                    Ok((signs.apply(&values, batch, axis, &mut text)?, text))
                 };
                 let (xs, x_text) = signed(lon, 0)?;
                 let (ys, y_text) = signed(lat, 1)?;

@@ -182,8 +182,15 @@ impl<'a> Prober<'a> {
         if around.layer == layer {
             probed.passed_over.extend(others.iter().map(|member| member.location.clone()));
         }
-        for member in wanted {
-            probed.extend(self.probe(member, Surroundings { siblings: &all, depth: around.depth + 1, layer })?);
+        let with_choice = |mut error: Error| {
+            if let (Error::Input { remedy, .. }, 2..) = (&mut error, wanted.len()) {
+                *remedy += "; or choose among the archive's members with ‹input_layer›";
+            }
+            error
+        };
+        let inside = Surroundings { siblings: &all, depth: around.depth + 1, layer };
+        for member in &wanted {
+            probed.extend(self.probe(member, inside).map_err(with_choice)?);
         }
         // A KMZ's doc.kml may only link to the others.
         if probed.empty.iter().any(|member| member.name() == "doc.kml") && !probed.files.is_empty() {

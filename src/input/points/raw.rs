@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use arrow_schema::Field;
+use arrow_schema::{Field, Schema};
 
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
@@ -71,6 +71,19 @@ impl RawBatch {
                 *own = RawColumn { has_distant_times: true, ..coarse };
             }
         }
+    }
+
+    /// A partition's rows in the types that their `store` now has. The position stays as it is held.
+    pub fn widened(mut self, store: &Schema, position: &[String; 2]) -> Result<Self> {
+        for column in self.columns.iter_mut().filter(|column| !position.contains(column.field.name())) {
+            let Ok(field) = store.field_with_name(column.field.name()) else { continue };
+            if field.data_type() != column.field.data_type() {
+                column.values =
+                    columnar::as_widened(&column.values, columnar::plain_field(field).data_type()).encoding()?;
+                column.field.set_data_type(field.data_type().clone());
+            }
+        }
+        Ok(self)
     }
 
     pub fn names(&self) -> Vec<&str> {

@@ -6,12 +6,15 @@ use arrow_schema::DataType;
 
 use super::ReadOptions;
 use super::raw::RawBatch;
-use crate::columnar::{self, DateTime, free_name, is_time};
+use crate::columnar::{self, DateTime, DayOrder, free_name, is_time};
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input::cells::{ColumnType, Evidence, epoch_unit, is_missing, parse_coordinate};
 use crate::input::{find_column, require_column};
 use crate::storage::Location;
 use crate::words::quoted;
+
+const COMPACT: [&str; 4] =
+    ["date:%Y%m%d", "timestamp:%Y%m%d%H%M%S", "timestamp:%Y%m%dT%H%M%S", "timestamp:%Y%m%dT%H%M%SZ"];
 
 pub struct TimeSource {
     pub name: String,
@@ -71,22 +74,24 @@ pub fn spelling_hint(column: &str, values: &ArrayRef) -> Option<String> {
         return Some(format!("‹types={column}={}›", ColumnType::SpreadsheetDays));
     }
     let first = cells.find(|cell| !is_missing(cell.as_bytes()))?.trim();
-    let compact = ["date:%Y%m%d", "timestamp:%Y%m%d%H%M%S", "timestamp:%Y%m%dT%H%M%S", "timestamp:%Y%m%dT%H%M%SZ"];
-    let fits = |name: &&&str| {
+    let fits = |name: &String| {
         let mut misfits = Vec::new();
-        let parsed =
-            name.parse::<ColumnType>().map(|own| own.parse(&StringArray::from(vec![first]), b'.', None, &mut misfits));
-        parsed.is_ok() && misfits.is_empty()
+        let parse = |own: ColumnType| own.parse(&StringArray::from(vec![first]), b'.', None, &mut misfits);
+        name.parse().map(parse).is_ok() && misfits.is_empty()
     };
-    let is_recent = first.len() >= 8 && (first.starts_with("19") || first.starts_with("20"));
-    let has_short_year = || {
-        let numbers: Vec<_> = first.split(' ').next().unwrap_or_default().split(['/', '.', '-']).collect();
-        numbers.len() == 3 && numbers.iter().all(|number| (1..=3).contains(&number.len()))
+    let is_recent = first.starts_with("19") || first.starts_with("20");
+    let numbers: Vec<_> = first.split(' ').next()?.split(['/', '.', '-']).collect();
+    let kind = if first.contains([':', ' ']) { "timestamp" } else { "date" };
+    let candidates: Vec<String> = match numbers[..] {
+        [whole] if is_recent && whole.len() >= 8 => COMPACT.map(String::from).into(),
+        [first_number, _, year] if first_number.len() <= 2 && year.len() == 2 => {
+            DayOrder::BOTH.map(|order| format!("{kind}:{}", order.format_like(first).replace("%Y", "%y"))).into()
+        }
+        _ => return None,
     };
-    match compact.iter().filter(|_| is_recent && !first.contains(['-', '/'])).find(fits) {
-        Some(name) => Some(format!("‹types={column}={name}›")),
-        None => has_short_year().then(|| format!("its format, as in ‹types={column}=timestamp:%m/%d/%y %H:%M›")),
-    }
+    let settings: Vec<_> =
+        candidates.iter().filter(|name| fits(name)).map(|name| format!("‹types={column}={name}›")).collect();
+    (!settings.is_empty()).then(|| settings.join(" or "))
 }
 
 /// Each date and its clock as one text. Unless they are to stay `as_written`, `1540` and `154000` become `15:40`.
@@ -95,12 +100,12 @@ pub fn joined(dates: &ArrayRef, clocks: &ArrayRef, as_written: bool) -> Result<S
         let [date, clock] = [date, clock].map(|cell| cell.map(str::trim).filter(|cell| !is_missing(cell.as_bytes())));
         let (date, clock) = date.zip(clock)?;
         // Tables that have no dates write them as midnights.
-        let is_midnight = || {
-            date.len() > 10
-                && DateTime::parse(date.as_bytes())
-                    .is_some_and(|read| !read.has_offset && read.nanos % DateTime::NANOS_PER_DAY == 0)
-        };
-        let date = if !as_written && is_midnight() { &date[..10] } else { date };
+        let is_midnight = |read: &DateTime| !read.has_offset && read.nanos % DateTime::NANOS_PER_DAY == 0;
+        let day = date
+            .split_once(':')
+            .filter(|_| !as_written && DateTime::readings(date.as_bytes()).iter().flatten().any(is_midnight));
+        let date =
+            day.map_or(date, |(day, _)| day.trim_end_matches(char::is_numeric).trim_end_matches([' ', 'T', ',']));
         Some(match clock.len() {
             4 | 6 if !as_written && clock.bytes().all(|byte| byte.is_ascii_digit()) => {
                 format!("{date} {}:{}:{:0>2}", &clock[..2], &clock[2..4], &clock[4..])

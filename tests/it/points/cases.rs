@@ -70,12 +70,15 @@ fn a_row_of_units_is_passed_over() {
 
 #[test]
 fn hemispheres_in_columns_of_their_own_give_the_signs() {
-    assert_eq!(ask("hemispheres.csv", "--bbox 0,51,1,52 --columns longitude").0, "0.05");
-    let named = "lat,lat_dir,lon,lon_dir\n33.5,S,70.5,W\n1,,2,E\n1,N,2,E\n";
-    assert_eq!(
-        read(named, "--columns longitude,latitude").says(&["no hemisphere"]).sorted_rows(),
-        [",", "-70.5,-33.5", "2,1"]
-    );
+    assert_eq!(ask("hemispheres.csv", "--bbox 0,51,1,52 --columns lon").0, "0.05");
+    let named = "lat,lat_dir,lon,lon_dir\n33.5,S,70.5,W\n1,?,2,E\n1,N,2,E\n-999,,-999,\n-3,S,-4,W\n";
+    let rows = read(named, "--columns lat,lon").says(&["no hemisphere"]).stdout.clone();
+    assert_eq!(rows, "lat,lon\n-33.5,-70.5\n,2\n1,2\n-999,-999\n-3,-4\n");
+    let unnamed = "lat,a,lon,b\n1,S,2,W\n";
+    assert_gives(unnamed, "", "lat,a,lon,b\n-1,S,-2,W\n");
+    assert_gives(unnamed, "--type a=text", unnamed);
+    assert_gives("Lat (N),Lon (W)\n1,2\n", "", "Lat (N),Lon (W)\n1,-2\n").says(&["all west"]);
+    assert_gives("lat,lon\ndegrees_south,degrees_east\n1,2\n", "", "lat,lon\n-1,2\n");
     let headings = "lat,lon,heading,seen\n1,2,W,N\n";
     assert_gives(headings, "", headings);
 }

@@ -24,6 +24,8 @@ fn a_file_for_each_vehicle_loads_in_one_command_and_an_append_needs_no_flag() {
         "37.9,-122.6,1,2008-06-09T08:28:40Z,c",
     ];
     assert_eq!(rows(&sandbox, ""), expected);
+    sandbox.write("named.txt", "lat,lon\n1,2\n");
+    sandbox.ok("build named.txt -o store --append --encoding latin1").says(&["without the store's", "--path-column"]);
     sandbox.write("other.txt", "37.9 -122.6 1 1213000120\n");
     sandbox.fails("build other.txt -o store --append", 1, &["other.txt", "does not match"]);
 }
@@ -111,6 +113,8 @@ fn a_build_keeps_the_rows_that_a_query_with_its_conditions_gives() {
     assert_eq!(rows(&sandbox, ""), ["1,2,9,2021-03-02", "1,2,9,2021-03-03"]);
     sandbox.write("c.csv", text("04"));
     assert_eq!(sandbox.ok("build c.csv -o store --append --where '' --json").summary()["added_rows"], 4);
+    sandbox.write("d.csv", text("05").replace("NA", "unknown"));
+    sandbox.fails("build d.csv -o store --append", 1, &["letter by letter", "--type accuracy=float"]);
     sandbox.fails("build b.csv -o other --where 'speed > 1'", 1, &["\"speed\" for --where"]);
 }
 
@@ -143,7 +147,7 @@ fn dropping_duplicates_keeps_the_first_of_each_under_any_sort_and_memory() {
 #[test]
 fn a_column_that_has_been_empty_takes_the_type_of_its_first_values() {
     let sandbox = Sandbox::new();
-    for (name, cells) in [("a", ",,"), ("b", ",7,"), ("c", "31.03.2021,10,8")] {
+    for (name, cells) in [("a", "NA,,"), ("b", ",7,"), ("c", "31.03.2021,10,8")] {
         sandbox.write(name, format!("lat,lon,day,n,kept\n1,2,{cells}\n"));
         sandbox.ok(&format!("build {name} -o store --append {}", if name == "a" { "--type kept=text" } else { "" }));
     }
@@ -167,13 +171,15 @@ fn a_column_widens_step_by_step_and_a_repair_follows() {
     assert_eq!(rows(&sandbox, "--where 'n > 2' --columns n"), ["7"]);
     sandbox.fails("build c -o store --append", 1, &["--append --type n=text"]);
     sandbox.ok("build c -o store --append --type n=text");
+    sandbox.ok("build store -o again");
+    assert_eq!(sandbox.ok(&format!("query again {EVERY_ROW} --columns n")).sorted_rows(), ["1.5", "7", "high"]);
     std::fs::remove_dir_all(sandbox.path("store/_pointsieve/manifests")).unwrap();
     sandbox.ok("verify store --repair");
     assert_eq!(rows(&sandbox, "--columns n"), ["1.5", "7", "high"]);
 
     sandbox.write("huge", "lat,lon,n\n1,2,9007199254740993\n");
     sandbox.ok("build huge -o other");
-    sandbox.fails("build b -o other --append --type n=float", 1, &["Int64 in the store"]);
+    sandbox.fails("build b -o other --append --type n=float", 1, &["Int64 in the store", "--type n=text"]);
 }
 
 #[test]

@@ -39,6 +39,8 @@ fn one_file_or_the_store_settles_the_order_for_the_others() {
     assert_files_give(&sandbox, "a b", "lat,lon,t\n1,2,2021-01-02\n1,2,2021-02-13\n");
     sandbox.ok("build c -o store --append");
     assert!(sandbox.ok(&format!("query store {EVERY_ROW}")).stdout.contains("2021-03-04"));
+    sandbox.write("d", "lat,lon,t\n1,2,13/04/2021\n");
+    sandbox.ok("build d -o store --append").says(&["day-first here", "month-first before"]);
     sandbox.ok("build iso -o other");
     sandbox.fails("build c -o other --append", 1, &["c: ", "t=date:%d/%m/%Y"]);
 }
@@ -74,6 +76,11 @@ fn counts_since_1970_get_a_note_and_a_type() {
 #[test]
 fn a_format_is_strftime_s() {
     assert_times("20210331", "--type t=date:%Y%m%d", "2021-03-31");
+    assert_refused(
+        "lat,lon,t\n1,2,31/03/21 10:00\n",
+        "--type 't=timestamp:%d/%m/%Y %H:%M'",
+        &["line 2", "t=timestamp:%d/%m/%y %H:%M"],
+    );
     assert_times("3/31/21 18", "--type 't=timestamp:%m/%d/%y %H'", "2021-03-31T18:00:00");
     assert_times("2021-090T183000.5+0200", "--type t=timestamp:%Y-%jT%H%M%S.%f%z", "2021-03-31T16:30:00.500Z");
 }
@@ -99,7 +106,7 @@ fn clocks_of_a_zone_become_instants_and_those_at_a_change_are_counted() {
 
 #[test]
 fn a_date_and_a_clock_add_up() {
-    let text = "lat,lon,date,time\n1,2,31/03/2021,6:30 PM\n1,2,01/04/2021,0305\n1,2,01/04/2021,\n";
+    let text = "lat,lon,date,time\n1,2,31/03/2021,6:30 PM\n1,2,01/04/2021 12:00:00 AM,0305\n1,2,01/04/2021,\n";
     let times = read(text, "--time date+time --columns point_time").stdout;
     assert_eq!(times, "point_time\n2021-03-31T18:30:00\n2021-04-01T03:05:00\n\"\"\n");
 }
