@@ -29,7 +29,10 @@ warnings.filterwarnings("ignore", "Best transformation")
 
 @cache
 def shifts(geographic: str) -> list[pyproj.Transformer]:
-    return TransformerGroup(geographic, 4326, always_xy=True, allow_superseded=True).transformers
+    try:
+        return TransformerGroup(geographic, 4326, always_xy=True, allow_superseded=True).transformers
+    except pyproj.exceptions.ProjError:
+        return [pyproj.Transformer.from_crs(geographic, 4326, always_xy=True)]
 
 
 def survey(program: str, code: str) -> tuple[str, str]:

@@ -1,7 +1,10 @@
 //! Which files a build is to read, and which of them a store holds already.
 
 use std::collections::{BTreeSet, HashSet};
+use std::hash::{Hash, Hasher};
 use std::path::Path;
+
+use twox_hash::XxHash3_64;
 
 use super::BuildOptions;
 use crate::error::{ErrorKind, Result};
@@ -98,12 +101,14 @@ impl Intake {
         Inputs { files, batches: self.batch_id.iter().cloned().collect(), replaces: Some(replaces) }
     }
 
-    /// The files as they now are, in order; `None` if one is a pipe.
-    pub fn description(&self) -> Option<String> {
-        // The path as given decides the Hive keys.
-        let describe =
-            |((file, _), mark): (&(Location, Kind), &Option<_>)| Some(format!("{file} {:?}", mark.as_ref()?));
-        self.files.iter().zip(&self.marks).map(describe).collect()
+    /// A hash of the files as they now are, in order; `None` if one is a pipe.
+    pub fn description(&self) -> Option<u64> {
+        let mut hasher = XxHash3_64::new();
+        for ((file, _), mark) in self.files.iter().zip(&self.marks) {
+            // The path as given decides the columns that come from it.
+            (file.path(), mark.as_ref()?).hash(&mut hasher);
+        }
+        Some(hasher.finish())
     }
 }
 

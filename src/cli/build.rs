@@ -13,7 +13,7 @@ use crate::{BBox, BuildOptions, Runtime, Sort, build};
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve build pings/ -o store --memory 4GiB")]
 pub struct BuildArgs {
-    /// Files, folders or globs of CSV, Parquet, Arrow, JSON, Excel, GPX or GIS formats, packed or not; or - for standard input
+    /// Files, folders, globs or archives of CSV, Parquet, Arrow, JSON, Excel or GIS formats; or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The store's folder, on a disk or s3://

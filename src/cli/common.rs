@@ -63,7 +63,7 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
 #[derive(Args)]
 #[command(next_help_heading = "Areas")]
 pub struct AreaArgs {
-    /// GeoJSON, TopoJSON, Esri JSON, Shapefile (loose or zipped), GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with WKT
+    /// GeoJSON, TopoJSON, Esri JSON, Shapefile, GeoParquet, GeoPackage, FlatGeobuf, KML, WKT or CSV, zipped or not
     #[arg(long, value_name = "FILE")]
     polygons: Option<PathBuf>,
     /// The polygons' column that names them; each row then gets the id of the polygon that holds it

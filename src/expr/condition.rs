@@ -92,7 +92,7 @@ impl Condition {
         Ok(Self { column, data_type: data_type.clone(), test: Test::Within(intervals) })
     }
 
-    /// A column that one stray word has made text still compares, but not as its user expects. This is the type that would.
+    /// The type that a column of text would need to compare as its user expects. One stray word makes a column text.
     pub fn meant_type(clause: &Clause, data_type: &DataType) -> Option<&'static str> {
         let is_ordered = !matches!(clause.operator, Operator::In | Operator::NotIn) && data_type.is_string();
         let value = clause.values.first().filter(|_| is_ordered)?;

@@ -35,7 +35,7 @@ impl FromStr for Zone {
 }
 
 impl Zone {
-    /// Of two instants with that clock, the earlier. A clock that was skipped keeps the offset from before, which moves it on.
+    /// Of two instants with that clock, the earlier. A skipped clock keeps the offset from before, which moves it on.
     pub(super) fn instant(self, clock_nanos: i128, changes: &mut ClockChanges) -> Option<i128> {
         let seconds = i64::try_from(clock_nanos.div_euclid(NANOS_PER_SECOND)).ok()?;
         let clock = chrono::DateTime::from_timestamp(seconds, 0)?.naive_utc();

@@ -4,8 +4,8 @@ mod definition;
 mod meridian;
 
 use proj_core::{
-    AreaOfInterest, AxisOrder, Coord, CrsDef, Datum, DatumToWgs84, GeographicCrsDef, ProjectedCrsDef, SelectionOptions,
-    SelectionPolicy, Transform,
+    AreaOfInterest, AxisOrder, Coord, CoordinateOperationMetadata, CrsDef, Datum, DatumToWgs84, GeographicCrsDef,
+    ProjectedCrsDef, ProjectionMethod, SelectionOptions, SelectionPolicy, Transform,
 };
 use proj_wkt::transform_from_crs_strings;
 
@@ -40,6 +40,13 @@ impl Reprojection {
         let source = source.ok_or_else(|| unusable(&"it is no map"))?.with_axis_order(AxisOrder::EastNorth);
         let wgs84 = proj_core::lookup_epsg(4326).ok_or_else(|| unusable(&"WGS 84 is unknown"))?;
         let unshifted = || unprojection(&source).map_err(|error| unusable(&error));
+        if source
+            .as_projected()
+            .is_some_and(|map| matches!(map.method(), ProjectionMethod::EquidistantCylindrical { .. }))
+            && source.datum().ellipsoid().flattening() != 0.0
+        {
+            return Err(unusable(&"tools disagree on it by up to 20 km, so have the one that made the file undo it"));
+        }
         let base = source.base_geographic_crs_epsg().unwrap_or(source.epsg());
         if let Some((meridian, counterpart)) =
             meridian::of(base, source.is_geographic()).map_err(|cause| unusable(&cause))?
@@ -53,13 +60,9 @@ impl Reprojection {
             return Ok(Self { transform: unshifted()?, meridian: None, warning: None });
         }
 
-        let mut options = SelectionOptions::new();
-        // Outside its own region, a shift can do more harm than none.
-        options.policy = SelectionPolicy::RequireExactAreaMatch;
-        options.area_of_interest = middle(sample).map(AreaOfInterest::source_crs_point);
         let shifted = match source.datum().declares_shift() {
             true => proj_wkt::to_wkt(&source).ok().and_then(|wkt| transform_from_crs_strings(&wkt, "EPSG:4326").ok()),
-            false => Transform::from_crs_defs_with_selection_options(&source, &wgs84, options).ok(),
+            false => registered_shift(&source, &wgs84, middle(sample)),
         };
         let inexact = |error: String| {
             let name = name_of(definition);
@@ -86,6 +89,22 @@ impl Reprojection {
         let [x, y] = self.transform.as_ref().map_or([x, y], convert);
         self.meridian.as_ref().map_or([x, y], |(meridian, onward)| onward.apply([x + meridian, y]))
     }
+}
+
+/// The registry's best shift for a place. Left to itself, the crate also takes withdrawn shifts, one of which moves
+/// Switzerland by 18 km, and a coarse grid of Canada for much of the United States.
+fn registered_shift(source: &CrsDef, wgs84: &CrsDef, place: Option<Coord>) -> Option<Transform> {
+    let mut options = SelectionOptions::new();
+    // Outside its own region, a shift can do more harm than none.
+    options.policy = SelectionPolicy::RequireExactAreaMatch;
+    options.area_of_interest = place.map(AreaOfInterest::source_crs_point);
+    let is_sound = |shift: &CoordinateOperationMetadata| !shift.deprecated && !shift.uses_grids;
+    let by = |options| Transform::from_crs_defs_with_selection_options(source, wgs84, options).ok();
+    by(options.clone()).filter(|usual| is_sound(usual.selected_operation())).or_else(|| {
+        let candidates =
+            proj_core::operation_candidates_between_with_selection_options(source, wgs84, &options).ok()?;
+        candidates.into_iter().filter(is_sound).find_map(|shift| by(options.clone().with_operation(shift.id?)))
+    })
 }
 
 /// Undoes any projection on its own ellipsoid, and shifts nothing.

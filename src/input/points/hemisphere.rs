@@ -15,6 +15,7 @@ use crate::words::quoted;
 const SIDES: [[&str; 2]; 2] = [["east", "west"], ["north", "south"]];
 
 /// Where a coordinate's sign comes from.
+#[derive(PartialEq)]
 pub enum Signs {
     /// A row needs a letter there, unless the sample had none at all.
     Letters { column: String, are_required: bool },

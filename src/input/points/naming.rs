@@ -51,7 +51,7 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
         let renamed = is_renamed.then(|| format!("some files have their position in {own}, which become {first}"));
         let inexact = file.position.reprojection.as_ref().and_then(|reprojection| reprojection.warning.clone());
         renamed.into_iter().chain(inexact).filter_map(&mut once).for_each(|warning| observer.warn(&warning));
-        if let InputFormat::Csv(CsvLayout { header: Header { title_lines: lines @ 1.., .. }, .. }) = file.format {
+        if let InputFormat::Csv(CsvLayout { header: Header { title_lines: lines @ 1.., .. }, .. }) = *file.format {
             let note = format!("passing over {} above the header", counted(lines as u64, "line"));
             once(note).inspect(|note| observer.note(note));
         }

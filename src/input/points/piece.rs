@@ -95,7 +95,7 @@ impl<'a> PieceReader<'a> {
 
     /// A range of bytes must start where a record does.
     pub fn read(mut self, piece: &Piece) -> Result<PieceSummary> {
-        match (piece, &self.file.format) {
+        match (piece, &*self.file.format) {
             (Piece::Bytes(range), _) => {
                 let limit = Some(range.end.saturating_sub(range.start));
                 self.summary.end = range.start + self.read_lines(self.file.source.stream(range.start)?, limit)?;
@@ -135,7 +135,7 @@ impl<'a> PieceReader<'a> {
                 return Ok(read);
             }
             let lines = memchr::memchr_iter(dialect.newline, text).count();
-            match &self.file.format {
+            match &*self.file.format {
                 InputFormat::Csv(layout) => self.read_csv(layout, text, lines)?,
                 _ => {
                     self.report(json_rows.push_lines(text))?;

@@ -27,8 +27,8 @@ pub struct PointFile {
     pub source: InputFile,
     /// Its size, if another machine could open it by its name.
     pub stored_bytes: Option<u64>,
-    pub format: InputFormat,
-    pub position: Position,
+    pub format: Arc<InputFormat>,
+    pub position: Arc<Position>,
     pub time: Option<TimeSource>,
     /// Declared geometry columns by name, and whether each is the position.
     pub geo_columns: Vec<(String, GeoColumn, bool)>,
@@ -38,7 +38,7 @@ pub struct PointFile {
     pub renames: Vec<(String, String)>,
     /// What was decided for the user, until it has been said.
     pub notes: Vec<String>,
-    pub(super) names: Vec<String>,
+    pub(super) names: Arc<[String]>,
     pub(super) text: TextAccess,
 }
 
@@ -58,6 +58,7 @@ pub enum InputFormat {
     Features(FeatureFormat),
 }
 
+#[derive(PartialEq)]
 pub struct CsvLayout {
     pub header: Header,
     pub names: Vec<String>,
@@ -134,21 +135,36 @@ impl PointFile {
         Ok(Self {
             source,
             stored_bytes: None,
-            format,
-            position,
+            format: format.into(),
+            position: position.into(),
             time,
             geo_columns,
             path_cells,
             renames: Vec::new(),
             notes,
-            names,
+            names: names.into(),
             text,
         })
     }
 
+    /// Takes what is the same from another file, so that many thousands of them need little memory.
+    pub fn share_with(&mut self, other: &Self) {
+        if let (InputFormat::Csv(ours), InputFormat::Csv(theirs)) = (&*self.format, &*other.format)
+            && ours == theirs
+        {
+            self.format = other.format.clone();
+        }
+        if self.names == other.names {
+            self.names = other.names.clone();
+        }
+        if self.position.is_like(&other.position) {
+            self.position = other.position.clone();
+        }
+    }
+
     pub fn may_gain_columns(&self) -> bool {
         matches!(
-            self.format,
+            *self.format,
             InputFormat::JsonLines
                 | InputFormat::JsonDocument { .. }
                 | InputFormat::Features(FeatureFormat::Gpx | FeatureFormat::Kml)
@@ -175,7 +191,7 @@ impl PointFile {
 
     /// For formats of lines: how records end, where they start if the file can be split, and the lines before.
     pub fn lines(&self) -> Option<(Dialect, Option<u64>, u64)> {
-        let (dialect, lines) = match &self.format {
+        let (dialect, lines) = match &*self.format {
             InputFormat::Csv(CsvLayout { header, .. }) => (header.dialect, header.data_line),
             InputFormat::JsonLines => (Dialect::JSON_LINES, 0),
             _ => return None,
@@ -184,7 +200,7 @@ impl PointFile {
     }
 
     fn bytes_above_rows(&self) -> u64 {
-        let header = if let InputFormat::Csv(layout) = &self.format { layout.header.data_offset } else { 0 };
+        let header = if let InputFormat::Csv(layout) = &*self.format { layout.header.data_offset } else { 0 };
         (self.text.skipped_bytes + header) as u64
     }
 

@@ -138,6 +138,15 @@ impl Position {
         Ok(position)
     }
 
+    /// Whether it could stand for another file's, under the same options. What is bound to one file cannot.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let is_unbound = |own: &Self| own.reprojection.is_none() && own.shared_srid.is_none();
+        is_unbound(self)
+            && is_unbound(other)
+            && (&self.source, &self.names, self.is_derived, &self.signs)
+                == (&other.source, &other.names, other.is_derived, &other.signs)
+    }
+
     /// Whether the source's numbers are degrees already.
     pub fn is_as_written(&self) -> bool {
         let is_projected = self.reprojection.as_ref().is_some_and(|reprojection| !reprojection.changes_nothing());

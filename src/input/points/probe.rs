@@ -30,7 +30,10 @@ pub struct Probed {
 
 impl Probed {
     pub fn extend(&mut self, more: Self) {
-        self.files.extend(more.files);
+        for mut file in more.files {
+            self.files.last().inspect(|last| file.share_with(last));
+            self.files.push(file);
+        }
         self.empty.extend(more.empty);
         self.passed_over.extend(more.passed_over);
     }

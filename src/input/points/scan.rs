@@ -95,7 +95,7 @@ impl PointFiles {
         if self
             .files
             .iter()
-            .all(|file| matches!(file.format, InputFormat::Parquet { has_types: true, .. }) && file.time.is_none())
+            .all(|file| matches!(*file.format, InputFormat::Parquet { has_types: true, .. }) && file.time.is_none())
         {
             let mut columns = UnitedColumns::default();
             let footer_only =
@@ -176,7 +176,7 @@ impl PointFiles {
         let splits_streams = splits_streams && workers > 1 && self.files.len() < 4 * workers;
         self.handfuls(bytes).flat_map(move |(index, more_files)| {
             let file = &self.files[index];
-            let pieces: Box<dyn Iterator<Item = Result<Piece>> + Send> = match (&file.format, file.lines()) {
+            let pieces: Box<dyn Iterator<Item = Result<Piece>> + Send> = match (&*file.format, file.lines()) {
                 _ if more_files > 0 => Box::new([Ok(Piece::Whole)].into_iter()),
                 (InputFormat::Parquet { groups, .. }, _) => {
                     Box::new(group_ranges(groups, bytes, most_bytes).into_iter().map(Piece::RowGroups).map(Ok))
@@ -199,7 +199,7 @@ impl PointFiles {
 
     /// Each task's first file, and how many small ones follow it there, so that they need not be a run each.
     fn handfuls(&self, bytes: u64) -> impl Iterator<Item = (usize, usize)> + Send {
-        let weight = |file: &PointFile| match (&file.format, file.lines()) {
+        let weight = |file: &PointFile| match (&*file.format, file.lines()) {
             (InputFormat::Parquet { groups, .. }, _) => {
                 groups.iter().map(|(_, decoded)| *decoded).fold(0, u64::saturating_add)
             }

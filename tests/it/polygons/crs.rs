@@ -35,6 +35,7 @@ fn the_declared_crs_is_honoured() {
         ("EPSG:900913", [0.0, 0.0], [0.0, 0.0]),
         (old_web, [0.0, 6_378_137.0 * 1f64.asinh()], [0.0, 45.0]),
         (esri_albers, [0.0, 0.0], [-96.0, 37.5]),
+        ("EPSG:21781", [600_000.0, 200_000.0], [7.43863, 46.95108]),
         ("EPSG:3035", [4_321_000.0, 3_210_000.0], [10.0, 52.0]),
     ] {
         let outcome = square(crs, centre, place).ok(QUERY);
@@ -51,7 +52,7 @@ fn longitudes_that_count_from_another_meridian_are_moved_to_greenwich() {
     ] {
         assert_eq!(square(crs, centre, place).ok(QUERY).stdout, "at\nin\n", "{crs}");
     }
-    for (crs, phrase) in [("EPSG:4807", "grads"), ("EPSG:2062", "not Greenwich")] {
+    for (crs, phrase) in [("EPSG:4807", "grads"), ("EPSG:2062", "not Greenwich"), ("EPSG:4087", "20 km")] {
         square(crs, [0.0, 50.0], [0.0, 0.0]).fails(QUERY, 1, &["cannot be used", phrase]);
     }
 }
