@@ -63,10 +63,11 @@ mod ops;
 mod output;
 
 mod build;
-mod map;
 mod nearest;
 mod query;
 mod tiles;
+
+mod map;
 
 mod bench;
 
@@ -90,7 +91,7 @@ pub use map::{MapOptions, MapSummary, map};
 pub use nearest::{Nearest, NearestOptions, NearestSummary, nearest};
 pub use ops::Batches;
 pub use output::{Format, WriteOptions};
-pub use query::{Counts, Query, QueryOptions};
+pub use query::{Counts, Query, QueryOptions, Tracks};
 pub use runtime::{Cluster, Interrupt, Observer, Runtime, S3Options, Unit};
 pub use scan::{Explanation, QuerySummary, Unmatched};
 pub use setting::Setting;

@@ -7,12 +7,14 @@
 from ._areas import Areas
 from ._errors import InputError, PointsieveError, PointsieveWarning, StorageError, StoreError, UsageError
 from ._native import __version__
+from ._questions import Points, scan
 from ._result import Result
 from ._store import Store, build, open, verify
 
 __all__ = [
     "Areas",
     "InputError",
+    "Points",
     "PointsieveError",
     "PointsieveWarning",
     "Result",
@@ -23,5 +25,6 @@ __all__ = [
     "__version__",
     "build",
     "open",
+    "scan",
     "verify",
 ]

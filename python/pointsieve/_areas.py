@@ -50,7 +50,7 @@ class Areas:
 def _restore(table: pyarrow.Table, id: str | None, within: str | None) -> Areas:
     # Whatever there is to warn of was said when they were first read.
     options: Any = {"polygon_columns": table.column_names[1:-1], "within": within, "_quiet": True}
-    return Areas(table, id=id, **options)
+    return Areas(_sources.realigned([table]), id=id, **options)
 
 
 def prepare(polygons: object, id: str | None, options: Mapping[str, Any]) -> tuple[Areas | None, dict[str, Any]]:

@@ -1,6 +1,7 @@
 """The keyword arguments, for type checkers. Each is the command's flag of that name; ``None`` is its default."""
 
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from os import PathLike
 from typing import Literal, TypedDict
 
@@ -74,11 +75,35 @@ class Selecting(Preparing, total=False):
     invert: bool
     refine: bool
     where: Names
+    timezone: object
 
 
-class Querying(Selecting, total=False):
-    columns: Names
+class Ordering(Selecting, total=False):
     order_by: Names
+    limit: int | None
+
+
+class Counting(Ordering, total=False):
+    agg: Names
+    suppress_below: int | None
+    polygon_geometry: bool
+
+
+class Querying(Counting, total=False):
+    columns: Names
+    by: Names
+
+
+class Following(Ordering, total=False):
+    columns: Names
+    time: str | None
+    gap: str | timedelta | None
+    min_duration: str | timedelta | None
+
+
+class Moving(Following, total=False):
+    by: Names
+    suppress_below: int | None
 
 
 class Searching(Reading, total=False):

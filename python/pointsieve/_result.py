@@ -56,7 +56,7 @@ class Result:
         return _frames.keep_nulls_exact(table.to_pandas(), table)
 
     def to_geopandas(self) -> geopandas.GeoDataFrame:
-        """All the rows, with their points as geometry in OGC:CRS84."""
+        """All the rows, with their points, or the outlines of ``polygon_geometry``, as geometry in OGC:CRS84."""
         import geopandas
         import pyarrow
 

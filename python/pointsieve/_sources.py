@@ -70,3 +70,14 @@ def points(given: Any) -> object:
 
 def polygons(given: Any) -> object:
     return os.path.expanduser(given) if _is_path(given) else _table(given, "polygons")
+
+
+def realigned(tables: Iterable[Any]) -> Any:
+    """One table, copied. Dask unpickles buffers wherever they lie in a message, and Rust needs them aligned."""
+    import pyarrow as pa
+
+    table = pa.concat_tables(tables)
+    columns = [
+        pa.chunked_array([pa.concat_arrays([c]) for c in column.chunks], column.type) for column in table.columns
+    ]
+    return pa.table(columns, schema=table.schema)

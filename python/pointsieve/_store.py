@@ -1,18 +1,18 @@
-"""Building, opening and asking a store."""
+"""Building, opening and tending a store."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, Unpack, overload
+from typing import Any, Unpack
 
 from . import _native, _sources
-from ._areas import Areas, prepare
-from ._options import Building, Names, Path, Querying, Running, Searching, Selecting
+from ._options import Building, Path, Running, Searching
+from ._questions import Source
 from ._result import Result
 
 
-class Store:
+class Store(Source):
     """A store on a disk or S3, from :func:`build` or :func:`open`.
 
     Each call sees its latest version, and it keeps the index for as long as that is the same. It can be pickled.
@@ -38,38 +38,11 @@ class Store:
     def _open(self) -> _native.OpenStore:
         return _native.OpenStore(self.path)
 
+    def _native_source(self) -> tuple[object, Mapping[str, object]]:
+        return self._open, {}
+
     def _tend(self, command: str, **options: object) -> Any:
         return json.loads(_native.tend(command, self.path, self._options | options))
-
-    def query(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Querying]) -> Result:
-        """The points in ``polygons``: :class:`Areas`, a path, a GeoDataFrame or GeoSeries, or Shapely geometries.
-
-        With ``id``, a column of the polygons, there is a row for each point and id that holds it.
-        Shapely geometries are in longitude and latitude, and ``id="index"`` numbers them.
-        """
-        return Result(self._ask(polygons, id, options, count=False))
-
-    @overload
-    def count(self, polygons: Areas, *, id: None = None, by: None = None, **options: Unpack[Selecting]) -> Any: ...
-    @overload
-    def count(
-        self, polygons: object = None, *, id: None = None, by: None = None, **options: Unpack[Selecting]
-    ) -> int: ...
-    @overload
-    def count(self, polygons: object = None, *, id: str, by: Names = None, **options: Unpack[Selecting]) -> Result: ...
-    @overload
-    def count(self, polygons: object = None, *, by: str | Iterable[str], **options: Unpack[Selecting]) -> Result: ...
-    def count(
-        self, polygons: object = None, *, id: str | None = None, by: Names = None, **options: Unpack[Selecting]
-    ) -> int | Result:
-        """How many rows :meth:`query` has: an ``int``, or with ``id`` or ``by`` a :class:`Result` of counts."""
-        counts = Result(self._ask(polygons, id, {"by": by, **options}, count=True))
-        id = polygons._id if isinstance(polygons, Areas) else id
-        return counts if id is not None or by is not None else int(counts.stats["rows"])
-
-    def _ask(self, polygons: object, id: str | None, options: Mapping[str, object], count: bool) -> _native.Answer:
-        areas, options = prepare(polygons, id, {**self._options, **options})
-        return _native.Answer.query(self._open, areas._native if areas else None, options, count)
 
     def nearest(self, points: object, *, k: int = 1, **options: Unpack[Searching]) -> Result:
         """For each of ``points``, given as to :func:`build`, its ``k`` nearest, with ``rank`` and ``distance_m``."""

@@ -9,14 +9,15 @@ from typing import Any, Unpack
 import dask
 import dask.dataframe
 import distributed
+import pyarrow
 
 from . import _frames, _native, _sources
 from ._areas import prepare
-from ._options import Building, Path, Querying, Running
+from ._options import Building, Counting, Following, Moving, Names, Path, Querying, Running
 from ._result import Result
 from ._store import Store
 
-__all__ = ["build", "compact", "query"]
+__all__ = ["build", "compact", "count", "flows", "query", "visits"]
 
 # A task's budget is for its rows; Python, the allocator and Dask's own thresholds need the rest.
 _SHARE_OF_WORKER_MEMORY = 0.4
@@ -55,17 +56,45 @@ def query(
 
     The polygons and the index are read here and now. The points are read by the workers.
     """
+    return _frame("count" if options.get("agg") else "query", store, polygons, id, options)
+
+
+def count(
+    store: Path, polygons: object = None, *, id: str | None = None, by: Names = None, **options: Unpack[Counting]
+) -> dask.dataframe.DataFrame:
+    """As :meth:`pointsieve.Store.count`, but always a table. The workers' partial results are merged exactly."""
+    return _frame("count", store, polygons, id, {"by": by, **options})
+
+
+def visits(
+    store: Path, polygons: object = None, *, id: str | None = None, device: str, **options: Unpack[Following]
+) -> dask.dataframe.DataFrame:
+    """As :meth:`pointsieve.Store.visits`, as a lazy DataFrame."""
+    return _frame("visits", store, polygons, id, {"device": device, **options})
+
+
+def flows(
+    store: Path, polygons: object, *, id: str | None = None, device: str, **options: Unpack[Moving]
+) -> dask.dataframe.DataFrame:
+    """As :meth:`pointsieve.Store.flows`, as a lazy DataFrame."""
+    return _frame("flows", store, polygons, id, {"device": device, **options})
+
+
+def _frame(
+    kind: str, store: Path, polygons: object, id: str | None, options: Mapping[str, Any]
+) -> dask.dataframe.DataFrame:
     areas, keywords = prepare(polygons, id, _options_of(store, options))
     opened = store._open if isinstance(store, Store) else _native.OpenStore(_sources.location(store))
-    answer = _native.Answer.query(opened, areas._native if areas else None, keywords, False)
+    answer = _native.Answer.query(opened, areas._native if areas else None, keywords, kind)
     token = uuid.uuid4().hex
-    shared = dask.delayed(
-        _Query(areas.__reduce__() if areas else None, keywords), name=f"pointsieve-polygons-{token}", traverse=False
-    )
-    read = dask.delayed(_read_shard, name=f"pointsieve-read-{token}")
-    parts = [
-        read(shared, shard, dask_key_name=f"pointsieve-query-{token}-{n}") for n, shard in enumerate(answer.shards())
-    ]
+    query = _Query(areas.__reduce__() if areas else None, keywords, kind)
+    shared = dask.delayed(query, name=f"pointsieve-polygons-{token}", traverse=False)
+    read = dask.delayed(_read_shard if kind == "query" else _condense_shard, name=f"pointsieve-read-{token}")
+    shards = answer.shards()
+    parts = [read(shared, shard, dask_key_name=f"pointsieve-query-{token}-{n}") for n, shard in enumerate(shards)]
+    if kind != "query":
+        merge = dask.delayed(_merge, name=f"pointsieve-merge-{token}")
+        parts = [merge(shared, shards[0], parts, dask_key_name=f"pointsieve-table-{token}")]
     meta = _frames.by_schema_alone(Result(answer).schema.empty_table())
     # Dask would otherwise change the type of text.
     with dask.config.set({"dataframe.convert-string": False}):
@@ -134,24 +163,32 @@ class _Query:
 
     _preparing = threading.Lock()
 
-    def __init__(self, pickled_areas: tuple[Any, ...] | None, options: Mapping[str, object]) -> None:
-        self.pickled_areas, self.options = pickled_areas, options
+    def __init__(self, pickled_areas: tuple[Any, ...] | None, options: Mapping[str, object], kind: str) -> None:
+        self.pickled_areas, self.options, self.kind = pickled_areas, options, kind
         self.areas: _native.Areas | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (_Query, (self.pickled_areas, self.options))
+        return (_Query, (self.pickled_areas, self.options, self.kind))
 
     def __sizeof__(self) -> int:
         return int(self.pickled_areas[1][0].nbytes) if self.pickled_areas else 0
 
-    def prepared(self) -> _native.Areas | None:
+    def of_shard(self, shard: str) -> _native.Answer:
         with self._preparing:
             if self.areas is None and self.pickled_areas:
                 restore, arguments = self.pickled_areas
                 self.areas = restore(*arguments)._native
-            return self.areas
+        return _native.Answer.query(shard, self.areas, {"threads": 1, "_quiet": True, **self.options}, self.kind)
 
 
 def _read_shard(query: _Query, shard: str) -> Any:
-    answer = _native.Answer.query(shard, query.prepared(), {"threads": 1, "_quiet": True, **query.options}, False)
-    return _frames.by_schema_alone(Result(answer).to_arrow())
+    return _frames.by_schema_alone(Result(query.of_shard(shard)).to_arrow())
+
+
+def _condense_shard(query: _Query, shard: str) -> Any:
+    return pyarrow.table(query.of_shard(shard).partials())
+
+
+def _merge(query: _Query, any_shard: str, partials: list[Any]) -> Any:
+    merged = query.of_shard(any_shard).merging(_sources.realigned(partials))
+    return _frames.by_schema_alone(Result(merged).to_arrow())

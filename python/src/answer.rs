@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{ArrowError, SchemaRef};
-use pointsieve::{Batches, NearestOptions, Query, Result, Store};
+use pointsieve::{Batches, Error, NearestOptions, Query, Result, Store};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
@@ -14,7 +14,7 @@ use crate::areas::Areas;
 use crate::job::{Job, json};
 use crate::keywords::Keywords;
 use crate::options;
-use crate::source::Source;
+use crate::source::{Source, arrow_stream};
 use crate::store::OpenStore;
 
 pub const STREAM: &std::ffi::CStr = c"arrow_array_stream";
@@ -33,8 +33,7 @@ pub struct Answer {
 
 enum Question {
     Rows(Query),
-    /// Counts are few, so they are taken at once.
-    Counts(Query, Vec<RecordBatch>),
+    Kept(Query, Vec<RecordBatch>),
     /// Its files are opened for each run, since they may have changed.
     Nearest(Store, Vec<PathBuf>, NearestOptions),
 }
@@ -47,11 +46,22 @@ impl Answer {
         })
     }
 
+    fn asking(&self, question: Question) -> Self {
+        Self { question, job: self.job.clone(), schema: self.schema.clone(), summary: self.summary.clone() }
+    }
+
+    fn as_query(&self) -> PyResult<&Query> {
+        match &self.question {
+            Question::Rows(query) | Question::Kept(query, _) => Ok(query),
+            Question::Nearest(..) => Err(self.job.exception(Error::Usage("only a query can run on a cluster".into()))),
+        }
+    }
+
     fn rows(&self, geometry: bool) -> Result<Rows> {
         Ok(match &self.question {
             Question::Rows(query) if geometry => self.summarised(query.with_geometry().batches()),
             Question::Rows(query) => self.summarised(query.batches()),
-            Question::Counts(_, table) => Box::new(table.clone().into_iter().map(Ok)),
+            Question::Kept(_, table) => Box::new(table.clone().into_iter().map(Ok)),
             Question::Nearest(store, from, options) => {
                 let nearest = store.nearest(from, options)?;
                 self.summarised(if geometry { nearest.with_geometry().batches() } else { nearest.batches() })
@@ -78,8 +88,8 @@ impl Answer {
 impl Question {
     fn schema(&self, geometry: bool) -> Result<SchemaRef> {
         match self {
-            Self::Rows(query) | Self::Counts(query, _) if geometry => query.with_geometry().schema(),
-            Self::Rows(query) | Self::Counts(query, _) => query.schema(),
+            Self::Rows(query) | Self::Kept(query, _) if geometry => query.with_geometry().schema(),
+            Self::Rows(query) | Self::Kept(query, _) => query.schema(),
             Self::Nearest(store, from, options) if geometry => store.nearest(from, options)?.with_geometry().schema(),
             Self::Nearest(store, from, options) => store.nearest(from, options)?.schema(),
         }
@@ -88,29 +98,53 @@ impl Question {
 
 #[pymethods]
 impl Answer {
-    /// `store` is an open one or, on a worker, one of the [`Answer::shards`].
+    /// `source` is an open store, raw points or, on a worker, one of the [`Answer::shards`].
     #[staticmethod]
-    fn query(store: &Bound<PyAny>, areas: Option<&Areas>, options: &Bound<PyDict>, count: bool) -> PyResult<Self> {
+    fn query(source: &Bound<PyAny>, areas: Option<&Areas>, options: &Bound<PyDict>, kind: &str) -> PyResult<Self> {
         let py = options.py();
         let keywords = Keywords::new(options)?;
-        let job = Job::new(&keywords)?;
+        let mut job = Job::new(&keywords)?;
         let areas = options::areas(areas, &keywords, &job, py)?;
-        let mut options = options::query(&keywords)?;
-        options.count = count;
-        keywords.finish()?;
-        let mut answer = match store.extract::<String>() {
-            Ok(shard) => {
-                Self::new(py, &job, || Query::of_shard(&shard, &areas, &options, &job.runtime).map(Question::Rows))
-            }
-            Err(_) => {
-                let store = store.cast::<OpenStore>()?.get();
-                Self::new(py, &job, || store.latest(&job.runtime)?.query(&areas, &options).map(Question::Rows))
-            }
-        }?;
-        if let (Question::Rows(query), true) = (&answer.question, count) {
-            answer.question = Question::Counts(query.clone(), job.run(py, || answer.rows(false)?.collect())?);
+        let mut options = options::query(&keywords, kind)?;
+        let store = source.cast::<OpenStore>().ok().map(Bound::get);
+        let shard = source.extract::<String>().ok();
+        let mut files = Vec::new();
+        if store.is_none() && shard.is_none() {
+            let time = options.read.time.take();
+            options.read = options::read(&keywords)?;
+            options.read.time = options.read.time.take().or(time);
+            files = Source::points(source, &mut job)?.files;
+        } else {
+            options.read.encoding = keywords.take("encoding")?;
         }
-        Ok(answer)
+        keywords.finish()?;
+        let runtime = &job.runtime;
+        Self::new(py, &job, || {
+            Ok(Question::Rows(match (store, &shard) {
+                (Some(store), _) => store.latest(runtime)?.query(&areas, &options)?,
+                (_, Some(shard)) => Query::of_shard(shard, &areas, &options, runtime)?,
+                _ => Query::in_areas(&files, &areas, &options, runtime)?,
+            }))
+        })
+    }
+
+    /// The same, with its rows taken now and kept.
+    fn kept(&self, py: Python) -> PyResult<Self> {
+        let table = self.job.run(py, || self.rows(false)?.collect())?;
+        Ok(self.asking(Question::Kept(self.as_query()?.clone(), table)))
+    }
+
+    /// What a shard adds to a table.
+    fn partials(&self, py: Python) -> PyResult<Stream> {
+        let (schema, batches) = self.as_query()?.partials();
+        Ok(Stream::of(self.job.run(py, || batches.collect::<Result<Vec<_>>>())?.into_iter().map(Ok), schema))
+    }
+
+    /// The table that the partials of all the shards make.
+    fn merging(&self, partials: &Bound<PyAny>) -> PyResult<Self> {
+        let batches = arrow_stream(partials, "the partial results")?.collect::<Result<_, _>>();
+        let batches = batches.map_err(|error| self.job.exception(Error::Encoding(error.into())))?;
+        Ok(self.asking(Question::Rows(self.as_query()?.merging(batches).map_err(|error| self.job.exception(error))?)))
     }
 
     #[staticmethod]
@@ -124,10 +158,8 @@ impl Answer {
     }
 
     fn shards(&self, py: Python) -> PyResult<Vec<String>> {
-        self.job.run(py, || match &self.question {
-            Question::Rows(query) | Question::Counts(query, _) => query.shards(),
-            Question::Nearest(..) => Err(pointsieve::Error::Usage("only a query can run on a cluster".into())),
-        })
+        let query = self.as_query()?;
+        self.job.run(py, || query.shards())
     }
 
     fn schema(&self) -> Stream {
@@ -161,7 +193,7 @@ impl Answer {
         let output = options::write(path, &keywords)?;
         keywords.finish()?;
         let summary = self.job.run(options.py(), || match &self.question {
-            Question::Rows(query) | Question::Counts(query, _) => json(query.write(&output)?),
+            Question::Rows(query) | Question::Kept(query, _) => json(query.write(&output)?),
             Question::Nearest(store, from, options) => json(store.nearest(from, options)?.write(&output)?),
         })?;
         Ok(self.last_summary().insert(summary).clone())

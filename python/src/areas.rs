@@ -25,6 +25,10 @@ impl Areas {
         job.run(options.py(), || pointsieve::Areas::new(&region, within, &job.runtime)).map(Self)
     }
 
+    fn names(&self) -> Vec<String> {
+        self.0.columns()
+    }
+
     fn ids(&self) -> Vec<String> {
         self.0.ids()
     }

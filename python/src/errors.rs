@@ -35,7 +35,8 @@ pub fn with_keywords(message: &str) -> String {
 }
 
 fn keyword(Setting { option, value, .. }: Setting) -> String {
-    const SWITCHES: [&str; 10] = [
+    const SWITCHES: [&str; 11] = [
+        "polygon_geometry",
         "wrap_longitudes",
         "drop_duplicates",
         "append",
@@ -63,6 +64,7 @@ fn keyword(Setting { option, value, .. }: Setting) -> String {
         ("output", _) => return "the path".into(),
         ("from", _) => return "points".into(),
         ("count", _) => return "count()".into(),
+        ("aggregates", _) => "agg".into(),
         ("conditions", _) => "where".into(),
         ("polygons.conditions", _) => "polygons_where".into(),
         ("polygons.columns", _) => "polygon_columns".into(),

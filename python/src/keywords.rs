@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 use std::str::FromStr;
+use std::time::Duration;
 
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDelta, PyDict, PyString};
 
 use crate::errors::UsageError;
 
@@ -51,6 +52,14 @@ impl<'py> Keywords<'py> {
 
     pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> PyResult<Option<T>> {
         self.parsed_by(name, str::parse)
+    }
+
+    /// A `timedelta`, or a text such as `30m`.
+    pub fn duration(&self, name: &str) -> PyResult<Option<Duration>> {
+        match self.0.get_item(name)?.is_some_and(|value| value.is_instance_of::<PyDelta>()) {
+            true => self.take(name),
+            false => self.parsed_by(name, pointsieve::cli::parse_age),
+        }
     }
 
     pub fn finish(self) -> PyResult<()> {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use pointsieve::cli::{parse_delimiter, parse_mark, parse_quote};
 use pointsieve::{
-    BBox, BuildOptions, NearestOptions, Polygons, QueryOptions, ReadOptions, Region, S3Options, Unmatched, WriteOptions,
+    BBox, BuildOptions, NearestOptions, Polygons, QueryOptions, ReadOptions, Region, S3Options, Tracks, Unmatched,
+    WriteOptions,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -23,7 +24,7 @@ fn bbox(keywords: &Keywords) -> PyResult<Option<BBox>> {
     keywords.texts("bbox")?.map(|sides| sides.join(",").parse().map_err(usage)).transpose()
 }
 
-fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
+pub fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
     let mut options = ReadOptions::default();
     options.lon = keywords.take("lon")?;
     options.lat = keywords.take("lat")?;
@@ -88,18 +89,19 @@ pub fn areas(given: Option<&Areas>, keywords: &Keywords, job: &Job, py: Python) 
             return Err(usage(format!("{name} needs polygons")));
         }
     }
-    keywords.object("encoding")?;
     let within = keywords.parsed("within")?;
     let region = match (given, bbox(keywords)?, keywords.take("unlocated")? == Some(true)) {
         (Some(areas), None, false) => return Ok(areas.0.clone()),
         (None, Some(bbox), false) => Region::BBox(bbox),
         (None, None, true) => Region::Unlocated,
-        _ => return Err(usage("give one of polygons, bbox and unlocated=True")),
+        (None, None, false) => Region::Everywhere,
+        _ => return Err(usage("give only one of polygons, bbox and unlocated=True")),
     };
     job.run_briefly(py, || pointsieve::Areas::new(&region, within, &job.runtime))
 }
 
-pub fn query(keywords: &Keywords) -> PyResult<QueryOptions> {
+/// `kind` is the name of the method that asks.
+pub fn query(keywords: &Keywords, kind: &str) -> PyResult<QueryOptions> {
     let mut options = QueryOptions::default();
     keywords.set("first", &mut options.first)?;
     options.unmatched = match (keywords.take("keep_unmatched")?, keywords.take("invert")?) {
@@ -113,7 +115,24 @@ pub fn query(keywords: &Keywords) -> PyResult<QueryOptions> {
     options.by = keywords.texts("by")?.unwrap_or_default();
     options.columns = keywords.texts("columns")?;
     options.order_by = keywords.texts("order_by")?.unwrap_or_default();
-
+    options.aggregates = keywords.texts("agg")?.unwrap_or_default();
+    options.suppress_below = keywords.take("suppress_below")?;
+    keywords.set("polygon_geometry", &mut options.polygon_geometry)?;
+    options.timezone = keywords.parsed("timezone")?;
+    options.limit = keywords.take("limit")?;
+    let device =
+        || keywords.take::<String>("device")?.ok_or_else(|| usage("give the device's column, as in ‹device=id›"));
+    match kind {
+        "count" => options.count = true,
+        "visits" => options.tracks = Some(Tracks::visits(device()?)),
+        "flows" => options.tracks = Some(Tracks::flows(device()?)),
+        _ => {}
+    }
+    if let Some(tracks) = &mut options.tracks {
+        options.read.time = keywords.take("time")?;
+        tracks.gap = keywords.duration("gap")?.or(tracks.gap);
+        tracks.min_duration = keywords.duration("min_duration")?.unwrap_or_default();
+    }
     Ok(options)
 }
 

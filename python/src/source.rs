@@ -27,19 +27,23 @@ impl Source {
     }
 
     fn new(given: &Bound<PyAny>, may_split: bool, name: &'static str, job: &mut Job) -> PyResult<Self> {
-        let Some(export) = given.getattr_opt("__arrow_c_stream__")? else {
+        if !given.hasattr("__arrow_c_stream__")? {
             return Ok(Self {
                 files: if may_split { given.extract()? } else { vec![given.extract()?] },
                 is_copy: false,
             });
-        };
-        let capsule = export.call0()?.cast_into::<PyCapsule>()?;
-        let stream = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
-        // SAFETY: by the Arrow PyCapsule interface, a capsule of that name holds a stream, which may be moved out.
-        let reader = unsafe { ArrowArrayStreamReader::from_raw(stream) };
-        let reader = reader.map_err(|error| InputError::new_err(format!("{name} cannot be read: {error}")))?;
+        }
+        let reader = arrow_stream(given, name)?;
         let copy = Arc::new(job.run(given.py(), || TempTable::new(reader, may_split, &job.runtime))?);
         job.copies.push((copy.clone(), name));
         Ok(Self { files: copy.files().to_vec(), is_copy: true })
     }
+}
+
+pub fn arrow_stream(given: &Bound<PyAny>, name: &str) -> PyResult<ArrowArrayStreamReader> {
+    let capsule = given.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+    let stream = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
+    // SAFETY: by the Arrow PyCapsule interface, a capsule of that name holds a stream, which may be moved out.
+    let reader = unsafe { ArrowArrayStreamReader::from_raw(stream) };
+    reader.map_err(|error| InputError::new_err(format!("{name} cannot be read: {error}")))
 }

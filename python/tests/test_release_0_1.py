@@ -66,7 +66,7 @@ def test_the_whole_life_of_a_store(tmp_path):
 
 def test_a_cluster(tmp_path):
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    with distributed.Client(n_workers=1, threads_per_worker=1, processes=False, **loopback) as client:
+    with distributed.Client(n_workers=1, threads_per_worker=1, **loopback) as client:
         store = pointsieve.dask.build(POINTS, tmp_path / "store", client=client)
         pointsieve.dask.build(POINTS, store, append=True, batch_id="again", client=client)
         assert pointsieve.dask.compact(store, full=True, client=client)["merged_rows"] == 4000

@@ -141,7 +141,7 @@ def test_errors_have_the_commands_words(store, zones, zones_file, tmp_path):
         (pointsieve.StoreError, "no such store", lambda: pointsieve.open(tmp_path / "none")),
         (pointsieve.StorageError, "cannot create", lambda: store.query(zones).write(tmp_path / "no" / "out.csv")),
         (pointsieve.UsageError, "a unit", lambda: store.query(zones, within=500)),
-        (pointsieve.UsageError, "one of polygons", store.query),
+        (pointsieve.UsageError, "one of polygons", lambda: store.query(zones, bbox=WORLD)),
         (
             pointsieve.InputError,
             "no AWS credentials",

@@ -31,8 +31,9 @@ PRELUDES = {
 cargo() {{ shift 3; pointsieve "$@"; }}
 duckdb() {{ {sys.executable} -c 'import sys, duckdb; duckdb.sql(sys.argv[2]).show()' "$@"; }}
 """,
-    "python": "import subprocess, distributed, duckdb, pyarrow\n",
+    "python": "import subprocess, distributed, duckdb, pointsieve, pyarrow\n",
 }
+STORE = 'store = pointsieve.open("store")\n'
 CLIENT = """client = distributed.Client(
     host="127.0.0.1", n_workers=1, dashboard_address=None, worker_dashboard_address="127.0.0.1:0"
 )
@@ -79,7 +80,12 @@ def test_an_example_runs(language: str, code: str, stand_ins: Path, tmp_path: Pa
     if re.search(r'build.*(-o store|"store")(?!.*--append)', code):
         shutil.rmtree(tmp_path / "store")
     environment = {"PATH": f"{BINARY.resolve().parent}{os.pathsep}{os.defpath}"}
-    script = PRELUDES[language] + CLIENT * ("client" in code) + code
+    script = (
+        PRELUDES[language]
+        + CLIENT * ("client" in code)
+        + STORE * bool(re.search(r"\bstore\.", code) and "store =" not in code)
+        + code
+    )
     if "s3://" in code:
         environment["AWS_ENDPOINT_URL"] = ENDPOINT or pytest.skip("needs POINTSIEVE_S3_ENDPOINT")
         environment |= {"AWS_ACCESS_KEY_ID": "dummy-key", "AWS_SECRET_ACCESS_KEY": "dummy-secret"}

@@ -1,17 +1,16 @@
 //! A file's attributes, and which of its features a query uses.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 
 use super::Polygons;
 use crate::columnar::{Named, find_column};
 use crate::error::{ErrorKind, Result};
-use crate::expr::{Clause, Condition};
-use crate::input::{PolygonFile, Shape};
+use crate::input::{PolygonFile, Shape, parse_conditions};
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::words::{counted, listed, quoted};
@@ -81,13 +80,15 @@ pub fn as_text(name: &str, values: &ArrayRef, location: &Location) -> Result<Str
 fn choose(file: &PolygonFile, polygons: &Polygons, ids: Option<&StringArray>, runtime: &Runtime) -> Result<Vec<usize>> {
     let location = &file.file;
     let observer = &runtime.observer;
-    let mut chosen: Vec<_> = (0..file.count()).collect();
-    for text in &polygons.conditions {
-        let clause = Clause::parse(text)?;
-        let (name, values) = attribute(file, &clause.column, "‹polygons.conditions›")?;
-        let holds = Condition::new(&clause, &name, values.data_type(), location)?.holds(&values);
-        chosen.retain(|&index| holds.value(index));
-    }
+    let formula = parse_conditions(&polygons.conditions, file.names(), polygons.encoding.as_deref(), runtime)?;
+    let mut columns = HashMap::new();
+    let find = |name: &str| {
+        let (name, values) = attribute(file, name, "‹polygons.conditions›")?;
+        Ok(Field::new(&name, columns.entry(name.clone()).or_insert(values).data_type().clone(), true))
+    };
+    let condition = formula.bind(find, None, location)?;
+    let holds = condition.where_true(file.count(), &mut |test| Ok(test.holds(&columns[&test.column])))?;
+    let mut chosen: Vec<_> = holds.set_indices().collect();
     if chosen.is_empty() && file.count() > 0 {
         observer.warn(&format!("{location}: no feature meets ‹polygons.conditions›, so nothing can match"));
     }

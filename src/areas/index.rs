@@ -93,7 +93,7 @@ impl AreaIndex {
         self.numbers.get_or_init(numbers).get(id).copied()
     }
 
-    pub(super) fn shapes_of(&self, area: u32) -> &[(u32, Arc<PreparedShape>)] {
+    pub fn shapes_of(&self, area: u32) -> &[(u32, Arc<PreparedShape>)] {
         let [first, end] = [area, area + 1].map(|area| self.shapes.partition_point(|(own, _)| *own < area));
         &self.shapes[first..end]
     }

@@ -54,6 +54,11 @@ impl Areas {
         self.0.ids.iter().flatten().flatten().map(String::from).collect()
     }
 
+    /// The names of the id and of the other attributes, as in their file.
+    pub fn columns(&self) -> Vec<String> {
+        self.0.attributes.iter().map(|(name, _)| name.clone()).collect()
+    }
+
     /// Only the areas with these ids, at no cost for the others. An id that is not there gets a warning.
     pub fn only(&self, ids: &[impl AsRef<str>], runtime: &Runtime) -> Result<Self> {
         let all = &self.0;

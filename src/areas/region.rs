@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Coverage;
 use crate::error::{Result, refuse_any};
-use crate::expr::Clause;
 use crate::geometry::{BBox, Distance};
 use crate::runtime::Runtime;
 use crate::storage::Location;
@@ -63,15 +63,26 @@ impl Region {
         matches!(self, Self::Polygons(Polygons { id: Some(_), .. }))
     }
 
+    pub(crate) fn coverage(&self) -> Coverage {
+        match self {
+            Self::Polygons(_) => Coverage::Shapes,
+            Self::BBox(_) => Coverage::Boxes,
+            Self::Unlocated => Coverage::Unlocated,
+            Self::Everywhere => Coverage::Everything,
+        }
+    }
+
     pub(crate) fn check(&self, within: Option<Distance>) -> Result<()> {
         let Self::Polygons(polygons) = self else {
             let is_unlocated = matches!(self, Self::Unlocated);
-            return refuse_any(&[(is_unlocated && within.is_some(), "‹region=Unlocated› takes no ‹within›")]);
+            return refuse_any(&[
+                (is_unlocated && within.is_some(), "‹region=Unlocated› takes no ‹within›"),
+                (matches!(self, Self::Everywhere) && within.is_some(), "‹within› needs ‹polygons› or ‹bbox›"),
+            ]);
         };
         refuse_any(&[
             (polygons.id.is_none() && polygons.only.is_some(), "‹only› picks ids, so it needs ‹id›"),
             (polygons.id.is_none() && !polygons.columns.is_empty(), "‹polygons.columns› needs ‹id›"),
-        ])?;
-        Clause::parse_all(&polygons.conditions).map(drop)
+        ])
     }
 }

@@ -1,13 +1,17 @@
 //! The conditions that a build's rows must meet.
 
+use std::sync::OnceLock;
+
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
+use super::BuildOptions;
 use crate::columnar::field_as_text::decode_schema;
-use crate::columnar::find_column;
+use crate::columnar::owned_names;
 use crate::error::{ErrorKind, OrEncoding, Result};
-use crate::expr::{Binder, Clause, Condition};
-use crate::input::{self, PointBatch, PointFiles};
+use crate::expr::{Binder, Condition};
+use crate::input::{self, PointBatch, PointFiles, parse_conditions};
+use crate::runtime::Runtime;
 use crate::store::StoreColumns;
 use crate::words::quoted;
 
@@ -15,32 +19,32 @@ use crate::words::quoted;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RowFilter {
     conditions: Vec<String>,
+    encoding: Option<String>,
     /// Of the conditions' columns.
     schema: String,
+    #[serde(skip)]
+    bound: OnceLock<BoundFilter>,
 }
 
+#[derive(Clone)]
 pub struct BoundFilter {
-    conditions: Vec<Condition>,
+    condition: Condition,
     schema: SchemaRef,
 }
 
 impl RowFilter {
     /// A column of text has no type until it has been read through, so this reads those of the conditions.
-    pub fn new(conditions: &[String], inputs: &PointFiles) -> Result<Self> {
-        let clauses = Clause::parse_all(conditions)?;
-        let schema = inputs.schema(Some(&clauses.iter().map(|clause| clause.column.clone()).collect::<Vec<_>>()))?;
+    pub fn new(options: &BuildOptions, inputs: &PointFiles, runtime: &Runtime) -> Result<Self> {
+        let conditions = options.conditions.clone();
+        let encoding = options.read.encoding.clone();
+        let formula = parse_conditions(&conditions, &inputs.first_names(), encoding.as_deref(), runtime)?;
+        let schema = inputs.schema(Some(&formula.columns()))?;
         let mut binder = Binder::new(inputs.first().to_string(), schema, inputs.first_names(), &[]);
-        binder.conditions(&clauses)?;
-        let tested = binder.read_schema();
+        let condition = binder.condition(&formula)?;
         // What a query would only warn of would here drop rows for good.
-        for clause in &clauses {
-            let is_column = |name: &str| find_column(&[name], &clause.column).is_some();
-            let field = tested.fields().iter().find(|field| is_column(field.name()));
-            let is_meant = inputs.has_given_type(&clause.column);
-            if let Some(meant) =
-                field.filter(|_| !is_meant).and_then(|field| Condition::meant_type(clause, field.data_type()))
-            {
-                let name = &clause.column;
+        for test in condition.tests().iter().filter(|test| !inputs.has_given_type(&test.column)) {
+            if let Some((meant, _)) = test.meant {
+                let name = &test.column;
                 let problem =
                     format!("column {} holds text, which ‹conditions› would compare letter by letter", quoted(name));
                 let remedy =
@@ -48,19 +52,30 @@ impl RowFilter {
                 return Err(ErrorKind::TypeMismatch.in_file(inputs.first(), problem, remedy));
             }
         }
-        Ok(Self { conditions: conditions.into(), schema: StoreColumns::encode_schema(&tested) })
+        let schema = binder.read_schema();
+        Ok(Self {
+            conditions,
+            encoding,
+            schema: StoreColumns::encode_schema(&schema),
+            bound: BoundFilter { condition, schema }.into(),
+        })
     }
 
-    pub fn bind(&self) -> Result<BoundFilter> {
+    pub fn bind(&self, runtime: &Runtime) -> Result<&BoundFilter> {
+        if let Some(bound) = self.bound.get() {
+            return Ok(bound);
+        }
         let schema = SchemaRef::new(decode_schema(&self.schema).encoding()?);
-        let mut binder = Binder::new(String::new(), schema.clone(), Vec::new(), &[]);
-        Ok(BoundFilter { conditions: binder.conditions(&Clause::parse_all(&self.conditions)?)?, schema })
+        let formula =
+            parse_conditions(&self.conditions, &owned_names(&schema), self.encoding.as_deref(), &runtime.silenced())?;
+        let condition = Binder::new(String::new(), schema.clone(), Vec::new(), &[]).condition(&formula)?;
+        Ok(self.bound.get_or_init(|| BoundFilter { condition, schema }))
     }
 }
 
 impl BoundFilter {
     pub fn apply(&self, batch: PointBatch) -> Result<PointBatch> {
-        let kept = Condition::all_hold(&self.conditions, &input::conform(&batch.rows, &self.schema)?);
+        let kept = self.condition.holds(&input::conform(&batch.rows, &self.schema)?)?;
         kept.map(|kept| batch.filter(&kept)).unwrap_or(Ok(batch))
     }
 }

@@ -30,7 +30,6 @@ pub use worker::run_task;
 
 use crate::curve::Sort;
 use crate::error::{ErrorKind, Result, refuse_any};
-use crate::expr::Clause;
 use crate::geometry::BBox;
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
@@ -88,10 +87,6 @@ impl BuildOptions {
             (self.block_rows.is_some_and(|rows| !(1..=sizes::MOST_BLOCK_ROWS).contains(&rows)), &block_rows),
             (self.decimals.is_some_and(|decimals| decimals > MOST_DECIMALS), &decimals),
         ])?;
-        self.conditions
-            .iter()
-            .filter(|text| !text.trim().is_empty())
-            .try_for_each(|text| Clause::parse(text).map(drop))?;
         self.read.check()
     }
 }
@@ -195,7 +190,7 @@ impl Build<'_> {
         let inputs = self.open_inputs()?;
         options.bbox.and_then(BBox::warning).inspect(|warning| job.runtime.observer.warn(warning));
         let filter =
-            (!options.conditions.is_empty()).then(|| RowFilter::new(&options.conditions, &inputs)).transpose()?;
+            (!options.conditions.is_empty()).then(|| RowFilter::new(options, &inputs, &job.runtime)).transpose()?;
         let keying =
             Keying { sort: options.sort, decimals: options.decimals, crop: options.bbox.map(BBox::parts), filter };
         let mut summary = BuildSummary {

@@ -13,7 +13,7 @@ use crate::curve::Sort;
 use crate::error::{Error, OrEncoding, Result};
 use crate::geometry::Bounds;
 use crate::input::tasks::{Cutting, Message, PieceTask, PortablePiece};
-use crate::input::{PieceWorker, PointBatch, PointFiles, Reading, Survey};
+use crate::input::{PieceWorker, PointBatch, PointFiles, Pushdown, Reading, Survey};
 use crate::parallel::Emit;
 use crate::runtime::Unit;
 use crate::sort::{Run, Spiller, with_curve_keys};
@@ -71,7 +71,7 @@ impl Task for RunTask {
             messages.push(message);
             if is_fatal { Err(Error::Closed) } else { Ok(()) }
         };
-        match inputs.read_piece(&task, None, RunMaker::new(job, &self.keying, &inputs)?, &mut note) {
+        match inputs.read_piece(&task, Pushdown::default(), RunMaker::new(job, &self.keying, &inputs)?, &mut note) {
             Ok(()) | Err(Error::Closed) => Ok(messages),
             Err(error) => Err(error),
         }
@@ -83,7 +83,8 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     let cluster = &job.runtime.cluster;
     let enough = inputs.plain_text_bytes().map_or(u64::MAX, |bytes| (bytes / FEW_RUNS).max(CACHED_PIECE_BYTES));
     let piece_bytes = enough.min(job.plan.task_memory as u64 / 8);
-    let reading = Reading { stage: "reading", columns: None, piece_bytes, backlog: BACKLOG, reports: true };
+    let reading =
+        Reading { stage: "reading", wanted: Pushdown::default(), piece_bytes, backlog: BACKLOG, reports: true };
     let cutting = Cutting { most_bytes: piece_bytes, workers: job.plan.workers, splits_streams: cluster.is_none() };
     observer.stage(reading.stage, inputs.bytes(), Unit::Bytes);
     let portable =
@@ -101,7 +102,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
         }
         let mut messages = Vec::new();
         let mut malformed = 0;
-        inputs.read_piece(task, None, RunMaker::new(job, keying, inputs)?, &mut |message| {
+        inputs.read_piece(task, Pushdown::default(), RunMaker::new(job, keying, inputs)?, &mut |message| {
             malformed += if let Message::Malformed(lines) = &message { lines.len() } else { 0 };
             messages.extend((malformed <= MOST_RECORDED_LINES).then(|| message.clone()));
             emit(message)
@@ -148,7 +149,7 @@ struct RunMaker<'a> {
     keying: &'a Keying,
     position: &'a [String; 2],
     spiller: Spiller<'a>,
-    filter: Option<BoundFilter>,
+    filter: Option<&'a BoundFilter>,
     filtered: u64,
     cropped: u64,
     rounded: u64,
@@ -187,7 +188,7 @@ impl PieceWorker for RunMaker<'_> {
 impl<'a> RunMaker<'a> {
     fn new(job: &'a Job, keying: &'a Keying, inputs: &'a PointFiles) -> Result<Self> {
         let spiller = Spiller::new(&job.workspace);
-        let filter = keying.filter.as_ref().map(RowFilter::bind).transpose()?;
+        let filter = keying.filter.as_ref().map(|filter| filter.bind(&job.runtime)).transpose()?;
         Ok(Self { keying, position: inputs.position_names(), spiller, filter, filtered: 0, cropped: 0, rounded: 0 })
     }
 

@@ -10,10 +10,10 @@ use super::{Outcome, Terminal};
 use crate::words::{counted, grouped};
 use crate::{BBox, MapOptions, Runtime};
 
-/// Draw a store's density and partitions, or what a query of it reads and keeps
+/// Draw a store's density, a figure by area or cell, or what a query reads and keeps
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  pointsieve map store -o store.png\n  pointsieve map store --polygons zcta.zip --id ZCTA5CE20 --only 10001 -o 10001.png"
+    after_help = "Example:\n  pointsieve map store -o store.png\n  pointsieve map store --polygons zcta.zip --id ZCTA5CE20 --only 10001 -o 10001.png\n  pointsieve map store --by 'h3(8)' --agg 'distinct(device)' -o devices.png"
 )]
 pub struct MapArgs {
     /// The store's folder
@@ -22,8 +22,26 @@ pub struct MapArgs {
     #[arg(long, short, value_name = "FILE.png")]
     output: PathBuf,
     /// The part of the world to show [default: where nearly all the rows are]
-    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true, conflicts_with = "polygons")]
+    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
     bbox: Option<BBox>,
+    /// Only the points that meet a condition, such as "speed > 30"; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+    /// The zone of times that are typed with no offset [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<String>,
+    /// Colour the areas by their rows; with no areas, draw the density from the points and not from the index
+    #[arg(long)]
+    count: bool,
+    /// Colour the areas or cells by distinct, sum, mean, min or max of a column, as in distinct(device)
+    #[arg(long = "agg", value_name = "FUNCTION(COLUMN)")]
+    aggregates: Vec<String>,
+    /// Colour the cells of a grid
+    #[arg(long, value_name = "h3(N)|geohash(N)")]
+    by: Vec<String>,
+    /// Leave out the areas or cells whose distinct, or else count, is under N
+    #[arg(long, value_name = "N")]
+    suppress_below: Option<u64>,
     /// The encoding of polygons whose text is not UTF-8, such as windows-1252
     #[arg(long, value_name = "NAME", requires = "polygons")]
     encoding: Option<String>,
@@ -36,6 +54,12 @@ impl MapArgs {
         let start = Instant::now();
         let mut options = MapOptions::default();
         options.bbox = self.bbox;
+        options.conditions = self.conditions;
+        options.timezone = self.timezone;
+        options.count = self.count;
+        options.aggregates = self.aggregates;
+        options.by = self.by;
+        options.suppress_below = self.suppress_below;
         options.polygons = self.areas.into_polygons(self.encoding, runtime)?;
         let summary = crate::map(&self.store, &self.output, &options, runtime)?;
         let fates = summary.rows_kept.zip(summary.rows_dropped).map_or(String::new(), |(kept, dropped)| {

@@ -14,6 +14,7 @@ mod query;
 mod reading;
 mod terminal;
 mod tiles;
+mod tracks;
 mod upkeep;
 
 use std::ffi::OsString;
@@ -45,6 +46,8 @@ struct Cli {
 enum Command {
     Build(Box<build::BuildArgs>),
     Query(Box<query::QueryArgs>),
+    Visits(Box<tracks::VisitsArgs>),
+    Flows(Box<tracks::FlowsArgs>),
     Nearest(Box<nearest::NearestArgs>),
     Tiles(tiles::TilesArgs),
     Bench(Box<bench::BenchArgs>),
@@ -113,6 +116,8 @@ fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Outcome {
     match cli.command {
         Command::Build(arguments) => arguments.run(&runtime, terminal),
         Command::Query(arguments) => arguments.run(&runtime, terminal),
+        Command::Visits(arguments) => arguments.run(&runtime, terminal),
+        Command::Flows(arguments) => arguments.run(&runtime, terminal),
         Command::Info(arguments) => arguments.run(&runtime, terminal),
         Command::Nearest(arguments) => arguments.run(&runtime, terminal),
         Command::Tiles(arguments) => arguments.run(&runtime, terminal),

@@ -13,26 +13,16 @@ use crate::{
     BBox, Distance, Error, Format, Query, QueryOptions, QuerySummary, Region, Result, Runtime, Unmatched, WriteOptions,
 };
 
-/// Find the points inside polygons or a box, or within a distance of features
+/// Find or count the points inside polygons or a box, near features, or anywhere
 #[derive(Args)]
 #[command(
-    group(ArgGroup::new("region").required(true).args(["polygons", "bbox", "unlocated"])),
-    mut_arg("polygons", |polygons| polygons.visible_alias("features")),
-    after_help = "Examples:\n  pointsieve query store --polygons zcta.zip --id ZCTA5CE20 --only 10001,10002 -o result.parquet\n  pointsieve query store --features roads.geojson --within 500m --id name --count"
+    group(ArgGroup::new("region").args(["polygons", "bbox", "unlocated"])),
+    after_help = "Examples:\n  pointsieve query store --polygons zcta.zip --id ZCTA5CE20 --only 10001,10002 -o result.parquet\n  pointsieve query store --features roads.geojson --within 500m --id name --count\n  pointsieve query store --polygons zcta.zip --id ZCTA5CE20 --agg 'distinct(device)' --by 'day(time)' --timezone America/New_York"
 )]
 pub struct QueryArgs {
-    /// A store; or raw files of points, which are scanned whole
-    #[arg(required = true, value_name = "SOURCE")]
-    sources: Vec<PathBuf>,
-    /// The points in a box, in place of --polygons
-    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
-    bbox: Option<BBox>,
     /// The rows with no usable position, in place of --polygons
     #[arg(long)]
     unlocated: bool,
-    /// Also the points within a distance, such as 500m or 1mi, of the features, which may then be points or lines
-    #[arg(long, value_name = "DISTANCE", allow_hyphen_values = true)]
-    within: Option<Distance>,
     /// Give each point only the first id that holds it, so that counts add up
     #[arg(long)]
     first: bool,
@@ -45,15 +35,53 @@ pub struct QueryArgs {
     /// Match by the polygons' bounding boxes alone: never fewer rows, about twice as many
     #[arg(long)]
     no_refine: bool,
-    /// Only the points that meet a condition, such as "mag > 3"; may be repeated
-    #[arg(long = "where", value_name = "CONDITION")]
-    conditions: Vec<String>,
     /// Count the rows; for each id, with --id
     #[arg(long)]
     count: bool,
-    /// Count by a column, or by year(COLUMN), month(COLUMN) or day(COLUMN); may be repeated
-    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
-    by: Vec<String>,
+    /// Also give distinct, sum, mean, min or max of a column, as in distinct(device); may be repeated
+    #[arg(long = "agg", value_name = "FUNCTION(COLUMN)", value_delimiter = ',')]
+    aggregates: Vec<String>,
+    #[command(flatten)]
+    grouping: GroupingArgs,
+    /// Give each row of a count the outline of its area or cell, ready for a map
+    #[arg(long)]
+    polygon_geometry: bool,
+    #[command(flatten)]
+    selection: SelectionArgs,
+}
+
+#[derive(Args)]
+pub struct GroupingArgs {
+    /// Count by a column; by its year, month, week, day, hour, hour_of_day or day_of_week, as in day(time); or by
+    /// h3(N) or geohash(N); may be repeated
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    pub by: Vec<String>,
+    /// Leave out the groups whose first distinct, or else count, is under N
+    #[arg(long, value_name = "N")]
+    pub suppress_below: Option<u64>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("polygons", |polygons| polygons.visible_alias("features")))]
+pub struct SelectionArgs {
+    /// A store; or raw files of points, which are scanned whole
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    /// The points in a box, in place of --polygons
+    #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
+    bbox: Option<BBox>,
+    /// Also the points within a distance, such as 500m or 1mi, of the features, which may then be points or lines
+    #[arg(long, value_name = "DISTANCE", allow_hyphen_values = true)]
+    within: Option<Distance>,
+    /// Only the points that meet a condition, such as "mag > 3 and kind in (a, b)"; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+    /// The zone of keys, and of times that are typed with no offset, such as America/New_York [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<String>,
+    /// Give only the first N rows
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
     /// Say what the query would read and could return, without reading any points
     #[arg(long)]
     explain: bool,
@@ -114,10 +142,7 @@ impl WritingArgs {
 impl QueryArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
         let mut options = QueryOptions::default();
-        options.read = self.reading.into_options();
-        let polygons = self.areas.into_polygons(options.read.encoding.clone(), runtime)?;
-        options.region = polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(Region::Unlocated);
-        options.within = self.within;
+        options.region = if self.unlocated { Region::Unlocated } else { Region::Everywhere };
         options.first = self.first;
         options.unmatched = match (self.keep_unmatched, self.invert) {
             (true, _) => Unmatched::Keep,
@@ -125,9 +150,25 @@ impl QueryArgs {
             _ => Unmatched::Drop,
         };
         options.refine = !self.no_refine;
-        options.conditions = self.conditions;
         options.count = self.count;
-        options.by = self.by;
+        options.aggregates = self.aggregates;
+        options.by = self.grouping.by;
+        options.suppress_below = self.grouping.suppress_below;
+        options.polygon_geometry = self.polygon_geometry;
+        self.selection.run(options, "row", runtime, terminal)
+    }
+}
+
+impl SelectionArgs {
+    /// `noun` is what the summary counts.
+    pub fn run(self, mut options: QueryOptions, noun: &str, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        options.read = self.reading.into_options();
+        let polygons = self.areas.into_polygons(options.read.encoding.clone(), runtime)?;
+        options.region = polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(options.region);
+        options.within = self.within;
+        options.conditions = self.conditions;
+        options.timezone = self.timezone;
+        options.limit = self.limit;
         let writing = self.writing.options(terminal)?;
         options.columns = self.writing.columns;
         options.order_by = self.writing.order_by;
@@ -140,11 +181,11 @@ impl QueryArgs {
             return terminal.summary(&explanation.summary, &sentence);
         }
         let summary = query.write(&writing)?;
-        terminal.summary(&summary, &describe(&summary, query.is_on_store()))
+        terminal.summary(&summary, &describe(&summary, noun, query.is_on_store()))
     }
 }
 
-fn describe(summary: &QuerySummary, is_store: bool) -> String {
+fn describe(summary: &QuerySummary, noun: &str, is_store: bool) -> String {
     let QuerySummary { rows, rows_scanned, source_rows, partitions_opened, source_partitions, .. } = *summary;
     let volume = format!("({}, {})", counted(rows_scanned, "row"), size(summary.bytes_read));
     let read = if is_store {
@@ -152,12 +193,15 @@ fn describe(summary: &QuerySummary, is_store: bool) -> String {
         let skipped = counted(source_rows - rows_scanned, "row");
         format!("opened {opened}, read {} {volume}, skipped {skipped}", counted(summary.blocks_read, "block"))
     } else {
-        format!("scanned {} whole {volume}", counted(source_partitions, "file"))
+        let skipped =
+            (source_rows > rows_scanned).then(|| format!(", skipped {}", counted(source_rows - rows_scanned, "row")));
+        format!("scanned {} {volume}{}", counted(source_partitions, "file"), skipped.unwrap_or_default())
     };
     let features = match (summary.features, summary.features_sharing_ids) {
         (0, _) => String::new(),
         (features, 0) => format!(" for {}", counted(features, "feature")),
         (features, sharing) => format!(" for {} ({} share an id)", counted(features, "feature"), grouped(sharing)),
     };
-    format!("{}{features} in {:.3} s; {read}", counted(rows, "row"), summary.seconds)
+    let points = summary.points.map_or(String::new(), |points| format!(" of {}", counted(points, "point")));
+    format!("{}{points}{features} in {:.3} s; {read}", counted(rows, noun), summary.seconds)
 }

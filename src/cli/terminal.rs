@@ -87,6 +87,7 @@ pub fn with_flags(message: &str) -> String {
             ("region", Some("Unlocated")) => return "--unlocated".into(),
             ("output", _) => "-o".into(),
             ("k", _) => "-k".into(),
+            ("aggregates", _) => "--agg".into(),
             ("types", _) => "--type".into(),
             ("path_columns", _) => "--path-column".into(),
             ("conditions", _) => "--where".into(),

@@ -100,5 +100,5 @@ pub fn parse_age(text: &str) -> Result<Duration, &'static str> {
     };
     let number = number.trim().parse::<f64>().ok();
     let age = number.zip(seconds).and_then(|(number, seconds)| Duration::try_from_secs_f64(number * seconds).ok());
-    age.ok_or("give a number and a unit, as in 0s, 30m, 1h or 7d")
+    age.ok_or("give a number and a unit, as in 0s, 30m, 1.5h or 7d; the units are s, m, h and d")
 }

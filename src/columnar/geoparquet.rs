@@ -23,8 +23,17 @@ pub fn is_position(field: &Field) -> bool {
 
 /// A field for [`wkb_points`], named so as not to clash.
 pub fn geometry_field<'a>(taken: impl Iterator<Item = &'a String> + Clone) -> Field {
+    wkb_field(&["Point"], taken)
+}
+
+/// A field for the shapes of areas, which may be of any kind.
+pub fn outline_field<'a>(taken: impl Iterator<Item = &'a String> + Clone) -> Field {
+    wkb_field(&[], taken)
+}
+
+fn wkb_field<'a>(kinds: &[&str], taken: impl Iterator<Item = &'a String> + Clone) -> Field {
     // With no `crs`, GeoParquet means OGC:CRS84.
-    let entry = json!({"encoding": "WKB", "geometry_types": ["Point"]});
+    let entry = json!({"encoding": "WKB", "geometry_types": kinds});
     let metadata = [(GEO_KEY.to_owned(), entry.to_string()), (POSITION_KEY.to_owned(), "true".to_owned())];
     Field::new(free_name("geometry", "point_", taken), DataType::Binary, true).with_metadata(metadata.into())
 }

@@ -19,6 +19,7 @@ mod spelled_time;
 mod text_builder;
 mod time_column;
 mod types;
+mod zone;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
@@ -26,16 +27,19 @@ use arrow_schema::SchemaRef;
 pub use datetime::DateTime;
 pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
 pub use file::ParquetFile;
-pub use geoparquet::{GEO_KEY, POSITION_KEY, geometry_field, is_position, with_geo_metadata, wkb_points};
+pub use geoparquet::{
+    GEO_KEY, POSITION_KEY, geometry_field, is_position, outline_field, with_geo_metadata, wkb_points,
+};
 pub use guard::{decoding, is_decoding};
 pub use names::{find_column, free_name, name_words, names, owned_names, require_column};
 pub use positions::{Positions, degrees};
-pub use producer::{Encode, Producer, take};
+pub use producer::{Encode, Producer, first_rows, take};
 pub use scalar::{Scalar, Values};
 pub use spelled_time::DayOrder;
 pub use text_builder::TextBuilder;
 pub use time_column::{find_time, is_named_as_time, is_time};
 pub use types::{as_widened, convert, in_microseconds, is_storable, parquet_field, plain_field, plain_schema, widen};
+pub use zone::{ClockChanges, Offsets, Zone};
 
 use crate::error::{OrEncoding, Result};
 

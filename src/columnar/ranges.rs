@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arrow_array::{Array, ArrayRef, UInt64Array};
 use arrow_schema::Schema;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use serde::{Deserialize, Serialize};
 
 use super::{Scalar, Values};
@@ -53,6 +53,24 @@ impl ColumnRange {
         (nulls.len() == rows.len()).then(|| rows.iter().enumerate().map(range).collect())
     }
 
+    /// Over some row groups of a file with that plain schema.
+    pub fn of_groups(name: &str, schema: &Schema, groups: &[RowGroupMetaData]) -> Option<Self> {
+        let rows: Vec<_> = groups.iter().map(|group| group.num_rows() as u64).collect();
+        let converter = StatisticsConverter::try_new(name, schema, groups.first()?.schema_descr()).ok()?;
+        let converter = converter.with_missing_null_counts_as_zero(false);
+        // Old writers compared text and unsigned numbers as if they had a sign.
+        let is_sound = |column: &ColumnChunkMetaData| {
+            column.column_descr().sort_order().is_signed() && column.column_descr().type_precision() < 0
+                || column.statistics().is_some_and(|statistics| !statistics.is_min_max_deprecated())
+        };
+        let leaf = converter.parquet_column_index()?;
+        groups.iter().all(|group| is_sound(group.column(leaf))).then_some(())?;
+        let lows = converter.row_group_mins(groups).ok()?;
+        let highs = converter.row_group_maxes(groups).ok()?;
+        let ranges = Self::list(&lows, &highs, &converter.row_group_null_counts(groups).ok()?, &rows)?;
+        ranges.into_iter().collect::<Option<Vec<_>>>()?.into_iter().reduce(Self::union)
+    }
+
     /// Each page of a column in a row group: its rows and its range. `schema` is the file's, plain.
     pub fn of_pages(name: &str, schema: &Schema, footer: &ParquetMetaData, group: usize) -> Option<PageRanges> {
         let converter = StatisticsConverter::try_new(name, schema, footer.file_metadata().schema_descr()).ok()?;
@@ -69,17 +87,11 @@ impl ColumnRange {
 
 /// The ranges over a partition's row groups, but for the coordinates, which have boxes.
 pub fn of_groups(schema: &Schema, position: [usize; 2], groups: &[RowGroupMetaData]) -> ColumnRanges {
-    let rows: Vec<_> = groups.iter().map(|group| group.num_rows() as u64).collect();
-    let range = |name: &String| {
-        let converter = StatisticsConverter::try_new(name, schema, groups.first()?.schema_descr()).ok()?;
-        let converter = converter.with_missing_null_counts_as_zero(false);
-        let lows = converter.row_group_mins(groups).ok()?;
-        let highs = converter.row_group_maxes(groups).ok()?;
-        let ranges = ColumnRange::list(&lows, &highs, &converter.row_group_null_counts(groups).ok()?, &rows)?;
-        Some((name.clone(), ranges.into_iter().collect::<Option<Vec<_>>>()?.into_iter().reduce(ColumnRange::union)?))
-    };
     let others = schema.fields().iter().enumerate().filter(|(index, _)| !position.contains(index));
-    others.filter_map(|(_, field)| range(field.name())).take(MOST_INDEXED_COLUMNS).collect()
+    others
+        .filter_map(|(_, field)| Some((field.name().clone(), ColumnRange::of_groups(field.name(), schema, groups)?)))
+        .take(MOST_INDEXED_COLUMNS)
+        .collect()
 }
 
 /// What is known of a column only if it is known on both sides.

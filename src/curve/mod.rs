@@ -1,5 +1,6 @@
 //! Sort keys: where a position falls along a curve that fills the world. No I/O.
 
+mod cells;
 mod h3;
 pub mod hilbert;
 mod s2;
@@ -8,6 +9,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+pub use cells::CellGrid;
 
 use crate::error::Error;
 use crate::geometry::{Isa, Level, for_each_isa};

@@ -3,9 +3,10 @@
 use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
 
 use super::column::ColumnSource;
-use super::{Clause, Column, Condition, Projection};
-use crate::columnar::{self, Named, find_column, names, require_column};
-use crate::error::Result;
+use super::{Column, Condition, Formula, Projection};
+use crate::columnar::{self, Named, Zone, find_column, names, require_column};
+use crate::error::{ErrorKind, Result};
+use crate::words::{listed, quoted};
 
 pub struct Binder {
     /// What messages call the source.
@@ -15,7 +16,8 @@ pub struct Binder {
     all_names: Vec<String>,
     attributes: Vec<Column>,
     read: Vec<FieldRef>,
-    pub warnings: Vec<String>,
+    /// Of keys, and of times that are typed with no offset. Default: UTC.
+    pub zone: Option<Zone>,
 }
 
 impl Binder {
@@ -29,7 +31,7 @@ impl Binder {
             Column { field, source: ColumnSource::Attribute(values.clone()) }
         };
         let attributes = attributes.iter().map(attribute).collect();
-        Self { subject, source, all_names, attributes, read: Vec::new(), warnings: Vec::new() }
+        Self { subject, source, all_names, attributes, read: Vec::new(), zone: None }
     }
 
     /// The plain schema of the columns that have been bound.
@@ -41,8 +43,14 @@ impl Binder {
         self.source.index_of(name).is_ok()
     }
 
+    /// Whether a user could mean a column or an attribute by that name.
+    pub(super) fn has(&self, name: &str) -> bool {
+        let attributes: Vec<_> = self.attributes.iter().map(|column| column.field.name()).collect();
+        find_column(&names(&self.source), name).or(find_column(&attributes, name)).is_some()
+    }
+
     /// Has a column of the source read, and returns its place among those that are.
-    fn read(&mut self, name: &str, option: &str) -> Result<usize> {
+    pub(super) fn read(&mut self, name: &str, option: &str) -> Result<usize> {
         let Some(index) = find_column(&names(&self.source), name) else {
             let others: Vec<_> = self.all_names.iter().filter(|known| find_column(&[known], name).is_none()).collect();
             return require_column(&others, name, option, &self.subject);
@@ -64,14 +72,46 @@ impl Binder {
         Ok(Column { field: Field::clone(&self.read[place]), source: ColumnSource::Read(place) })
     }
 
-    pub fn conditions(&mut self, clauses: &[Clause]) -> Result<Vec<Condition>> {
-        let bind = |clause: &Clause| {
-            let place = self.read(&clause.column, "‹conditions›")?;
-            let field = columnar::plain_field(&self.read[place]);
-            self.warnings.extend(Condition::warning(clause, field.data_type()));
-            Condition::new(clause, field.name(), field.data_type(), &self.subject)
+    /// The column that is named, or else the one that is plainly the time.
+    pub fn time(&mut self, name: Option<&str>) -> Result<Column> {
+        let Some(name) = name.map(String::from).or_else(|| columnar::find_time(&self.source)) else {
+            let remedy = format!(
+                "name it with ‹time›; its columns are {}",
+                listed(self.all_names.iter().map(|name| quoted(name)))
+            );
+            return Err(ErrorKind::UnknownColumn.in_file(&self.subject, "no one column is plainly the time", remedy));
         };
-        clauses.iter().map(bind).collect()
+        let column = self.column(&name, "‹time›")?;
+        let field = columnar::plain_field(&column.field);
+        if !columnar::is_time(field.data_type()) {
+            let problem = format!("‹time› needs dates or times, but column {} is {}", quoted(&name), field.data_type());
+            return Err(ErrorKind::TypeMismatch.in_file(&self.subject, problem, self.time_remedy(&name)));
+        }
+        Ok(column)
+    }
+
+    /// For a column that was taken for times, and is none.
+    pub(super) fn time_remedy(&self, column: &str) -> String {
+        let times =
+            self.source.fields().iter().filter(|field| columnar::is_time(columnar::plain_field(field).data_type()));
+        let times: Vec<_> = times.map(|field| quoted(field.name())).collect();
+        let choose = if times.is_empty() { String::new() } else { format!("choose one of {}, or ", listed(times)) };
+        format!(
+            "{choose}say how it is spelled where the files are read (for a store, in its first build), \
+             as with ‹types={column}=epoch-s› or ‹types={column}=timestamp:FORMAT›"
+        )
+    }
+
+    pub fn condition(&mut self, formula: &Formula) -> Result<Condition> {
+        let subject = self.subject.clone();
+        let zone = self.zone;
+        let find = |name: &str| self.read(name, "‹conditions›").map(|place| columnar::plain_field(&self.read[place]));
+        formula.bind(find, zone, &subject)
+    }
+
+    /// Has the columns read of a condition that was bound before.
+    pub fn read_for(&mut self, condition: &Condition) -> Result<()> {
+        condition.tests().iter().try_for_each(|test| self.read(&test.column, "‹conditions›").map(drop))
     }
 
     /// The named columns or else all, and then the areas' attributes. With `position`, the rows have a column of WKB:
@@ -93,6 +133,16 @@ impl Binder {
         columns.extend(self.attributes.iter().cloned());
         let mut seen = std::collections::HashSet::new();
         columns.retain(|column| seen.insert(column.field.name().clone()));
-        Ok(Projection { columns, order: order_by.iter().map(|text| self.sort_key(text)).collect::<Result<_>>()? })
+        let order = order_by.iter().map(|text| self.sort_key(text)).collect::<Result<_>>()?;
+        Ok(Projection { columns, order, limit: None })
+    }
+
+    /// For a source that is itself a result, and is read whole: the attributes come first, and its own columns follow.
+    pub fn table(&mut self, named: Option<&[String]>, order_by: &[String]) -> Result<Projection> {
+        self.read = self.source.fields().to_vec();
+        let attributes = self.attributes.iter().map(|column| column.field.name().clone());
+        let all: Vec<_> = attributes.chain(columnar::owned_names(&self.source)).collect();
+        self.all_names = all.clone();
+        self.projection(Some(named.unwrap_or(&all)), None, order_by)
     }
 }

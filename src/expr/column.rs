@@ -1,18 +1,37 @@
 //! How a result's columns are made from the rows that a scan gives.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, DictionaryArray, RecordBatch, UInt32Array};
+use arrow_array::types::{Float32Type, Float64Type};
+use arrow_array::{ArrayRef, DictionaryArray, Float64Array, RecordBatch, UInt32Array};
 use arrow_schema::{DataType, Field, Schema};
 
 use super::SortKey;
-use crate::columnar::{self, Positions};
-use crate::error::{OrEncoding, Result};
+use crate::columnar::{self, Positions, Values};
+use crate::error::{ErrorKind, OrEncoding, Result};
+use crate::words::quoted;
 
 /// The number of each row's area, which is the last column of a scan's batches.
 pub fn areas_of(batch: &RecordBatch) -> &UInt32Array {
     batch.column(batch.num_columns() - 1).as_primitive()
+}
+
+/// Whether `number()` has to read the column, which it need not if that holds numbers already.
+pub fn check_number(field: &Field, file: &dyn Display) -> Result<bool> {
+    if field.data_type().is_string() || field.data_type().is_numeric() {
+        return Ok(field.data_type().is_string());
+    }
+    let problem = format!("number() reads text, but column {} is {}", quoted(field.name()), field.data_type());
+    Err(ErrorKind::TypeMismatch.in_file(file, problem, "use the column as it is"))
+}
+
+/// Text as doubles, and null where it is no finite number.
+pub fn as_numbers(column: &ArrayRef) -> ArrayRef {
+    let Some(Values::Texts(texts)) = Values::of(column) else { return column.clone() };
+    let number = |text: &str| fast_float2::parse::<f64, _>(text.trim()).ok().filter(|number| number.is_finite());
+    Arc::new(texts.iter().map(|text| Some(number(text?)? + 0.0)).collect::<Float64Array>())
 }
 
 #[derive(Clone)]
@@ -62,12 +81,26 @@ impl Column {
             ColumnSource::Geometry(position) => columnar::wkb_points(&Positions::of(batch, *position)?),
         })
     }
+
+    /// In its plain type, with one zero and one NaN, so that equal values have equal bytes.
+    pub fn comparable(&self, batch: &RecordBatch) -> Result<ArrayRef> {
+        let values = self.evaluate(batch)?;
+        Ok(if let Some(doubles) = values.as_primitive_opt::<Float64Type>() {
+            Arc::new(doubles.unary::<_, Float64Type>(|value| if value.is_nan() { f64::NAN } else { value + 0.0 }))
+        } else if let Some(floats) = values.as_primitive_opt::<Float32Type>() {
+            Arc::new(floats.unary::<_, Float32Type>(|value| if value.is_nan() { f32::NAN } else { value + 0.0 }))
+        } else {
+            columnar::convert(&values, columnar::plain_field(&self.field).data_type()).encoding()?
+        })
+    }
 }
 
 /// A result's columns, and the order of its rows.
 pub struct Projection {
     pub columns: Vec<Column>,
     pub order: Vec<SortKey>,
+    /// Only this many of the ordered rows are wanted.
+    pub limit: Option<u64>,
 }
 
 impl Projection {

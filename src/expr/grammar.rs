@@ -1,202 +1,368 @@
-//! The text of a condition: `COLUMN OP VALUE`, `COLUMN [not] in (A, B)`, `COLUMN is [not] null`.
+//! The text of a condition.
+//!
+//! Names and values need no quotes, even with spaces, brackets or words such as `and` in them. So the parser knows the
+//! columns: a value goes on until another clause plainly starts.
 
+use super::lexing::{after_words, number_of, unquote, word_starts};
+use super::logic::Logic;
+use crate::columnar::find_column;
 use crate::error::{Error, Result};
 use crate::words::quoted;
 
+/// Deeper ones could exhaust the stack.
+const MOST_DEPTH: usize = 64;
+const FORMS: &str = "write COLUMN OP VALUE with one of = != < <= > >=, COLUMN between A and B, COLUMN in (A, B), \
+                     COLUMN in @FILE or COLUMN is null, and join those with and, or, not and parentheses";
+
+/// The others are these, negated.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operator {
+    Equals,
     In,
-    NotIn,
-    Below,
-    AtMost,
     Above,
     AtLeast,
+    Between,
     IsNull,
-    IsNotNull,
+    IsNan,
 }
 
-/// Longer spellings come before those that they start with.
-const SYMBOLS: [(&str, Operator); 8] = [
-    ("==", Operator::In),
-    ("!=", Operator::NotIn),
-    ("<>", Operator::NotIn),
-    ("<=", Operator::AtMost),
-    (">=", Operator::AtLeast),
-    ("=", Operator::In),
-    ("<", Operator::Below),
-    (">", Operator::Above),
+/// Each with whether it is negated. Longer spellings come before those that they start with.
+const SYMBOLS: [(&str, Operator, bool); 8] = [
+    ("==", Operator::Equals, false),
+    ("!=", Operator::Equals, true),
+    ("<>", Operator::Equals, true),
+    ("<=", Operator::Above, true),
+    (">=", Operator::AtLeast, false),
+    ("=", Operator::Equals, false),
+    ("<", Operator::AtLeast, true),
+    (">", Operator::Above, false),
 ];
-const WORDS: [(&str, Operator); 4] = [
-    ("is not null", Operator::IsNotNull),
-    ("is null", Operator::IsNull),
-    ("not in", Operator::NotIn),
-    ("in", Operator::In),
+const WORDS: [(&str, Operator, bool); 8] = [
+    ("is not null", Operator::IsNull, true),
+    ("is null", Operator::IsNull, false),
+    ("is not nan", Operator::IsNan, true),
+    ("is nan", Operator::IsNan, false),
+    ("not in", Operator::In, true),
+    ("in", Operator::In, false),
+    ("not between", Operator::Between, true),
+    ("between", Operator::Between, false),
 ];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Clause {
     pub column: String,
+    /// Whether the column is to be read as numbers.
+    pub is_number: bool,
     pub operator: Operator,
+    pub is_negated: bool,
     pub values: Vec<String>,
+    /// The file that the values are from.
+    pub list: Option<String>,
+    /// How to write it if it was meant as the rest of the value before it.
+    pub as_value: Option<String>,
 }
 
-impl Clause {
-    pub fn parse(text: &str) -> Result<Self> {
-        Self::try_parse(text.trim()).map_err(|problem| {
-            Error::usage(format!(
-                "cannot read the condition {}: {problem}; write COLUMN OP VALUE with one of = != < <= > >=, \
-                 COLUMN in (A, B), COLUMN not in (A, B), COLUMN is null or COLUMN is not null",
-                quoted(text)
-            ))
+pub type Formula = Logic<Clause>;
+
+/// What a parser has to know and to say.
+pub struct ParseContext<'a> {
+    pub columns: &'a [String],
+    /// Reads the values for a column from a file.
+    pub read_list: &'a dyn Fn(&str, &str) -> Result<Vec<String>>,
+    pub warn: &'a dyn Fn(&str),
+}
+
+impl Formula {
+    /// All of the texts must hold.
+    pub fn parse(texts: &[String], context: &ParseContext) -> Result<Self> {
+        let parse = |text: &String| {
+            let mut parser = Parser { context, whole: text, rest: text.trim(), depth: 0, clauses: 0, as_value: None };
+            let formula = parser.joined("or", false)?;
+            match parser.rest.is_empty() {
+                true => Ok(formula),
+                false => Err(parser.malformed(&format!("it goes on with {}", quoted(parser.rest)))),
+            }
+        };
+        texts.iter().map(parse).collect::<Result<_>>().map(Self::All)
+    }
+
+    pub fn columns(&self) -> Vec<String> {
+        self.tests().iter().map(|clause| clause.column.clone()).collect()
+    }
+}
+
+struct Parser<'a> {
+    context: &'a ParseContext<'a>,
+    whole: &'a str,
+    rest: &'a str,
+    /// The parentheses that are open.
+    depth: usize,
+    /// How many have been read.
+    clauses: usize,
+    /// For the next clause.
+    as_value: Option<String>,
+}
+
+/// A clause with no values yet.
+struct ClauseStart<'a> {
+    clause: Clause,
+    is_known: bool,
+    /// Whether its column could as well be the end of a value, and then another column.
+    has_joiner: bool,
+    rest: &'a str,
+}
+
+impl<'a> Parser<'a> {
+    fn refusal(&self, problem: &str, remedy: &str) -> Error {
+        Error::usage(format!("cannot read the condition {}: {problem}; {remedy}", quoted(self.whole)))
+    }
+
+    fn malformed(&self, problem: &str) -> Error {
+        self.refusal(problem, FORMS)
+    }
+
+    /// Parts with `or` between them, or with `and`, which binds more tightly.
+    fn joined(&mut self, word: &str, is_negated: bool) -> Result<Formula> {
+        let mut parts = Vec::new();
+        loop {
+            parts.push(if word == "or" { self.joined("and", is_negated)? } else { self.term(is_negated)? });
+            let Some(rest) = after_words(self.rest, word) else { break };
+            self.rest = rest;
+        }
+        Ok(match (parts.len(), (word == "and") != is_negated) {
+            (1, _) => parts.remove(0),
+            (_, true) => Logic::All(parts),
+            (_, false) => Logic::Any(parts),
         })
     }
 
-    pub fn parse_all(texts: &[String]) -> Result<Vec<Self>> {
-        texts.iter().map(|text| Self::parse(text)).collect()
+    fn term(&mut self, mut is_negated: bool) -> Result<Formula> {
+        loop {
+            let start = self.clause_start(self.rest);
+            let is_known = start.as_ref().is_some_and(|start| start.is_known);
+            if let Some(rest) = after_words(self.rest, "not").filter(|_| !is_known) {
+                is_negated = !is_negated;
+                self.rest = rest;
+            } else if let Some(rest) = self.rest.strip_prefix('(').filter(|_| !is_known) {
+                return self.parenthesised(rest, is_negated);
+            } else {
+                let problem = unquote(self.rest).err().map(String::from);
+                let problem = || problem.unwrap_or_else(|| format!("{} has no operator", quoted(self.rest)));
+                let ClauseStart { mut clause, rest, .. } = start.ok_or_else(|| self.malformed(&problem()))?;
+                clause.as_value = self.as_value.take();
+                self.complete(&mut clause, rest)?;
+                clause.is_negated ^= is_negated;
+                self.clauses += 1;
+                return Ok(Logic::Test(clause));
+            }
+        }
     }
 
-    fn try_parse(text: &str) -> Result<Self, &'static str> {
-        let (column, rest) = match unquote(text)? {
-            Some(split) => split,
-            None => {
-                let (column, rest) = text.split_at(operator_start(text).ok_or("it has no operator")?);
-                (column.trim().to_owned(), rest)
+    fn parenthesised(&mut self, inside: &'a str, is_negated: bool) -> Result<Formula> {
+        if self.depth == MOST_DEPTH {
+            return Err(self.refusal(&format!("its parentheses are over {MOST_DEPTH} deep"), "use fewer"));
+        }
+        self.rest = inside.trim_start();
+        self.depth += 1;
+        let formula = self.joined("or", is_negated)?;
+        self.depth -= 1;
+        self.rest = self.rest.strip_prefix(')').ok_or_else(|| self.malformed("a ( is not closed"))?.trim_start();
+        Ok(formula)
+    }
+
+    /// A column that there is, or else whatever stands before the first operator.
+    fn clause_start(&self, text: &'a str) -> Option<ClauseStart<'a>> {
+        let is_known = |name: &str| find_column(self.context.columns, name).is_some();
+        let start = |name: &str, is_bare: bool, (operator, is_negated, rest)| {
+            let number = number_of(name).filter(|_| is_bare && !is_known(name));
+            let column = number.unwrap_or(name).to_owned();
+            let is_known = is_known(&column);
+            let has_joiner = is_bare && joiners(name).next().is_some();
+            let is_number = number.is_some();
+            let clause =
+                Clause { column, is_number, operator, is_negated, values: Vec::new(), list: None, as_value: None };
+            ClauseStart { clause, is_known, has_joiner, rest }
+        };
+        if let Some((name, rest)) = unquote(text).ok()? {
+            let rest = rest.trim_start();
+            return Some(start(&name, false, symbol_operator(rest).or_else(|| word_operator(rest))?));
+        }
+        let mut first = None;
+        for (before, (at, _)) in text.chars().zip(text.char_indices().skip(1)) {
+            let symbol = symbol_operator(&text[at..]);
+            let Some(operator) = symbol.or_else(|| word_operator(&text[at..]).filter(|_| before.is_whitespace()))
+            else {
+                continue;
+            };
+            let start = start(text[..at].trim(), true, operator);
+            if start.is_known {
+                return Some(start);
             }
+            first.get_or_insert(start);
+            if symbol.is_some() {
+                break;
+            }
+        }
+        first
+    }
+
+    /// The clause that a text starts with, perhaps after `not` and parentheses.
+    fn next_clause(&self, mut text: &'a str) -> Option<ClauseStart<'a>> {
+        loop {
+            let start = self.clause_start(text)?;
+            match text.strip_prefix('(').or_else(|| after_words(text, "not")) {
+                Some(rest) if !start.is_known => text = rest.trim_start(),
+                _ => return Some(start).filter(|start| start.is_known || !start.has_joiner),
+            }
+        }
+    }
+
+    /// Reads a clause's values.
+    fn complete(&mut self, clause: &mut Clause, text: &'a str) -> Result<()> {
+        self.rest = text;
+        match (clause.operator, text.strip_prefix('@')) {
+            (Operator::IsNull | Operator::IsNan, _) => {}
+            (Operator::In, Some(path)) => {
+                self.rest = path;
+                let path = self.last_value(clause)?;
+                clause.values = (self.context.read_list)(&path, &clause.column)?;
+                clause.list = Some(path);
+            }
+            (Operator::In, None) => {
+                while let Some(rest) = self.rest.strip_prefix(if clause.values.is_empty() { '(' } else { ',' }) {
+                    self.rest = rest;
+                    clause.values.push(self.value(Self::end_in_list)?);
+                }
+                let rest = self.rest.strip_prefix(')').ok_or_else(|| self.malformed("its list is not closed"))?;
+                self.rest = rest.trim_start();
+            }
+            (Operator::Between, _) => {
+                let until_and = |_: &Self, text| joiners(text).next().map_or(text.len(), |(at, _)| at);
+                let low = self.value(until_and)?;
+                self.rest = after_words(self.rest, "and").ok_or_else(|| self.malformed("between lacks its and"))?;
+                clause.values = vec![low, self.last_value(clause)?];
+            }
+            _ => clause.values = vec![self.last_value(clause)?],
+        }
+        Ok(())
+    }
+
+    /// A quoted value, or else the text up to where `end` finds.
+    fn value(&mut self, end: impl Fn(&Self, &'a str) -> usize) -> Result<String> {
+        let text = self.rest.trim_start();
+        if let Some((inside, rest)) = unquote(text).map_err(|problem| self.malformed(problem))? {
+            self.rest = rest.trim_start();
+            return Ok(inside);
+        }
+        let (bare, rest) = text.split_at(end(self, text));
+        self.rest = rest;
+        let bare = bare.trim();
+        // Taken as one value, these would match nothing, in silence.
+        let after_symbols = ["&&", "||", " & ", " | "].map(|symbol| bare.split_once(symbol).map(|(_, rest)| rest));
+        let is_joined = after_symbols.iter().flatten().any(|rest| self.next_clause(rest.trim_start()).is_some());
+        let is_like = joiners(bare).any(|(_, rest)| rest.to_lowercase().contains(" like '"));
+        Err(match bare {
+            "" => self.malformed("a value is missing"),
+            _ if is_joined => self.malformed("only words join clauses (a value with && or || needs quotes)"),
+            _ if is_like || bare.starts_with(['=', '<', '>', '~']) => self.malformed("an operator is unknown"),
+            _ if bare.eq_ignore_ascii_case("null") => {
+                self.refusal("null equals nothing", "use \"is null\" (the word itself needs quotes)")
+            }
+            _ => return Ok(bare.to_owned()),
+        })
+    }
+
+    fn end_in_list(&self, text: &'a str) -> usize {
+        let item = text.find(',').map_or(text, |comma| &text[..comma]);
+        let is_end = |&at: &usize| {
+            let rest = text[at + 1..].trim_start();
+            rest.is_empty() || (self.depth > 0 && rest.starts_with(')')) || after_joiner(rest).is_some()
         };
-        let (operator, is_word, rest) = operator(rest.trim_start()).ok_or("it has no operator")?;
-        let values = match (operator, is_word) {
-            _ if column.is_empty() => return Err("it has no column"),
-            (Operator::IsNull | Operator::IsNotNull, _) => Vec::new(),
-            (_, true) => list(
-                rest.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).ok_or("its list is not in brackets")?,
-            )?,
-            (_, false) => vec![value(rest, false)?.0],
+        unopened(item).find(is_end).unwrap_or(item.len() - usize::from(item == text && text.ends_with(')')))
+    }
+
+    fn end_of_clause(&self, text: &'a str) -> usize {
+        let joiner = joiners(text).find(|(_, rest)| self.next_clause(rest).is_some()).map_or(text.len(), |(at, _)| at);
+        unopened(&text[..joiner]).next().filter(|_| self.depth > 0).unwrap_or(joiner)
+    }
+
+    /// The value that ends a clause, which without quotes might have been meant otherwise.
+    fn last_value(&mut self, clause: &Clause) -> Result<String> {
+        let text = self.rest.trim_start();
+        let value = self.value(Self::end_of_clause)?;
+        if !matches!(unquote(text), Ok(None)) {
+            return Ok(value);
+        }
+        let in_quotes = |value: &str| format!("'{}'", value.trim().replace('\'', "''").replace('‹', "<"));
+        let next = after_joiner(self.rest).and_then(|rest| Some((rest, self.next_clause(rest)?)));
+        if let Some((rest, next)) = &next {
+            let later = joiners(rest).find(|(_, rest)| self.next_clause(rest).is_some_and(|later| later.is_known));
+            if let Some((at, _)) = later.filter(|(at, _)| next.has_joiner && *at < rest.len() - next.rest.len()) {
+                let longer = in_quotes(&text[..text.len() - rest.len() + at]);
+                let remedy = format!("write the value as {} or as {longer}", in_quotes(&value));
+                return Err(self.refusal("it could be read two ways", &remedy));
+            }
+            self.as_value = Some(in_quotes(&text[..unopened(text).next().unwrap_or(text.len())]));
+        }
+        let is_alone = self.clauses == 0 && self.depth == 0 && self.rest.is_empty();
+        if !is_alone && unopened(&value).next().is_some() {
+            return Err(self.malformed("a ) was never opened"));
+        }
+        let is_column = |rest| find_column(self.context.columns, after_words(rest, "not").unwrap_or(rest)).is_some();
+        let Some((at, rest)) = joiners(&value).last().filter(|_| clause.operator == Operator::Equals) else {
+            return Ok(value);
         };
-        Ok(Self { column, operator, values })
+        let is_choice = after_words(&value[at..], "or").is_some();
+        let column = &clause.column;
+        let other = match is_column(rest) {
+            true => format!("{value} = true"),
+            false if is_choice => {
+                let list = format!("{}, {rest}", value[..at].trim()).replace(" or ", ", ");
+                format!("{column} {}in ({list})", if clause.is_negated { "not " } else { "" })
+            }
+            false => return Ok(value),
+        };
+        let remedy = format!("write {} for one value, or else {}", in_quotes(&value), quoted(&other));
+        if is_choice && !is_alone {
+            return Err(self.refusal("it could be read two ways", &remedy));
+        }
+        (self.context.warn)(&format!("{} is taken as one value; {remedy}", quoted(&value)));
+        Ok(value)
     }
 }
 
-fn operator_start(text: &str) -> Option<usize> {
-    text.char_indices().map(|(at, _)| at).find(|&at| {
-        let follows_space = text[..at].ends_with(char::is_whitespace);
-        operator(&text[at..]).is_some_and(|(_, is_word, _)| follows_space || !is_word)
+fn symbol_operator(text: &str) -> Option<(Operator, bool, &str)> {
+    SYMBOLS.iter().find_map(|&(symbol, operator, not)| Some((operator, not, text.strip_prefix(symbol)?.trim_start())))
+}
+
+/// The operator that the text starts with, if what follows fits it.
+fn word_operator(text: &str) -> Option<(Operator, bool, &str)> {
+    WORDS.iter().find_map(|&(words, operator, is_negated)| {
+        let rest = after_words(text, words)?;
+        let fits = match operator {
+            Operator::In => rest.starts_with(['(', '@']),
+            Operator::Between => word_starts(rest).any(|at| after_words(&rest[at..], "and").is_some()),
+            _ => rest.is_empty() || rest.starts_with(')') || after_joiner(rest).is_some(),
+        };
+        fits.then_some((operator, is_negated, rest))
     })
 }
 
-/// Whether a condition is anywhere in a text that is in lower case.
-fn has_operator(text: &str) -> bool {
-    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let is_test = |test| words.contains(test);
-    operator_start(text).is_some() || [" is null", " is not null", " between ", " like '"].into_iter().any(is_test)
+fn after_joiner(text: &str) -> Option<&str> {
+    after_words(text, "and").or_else(|| after_words(text, "or"))
 }
 
-/// The operator that the text starts with, whether it is spelled in words, and what follows it.
-fn operator(text: &str) -> Option<(Operator, bool, &str)> {
-    let symbol = |&(symbol, operator): &(&str, Operator)| Some((operator, false, text.strip_prefix(symbol)?.trim()));
-    let words = |&(words, operator): &(&str, Operator)| {
-        let after = |rest: &'_ str, word: &str| {
-            rest.get(..word.len()).filter(|start| start.eq_ignore_ascii_case(word)).map(str::len)
-        };
-        let rest = words.split(' ').try_fold(text, |rest, word| Some(rest[after(rest, word)?..].trim_start()))?;
-        (if words.ends_with("in") { rest.starts_with('(') } else { rest.is_empty() }).then_some((operator, true, rest))
-    };
-    SYMBOLS.iter().find_map(symbol).or_else(|| WORDS.iter().find_map(words))
+/// Where each `and` and `or` starts, and what follows it.
+fn joiners(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    word_starts(text).filter_map(|at| Some((at, after_joiner(&text[at..])?)))
 }
 
-/// If the text starts with a quote: what is inside, where a doubled quote is one, and what follows.
-fn unquote(text: &str) -> Result<Option<(String, &str)>, &'static str> {
-    let Some(quote) = text.chars().next().filter(|first| ['\'', '"', '`'].contains(first)) else { return Ok(None) };
-    let mut inside = String::new();
-    let mut rest = &text[1..];
-    loop {
-        let (piece, after) = rest.split_once(quote).ok_or("a quote is not closed")?;
-        inside.push_str(piece);
-        match after.strip_prefix(quote) {
-            Some(more) => (rest, ()) = (more, inside.push(quote)),
-            None => return Ok(Some((inside, after))),
-        }
-    }
-}
-
-/// A value, and in a list whatever follows the comma after it.
-fn value(text: &str, in_list: bool) -> Result<(String, Option<&str>), &'static str> {
-    const ONE_AT_A_TIME: &str = "give one condition at a time, all of which must hold, and alternatives as a list (a value with such words needs quotes)";
-    let text = text.trim();
-    if let Some((inside, rest)) = unquote(text)? {
-        return match rest.trim_start().strip_prefix(',').filter(|_| in_list) {
-            None if !rest.trim().is_empty() => Err(ONE_AT_A_TIME),
-            rest => Ok((inside, rest)),
-        };
-    }
-    let (bare, rest) =
-        text.split_once(',').filter(|_| in_list).map_or((text, None), |(bare, rest)| (bare.trim(), Some(rest)));
-    // Taken as one value, `a or type = b` would match nothing, in silence.
-    let lower = bare.to_lowercase().replace(char::is_whitespace, " ").replace(')', ") ");
-    let is_joined = |word: &&str| lower.match_indices(*word).any(|(at, _)| has_operator(&lower[at + word.len()..]));
-    match bare {
-        "" => Err("a value is missing"),
-        _ if [" and ", " or ", " and(", " or(", "&&", "||", " & ", " | "].iter().any(is_joined) => Err(ONE_AT_A_TIME),
-        _ if bare.starts_with(['=', '<', '>', '~']) => Err("its operator is unknown"),
-        _ if lower == "null" => Err("null equals nothing, so use \"is null\" (the word itself needs quotes)"),
-        _ => Ok((bare.to_owned(), rest)),
-    }
-}
-
-fn list(text: &str) -> Result<Vec<String>, &'static str> {
-    let mut values = Vec::new();
-    let mut rest = Some(text);
-    while let Some(text) = rest {
-        let next;
-        (next, rest) = value(text, true)?;
-        values.push(next);
-    }
-    Ok(values)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Operator::*;
-    use super::*;
-
-    #[test]
-    fn conditions_are_read_with_or_without_quotes_and_spaces() {
-        for (text, column, operator, values) in [
-            ("mag>3", "mag", Above, vec!["3"]),
-            (" time <= 2021-03-31 10:00+02:00 ", "time", AtMost, vec!["2021-03-31 10:00+02:00"]),
-            ("type != quarry blast", "type", NotIn, vec!["quarry blast"]),
-            ("name in (Lewis and Clark, R & B)", "name", In, vec!["Lewis and Clark", "R & B"]),
-            ("kind = rock and roll or jazz", "kind", In, vec!["rock and roll or jazz"]),
-            ("name = O'Brien", "name", In, vec!["O'Brien"]),
-            ("\"a<b\" == 'it''s, = x'", "a<b", In, vec!["it's, = x"]),
-            ("speed in km NOT  IN (1, '2,3' ,\"\")", "speed in km", NotIn, vec!["1", "2,3", ""]),
-            ("origin in(a)", "origin", In, vec!["a"]),
-            ("é IS NOT NULL", "é", IsNotNull, vec![]),
-        ] {
-            let values = values.into_iter().map(String::from).collect();
-            assert_eq!(Clause::parse(text).unwrap(), Clause { column: column.into(), operator, values });
-        }
-    }
-
-    #[test]
-    fn what_would_match_nothing_in_silence_is_refused() {
-        let malformed = "/mag/= 3/mag >/mag => 3/a = 'x/a in ()/a in (1,)/a in 1/a = null/a like b";
-        let joined = [
-            "a = x or a = y/kind = a or kind = b or kind = c/a = x AND b > 1 and c < 2",
-            "a = rock and roll or (a = y)/a = x or b is null or c/a = x or b in(1, 2) or c/a = x||a = y",
-            "a = x | a = y/a = x & b > 3/a = x and b between 1 and 2/a = x or b like 'y%'",
-            "a = x\nor\ta = y/a in (1) or b in (2) or c in (3)/a = 'x' and b > 1/a in (1) or b in (2)",
-        ];
-        for text in joined.iter().chain([&malformed]).flat_map(|texts| texts.split('/')) {
-            assert!(Clause::parse(text).is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn no_text_panics() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let pieces = ["a", "é", " ", "in", "not", "is", "null", "(", ")", ",", "'", "\"", "=", "<", " or "];
-        let texts =
-            (0..50_000).map(|_| (0..rng.usize(..9)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>());
-        assert!(texts.filter(|text| Clause::parse(text).is_ok()).count() > 1000);
-    }
+/// The places of the closing parentheses that were not opened in this text.
+fn unopened(text: &str) -> impl Iterator<Item = usize> {
+    let mut open = 0usize;
+    text.match_indices(['(', ')']).filter_map(move |(at, bracket)| {
+        let is_unopened = bracket == ")" && open == 0;
+        open = if bracket == "(" { open + 1 } else { open.saturating_sub(1) };
+        is_unopened.then_some(at)
+    })
 }

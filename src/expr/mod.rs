@@ -1,13 +1,23 @@
-//! Conditions, columns and keys: parsed from text, bound to a schema, and evaluated on a batch.
+//! Conditions, columns, keys and aggregates: parsed from text, bound to a schema, and evaluated on a batch.
 
+mod aggregate;
 mod binder;
 mod column;
 mod condition;
 mod grammar;
 mod keys;
+mod lexing;
+mod literal;
+mod logic;
+mod period;
+mod value_set;
 
+#[cfg(test)]
+mod tests;
+
+pub use aggregate::{Aggregate, Function};
 pub use binder::Binder;
 pub use column::{Column, Projection, areas_of};
-pub use condition::Condition;
-pub use grammar::Clause;
+pub use condition::{ColumnTest, Condition};
+pub use grammar::{Formula, ParseContext};
 pub use keys::{GroupKey, SortKey, possible_names, row_converter};

@@ -5,7 +5,23 @@ use arrow_array::cast::AsArray;
 use super::csv::{Header, MOST_RECORD_BYTES};
 use super::{find_column, text};
 use crate::error::{Error, Result};
+use crate::expr::{Formula, ParseContext};
+use crate::runtime::Runtime;
 use crate::storage::Location;
+
+/// Conditions on those columns, with the values of any `@FILE`.
+pub fn parse_conditions(
+    texts: &[String],
+    columns: &[String],
+    encoding: Option<&str>,
+    runtime: &Runtime,
+) -> Result<Formula> {
+    let read_list = |path: &str, column: &str| read_list(&Location::new(path, runtime)?, Some(column), encoding);
+    Formula::parse(
+        texts,
+        &ParseContext { columns, read_list: &read_list, warn: &|warning| runtime.observer.warn(warning) },
+    )
+}
 
 /// A line that has the name of the ids' `column` is a header, as a spreadsheet would save it.
 pub fn read_list(file: &Location, column: Option<&str>, encoding: Option<&str>) -> Result<Vec<String>> {

@@ -18,9 +18,10 @@ mod text;
 mod workbook;
 
 pub use cells::{ColumnType, DAY_ORDER_KEY, TimeFormat};
-pub use list::read_list;
+pub use list::{parse_conditions, read_list};
 pub use points::{
-    PieceWorker, PointBatch, PointFiles, ReadOptions, Reading, STORE_MARKER, Survey, conform, expand, only_pair, tasks,
+    PieceWorker, PointBatch, PointFiles, Pushdown, ReadOptions, Reading, STORE_MARKER, Survey, conform, expand,
+    only_pair, tasks,
 };
 pub use polygons::{PolygonFile, check_loose_vertices};
 pub use shape::Shape;

@@ -71,10 +71,16 @@ fn each_cell(
     }
     let range = book.worksheet_range(sheet)?;
     let (top, left) = range.start().unwrap_or_default();
-    range
-        .used_cells()
-        .for_each(|(row, column, value)| each([top as usize + row, left as usize + column], value.clone()));
+    for (row, column, value) in range.used_cells() {
+        let text = if let (Sheets::Ods(_), Data::String(text)) = (&book, value) { unindented(text) } else { None };
+        each([top as usize + row, left as usize + column], text.map_or_else(|| value.clone(), Data::from));
+    }
     Ok(())
+}
+
+/// Where a file's XML has an element on each line, as GDAL's has, calamine takes those breaks for part of a cell.
+fn unindented(text: &str) -> Option<&str> {
+    Some(text.strip_prefix('\n')?.trim_end_matches([' ', '\t']).strip_suffix('\n')?.trim_start_matches([' ', '\t']))
 }
 
 /// Writes each row on the line of its number, so that messages can be followed in the sheet.

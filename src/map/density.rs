@@ -58,7 +58,7 @@ impl Density {
             if filled.is_empty() { 0.0 } else { *filled.select_nth_unstable_by(rank, f64::total_cmp).1 }
         };
         // A lone dot must stand out from the paper, but the wide boxes over empty land need not.
-        let is_dots = patches.iter().all(|patch| patch.rows == 1);
+        let is_dots = patches.iter().all(|patch| patch.bounds.west == patch.bounds.east);
         let low = if is_dots { quantile(0.0) - 0.6 } else { quantile(0.25) };
         Self { range: [low, quantile(0.9995).max(low + 1.5)], levels }
     }

@@ -2,9 +2,11 @@
 
 mod canvas;
 mod density;
+mod figures;
 mod marks;
 mod overview;
 mod patches;
+mod scale;
 mod sieve;
 mod view;
 
@@ -16,10 +18,12 @@ pub use canvas::{FONT, register_fonts};
 pub use patches::RowsInBox;
 pub use view::{View, bulk};
 
-use crate::areas::{Areas, Polygons};
+use crate::areas::{Areas, Polygons, Region};
 use crate::error::{Error, Result, refuse_any};
 use crate::geometry::BBox;
+use crate::query::QueryOptions;
 use crate::runtime::Runtime;
+use crate::scan::ScanRequest;
 use crate::storage::{Location, Writer};
 use crate::store::Store;
 
@@ -31,6 +35,38 @@ pub struct MapOptions {
     pub bbox: Option<BBox>,
     /// Show what a query of these polygons reads and keeps.
     pub polygons: Option<Polygons>,
+    /// Show only the points that meet all these conditions.
+    pub conditions: Vec<String>,
+    /// The zone of times that are typed with no offset.
+    pub timezone: Option<String>,
+    /// Colour the areas or cells by their rows. With neither, draw the density from the points and not the index.
+    pub count: bool,
+    /// Colour them by this figure, such as `distinct(device)`. There may be one.
+    pub aggregates: Vec<String>,
+    /// Colour the cells of this grid, such as `h3(8)`. There may be one.
+    pub by: Vec<String>,
+    /// Leave out the areas or cells whose `distinct`, or else count, is under this.
+    pub suppress_below: Option<u64>,
+}
+
+impl MapOptions {
+    fn has_figures(&self) -> bool {
+        let is_grouped = !self.aggregates.is_empty() || !self.by.is_empty() || self.suppress_below.is_some();
+        is_grouped || (self.count && self.polygons.is_some())
+    }
+
+    /// For the subtitle.
+    fn remark(&self) -> String {
+        let conditions: String = self.conditions.join("; ").chars().take(60).collect();
+        if conditions.is_empty() { conditions } else { format!(" Where {conditions}.") }
+    }
+
+    /// The scan for the points to draw, with no columns but those of the conditions.
+    fn request(&self, store: &Store, areas: &Areas) -> Result<ScanRequest> {
+        let options =
+            QueryOptions { conditions: self.conditions.clone(), timezone: self.timezone.clone(), ..Default::default() };
+        store.query(areas, &options)?.bare_request()
+    }
 }
 
 /// What a picture shows. It serialises as the JSON of `pointsieve map`.
@@ -70,19 +106,26 @@ pub fn map(
 ) -> Result<MapSummary> {
     let window = match options.bbox.map(BBox::parts).as_deref() {
         None => None,
-        Some(_) if options.polygons.is_some() => return Err(Error::usage("give either ‹bbox› or ‹polygons›")),
+        Some(_) if options.polygons.is_some() && !options.has_figures() => {
+            return Err(Error::usage("give either ‹bbox› or ‹polygons›"));
+        }
         Some(&[window]) => Some(window),
         Some(_) => return Err(Error::usage("a map cannot cross the antimeridian; give ‹bbox› a west below its east")),
     };
     runtime.check()?;
     let mut file = create(png.as_ref(), &["png"], "‹output›", runtime)?;
-    let store = Store::open(store, runtime)?.snapshot;
-    let Picture { png, summary } = match &options.polygons {
-        None => overview::overview(&store, window, runtime)?,
-        Some(polygons) => sieve::sieve(&store, &Areas::read(polygons, runtime)?, runtime)?,
+    let store = Store::open(store, runtime)?;
+    let region = options.polygons.clone().map(Region::Polygons);
+    let region = region.or(options.bbox.filter(|_| options.has_figures()).map(Region::BBox)).unwrap_or_default();
+    let areas = Areas::new(&region, None, runtime)?;
+    let Picture { png, mut summary } = match &options.polygons {
+        _ if options.has_figures() => figures::figures(&store, &areas, window, options)?,
+        None => overview::overview(&store.snapshot, window, options.request(&store, &areas)?, options)?,
+        Some(_) => sieve::sieve(&store.snapshot, &areas, &options.request(&store, &areas)?, &options.remark())?,
     };
+    summary.bytes_read += store.snapshot.traffic.bytes();
     file.put(&png)?;
-    file.publish().map(|()| MapSummary { bytes_read: store.traffic.bytes(), ..summary })
+    file.publish().map(|()| summary)
 }
 
 /// Begins a picture or page before the work, so that a bad path fails at once. Insisting on

@@ -5,31 +5,42 @@ use plotters::style::{Color, RGBColor};
 use super::canvas::{Canvas, PLOT_HEIGHTS, PLOT_WIDTH};
 use super::density::{Density, ramp};
 use super::patches::{Detail, Patches};
-use super::{Picture, View, bulk};
+use super::scale::{label, powers_of_ten};
+use super::{MapOptions, Picture, View, bulk};
 use crate::error::Result;
 use crate::geometry::Bounds;
-use crate::runtime::Runtime;
+use crate::scan::ScanRequest;
 use crate::store::Snapshot;
-use crate::words::{counted, grouped};
+use crate::words::counted;
 
 const PARTITION: RGBColor = RGBColor(13, 110, 170);
 /// More outlines than this would hide what lies under them.
 const MOST_OUTLINES: usize = 4_000;
 
-/// Shows `window`, or else the bulk of the rows.
-pub fn overview(store: &Snapshot, window: Option<Bounds>, runtime: &Runtime) -> Result<Picture> {
+/// Shows `window`, or else the bulk of the rows, of those that the request's condition leaves.
+pub fn overview(
+    store: &Snapshot,
+    window: Option<Bounds>,
+    request: ScanRequest,
+    options: &MapOptions,
+) -> Result<Picture> {
+    let runtime = &request.runtime.clone();
     let asked = window.map(|window| View::around(window, PLOT_WIDTH, PLOT_HEIGHTS));
     let searched = asked.map_or(Bounds::WORLD, |view| view.bounds);
     let detail = Detail::suiting(store, &searched)?;
-    let Patches { patches, mut partitions, blocks_read } = Patches::read(store, &searched, detail, runtime)?;
+    let Patches { mut patches, mut partitions, mut blocks_read } = Patches::read(store, &searched, detail, runtime)?;
     if patches.is_empty() {
         let span = store.extent().bounds;
         runtime.observer.warn(&format!("the map is empty: the store's points span {span}"));
     }
     let view = asked.unwrap_or_else(|| View::around(bulk(&patches), PLOT_WIDTH, PLOT_HEIGHTS));
+    let is_counted = options.count || !options.conditions.is_empty();
+    if is_counted {
+        Patches { patches, blocks_read, .. } = Patches::of_pixels(store, &view, request)?;
+    }
     let dot = match patches.len() {
-        ..20_000 if detail == Detail::Points => 4.0,
-        ..100_000 if detail == Detail::Points => 2.0,
+        ..20_000 if is_counted || detail == Detail::Points => 4.0,
+        ..100_000 if is_counted || detail == Detail::Points => 2.0,
         _ => 1.0,
     };
     let density = Density::new(&patches, &view, dot);
@@ -39,7 +50,10 @@ pub fn overview(store: &Snapshot, window: Option<Bounds>, runtime: &Runtime) -> 
     let contents = format!("{} in {}", counted(info.rows, "row"), counted(info.partitions, "partition"));
     let title = format!("{}: {contents}, sort {}", store.root().name(), info.sort);
     let shown: u64 = patches.iter().filter(|patch| patch.bounds.intersects(&view.bounds)).map(|patch| patch.rows).sum();
-    let subtitle = subtitle(detail, patches.len() as u64, info.rows - info.unlocated_rows - shown, info.unlocated_rows);
+    let subtitle = match is_counted {
+        true => format!("Drawn from the {} in view.{}", counted(shown, "point"), options.remark()),
+        false => subtitle(detail, patches.len() as u64, info.rows - info.unlocated_rows - shown, info.unlocated_rows),
+    };
     let ground = |pixel: usize| density.colour(density.levels[pixel]);
     let mut picture = Canvas::paint(view, ground, |canvas| {
         canvas.titles(title.trim_start_matches(": "), &subtitle)?;
@@ -56,7 +70,8 @@ pub fn overview(store: &Snapshot, window: Option<Bounds>, runtime: &Runtime) -> 
 }
 
 fn subtitle(detail: Detail, patches: u64, hidden_rows: u64, unlocated_rows: u64) -> String {
-    let boxes = |noun| format!("Drawn from the index: the boxes of {}.", counted(patches, noun));
+    let boxes =
+        |noun| format!("Drawn from the index: the boxes of {}, which also cover empty places.", counted(patches, noun));
     let mut text = match detail {
         Detail::Points => "Drawn from the points, as they are few.".into(),
         Detail::Blocks => boxes("block"),
@@ -72,13 +87,8 @@ fn subtitle(detail: Detail, patches: u64, hidden_rows: u64, unlocated_rows: u64)
     text
 }
 
-/// Powers of ten, few enough for their labels to fit.
 fn ticks([low, high]: [f64; 2]) -> Vec<(f64, String)> {
-    let label = |power: i32| match power {
-        0..=6 => grouped(10u64.pow(power as u32)),
-        -4..0 => format!("{:.*}", -power as usize, 10f64.powi(power)),
-        _ => format!("1e{power}"),
-    };
-    let powers = (low.ceil() as i32..=high.floor() as i32).step_by(((high - low) / 6.0).ceil().max(1.0) as usize);
-    powers.map(|power| ((f64::from(power) - low) / (high - low), label(power))).collect()
+    powers_of_ten([low, high])
+        .map(|power| ((f64::from(power) - low) / (high - low), label(10f64.powi(power))))
+        .collect()
 }

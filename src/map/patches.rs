@@ -1,5 +1,6 @@
 //! Where a store's rows lie, in as much detail as a picture can use.
 
+use super::View;
 use crate::error::Result;
 use crate::geometry::Bounds;
 use crate::runtime::Runtime;
@@ -56,6 +57,25 @@ impl Detail {
 }
 
 impl Patches {
+    /// The points in view that meet the request's condition, by their pixels.
+    pub fn of_pixels(store: &Snapshot, view: &View, request: ScanRequest) -> Result<Self> {
+        let request = ScanRequest { areas: ScanRequest::window(view.bounds, &request.runtime).areas, ..request };
+        let scan = StoreScan::new(store, &request)?;
+        let mut pixels = vec![(0, [0.0; 2]); view.pixels()];
+        scan.trace(
+            Some("querying"),
+            |trace| trace.kept,
+            |points| {
+                for (pixel, point) in points.into_iter().filter_map(|point| Some((view.pixel(point)?, point))) {
+                    pixels[pixel] = (pixels[pixel].0 + 1, point);
+                }
+            },
+        )?;
+        let busy = pixels.into_iter().filter(|(rows, _)| *rows > 0);
+        let patches = busy.map(|(rows, point)| RowsInBox { bounds: Bounds::at(point), rows }).collect();
+        Ok(Self { patches, partitions: Vec::new(), blocks_read: scan.summary().blocks_read })
+    }
+
     pub fn read(store: &Snapshot, window: &Bounds, detail: Detail, runtime: &Runtime) -> Result<Self> {
         let request = ScanRequest::window(*window, runtime);
         let scan = StoreScan::new(store, &request)?;

@@ -11,7 +11,6 @@ use super::{MapSummary, Picture, View};
 use crate::areas::Areas;
 use crate::error::Result;
 use crate::geometry::{Bounds, Point, Polygon, Relation};
-use crate::runtime::Runtime;
 use crate::scan::{ScanRequest, StoreScan};
 use crate::store::Snapshot;
 use crate::words::{counted, grouped};
@@ -27,8 +26,8 @@ const MOST_LABELS: usize = 30;
 const MOST_BOXES: usize = 5_000;
 const MOST_BOLD_OUTLINES: usize = 200;
 
-pub fn sieve(store: &Snapshot, areas: &Areas, runtime: &Runtime) -> Result<Picture> {
-    areas.0.warning_if_apart(store.extent().bounds).inspect(|warning| runtime.observer.warn(warning));
+pub fn sieve(store: &Snapshot, areas: &Areas, request: &ScanRequest, conditions: &str) -> Result<Picture> {
+    let runtime = &request.runtime;
     let polygons: Vec<_> =
         areas.0.shapes.iter().flat_map(|(area, of)| of.shape.polygons.iter().map(|one| (*area, one))).collect();
     let view = View::around(widened(polygons.iter().map(|(_, one)| one.bounds()).collect()), PLOT_WIDTH, PLOT_HEIGHTS);
@@ -39,8 +38,7 @@ pub fn sieve(store: &Snapshot, areas: &Areas, runtime: &Runtime) -> Result<Pictu
     let mut dropped = 0;
     let mut inside = 0;
     let mut crossed = 0;
-    let request = ScanRequest::new(areas.0.clone(), runtime);
-    StoreScan::new(store, &request)?.trace(Some("querying"), identity, |trace| {
+    StoreScan::new(store, request)?.trace(Some("querying"), identity, |trace| {
         marks.add_points(&trace.dropped, Mark::Dropped);
         marks.add_points(&trace.kept, Mark::Kept);
         kept += trace.kept.len() as u64;
@@ -69,7 +67,7 @@ pub fn sieve(store: &Snapshot, areas: &Areas, runtime: &Runtime) -> Result<Pictu
     let title = format!("{}: {} in {areas}", store.root().name(), counted(kept, "point"));
     let read = format!("{} of the store's {}", grouped(kept + dropped), counted(store.extent().rows, "row"));
     let remark = if has_boxes { "" } else { " The blocks are too many to outline." };
-    let subtitle = format!("The query reads {} with {read}.{remark}", counted(blocks_read, "block"));
+    let subtitle = format!("The query reads {} with {read}.{remark}{conditions}", counted(blocks_read, "block"));
     let ground = |pixel| Some(marks.at(pixel).colour());
     let Picture { png, summary } = Canvas::paint(view, ground, |canvas| {
         canvas.titles(title.trim_start_matches(": "), &subtitle)?;

@@ -11,7 +11,7 @@ use super::search::Search;
 use super::{Nearest, NearestSummary};
 use crate::columnar::{self, Encode, POSITION_KEY, Positions, Producer};
 use crate::error::{OrEncoding, Result};
-use crate::expr::{Binder, Clause, Projection};
+use crate::expr::{Binder, Projection};
 use crate::input;
 use crate::parallel::{self, Emit};
 use crate::runtime::Runtime;
@@ -98,10 +98,12 @@ impl<'a> Join<'a> {
         let sides = schema.fields().iter().map(side).collect();
 
         let mut request = ScanRequest::everything(runtime);
-        let mut binder = Source::Store(store.snapshot.clone()).binder(None, &request.areas)?;
-        request.conditions = binder.conditions(&Clause::parse_all(&options.conditions)?)?;
+        let source = Source::Store(store.snapshot.clone());
+        let mut binder = source.binder(None, &request.areas)?;
+        request.condition =
+            binder.condition(&crate::input::parse_conditions(&options.conditions, &source.names(), None, runtime)?)?;
         request.columns = binder.read_schema();
-        binder.warnings.iter().for_each(|warning| runtime.observer.warn(warning));
+        request.condition.warnings().iter().for_each(|warning| runtime.observer.warn(warning));
         Ok((Self { nearest, request, file: columnar::plain_schema(&file), stored, schema, sides }, projection))
     }
 

@@ -19,7 +19,6 @@ use serde::Serialize;
 
 use crate::columnar::Producer;
 use crate::error::{Error, Result, refuse_any};
-use crate::expr::Clause;
 use crate::geometry::Distance;
 use crate::input::{PointFiles, ReadOptions};
 use crate::ops::{Batches, Projected};
@@ -121,7 +120,6 @@ impl Store {
             (from.is_empty(), "‹from› needs a file"),
             (options.k == 0, "‹k› must be at least 1"),
         ])?;
-        Clause::parse_all(&options.conditions)?;
         self.runtime.check()?;
         let files = PointFiles::open(&Location::all(from, &self.runtime)?, &options.read, true, &self.runtime)?.into();
         let preparation = start.elapsed();

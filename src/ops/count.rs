@@ -1,67 +1,116 @@
-//! Counts rows by the values of some keys.
+//! The table of a count: its rows by area and by keys, with their figures.
 
-use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{UInt32Type, UInt64Type};
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::types::UInt64Type;
+use arrow_array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
+use arrow_schema::SchemaRef;
 
-use crate::columnar::Producer;
-use crate::error::{OrEncoding, Result};
-use crate::expr::{GroupKey, row_converter};
-use crate::scan::{QuerySummary, Scan};
+use super::figure::Figure;
+use super::groups::{Grouping, Groups};
+use super::ranks::AreaRanks;
+use super::records::{Omissions, RecordSorter, Reduction};
+use crate::columnar::{self, Producer};
+use crate::error::Result;
+use crate::expr::{Aggregate, GroupKey, areas_of};
+use crate::parallel::Emit;
+use crate::scan::{QuerySummary, Scan, ScanRequest, Unmatched};
+use crate::sort::with_keys;
 
-/// Sorted by their keys.
-pub struct Groups {
-    /// A column for each key.
-    pub keys: Vec<ArrayRef>,
-    pub counts: Vec<u64>,
+pub struct Counting {
+    keys: Vec<GroupKey>,
+    aggregates: Vec<Aggregate>,
+    grouping: Grouping,
+    ranks: AreaRanks,
+    /// The areas that are listed even if they have no rows.
+    listed: Range<u32>,
+    /// Whether the scan gives counts in place of rows.
+    is_counted: bool,
+    /// A value of each aggregate's type.
+    like: Vec<ArrayRef>,
+    schema: SchemaRef,
 }
 
-/// `like` has the input's columns. If it `is_counted`, its first column says how many rows each stands for.
-pub fn count<I: Producer>(
-    input: &I,
-    like: &RecordBatch,
-    keys: &[GroupKey],
-    is_counted: bool,
-) -> Result<(Groups, I::Summary)> {
-    let key_columns = |batch: &RecordBatch| keys.iter().map(|key| key.evaluate(batch)).collect::<Result<Vec<_>>>();
-    let converter = row_converter(key_columns(like)?.iter().map(|column| (column, false)))?;
-    let tally = |batches: Vec<RecordBatch>| {
-        let encoded = batches.iter().map(|batch| converter.convert_columns(&key_columns(batch)?).encoding());
-        let encoded = encoded.collect::<Result<Vec<_>>>()?;
-        let mut counts = HashMap::new();
-        for (batch, rows) in batches.iter().zip(&encoded) {
-            let weights = is_counted.then(|| batch.column(0).as_primitive::<UInt64Type>().values());
-            let rows: Vec<_> = rows.iter().map(|row| row.data()).collect();
-            let mut start = 0;
-            for run in rows.chunk_by(|a, b| a == b) {
-                let weigh = |weights: &arrow_buffer::ScalarBuffer<u64>| weights[start..][..run.len()].iter().sum();
-                *counts.entry(run[0]).or_insert(0) += weights.map_or(run.len() as u64, weigh);
-                start += run.len();
-            }
+impl Counting {
+    /// With keys, the groups come by id and then by key; without, every area comes, in its file's order.
+    pub fn new(
+        request: &ScanRequest,
+        keys: Vec<GroupKey>,
+        aggregates: Vec<Aggregate>,
+        least: Option<u64>,
+    ) -> Result<Self> {
+        let areas = &request.areas;
+        let listed = match request.unmatched {
+            _ if !keys.is_empty() => 0..0,
+            _ if areas.ids.is_none() => 0..1,
+            Unmatched::Drop => 0..areas.count,
+            Unmatched::Keep => 0..areas.count + 1,
+            Unmatched::Only => areas.count..areas.count + 1,
+        };
+        let ranks = AreaRanks::new(areas, !keys.is_empty())?;
+        let rows = &request.empty_batch()?;
+        let like = aggregates.iter().map(|aggregate| aggregate.evaluate(rows)).collect::<Result<Vec<_>>>()?;
+        let figure = |(aggregate, like): (&Aggregate, _)| Figure::new(aggregate.name.clone(), aggregate.function, like);
+        let figures = aggregates.iter().zip(&like).map(figure).collect::<Result<_>>()?;
+        let grouping = Grouping::new(&key_columns(&keys, &ranks, rows)?, figures, least)?;
+
+        let mut names: Vec<_> = keys.iter().map(|key| key.name.clone()).collect();
+        for figure in ["count"].into_iter().chain(aggregates.iter().map(|aggregate| &*aggregate.name)) {
+            let taken = names.iter().chain(areas.attributes.iter().map(|(name, _)| name));
+            names.push(columnar::free_name(figure, "point_", taken));
         }
-        Ok(counts.into_iter().map(|(key, count)| (Box::<[u8]>::from(key), count)).collect::<Vec<_>>())
-    };
-    let mut counts = HashMap::new();
-    let summary = input.produce(&tally, &mut |more| {
-        more.into_iter().for_each(|(key, count)| *counts.entry(key).or_insert(0) += count);
-        Ok(())
-    })?;
-    let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_unstable();
-    let parser = converter.parser();
-    let columns = converter.convert_rows(counts.iter().map(|(key, _)| parser.parse(key))).encoding()?;
-    let keys = keys.iter().zip(columns).map(|(key, values)| key.labels(values)).collect();
-    Ok((Groups { keys, counts: counts.into_iter().map(|(_, count)| count).collect() }, summary))
+        let schema = columnar::named_batch(names.iter().zip(labelled(&keys, grouping.empty()?, 1)))?.schema();
+        Ok(Self { keys, aggregates, grouping, ranks, listed, is_counted: request.only_counts, like, schema })
+    }
+}
+
+fn key_columns(keys: &[GroupKey], ranks: &AreaRanks, rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
+    [Ok(ranks.of(areas_of(rows)))].into_iter().chain(keys.iter().map(|key| key.evaluate(rows))).collect()
+}
+
+/// The keys as they are shown, and the figures. The first `areas` of the groups' keys are not among `keys`.
+pub(super) fn labelled(keys: &[GroupKey], groups: Groups, areas: usize) -> Vec<ArrayRef> {
+    let labels = keys.iter().zip(&groups.keys[areas..]).map(|(key, values)| key.labels(values.clone()));
+    labels.chain(groups.figures).collect()
+}
+
+impl Reduction for Counting {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn condense(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let values = self.aggregates.iter().map(|aggregate| aggregate.evaluate(rows)).collect::<Result<Vec<_>>>()?;
+        let weights = self.is_counted.then(|| &rows.column(0).as_primitive::<UInt64Type>().values()[..]);
+        self.grouping.condense(&key_columns(&self.keys, &self.ranks, rows)?, &values, weights)
+    }
+
+    fn finish(&self, mut records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Omissions> {
+        if !self.listed.is_empty() {
+            let areas = UInt32Array::from_iter_values(self.listed.clone());
+            let nulls: Vec<_> = self.like.iter().map(|like| new_null_array(like.data_type(), areas.len())).collect();
+            records.push(self.grouping.condense(&[self.ranks.of(&areas)], &nulls, Some(&vec![0; areas.len()]))?)?;
+        }
+        let groups = self.grouping.finish(records, &mut |groups| {
+            let areas = self.ranks.areas(&groups.keys[0]);
+            let table = columnar::batch(self.schema(), labelled(&self.keys, groups, 1), areas.len())?;
+            emit(with_keys(&table, Arc::new(areas))?)
+        })?;
+        Ok(Omissions { rows: 0, groups })
+    }
 }
 
 /// For a scan that only counts: the rows in each area, and last those in none.
 pub fn count_by_area(scan: &Scan) -> Result<(Vec<u64>, QuerySummary)> {
-    let (groups, summary) = count(scan, &scan.request.empty_batch()?, &[GroupKey::area()], true)?;
     let mut counts = vec![0; scan.request.areas.count as usize + 1];
-    for (&area, rows) in groups.keys[0].as_primitive::<UInt32Type>().values().iter().zip(groups.counts) {
-        counts[area as usize] = rows;
-    }
+    let summary = scan.for_each(|batch| {
+        for (&area, rows) in areas_of(&batch).values().iter().zip(batch.column(0).as_primitive::<UInt64Type>().values())
+        {
+            counts[area as usize] += rows;
+        }
+        Ok(())
+    })?;
     Ok((counts, summary))
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 
-use crate::columnar::{Encode, Producer};
+use crate::columnar::{Encode, Producer, first_rows};
 use crate::error::{OrEncoding, Result};
 use crate::expr::{Projection, SortKey, areas_of, row_converter};
 use crate::parallel::Emit;
@@ -24,6 +25,7 @@ impl<I: Producer, F: Fn(&RecordBatch) -> Result<RecordBatch> + Sync> Producer fo
     }
 }
 
+/// If there is no order, the input keeps to any limit by itself.
 pub struct Projected<'a, I> {
     pub input: I,
     pub projection: &'a Projection,
@@ -42,11 +44,24 @@ impl<I: Producer> Producer for Projected<'_, I> {
             return Mapped(&self.input, project).produce(encode, consume);
         }
         let mut sorter = Sorter::new(self.runtime)?;
-        let with_key = |batch: &RecordBatch| with_keys(batch, sort_keys(&projection.order, batch)?);
+        let with_key = |batch: &RecordBatch| {
+            let keyed = with_keys(batch, sort_keys(&projection.order, batch)?)?;
+            if let Some(limit) = projection.limit { leading(keyed, limit as usize) } else { Ok(keyed) }
+        };
         let summary = Mapped(&self.input, with_key).for_each(|batch| sorter.push(batch))?;
         sorter.finish()?;
-        Mapped(&sorter, project).produce(encode, consume).map(|()| summary)
+        first_rows(&Mapped(&sorter, project), projection.limit, encode, consume).map(|_| summary)
     }
+}
+
+/// Without the rows that cannot be among the first `count` of the order, so that a top ten needs no spill.
+fn leading(keyed: RecordBatch, count: usize) -> Result<RecordBatch> {
+    let keys = keyed.column(keyed.num_columns() - 1).as_binary_opt::<i32>();
+    let Some(keys) = keys.filter(|_| count < keyed.num_rows() / 2) else { return Ok(keyed) };
+    let mut order: Vec<_> = (0..keyed.num_rows()).map(|row| (keys.value(row), row)).collect();
+    let (_, &mut first_beyond, _) = order.select_nth_unstable(count);
+    let kept = BooleanArray::from_iter((0..keyed.num_rows()).map(|row| Some((keys.value(row), row) < first_beyond)));
+    arrow_select::filter::filter_record_batch(&keyed, &kept).encoding()
 }
 
 fn sort_keys(order: &[SortKey], batch: &RecordBatch) -> Result<ArrayRef> {

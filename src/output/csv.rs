@@ -1,5 +1,7 @@
 //! CSV that reads back as it was: the shortest digits that give each double, and quotes only where needed.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type, UInt32Type};
 use arrow_array::{Array, ArrayRef, RecordBatch};
@@ -9,11 +11,18 @@ use arrow_schema::{DataType, FieldRef, Schema};
 use super::geojson::json_encoder;
 use super::{Destination, Encoder};
 use crate::error::{OrEncoding, Result};
+use crate::runtime::Observer;
+use crate::words::{grouped, quoted};
+
+const MOST_SPREADSHEET_LINES: usize = 1 << 20;
+/// Excel takes a time with a `T` or an offset for text.
+const SPREADSHEET_TIME: &str = "%Y-%m-%d %H:%M:%S%.f";
 
 pub struct Csv {
     header: Vec<u8>,
     delimiter: u8,
     spreadsheet: bool,
+    observer: Arc<dyn Observer>,
 }
 
 /// Appends a row's cell, which is not null.
@@ -21,8 +30,8 @@ type CellWriter<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a>;
 
 impl Csv {
     /// With no schema, there is no header line.
-    pub fn new(schema: Option<&Schema>, delimiter: u8, spreadsheet: bool) -> Self {
-        let mut csv = Self { header: Vec::new(), delimiter, spreadsheet };
+    pub fn new(schema: Option<&Schema>, delimiter: u8, spreadsheet: bool, observer: Arc<dyn Observer>) -> Self {
+        let mut csv = Self { header: Vec::new(), delimiter, spreadsheet, observer };
         let mut header = if spreadsheet { "\u{feff}".into() } else { Vec::new() };
         if let Some(schema) = schema {
             for field in schema.fields() {
@@ -30,6 +39,13 @@ impl Csv {
                 header.push(delimiter);
             }
             csv.end_line(&mut header);
+        }
+        let zoned = schema.iter().flat_map(|schema| schema.fields()).filter(|_| spreadsheet);
+        for field in zoned {
+            if let DataType::Timestamp(_, Some(zone)) = field.data_type() {
+                csv.observer
+                    .note(&format!("a spreadsheet has no zones; the clocks of {} are in {zone}", quoted(field.name())));
+            }
         }
         csv.header = header;
         csv
@@ -94,8 +110,9 @@ impl Csv {
                 })
             }
             other => {
-                let formatter =
-                    ArrayFormatter::try_new(column, &FormatOptions::new().with_display_error(false)).encoding()?;
+                let time = self.spreadsheet.then_some(SPREADSHEET_TIME);
+                let options = FormatOptions::new().with_timestamp_format(time).with_timestamp_tz_format(time);
+                let formatter = ArrayFormatter::try_new(column, &options.with_display_error(false)).encoding()?;
                 let mut text = String::new();
                 Box::new(move |row, line| {
                     text.clear();
@@ -120,10 +137,11 @@ fn push_float(value: impl zmij::Float, line: &mut Vec<u8>) {
 }
 
 impl Encoder for Csv {
-    type Piece = Vec<u8>;
-    type File = Destination;
+    /// Each with its number of lines.
+    type Piece = (Vec<u8>, usize);
+    type File = (Destination, usize);
 
-    fn encode(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
+    fn encode(&self, batches: &[RecordBatch]) -> Result<Self::Piece> {
         let cells: usize = batches.iter().map(|batch| batch.num_rows() * batch.num_columns()).sum();
         let mut text = Vec::with_capacity(cells * 12);
         for batch in batches {
@@ -143,18 +161,25 @@ impl Encoder for Csv {
                 self.end_line(&mut text);
             }
         }
-        Ok(text)
+        Ok((text, batches.iter().map(RecordBatch::num_rows).sum()))
     }
 
-    fn begin(&self, destination: Destination) -> Result<Destination> {
-        Ok(destination.starting_with(&self.header))
+    fn begin(&self, destination: Destination) -> Result<Self::File> {
+        Ok((destination.starting_with(&self.header), 1))
     }
 
-    fn append(&self, destination: &mut Destination, text: Vec<u8>) -> Result<()> {
+    fn append(&self, (destination, lines): &mut Self::File, (text, more): Self::Piece) -> Result<()> {
+        *lines += more;
         destination.put(&text)
     }
 
-    fn end(&self, destination: Destination) -> Result<Destination> {
+    fn end(&self, (destination, lines): Self::File) -> Result<Destination> {
+        if self.spreadsheet && lines > MOST_SPREADSHEET_LINES {
+            let [lines, most] = [lines, MOST_SPREADSHEET_LINES].map(|lines| grouped(lines as u64));
+            let remedy = "ask for fewer with ‹conditions› or ‹limit›, or use ‹count› or ‹split›";
+            self.observer
+                .warn(&format!("the file has {lines} rows, header included, and Excel opens only {most}; {remedy}"));
+        }
         Ok(destination)
     }
 }

@@ -48,13 +48,16 @@ impl Encoder for GeoJson {
             let mut properties = properties.map(encoder).collect::<Result<Vec<_>>>()?;
             for row in 0..batch.num_rows() {
                 json.extend_from_slice(b",\n{\"type\":\"Feature\",\"geometry\":");
-                let point =
-                    self.geometry.and_then(|column| Shape::point_from_cell(batch.column(column), row, "wkb").ok());
-                match point.flatten() {
-                    Some(point) if point.iter().all(|value| value.is_finite()) => {
+                let geometry = self.geometry.map(|column| batch.column(column));
+                match geometry.map(|column| (column, Shape::point_from_cell(column, row, "wkb"))) {
+                    Some((_, Ok(Some(point)))) if point.iter().all(|value| value.is_finite()) => {
                         json.extend_from_slice(b"{\"type\":\"Point\",\"coordinates\":");
                         serde_json::to_writer(&mut json, &point).encoding()?;
                         json.push(b'}');
+                    }
+                    Some((column, Err(_))) => {
+                        let outline = Shape::from_cell(column, row, "wkb").unwrap_or_default();
+                        serde_json::to_writer(&mut json, &outline.to_geojson()).encoding()?;
                     }
                     _ => json.extend_from_slice(b"null"),
                 }

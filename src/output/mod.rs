@@ -73,7 +73,15 @@ impl Output {
         match format {
             Format::Csv => {
                 let delimiter = if extension.as_deref() == Some("tsv") { b'\t' } else { b',' };
-                output.encode(&csv::Csv::new(is_named.then_some(&schema), delimiter, options.spreadsheet), input)
+                output.encode(
+                    &csv::Csv::new(
+                        is_named.then_some(&schema),
+                        delimiter,
+                        options.spreadsheet,
+                        runtime.observer.clone(),
+                    ),
+                    input,
+                )
             }
             Format::Parquet => output.encode(&Parquet::new(schema, position, geometry, runtime)?, input),
             Format::Arrow => {

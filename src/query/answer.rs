@@ -3,9 +3,10 @@
 use std::time::Instant;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 
 use super::Query;
+use super::table::ResultTable;
 use crate::columnar::Producer;
 use crate::error::{Result, refuse_any};
 use crate::ops::{Batches, Projected};
@@ -13,37 +14,44 @@ use crate::output::{Arrow, Encoder, Folder, Format, Heading, Output, WriteOption
 use crate::scan::{Explanation, QuerySummary, Scan, Source, StoreScan};
 use crate::storage::Location;
 
+const NO_GEOMETRY: &str = "this table has no geometry; a count gets one by ‹polygon_geometry›";
+
 impl Query {
     /// The columns of its batches. Raw text has to be read through for them.
     pub fn schema(&self) -> Result<SchemaRef> {
-        refuse_any(&[(self.options.count && self.geometry, "counts have no geometry")])?;
-        Ok(match self.options.count {
-            true => self.count_schema()?,
+        Ok(match self.options.is_table() {
+            true => Arrow::new(&self.arrow_table()?.schema, self.options.polygon_geometry, true).schema,
             false => Arrow::new(&self.bind_rows(self.geometry)?.1.schema(), self.geometry, true).schema,
         })
     }
 
-    /// Runs the query for its rows, or its counts, as they are asked for.
+    fn arrow_table(&self) -> Result<ResultTable> {
+        refuse_any(&[(self.geometry && !self.options.polygon_geometry, NO_GEOMETRY)])?;
+        self.table(false)
+    }
+
+    /// Runs the query for its rows, or its table, as they are asked for.
     pub fn batches(&self) -> Batches<QuerySummary> {
         let query = self.clone();
         Batches::new(&self.runtime, move |runtime, emit| {
             let query = &Self { runtime, ..query };
             let start = Instant::now();
-            if query.options.count {
-                refuse_any(&[(query.geometry, "counts have no geometry")])?;
-                let (table, summary) = query.count_table()?;
-                return emit(table).map(|()| query.timed(start, summary));
-            }
-            let (request, projection) = &query.bind_rows(query.geometry)?;
-            let encoder = Arrow::new(&projection.schema(), query.geometry, true);
-            let rows =
-                Projected { input: Scan { source: &query.source, request }, projection, runtime: &query.runtime };
-            rows.produce(&|batches: Vec<RecordBatch>| encoder.encode(&batches), emit)
-                .map(|summary| query.timed(start, summary))
+            let summary = if query.options.is_table() {
+                let table = query.arrow_table()?;
+                let encoder = Arrow::new(&table.schema, query.options.polygon_geometry, true);
+                table.rows(query).produce(&|batches: Vec<RecordBatch>| encoder.encode(&batches), emit)?
+            } else {
+                let (request, projection) = &query.bind_rows(query.geometry)?;
+                let encoder = Arrow::new(&projection.schema(), query.geometry, true);
+                let rows =
+                    Projected { input: Scan { source: &query.source, request }, projection, runtime: &query.runtime };
+                rows.produce(&|batches: Vec<RecordBatch>| encoder.encode(&batches), emit)?
+            };
+            Ok(query.timed(start, summary))
         })
     }
 
-    /// Runs the query, and writes its rows or counts.
+    /// Runs the query, and writes its rows or its table.
     pub fn write(&self, options: &WriteOptions) -> Result<QuerySummary> {
         let format = self.check_writing(options)?;
         let runtime = &self.runtime;
@@ -54,11 +62,15 @@ impl Query {
             None => Output::file(location.as_ref())?,
         };
         let start = Instant::now();
-        if self.options.count {
-            let (table, summary) = self.count_table()?;
-            let schema = Schema::clone(&table.schema());
-            let heading = Heading { schema, position: [""; 2], is_named: table.num_columns() > 1 };
-            return output.write(heading, &table, options, runtime).map(|()| self.timed(start, summary));
+        if self.options.is_table() {
+            let mut table = self.table(format == Format::Csv)?;
+            // A count that is one number is printed as that.
+            let is_named = table.schema.fields().len() > 1 || !self.options.is_count();
+            let heading = Heading { schema: table.schema.clone(), position: [""; 2], is_named };
+            options.split.then(|| table.projection.split_by_area());
+            return output
+                .write(heading, &table.rows(self), options, runtime)
+                .map(|summary| self.timed(start, summary));
         }
         let (request, mut projection) = self.bind_rows(options.has_geometry()?)?;
         let heading = Heading { schema: projection.schema(), position: self.source.position_names(), is_named: true };
@@ -75,11 +87,7 @@ impl Query {
         let mut explanation = match &self.source {
             Source::Files(files) => Explanation::of_files(files, &self.areas.0),
             Source::Store(store) => {
-                let request = match self.options.count {
-                    true => self.bind_counts(&self.options.by)?.0,
-                    false => self.bind_rows(options.has_geometry()?)?.0,
-                };
-                StoreScan::new(&store.metered(), &request)?.explain()?
+                StoreScan::new(&store.metered(), &self.request(options.has_geometry()?)?)?.explain()?
             }
         };
         explanation.summary = self.timed(start, explanation.summary);
@@ -87,15 +95,27 @@ impl Query {
     }
 
     pub(super) fn timed(&self, start: Instant, summary: QuerySummary) -> QuerySummary {
-        QuerySummary { seconds: (self.preparation + start.elapsed()).as_secs_f64(), ..summary }
+        let limit = self.options.limit.filter(|_| !self.options.is_table()).unwrap_or(u64::MAX);
+        QuerySummary {
+            rows: summary.rows.min(limit),
+            seconds: (self.preparation + start.elapsed()).as_secs_f64(),
+            ..summary
+        }
     }
 
     fn check_writing(&self, options: &WriteOptions) -> Result<Format> {
         let format = options.check()?;
+        let outlines = self.options.polygon_geometry;
         refuse_any(&[
-            (format == Format::GeoJson && self.options.count, "counts have no geometry, so they cannot be GeoJSON"),
+            (
+                format == Format::GeoJson && self.options.is_table() && !outlines,
+                &format!("GeoJSON needs a geometry, and {NO_GEOMETRY}"),
+            ),
+            (outlines && options.no_geometry, "give either ‹polygon_geometry› or ‹no_geometry›"),
+            (options.split && self.options.limit.is_some(), "‹split› cannot be combined with ‹limit›"),
+            (options.split && self.options.is_flows(), "‹split› is for rows and visits, and not for flows"),
             (options.split && self.areas.0.ids.is_none(), "‹split› writes a file for each id, so it needs ‹id›"),
-            (options.split && self.options.count, "‹split› is for rows, and cannot be combined with ‹count›"),
+            (options.split && self.options.is_count(), "‹split› is for rows, and cannot be combined with ‹count›"),
         ])?;
         Ok(format)
     }

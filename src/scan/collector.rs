@@ -13,7 +13,7 @@ use crate::parallel::Emit;
 use crate::sort::with_keys;
 
 /// The rows of one piece of a result, which becomes one row group of a Parquet file.
-const PIECE_ROWS: usize = 90_000;
+pub const PIECE_ROWS: usize = 90_000;
 const PIECE_BYTES: usize = 8 << 20;
 
 /// Rows by their number in a row group or batch, rising, with their areas.
@@ -71,10 +71,10 @@ impl Selection {
     }
 }
 
-/// It emits each piece with the number of its rows.
 pub struct Collector<'a, P> {
     only_counts: bool,
     encode: Encode<'a, P>,
+    most_rows: usize,
     most_bytes: usize,
     batches: Vec<RecordBatch>,
     rows: usize,
@@ -87,7 +87,8 @@ impl<'a, P> Collector<'a, P> {
     pub fn new(request: &ScanRequest, encode: Encode<'a, P>, memory_per_worker: usize) -> Self {
         let most_bytes = PIECE_BYTES.min(memory_per_worker / 32);
         let only_counts = request.only_counts;
-        Self { only_counts, encode, most_bytes, batches: Vec::new(), rows: 0, bytes: 0, counts: Vec::new() }
+        let most_rows = request.limit.map_or(PIECE_ROWS, |limit| PIECE_ROWS.min(limit as usize));
+        Self { only_counts, encode, most_rows, most_bytes, batches: Vec::new(), rows: 0, bytes: 0, counts: Vec::new() }
     }
 
     #[inline]
@@ -99,7 +100,7 @@ impl<'a, P> Collector<'a, P> {
         }
     }
 
-    pub fn push(&mut self, rows: &RecordBatch, areas: UInt32Array, emit: Emit<(P, u64)>) -> Result<()> {
+    pub fn push(&mut self, rows: &RecordBatch, areas: UInt32Array, emit: Emit<P>) -> Result<()> {
         if self.only_counts {
             areas.values().chunk_by(u32::eq).for_each(|run| self.count(run[0], run.len() as u64));
         } else if !areas.is_empty() {
@@ -110,21 +111,20 @@ impl<'a, P> Collector<'a, P> {
         self.flush_if_full(emit)
     }
 
-    pub fn flush_if_full(&mut self, emit: Emit<(P, u64)>) -> Result<()> {
-        let is_full = self.rows.max(self.counts.len()) >= PIECE_ROWS || self.bytes >= self.most_bytes;
+    pub fn flush_if_full(&mut self, emit: Emit<P>) -> Result<()> {
+        let is_full = self.rows.max(self.counts.len()) >= self.most_rows || self.bytes >= self.most_bytes;
         if is_full { self.flush(emit) } else { Ok(()) }
     }
 
-    pub fn flush(&mut self, emit: Emit<(P, u64)>) -> Result<()> {
-        let mut rows = std::mem::take(&mut self.rows) as u64;
+    pub fn flush(&mut self, emit: Emit<P>) -> Result<()> {
+        self.rows = 0;
         self.bytes = 0;
         if !self.counts.is_empty() {
             let (areas, counts): (Vec<_>, Vec<_>) = self.counts.drain(..).unzip();
-            rows = counts.iter().sum();
             let columns =
                 [("rows", Arc::new(UInt64Array::from(counts)) as ArrayRef), ("", Arc::new(UInt32Array::from(areas)))];
             self.batches.push(RecordBatch::try_from_iter(columns).encoding()?);
         }
-        if rows == 0 { Ok(()) } else { emit(((self.encode)(std::mem::take(&mut self.batches))?, rows)) }
+        if self.batches.is_empty() { Ok(()) } else { emit((self.encode)(std::mem::take(&mut self.batches))?) }
     }
 }

@@ -96,7 +96,7 @@ impl StoreScan<'_> {
                 }
             }
             whole.partitions.inside += u64::from(rows_inside.1 == group.partition.1);
-            whole.least_rows += if self.request.conditions.is_empty() { group.rows[0] } else { 0 };
+            whole.least_rows += if self.request.condition.is_empty() { group.rows[0] } else { 0 };
             most_rows = most_rows.saturating_add(group.rows[1]);
             whole.predicted.requests += group.costs.iter().map(|(requests, _)| requests).sum::<u64>();
             whole.predicted.bytes_read += group.costs.iter().map(|(_, bytes)| bytes).sum::<u64>();

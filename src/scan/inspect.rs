@@ -8,7 +8,7 @@ use crate::geometry::{Bounds, Point, RUN, lanes_of};
 use crate::parallel::Emit;
 use crate::store::{Block, Extent};
 
-/// What became of the points of one row group.
+/// What became of the points of one row group that meet the condition.
 #[derive(Default)]
 pub struct Trace {
     /// The box of each block that was read, and whether it lies wholly inside.
@@ -58,14 +58,20 @@ impl StoreScan<'_> {
 impl RowGroup<'_, '_> {
     fn trace(&mut self, matcher: &mut Matcher) -> Result<Trace> {
         let plans = self.prune(matcher)?;
-        self.read_positions(&plans.iter().map(|(block, _)| *block).collect::<Vec<_>>())?;
+        let blocks: Vec<_> = plans.iter().map(|(block, _)| *block).collect();
+        self.read_positions(&blocks)?;
+        self.blank_failing(&blocks)?;
+        let is_unconditional = self.scan.request.condition.is_empty();
         let mut trace = Trace { kept: Vec::with_capacity(self.table.rows()), ..Trace::default() };
         for (block, plan) in &plans {
             let Block { extent, rows } = &self.table.blocks[*block];
             trace.blocks.push((extent.bounds, plan.is_settled()));
             let [xs, ys] = self.positions.of(rows.clone());
             for (xs, ys) in xs.chunks(RUN).zip(ys.chunks(RUN)) {
-                let kept = matcher.hits(plan, xs, ys, extent.unlocated == 0).iter().fold(0, |all, hit| all | hit.1);
+                let kept = matcher
+                    .hits(plan, xs, ys, is_unconditional && extent.unlocated == 0)
+                    .iter()
+                    .fold(0, |all, hit| all | hit.1);
                 let point = |lane: usize| [xs[lane], ys[lane]];
                 trace.kept.extend(lanes_of(kept).map(point));
                 let dropped = lanes_of(!kept).take_while(|&lane| lane < xs.len()).map(point);

@@ -12,6 +12,8 @@ mod rows;
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
 use arrow_array::{RecordBatch, new_empty_array};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use serde::Serialize;
@@ -22,7 +24,7 @@ pub use plan::StoreScan;
 pub use row_group::RowGroup;
 
 use crate::areas::{AreaIndex, Coverage};
-use crate::columnar::{self, Encode, Producer};
+use crate::columnar::{self, Encode, Producer, first_rows};
 use crate::error::Result;
 use crate::expr::{Binder, Condition};
 use crate::geometry::Bounds;
@@ -50,6 +52,15 @@ pub enum Unmatched {
 pub struct QuerySummary {
     /// The rows that were returned or counted.
     pub rows: u64,
+    /// For visits and flows: the points that matched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub points: Option<u64>,
+    /// Of those, the ones with a null device or time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows_left_out: Option<u64>,
+    /// With `suppress_below`: the groups that were too small.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups_suppressed: Option<u64>,
     /// The rows whose coordinates were read.
     pub rows_scanned: u64,
     /// All the rows of the source.
@@ -82,8 +93,10 @@ pub struct ScanRequest {
     pub refine: bool,
     pub first: bool,
     pub unmatched: Unmatched,
-    pub conditions: Vec<Condition>,
-    /// In their plain types; those of the conditions among them. In the batches, each row's area follows.
+    pub condition: Condition,
+    /// The scan stops when it has given that many rows.
+    pub limit: Option<u64>,
+    /// In their plain types; those of the condition among them. In the batches, each row's area follows.
     pub columns: SchemaRef,
     /// Batches are to have only a number of rows and their area, so that blocks inside an area need not be read.
     pub only_counts: bool,
@@ -98,7 +111,8 @@ impl ScanRequest {
             refine: true,
             first: false,
             unmatched: Unmatched::Drop,
-            conditions: Vec::new(),
+            condition: Condition::default(),
+            limit: None,
             columns: Schema::empty().into(),
             only_counts: false,
             runtime: runtime.clone(),
@@ -120,7 +134,7 @@ impl ScanRequest {
 
     /// Whether a block's box can stand for its rows.
     fn counts_by_boxes(&self) -> bool {
-        self.only_counts && self.conditions.is_empty()
+        self.only_counts && self.condition.is_empty()
     }
 }
 
@@ -133,11 +147,27 @@ pub enum Source {
 impl Source {
     /// For the source's columns; at least those in `wanted`, if they exist. For raw text, this takes a scan.
     pub fn binder(&self, wanted: Option<&[String]>, areas: &AreaIndex) -> Result<Binder> {
-        let (name, schema, names) = match self {
-            Self::Store(store) => (store.root(), store.schema().clone(), columnar::owned_names(store.schema())),
-            Self::Files(files) => (files.first(), files.schema(wanted)?, files.first_names()),
+        let (name, schema) = match self {
+            Self::Store(store) => (store.root(), store.schema().clone()),
+            Self::Files(files) => (files.first(), files.schema(wanted)?),
         };
-        Ok(Binder::new(name.to_string(), schema, names, &areas.attributes))
+        Ok(Binder::new(name.to_string(), schema, self.names(), &areas.attributes))
+    }
+
+    /// The columns that are known with no scan.
+    pub fn names(&self) -> Vec<String> {
+        match self {
+            Self::Store(store) => columnar::owned_names(store.schema()),
+            Self::Files(files) => files.first_names(),
+        }
+    }
+
+    /// The column of times, if that is known with no scan.
+    pub fn time_name(&self) -> Option<String> {
+        match self {
+            Self::Store(store) => store.time(),
+            Self::Files(files) => files.named_time().map(String::from),
+        }
     }
 
     pub fn position_names(&self) -> [&str; 2] {
@@ -158,16 +188,29 @@ impl Producer for Scan<'_> {
     type Summary = QuerySummary;
 
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<QuerySummary> {
-        let mut rows = 0;
-        let mut count = |(piece, more): (P, u64)| {
-            rows += more;
+        let Self { source, request } = *self;
+        let weigh = |batch: &RecordBatch| batch.column(0).as_primitive::<UInt64Type>().values().iter().sum::<u64>();
+        let encode: Encode<_> = &|batches| {
+            let counted: u64 = batches.iter().filter(|_| request.only_counts).map(weigh).sum();
+            Ok((encode(batches)?, counted))
+        };
+        let mut counted = 0;
+        let consume: Emit<_> = &mut |(piece, more)| {
+            counted += more;
             consume(piece)
         };
-        let summary = match self.source {
-            Source::Store(store) => StoreScan::new(&store.metered(), self.request)?.rows(encode, &mut count)?,
-            Source::Files(files) => raw::scan(files, self.request, encode, &mut count)?,
+        let (given, summary) = match source {
+            Source::Store(store) => {
+                let store = store.metered();
+                let scan = StoreScan::new(&store, request)?;
+                (first_rows(&scan, request.limit, encode, consume)?, scan.summary())
+            }
+            Source::Files(files) => {
+                let scan = raw::FileScan::new(files, request);
+                (first_rows(&scan, request.limit, encode, consume)?, scan.summary())
+            }
         };
-        Ok(QuerySummary { rows, ..summary })
+        Ok(QuerySummary { rows: if request.only_counts { counted } else { given }, ..summary })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use super::collector::PIECE_ROWS;
 use super::matcher::Matcher;
 use super::{QuerySummary, RowGroup, ScanRequest};
 use crate::error::{OrEncoding, Result};
@@ -47,10 +48,12 @@ pub struct StoreScan<'a> {
 impl<'a> StoreScan<'a> {
     pub fn new(snapshot: &'a Snapshot, request: &'a ScanRequest) -> Result<Self> {
         let places = request.columns.fields().iter().map(|field| snapshot.schema().index_of(field.name()));
+        // Other threads would only read on beyond the first piece.
+        let is_brief = request.limit.is_some_and(|limit| limit <= PIECE_ROWS as u64) && request.condition.is_empty();
         Ok(Self {
             snapshot,
             request,
-            workers: request.runtime.waiting_workers(snapshot.root().parallelism()),
+            workers: if is_brief { 1 } else { request.runtime.waiting_workers(snapshot.root().parallelism()) },
             columns: places.collect::<Result<_, _>>().encoding()?,
             spare: Mutex::default(),
             partitions_opened: AtomicU64::new(0),
@@ -76,8 +79,7 @@ impl<'a> StoreScan<'a> {
     /// The partitions that may meet the conditions, and whose extent `is_near` accepts, in order.
     pub fn partitions(&self, is_near: impl Fn(&Extent) -> bool + Send) -> impl Iterator<Item = Result<Arc<Partition>>> {
         self.snapshot.partitions(move |Summary { extent, columns }| {
-            self.request.conditions.iter().all(|condition| condition.may_hold(columns.get(&condition.column)))
-                && is_near(extent)
+            self.request.condition.may_hold(|test| columns.get(&test.column)) && is_near(extent)
         })
     }
 

@@ -1,18 +1,17 @@
 //! Scans raw files whole, with the same refine as a store gets: the unsorted baseline.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow_schema::{FieldRef, Schema, SchemaRef};
 
 use super::collector::{Collector, Selection};
 use super::matcher::Matcher;
 use super::{QuerySummary, ScanRequest};
-use crate::columnar::{self, Encode};
-use crate::error::Result;
-use crate::expr::Condition;
+use crate::columnar::{self, Encode, Producer};
+use crate::error::{Error, Result};
 use crate::geometry::{Bounds, RUN};
-use crate::input::{self, PieceWorker, PointBatch, PointFiles, Reading};
-use crate::parallel::Emit;
+use crate::input::{self, PieceWorker, PointBatch, PointFiles, Pushdown, Reading};
+use crate::parallel::{Emit, lock};
 
 /// Rows that are planned together, as a store's block is. GPS traces keep them close.
 const WINDOW_ROWS: usize = 1024;
@@ -20,58 +19,89 @@ const PIECE_BYTES: u64 = 16 << 20;
 const BACKLOG: usize = 8;
 
 enum RawOutput<P> {
-    Piece((P, u64)),
+    Piece(P),
     Extent(Bounds),
 }
 
 struct RawScan<'a, P> {
     request: &'a ScanRequest,
+    summary: &'a Mutex<QuerySummary>,
     condition_columns: &'a SchemaRef,
     matcher: Matcher<'a>,
     collector: Collector<'a, P>,
     bounds: Bounds,
 }
 
-pub fn scan<P: Send>(
-    files: &PointFiles,
-    request: &ScanRequest,
-    encode: Encode<P>,
-    consume: Emit<(P, u64)>,
-) -> Result<QuerySummary> {
-    let memory = request.runtime.memory_per_worker();
-    let fields = request.columns.fields();
-    let names = columnar::owned_names(&request.columns);
-    let piece_bytes = PIECE_BYTES.min(memory as u64 / 8);
-    let reading = Reading { stage: "scanning", columns: Some(&names), piece_bytes, backlog: BACKLOG, reports: true };
-    let has_condition =
-        |field: &&FieldRef| request.conditions.iter().any(|condition| condition.column == *field.name());
-    let condition_columns = &Arc::new(Schema::new(fields.iter().filter(has_condition).cloned().collect::<Vec<_>>()));
-    let new_worker = || RawScan {
-        request,
-        condition_columns,
-        matcher: Matcher::new(request),
-        collector: Collector::new(request, encode, memory),
-        bounds: Bounds::EMPTY,
-    };
-    let mut bounds = Bounds::EMPTY;
-    let survey = files.scan(&reading, new_worker, |output| match output {
-        RawOutput::Piece(piece) => consume(piece),
-        RawOutput::Extent(more) => {
-            bounds = bounds.union(more);
-            Ok(())
-        }
-    })?;
-    request.areas.warning_if_apart(bounds).inspect(|warning| request.runtime.observer.warn(warning));
-    Ok(QuerySummary {
-        rows_scanned: survey.rows,
-        source_rows: survey.rows,
-        partitions_opened: files.count() as u64,
-        source_partitions: files.count() as u64,
-        bytes_read: survey.bytes,
-        requests: survey.pieces,
-        rejected_lines: survey.rejected_lines,
-        ..QuerySummary::of(&request.areas)
-    })
+pub struct FileScan<'a> {
+    files: &'a PointFiles,
+    request: &'a ScanRequest,
+    /// If the scan is stopped, it has only the rows so far.
+    summary: Mutex<QuerySummary>,
+}
+
+impl<'a> FileScan<'a> {
+    pub fn new(files: &'a PointFiles, request: &'a ScanRequest) -> Self {
+        let count = files.count() as u64;
+        let summary =
+            QuerySummary { partitions_opened: count, source_partitions: count, ..QuerySummary::of(&request.areas) };
+        Self { files, request, summary: summary.into() }
+    }
+
+    pub fn summary(&self) -> QuerySummary {
+        let summary = lock(&self.summary).clone();
+        QuerySummary { source_rows: summary.source_rows.max(summary.rows_scanned), ..summary }
+    }
+}
+
+impl Producer for FileScan<'_> {
+    type Summary = ();
+
+    fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<()> {
+        let Self { files, request, summary } = self;
+        let memory = request.runtime.memory_per_worker();
+        let names = columnar::owned_names(&request.columns);
+        let piece_bytes = PIECE_BYTES.min(memory as u64 / 8);
+        let wanted = Pushdown { columns: Some(&names), condition: Some(&request.condition) };
+        let reading = Reading { stage: "scanning", wanted, piece_bytes, backlog: BACKLOG, reports: true };
+        let tests = request.condition.tests();
+        let is_tested = |field: &&FieldRef| tests.iter().any(|test| test.column == *field.name());
+        let tested: Vec<_> = request.columns.fields().iter().filter(is_tested).cloned().collect();
+        let condition_columns = &Arc::new(Schema::new(tested));
+        let new_worker = || RawScan {
+            request,
+            summary,
+            condition_columns,
+            matcher: Matcher::new(request),
+            collector: Collector::new(request, encode, memory),
+            bounds: Bounds::EMPTY,
+        };
+        let mut bounds = Bounds::EMPTY;
+        let mut is_closed = false;
+        let survey = files.scan(&reading, new_worker, |output| match output {
+            RawOutput::Piece(_) if is_closed => Ok(()),
+            RawOutput::Piece(piece) => match consume(piece) {
+                // The file of rejects is written only by a scan that comes to its end.
+                Err(Error::Closed) if files.keeps_rejects() => {
+                    is_closed = true;
+                    Ok(())
+                }
+                outcome => outcome,
+            },
+            RawOutput::Extent(more) => {
+                bounds = bounds.union(more);
+                Ok(())
+            }
+        })?;
+        let apart = request.areas.warning_if_apart(bounds).filter(|_| survey.skipped_rows == 0);
+        apart.inspect(|warning| request.runtime.observer.warn(warning));
+        let mut summary = lock(summary);
+        summary.rows_scanned = survey.rows;
+        summary.source_rows = survey.rows + survey.skipped_rows;
+        summary.bytes_read = survey.bytes;
+        summary.requests = survey.pieces;
+        summary.rejected_lines = survey.rejected_lines;
+        if is_closed { Err(Error::Closed) } else { Ok(()) }
+    }
 }
 
 impl<P: Send> PieceWorker for RawScan<'_, P> {
@@ -79,11 +109,12 @@ impl<P: Send> PieceWorker for RawScan<'_, P> {
 
     fn push(&mut self, mut batch: PointBatch, emit: Emit<RawOutput<P>>) -> Result<()> {
         self.request.runtime.interrupt.check()?;
-        let emit: Emit<(P, u64)> = &mut |piece| emit(RawOutput::Piece(piece));
+        lock(self.summary).rows_scanned += batch.positions.xs.len() as u64;
+        let emit: Emit<P> = &mut |piece| emit(RawOutput::Piece(piece));
         self.bounds = self.bounds.union(self.matcher.bounds_of(&batch.positions.xs, &batch.positions.ys));
         // Testing a condition costs far less than locating an unsorted point.
         let tested = input::conform(&batch.rows, self.condition_columns)?;
-        if let Some(kept) = Condition::all_hold(&self.request.conditions, &tested) {
+        if let Some(kept) = self.request.condition.holds(&tested)? {
             batch = batch.filter(&kept)?;
         }
         let mut selection = Selection::default();
@@ -112,7 +143,7 @@ impl<P: Send> PieceWorker for RawScan<'_, P> {
 }
 
 impl<P> RawScan<'_, P> {
-    fn hand_over(&mut self, batch: &PointBatch, selection: Selection, emit: Emit<(P, u64)>) -> Result<()> {
+    fn hand_over(&mut self, batch: &PointBatch, selection: Selection, emit: Emit<P>) -> Result<()> {
         if selection.rows.is_empty() {
             return self.collector.flush_if_full(emit);
         }

@@ -1,18 +1,19 @@
 //! An open row group: which of its blocks matter, and their positions and columns.
 
-use std::ops::Range;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::{ArrayRef, Float64Array, RecordBatch};
+use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
 use super::StoreScan;
 use super::matcher::{BlockPlan, Matcher};
-use crate::columnar;
+use crate::columnar::{self, ranges::PageRanges};
 use crate::error::{OrEncoding, Result};
-use crate::expr::Condition;
-use crate::store::{BlockTable, Coordinates, PartitionReader};
+use crate::expr::ColumnTest;
+use crate::store::{Block, BlockTable, Coordinates, PartitionReader};
 
 pub struct RowGroup<'a, 'b> {
     pub(super) scan: &'a StoreScan<'b>,
@@ -32,19 +33,18 @@ impl RowGroup<'_, '_> {
                 .then_some((index, plan))
         });
         let mut plans: Vec<_> = planned.collect();
-        for condition in &self.scan.request.conditions {
-            let column = self.scan.snapshot.schema().index_of(&condition.column).encoding()?;
-            let pages = if plans.is_empty() { None } else { self.reader.page_ranges(self.table.group, column)? };
-            let Some(pages) = pages else { continue };
-            let mut hopeful = Vec::new();
-            let mut start = 0;
-            for (rows, range) in pages {
-                hopeful.extend(condition.may_hold(range.as_ref()).then_some(start..start + rows as usize));
-                start += rows as usize;
-            }
-            let overlaps =
-                |rows: &Range<usize>| hopeful.iter().any(|page| page.start < rows.end && rows.start < page.end);
-            plans.retain(|(block, _)| overlaps(&self.table.blocks[*block].rows));
+        let condition = &self.scan.request.condition;
+        if !condition.is_empty() && !plans.is_empty() {
+            let mut ranges = HashMap::new();
+            let hopeful = condition.where_true(self.table.blocks.len(), &mut |test| {
+                let column = self.scan.snapshot.schema().index_of(&test.column).encoding()?;
+                let pages = match ranges.entry(column) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(unknown) => unknown.insert(self.reader.page_ranges(self.table.group, column)?),
+                };
+                Ok(hopeful_blocks(self.table, pages.as_ref(), test))
+            })?;
+            plans.retain(|(block, _)| hopeful.value(*block));
         }
         Ok(plans)
     }
@@ -61,12 +61,12 @@ impl RowGroup<'_, '_> {
 
     /// Takes away the positions of those rows of the blocks that fail a condition.
     pub fn blank_failing(&mut self, blocks: &[usize]) -> Result<()> {
-        let conditions = &self.scan.request.conditions;
+        let condition = &self.scan.request.condition;
         let rows =
-            blocks.iter().filter(|_| !conditions.is_empty()).flat_map(|&block| self.table.blocks[block].rows.clone());
+            blocks.iter().filter(|_| !condition.is_empty()).flat_map(|&block| self.table.blocks[block].rows.clone());
         let rows: Vec<_> = rows.map(|row| row as u32).collect();
         if !rows.is_empty()
-            && let Some(holds) = Condition::all_hold(conditions, &self.fetch(&rows)?)
+            && let Some(holds) = condition.holds(&self.fetch(&rows)?)?
         {
             for row in (!holds.values()).set_indices().map(|place| rows[place] as usize) {
                 self.positions.xs[row] = f64::NAN;
@@ -119,4 +119,18 @@ impl RowGroup<'_, '_> {
         }
         columnar::take(&decoded, &places.into())
     }
+}
+
+/// The blocks that share a row with a page that may pass the test.
+fn hopeful_blocks(table: &BlockTable, pages: Option<&PageRanges>, test: &ColumnTest) -> BooleanBuffer {
+    let Some(pages) = pages else { return BooleanBuffer::new_set(table.blocks.len()) };
+    let mut hopeful = Vec::new();
+    let mut start = 0;
+    for (rows, range) in pages {
+        hopeful.extend(test.may_hold(range.as_ref()).then_some(start..start + *rows as usize));
+        start += *rows as usize;
+    }
+    let overlaps =
+        |block: &Block| hopeful.iter().any(|page| page.start < block.rows.end && block.rows.start < page.end);
+    table.blocks.iter().map(overlaps).collect()
 }

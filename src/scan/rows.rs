@@ -5,28 +5,29 @@ use arrow_array::UInt32Array;
 use super::collector::{Collector, Selection};
 use super::matcher::Matcher;
 use super::plan::ScanTask;
-use super::{QuerySummary, RowGroup, StoreScan};
-use crate::columnar::Encode;
+use super::{RowGroup, StoreScan};
+use crate::columnar::{Encode, Producer};
 use crate::error::{OrEncoding, Result};
-use crate::expr::Condition;
 use crate::geometry::RUN;
 use crate::parallel::Emit;
 
-impl StoreScan<'_> {
-    pub(super) fn rows<P: Send>(&self, encode: Encode<P>, consume: Emit<(P, u64)>) -> Result<QuerySummary> {
-        let work = |task: &ScanTask, emit: Emit<(P, u64)>| {
+impl Producer for StoreScan<'_> {
+    type Summary = ();
+
+    fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<()> {
+        let work = |task: &ScanTask, emit: Emit<P>| {
             let mut matcher = Matcher::new(self.request);
             let mut collector =
                 Collector::new(self.request, encode, self.request.runtime.memory as usize / self.workers);
             self.open(&task.partition, &task.groups, |group| group.refine(&mut matcher, &mut collector, emit))?;
             collector.flush(emit)
         };
-        self.run(Some("querying"), &work, consume).map(|()| self.summary())
+        self.run(Some("querying"), &work, consume)
     }
 }
 
 impl RowGroup<'_, '_> {
-    fn refine<P>(&mut self, matcher: &mut Matcher, collector: &mut Collector<P>, emit: Emit<(P, u64)>) -> Result<()> {
+    fn refine<P>(&mut self, matcher: &mut Matcher, collector: &mut Collector<P>, emit: Emit<P>) -> Result<()> {
         let table = self.table;
         let counts_by_boxes = self.scan.request.counts_by_boxes();
         let mut plans = self.prune(matcher)?;
@@ -54,12 +55,12 @@ impl RowGroup<'_, '_> {
         self.hand_over(selection, collector, emit)
     }
 
-    fn hand_over<P>(&mut self, selection: Selection, collector: &mut Collector<P>, emit: Emit<(P, u64)>) -> Result<()> {
+    fn hand_over<P>(&mut self, selection: Selection, collector: &mut Collector<P>, emit: Emit<P>) -> Result<()> {
         if selection.rows.is_empty() {
             return collector.flush_if_full(emit);
         }
         let rows = self.fetch(&selection.rows)?;
-        let Some(kept) = Condition::all_hold(&self.scan.request.conditions, &rows) else {
+        let Some(kept) = self.scan.request.condition.holds(&rows)? else {
             return collector.push(&rows, selection.areas.into(), emit);
         };
         let areas = UInt32Array::from_iter_values(kept.values().set_indices().map(|row| selection.areas[row]));

@@ -24,6 +24,7 @@ pub struct Sorter<'a> {
     waiting_cost: usize,
     runs: Vec<Run>,
     has_spilled: bool,
+    keeps_keys: bool,
 }
 
 impl<'a> Sorter<'a> {
@@ -34,7 +35,22 @@ impl<'a> Sorter<'a> {
         // Runs in memory must be few enough for one merge.
         let threads = runtime.workers().min(workspace.fan_in() / 2);
         let waiting = Vec::new();
-        Ok(Self { runtime, workspace, threads, waiting, waiting_cost: 0, runs: Vec::new(), has_spilled: false })
+        Ok(Self {
+            runtime,
+            workspace,
+            threads,
+            waiting,
+            waiting_cost: 0,
+            runs: Vec::new(),
+            has_spilled: false,
+            keeps_keys: false,
+        })
+    }
+
+    /// It then produces the rows with their keys.
+    pub fn keeping_keys(mut self) -> Self {
+        self.keeps_keys = true;
+        self
     }
 
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
@@ -91,7 +107,11 @@ impl Producer for Sorter<'_> {
         let tasks = equal_ranges(rows, rows.div_ceil(piece_rows * PIECES_PER_TASK as u64).next_multiple_of(threads));
         let work = |ranks, emit: Emit<P>| {
             let mut merger = Merger::new(&self.workspace, &self.runs, ranks, &Ok)?;
-            while let Some((batch, _)) = merger.next_without_keys(piece_rows as usize)? {
+            let mut next = || match self.keeps_keys {
+                true => merger.next(piece_rows as usize),
+                false => Ok(merger.next_without_keys(piece_rows as usize)?.map(|(batch, _)| batch)),
+            };
+            while let Some(batch) = next()? {
                 self.runtime.interrupt.check()?;
                 self.runtime.observer.advance(batch.num_rows() as u64);
                 emit(encode(vec![batch])?)?;

@@ -17,12 +17,12 @@ west;MA;100;POLYGON ((0 0, 1 0, 1 1, 0 1))
 east;NY;20;POLYGON ((1 0, 2 0, 2 1, 1 1))
 bare;MA;;POLYGON ((3 0, 4 0, 4 1, 3 1))
 ";
-const BY_NAME: &str = "--polygons areas.csv --id name";
+pub const BY_NAME: &str = "--polygons areas.csv --id name";
 
-struct Events(Sandbox);
+pub struct Events(pub Sandbox);
 
 impl Events {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let sandbox = Sandbox::new();
         sandbox.write("events.csv", EVENTS);
         sandbox.write("areas.csv", AREAS);
@@ -32,7 +32,7 @@ impl Events {
 
     /// The lines of the answer, parted by spaces.
     #[track_caller]
-    fn assert_gives(&self, flags: &str, expected: &str) -> Outcome {
+    pub fn assert_gives(&self, flags: &str, expected: &str) -> Outcome {
         let [raw, stored] = ["events.csv", "store"].map(|source| self.0.ok(&format!("query {source} {flags}")));
         assert_eq!([raw.lines().join(" "), stored.lines().join(" ")], [expected; 2], "{flags}");
         stored
@@ -72,6 +72,12 @@ fn each_operator_reads_its_value_as_the_column_s_type() {
         ("time >= 2021-03-31 23:30", "3 4"),
         ("time = 2021-04-01T01:30:00+02:00", "3"),
         ("day >= 2021-03-31", "3 4"),
+        ("kind = quarry blast or kind = a or mag > 5", "2 3"),
+        ("not (mag > 3)", "1 6"),
+        ("not (mag > 3 and ok = true)", "1 2 5 6"),
+        ("mag is nan or (row between 5 and 9 and not lon is null)", "4 5"),
+        ("time between 2021-03-01 and 2021-03-31", "2 3"),
+        ("number(zip) < 20000 or number(kind) is not null", "1 4 6"),
     ] {
         events.assert_rows(&format!("{EVERY_ROW} --where '{condition}'"), &format!("row {rows}"));
     }
@@ -88,8 +94,10 @@ fn a_condition_that_cannot_be_meant_is_an_error() {
         ("time > soon", 1, "2021-03-31"),
         ("depth > 3", 1, "\"mag\""),
         ("mag", 2, "no operator"),
-        ("kind = a or kind = b", 2, "one condition"),
-        ("kind = a or kind = b or kind = c", 2, "one condition"),
+        ("kind = a or knd = b", 1, "'a or knd = b'"),
+        ("kind = a or b or kind = c", 2, "kind in (a, b)"),
+        ("number(time) > 3", 1, "reads text"),
+        ("row in @events.csv.missing", 1, "events.csv.missing"),
         ("kind = null", 2, "is null"),
     ] {
         for source in ["events.csv", "store"] {
@@ -101,7 +109,11 @@ fn a_condition_that_cannot_be_meant_is_an_error() {
 #[test]
 fn comparing_text_with_a_number_or_a_date_gets_a_warning() {
     let events = Events::new();
-    events.assert_rows(&format!("{EVERY_ROW} --where zip>5"), "row 2 3").says(&["\"zip\" is text", "--type"]);
+    events.assert_rows(&format!("{EVERY_ROW} --where zip>5"), "row 2 3").says(&[
+        "\"zip\" is text",
+        "number(zip)",
+        "--type",
+    ]);
     events.assert_rows(&format!("{EVERY_ROW} --where kind<2021-03-31"), "row").says(&["\"kind\" is text"]);
     assert_eq!(events.assert_rows(&format!("{EVERY_ROW} --where zip=90210 --quiet"), "row 2 3").stderr, "");
 }
@@ -123,8 +135,22 @@ fn statistics_skip_partitions_and_pages_but_never_a_row() {
     assert_eq!((&summary["rows"], &summary["partitions_opened"]), (&5000.into(), &1.into()));
     assert!(summary["rows_scanned"].as_u64().unwrap() < 10_000, "{summary}");
 
+    // Raw Parquet is skipped by its row groups.
+    sandbox.ok("query store --no-geometry -o all.parquet");
+    sandbox.write("months", "time\n2021-01-15\n2021-12-15\n");
+    for source in ["store", "all.parquet"] {
+        for condition in ["time in @months", "not time between 2021-02-01 and 2021-11-30 or t = none"] {
+            let summary = sandbox.ok(&format!("query {source} --where '{condition}' --count --json")).summary();
+            assert_eq!([&summary["rows"], &summary["source_rows"]], [10_000, 60_000]);
+            assert!(summary["rows_scanned"].as_u64().unwrap() <= 40_000, "{summary}");
+        }
+    }
+
     type Test = fn(&Option<usize>, usize) -> bool;
-    let tests: [(&str, Test); 5] = [
+    let tests: [(&str, Test); 6] = [
+        ("not (n < # and t != k100) or n is null", |value, limit| {
+            value.is_none_or(|value| value >= limit || value == 100)
+        }),
         ("n = #", |value, limit| *value == Some(limit)),
         ("n != #", |value, limit| value.is_some_and(|value| value != limit)),
         ("t < k#", |value, limit| value.is_some_and(|value| value < limit)),
@@ -158,6 +184,41 @@ fn polygons_are_picked_by_conditions_and_lists_and_bring_their_columns() {
             .assert_gives(&format!("{BY_NAME} --only @ids --count"), "name,count east,2")
             .says(&["1 id", "\"north\""]);
     }
+}
+
+#[test]
+fn values_come_from_a_list_or_a_table_for_points_polygons_and_builds() {
+    let events = Events::new();
+    events.0.write("kinds.csv", "note,Kind\r\nx,quarry blast\r\ny,O'Brien\r\n");
+    events.0.write("rows", (3..50_000).map(|row| format!("{row}\n")).collect::<String>());
+    events.assert_rows("--where 'kind in @kinds.csv or row not in @rows'", "row 1 2 4");
+    events.assert_gives(
+        &format!("{BY_NAME} --polygons-where 'people not in @rows or name = east' --count"),
+        "name,count east,2",
+    );
+    events.0.ok("build events.csv -o some --where 'kind in @kinds.csv or row = 6'");
+    assert_eq!(events.0.ok("query some --columns row").sorted_rows(), ["2", "4", "6"]);
+    events.0.fails("query store --where 'row in @areas.csv'", 1, &["areas.csv", "does not fit column \"row\""]);
+}
+
+#[test]
+fn typed_times_are_in_the_zone_and_must_occur_once() {
+    let events = Events::new();
+    let local = "--timezone America/Chicago --where";
+    events.assert_rows(&format!("{local} 'time = 2021-03-31'"), "row 3 4");
+    events.assert_rows(&format!("{local} 'time = 2021-03-31 18:30 or time = 2021-03-01T00:00Z'"), "row 2 3");
+    events.assert_rows(&format!("{local} 'day = 2021-03-01'"), "row 2");
+    events.0.fails(
+        &format!("query store {local} 'time > 2021-03-14 02:30'"),
+        1,
+        &["does not exist", "-06:00", "-05:00"],
+    );
+    events.0.fails(&format!("query store {local} 'time > 2021-11-07 01:30'"), 1, &["occurs twice", "-05:00", "-06:00"]);
+    events.0.fails("query store --timezone 'new york'", 2, &["America/New_York"]);
+    // There, that day began at one o'clock.
+    events.0.write("in.csv", "lon,lat,time\n0,0,2018-11-04T02:59:59Z\n0,0,2018-11-04T03:00:00Z\n");
+    let day = "--timezone America/Sao_Paulo --where 'time = 2018-11-04' --count --by day(time)";
+    assert_eq!(events.0.ok(&format!("query in.csv {day}")).lines(), ["day(time),count", "2018-11-04,1"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod conditions;
 mod damage;
 mod exactness;
 mod explain;
+mod figures;
 mod format;
 mod library;
 mod map;
@@ -27,6 +28,7 @@ mod s3;
 mod structure;
 mod support;
 mod tiles;
+mod tracks;
 mod within;
 
 // Compiled here too, so that the command cannot come to use what the library does not make public.

@@ -107,3 +107,37 @@ fn mistakes_are_named_and_leave_no_file() {
     sandbox.fails("map store --polygons zones.geojson --id nope -o map.png", 1, &["nope"]);
     assert_eq!(sandbox.files(""), before);
 }
+
+#[test]
+fn a_figure_colours_its_areas_or_cells_and_empty_places_stay_blank() {
+    let sandbox = Sandbox::new();
+    let rows =
+        "1.2,1.2,a,1\n".repeat(30) + "3.5,1.5,a,9\n3.6,1.6,b,9\n3.7,1.7,c,9\n5.9,1.9,a,5\n0.1,0.1,a,1\n6.9,2.9,a,1\n";
+    sandbox.write("points.csv", format!("lon,lat,device,speed\n{rows}"));
+    let square = |x: u8| format!("{x};POLYGON (({x} 1, {0} 1, {0} 2, {x} 2))\n", x + 1);
+    sandbox.write("areas.csv", format!("id;wkt\n{}", [1, 3, 4, 5].map(square).concat()));
+    sandbox.ok("build points.csv -o store");
+    let greens = |flags: &str, places: [[f64; 2]; 4]| {
+        let map = Map::draw(&sandbox, &format!("--bbox 0,0,7,3 {flags}"));
+        places.map(|[x, y]| map.at(x, y)[1])
+    };
+    let by_area =
+        |flags: &str| greens(&format!("--polygons areas.csv --id id {flags}"), [1.5, 3.5, 4.5, 2.5].map(|x| [x, 1.4]));
+    let [most_rows, most_devices, none, paper] = by_area("--count");
+    assert!(most_rows < most_devices && [none, paper] == [226, 255]);
+    let [most_rows, most_devices, ..] = by_area("--agg distinct(device)");
+    assert!(most_devices < most_rows);
+    assert_eq!(by_area("--agg mean(speed) --where speed>1")[0], none);
+    assert_eq!(by_area("--agg distinct(device) --suppress-below 2")[0], paper);
+
+    let places = [[1.2, 1.2], [3.5, 1.5], [5.9, 1.9], [2.5, 1.5]];
+    for flags in ["--by h3(4)", "--by geohash(4) --agg sum(speed)", "--count"] {
+        let [busy, quiet, _, empty] = greens(flags, places);
+        assert!(busy < quiet && quiet < paper && empty == paper, "{flags}");
+    }
+    assert_eq!(greens("--where 'speed = 9'", places).map(|green| green == paper), [true, false, true, true]);
+    assert_eq!(Map::draw(&sandbox, "--polygons areas.csv --where device=a").summary["rows_kept"], 32);
+    sandbox.fails("map store --agg max(speed) -o map.png", 2, &["--id", "--by"]);
+    sandbox.fails("map store --by device -o map.png", 2, &["h3(N)"]);
+    sandbox.fails("map store --by h3(4) --agg max(device) -o map.png", 2, &["numbers"]);
+}

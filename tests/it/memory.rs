@@ -35,6 +35,7 @@ fn no_command_holds_an_input_of_six_times_its_memory() {
         "build in.csv -o store",
         &format!("query in.csv {WORLD} --no-geometry -o raw.parquet"),
         &ordered,
+        "query store --by key --agg max(text) -o groups.parquet",
         "build raw.parquet -o store --append",
         "compact store --full",
     ] {

@@ -32,7 +32,7 @@ fn a_filter_gives_each_row_once_and_a_join_once_for_each_id() {
         assert_eq!(query("--quiet").stderr, "");
     }
     sandbox.fails("query store --polygons areas.csv --id id --first --no-refine", 2, &["--first", "--no-refine"]);
-    sandbox.fails("query store", 2, &["--polygons"]);
+    assert_eq!(sandbox.ok("query store").sorted_rows().len(), 5);
     sandbox.fails("query store --polygons areas.csv --columns speed", 1, &["store", "no column \"speed\"", "\"lon\""]);
 }
 

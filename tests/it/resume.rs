@@ -1,8 +1,11 @@
 //! Killed, interrupted, or out of room: the store is the old one or the new one, and a rerun completes it.
 
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
+
+use nix::sys::signal::{SigHandler, Signal};
 
 use crate::support::{Sandbox, WORLD, random_points};
 
@@ -61,7 +64,11 @@ fn stopped_build(name: &str) -> (Sandbox, String, std::process::Output) {
     let sandbox = Sandbox::new();
     let line = format!("build p.csv -o store {SIZES}");
     sandbox.write("p.csv", random_points(0..300_000));
-    let mut child = sandbox.command("", &line).spawn().unwrap();
+    let mut command = sandbox.command("", &line);
+    // The tests themselves may run under nohup, which a shell cannot undo.
+    // SAFETY: between fork and exec it only calls `signal`, which is allowed there, and sets no handler.
+    unsafe { command.pre_exec(|| Ok(nix::sys::signal::signal(Signal::SIGHUP, SigHandler::SigDfl).map(drop)?)) };
+    let mut child = command.spawn().unwrap();
     wait_for(&sandbox, "piece-0-2.done", &mut child);
     signal(name, &child);
     (sandbox, line, child.wait_with_output().unwrap())

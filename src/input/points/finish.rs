@@ -16,7 +16,7 @@ use crate::input::find_column;
 
 impl PieceReader<'_> {
     pub(super) fn is_wanted(&self, own_name: &str) -> bool {
-        self.wanted.is_none_or(|wanted| {
+        self.wanted.columns.is_none_or(|wanted| {
             wanted.iter().any(|wanted| find_column(&[self.file.renamed(own_name)], wanted).is_some())
         })
     }

@@ -16,11 +16,16 @@ use crate::words::{listed, quoted};
 
 /// The places of the columns that look like longitude and latitude, and whether it is sure which is which.
 fn degree_columns(sample: &RawBatch) -> Option<([usize; 2], bool)> {
+    // Speeds and prices have fractions too, but rarely more than two places.
+    columns_finer_than(100.0, sample).or_else(|| columns_finer_than(1.0, sample))
+}
+
+fn columns_finer_than(steps: f64, sample: &RawBatch) -> Option<([usize; 2], bool)> {
     let largest = |(place, column): (usize, &RawColumn)| {
         let (values, _) = numbers(&column.values, 0)
             .ok()
             .filter(|_| column.values.data_type().is_string() || column.values.data_type().is_floating())?;
-        let is_fine = |value: &f64| (value * 100.0 - (value * 100.0).round()).abs() > 1e-6;
+        let is_fine = |value: &f64| (value * steps - (value * steps).round()).abs() > 1e-6;
         let largest = values.iter().flatten().fold(0.0, |largest, value| value.abs().max(largest));
         (2 * values.iter().flatten().filter(is_fine).count() > sample.rows && largest <= 360.0)
             .then_some((place, largest))

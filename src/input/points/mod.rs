@@ -32,7 +32,7 @@ pub use files::{STORE_MARKER, expand};
 pub use options::ReadOptions;
 pub use piece::PointBatch;
 pub use position::numbers;
-pub use scan::{PieceWorker, Reading, Survey};
+pub use scan::{PieceWorker, Pushdown, Reading, Survey};
 
 use crate::error::{Error, Result, refuse_any};
 use crate::parallel;
@@ -149,6 +149,15 @@ impl PointFiles {
             }
         }
         options
+    }
+
+    /// The column that the options name as the time.
+    pub fn named_time(&self) -> Option<&str> {
+        self.files[0].time.as_ref().map(|time| self.files[0].renamed(&time.name))
+    }
+
+    pub fn keeps_rejects(&self) -> bool {
+        self.options.rejects.is_some()
     }
 
     pub fn has_given_type(&self, column: &str) -> bool {

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch};
+use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
 
-use super::PointFiles;
 use super::columns::UnitedColumns;
 use super::json_points::JsonRows;
 use super::plausibility::Tally;
@@ -15,9 +15,12 @@ use super::point_file::{CsvLayout, InputFormat, PointFile};
 use super::position::PositionSource;
 use super::raw::{RawBatch, RawColumn};
 use super::sample::not_points;
+use super::{PointFiles, Pushdown};
 use crate::columnar::field_as_text::decode_schema;
+use crate::columnar::ranges::ColumnRange;
 use crate::columnar::{self, Positions};
 use crate::error::{ErrorKind, OrEncoding, Result};
+use crate::expr::ColumnTest;
 use crate::input::cells::{ColumnType, Evidence, Zone};
 use crate::input::csv::{Malformed, Misfits, Role, Slabs, TableReader};
 use crate::input::ipc::IpcInput;
@@ -65,6 +68,8 @@ pub struct PieceSummary {
     pub lines: u64,
     pub repeated_headers: u64,
     pub empty_rows: u64,
+    pub skipped_rows: u64,
+    pub skipped_bytes: u64,
     pub warning: Option<String>,
     /// For a range of bytes, where its last record ends.
     pub end: u64,
@@ -73,8 +78,7 @@ pub struct PieceSummary {
 pub struct PieceReader<'a> {
     pub(super) inputs: &'a PointFiles,
     pub(super) file: &'a PointFile,
-    /// The final names of the columns to read beside the position; all if `None`.
-    pub(super) wanted: Option<&'a [String]>,
+    pub(super) wanted: Pushdown<'a>,
     pub(super) emit: Emit<'a, Event>,
     /// Once a piece has columns for unreadable coordinates it keeps them, as a run has one schema.
     pub(super) keeps_text: bool,
@@ -83,7 +87,7 @@ pub struct PieceReader<'a> {
 }
 
 impl<'a> PieceReader<'a> {
-    pub fn new(of: &'a PointFiles, file: &'a PointFile, wanted: Option<&'a [String]>, emit: Emit<'a, Event>) -> Self {
+    pub fn new(of: &'a PointFiles, file: &'a PointFile, wanted: Pushdown<'a>, emit: Emit<'a, Event>) -> Self {
         let zone = of.options.zone().unwrap_or_default();
         Self { inputs: of, file, wanted, emit, keeps_text: false, zone, summary: PieceSummary::default() }
     }
@@ -219,6 +223,12 @@ impl<'a> PieceReader<'a> {
         };
         self.finish(raw(&RecordBatch::new_empty(input.schema().clone()))?)?;
         for (index, group) in input.row_groups().iter().enumerate().take(groups.end).skip(groups.start) {
+            if !self.may_hold(&input, group) {
+                self.summary.skipped_rows += group.num_rows() as u64;
+                self.summary.skipped_bytes += group.compressed_size() as u64;
+                self.inputs.runtime.observer.advance(group.compressed_size() as u64);
+                continue;
+            }
             let row_bytes = decoded_bytes(group) / group.num_rows().max(1) as u64;
             let batch_rows = (self.slab_bytes() / row_bytes.max(16) as usize).max(1);
             let micros = coarse.as_ref().map(|coarse| coarse.batches(vec![index], &old_times, None, batch_rows));
@@ -233,6 +243,26 @@ impl<'a> PieceReader<'a> {
             self.inputs.runtime.observer.advance(group.compressed_size() as u64);
         }
         Ok(())
+    }
+
+    /// Statistics count only for a column that is read as it stands.
+    fn may_hold(&self, input: &ParquetInput, group: &RowGroupMetaData) -> bool {
+        let range = |test: &ColumnTest| {
+            let mut fields = input.schema().fields().iter().enumerate();
+            let (place, field) = fields.find(|(_, field)| self.file.renamed(field.name()) == test.column)?;
+            let is_as_it_stands = *columnar::plain_field(field).data_type() == test.data_type
+                && self.forced_type(field.name()).is_none()
+                && !self.is_source(field.name())
+                && !input.int96_columns().contains(&place);
+            is_as_it_stands.then(|| {
+                ColumnRange::of_groups(
+                    field.name(),
+                    &columnar::plain_schema(input.schema()),
+                    std::slice::from_ref(group),
+                )
+            })?
+        };
+        self.wanted.condition.is_none_or(|condition| condition.is_true(&|test| test.may_hold(range(test).as_ref())))
     }
 
     fn read_arrow(&mut self) -> Result<()> {

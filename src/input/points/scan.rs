@@ -12,6 +12,7 @@ use super::point_file::{InputFormat, PointFile};
 use super::tasks::{Message, PieceTask};
 use super::totals::RunningTotals;
 use crate::error::Result;
+use crate::expr::Condition;
 use crate::input::csv::Slabs;
 use crate::input::text;
 use crate::parallel::{self, Emit};
@@ -29,11 +30,19 @@ pub trait PieceWorker {
     fn finish(self, emit: Emit<Self::Output>) -> Result<()>;
 }
 
+/// By default, everything.
+#[derive(Clone, Copy, Default)]
+pub struct Pushdown<'a> {
+    /// By their final names. Positions come either way.
+    pub columns: Option<&'a [String]>,
+    /// Rows that cannot meet it may be skipped.
+    pub condition: Option<&'a Condition>,
+}
+
 pub struct Reading<'a> {
     /// The name of this stage in the progress display.
     pub stage: &'a str,
-    /// The columns to give; all if `None`. Positions come either way.
-    pub columns: Option<&'a [String]>,
+    pub wanted: Pushdown<'a>,
     /// About how much input makes a piece.
     pub piece_bytes: u64,
     /// How many outputs a piece may hold while it waits for its turn.
@@ -49,6 +58,8 @@ pub struct Survey {
     pub empty_columns: Vec<String>,
     pub time: Option<String>,
     pub rows: u64,
+    /// Beside those, the rows that statistics have ruled out.
+    pub skipped_rows: u64,
     pub rejected_lines: u64,
     pub bytes: u64,
     pub pieces: u64,
@@ -92,6 +103,7 @@ impl PointFiles {
         if wanted.is_some_and(<[_]>::is_empty) {
             return Ok(SchemaRef::new(arrow_schema::Schema::empty()));
         }
+        let wanted = Pushdown { columns: wanted, condition: None };
         if self
             .files
             .iter()
@@ -104,7 +116,7 @@ impl PointFiles {
             return Ok(columns.settle(self)?.schema);
         }
         let piece_bytes = (self.runtime.memory_per_worker() as u64 / 8).min(16 << 20);
-        let reading = Reading { stage: "finding types", columns: wanted, piece_bytes, backlog: 1, reports: false };
+        let reading = Reading { stage: "finding types", wanted, piece_bytes, backlog: 1, reports: false };
         Ok(self.scan(&reading, || Relay(|_| Ok(None)), Ok)?.schema)
     }
 
@@ -116,7 +128,7 @@ impl PointFiles {
         consume: impl FnMut(T) -> Result<()>,
     ) -> Result<Survey> {
         let piece_bytes = (self.runtime.memory_per_worker() as u64 / 128).min(4 << 20);
-        let reading = Reading { stage, columns: None, piece_bytes, backlog: 4, reports: true };
+        let reading = Reading { stage, wanted: Pushdown::default(), piece_bytes, backlog: 4, reports: true };
         self.scan(&reading, || Relay(|batch| prepare(batch).map(Some)), consume)
     }
 
@@ -129,7 +141,7 @@ impl PointFiles {
         let cutting =
             Cutting { most_bytes: reading.piece_bytes, workers: self.runtime.workers(), splits_streams: true };
         self.runtime.observer.stage(reading.stage, self.bytes(), Unit::Bytes);
-        self.scan_by(reading, cutting, |task, emit| self.read_piece(task, reading.columns, new_worker(), emit), consume)
+        self.scan_by(reading, cutting, |task, emit| self.read_piece(task, reading.wanted, new_worker(), emit), consume)
     }
 
     /// As [`PointFiles::scan`], where `run` gives what [`PointFiles::read_piece`] would.

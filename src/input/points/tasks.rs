@@ -10,7 +10,7 @@ use super::piece::{Event, Piece, PieceReader, PieceSummary};
 use super::point_file::PointFile;
 use super::probe::Prober;
 pub use super::scan::Cutting;
-use super::{PieceWorker, PointFiles, ReadOptions};
+use super::{PieceWorker, PointFiles, Pushdown, ReadOptions};
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::csv::{Malformed, Slabs};
 use crate::parallel::Emit;
@@ -78,11 +78,11 @@ impl PieceTask {
 }
 
 impl PointFiles {
-    /// Reads a piece, giving its batches to `worker`. `columns` is as in [`super::Reading`].
+    /// Reads a piece, giving its batches to `worker`.
     pub fn read_piece<W: PieceWorker>(
         &self,
         task: &PieceTask,
-        columns: Option<&[String]>,
+        wanted: Pushdown,
         mut worker: W,
         emit: Emit<Message<W::Output>>,
     ) -> Result<()> {
@@ -106,7 +106,7 @@ impl PointFiles {
                 }
             };
             let mut summary =
-                PieceReader::new(self, file, columns, &mut on_event).read(range.as_ref().unwrap_or(&task.piece))?;
+                PieceReader::new(self, file, wanted, &mut on_event).read(range.as_ref().unwrap_or(&task.piece))?;
             united.unite(std::mem::take(&mut summary.columns))?;
             ended.push(summary);
             Ok(())

@@ -29,6 +29,8 @@ pub struct RunningTotals {
     pieces: u64,
     repeated_headers: u64,
     empty_rows: u64,
+    skipped_rows: u64,
+    skipped_bytes: u64,
     rejects: Option<Writer>,
     rejected: u64,
     first_rejected: Option<Error>,
@@ -87,6 +89,8 @@ impl RunningTotals {
         self.lines_before += summary.lines;
         self.repeated_headers += summary.repeated_headers;
         self.empty_rows += summary.empty_rows;
+        self.skipped_rows += summary.skipped_rows;
+        self.skipped_bytes += summary.skipped_bytes;
         self.warnings.extend(summary.warning.filter(|_| self.warnings.len() < MOST_FILE_WARNINGS));
         self.file_tally.add(&summary.tally);
         if self.file_tally.is_telling() {
@@ -121,8 +125,7 @@ impl RunningTotals {
             self.warnings.push(format!("set {lines}; the first is {file}, {place}: {problem}"));
         }
         let SettledColumns { schema, empty: empty_columns, undated, warnings } = self.columns.settle(inputs)?;
-        let first = &inputs.files[0];
-        let named = first.time.as_ref().map(|time| first.renamed(&time.name));
+        let named = inputs.named_time();
         for [name, problem, remedy] in undated {
             if named == Some(&name) {
                 return Err(ErrorKind::TypeMismatch.in_file(inputs.first(), problem, remedy));
@@ -145,13 +148,14 @@ impl RunningTotals {
         if self.reports && self.empty_rows > 0 {
             observer.note(&format!("passed over {} of nothing but delimiters", counted(self.empty_rows, "row")));
         }
-        let bytes = inputs.files.iter().map(PointFile::readable_bytes).sum();
+        let bytes = inputs.files.iter().map(PointFile::readable_bytes).sum::<u64>().saturating_sub(self.skipped_bytes);
         let time = named.map(String::from).or_else(|| find_time(&schema));
         Ok(Survey {
             schema,
             empty_columns,
             time,
             rows: self.tally.rows,
+            skipped_rows: self.skipped_rows,
             rejected_lines: self.rejected,
             bytes,
             pieces: self.pieces,

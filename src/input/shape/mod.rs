@@ -3,6 +3,7 @@
 mod esri;
 mod geojson;
 mod native;
+mod outline;
 mod wkb;
 mod wkt;
 

@@ -1,0 +1,92 @@
+//! The parts of a time that rows are grouped by.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, Int32Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::{ArrayRef, Int64Array, StringArray};
+use chrono::{Datelike, NaiveDate};
+
+use crate::columnar::{Offsets, Zone};
+
+const HOUR: i64 = 3600;
+const DAY: i64 = 24 * HOUR;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TimePart {
+    Year,
+    Month,
+    Week,
+    Day,
+    Hour,
+    HourOfDay,
+    DayOfWeek,
+}
+
+impl TimePart {
+    pub const NAMED: [(&str, Self); 7] = [
+        ("year", Self::Year),
+        ("month", Self::Month),
+        ("week", Self::Week),
+        ("day", Self::Day),
+        ("hour", Self::Hour),
+        ("hour_of_day", Self::HourOfDay),
+        ("day_of_week", Self::DayOfWeek),
+    ];
+
+    pub fn needs_clock(self) -> bool {
+        matches!(self, Self::Hour | Self::HourOfDay)
+    }
+
+    /// A number for each time, which rises with the part. Null beyond the calendar.
+    pub fn of(self, times: &Int64Array, nanos_per_tick: i128, zone: Option<Zone>) -> ArrayRef {
+        let offsets = Offsets::new(zone);
+        let ticks_per_second = (1_000_000_000 / nanos_per_tick).max(1) as i64;
+        let seconds_per_tick = (nanos_per_tick / 1_000_000_000).max(1) as i64;
+        let instant_and_clock = |ticks: i64| {
+            let instant = ticks.div_euclid(ticks_per_second).checked_mul(seconds_per_tick)?;
+            Some((instant, instant + offsets.at(instant)?))
+        };
+        if self == Self::Hour {
+            // By its instant, so that the hour which the clocks repeat is two periods.
+            let start = |ticks| instant_and_clock(ticks).map(|(instant, clock)| instant - clock.rem_euclid(HOUR));
+            return Arc::new(times.unary_opt::<_, Int64Type>(start));
+        }
+        Arc::new(times.unary_opt::<_, Int32Type>(|ticks| {
+            let (_, clock) = instant_and_clock(ticks)?;
+            let day = clock.div_euclid(DAY) as i32;
+            // 1970 began on a Thursday.
+            let since_monday = (day + 3).rem_euclid(7);
+            Some(match self {
+                Self::Year => NaiveDate::from_epoch_days(day)?.year(),
+                Self::Month => day - NaiveDate::from_epoch_days(day)?.day0() as i32,
+                Self::Week => day - since_monday,
+                Self::Day => day,
+                Self::Hour | Self::HourOfDay => (clock.rem_euclid(DAY) / HOUR) as i32,
+                Self::DayOfWeek => since_monday + 1,
+            })
+        }))
+    }
+
+    /// Those numbers as a result shows them. Hours are timestamps in `zone`.
+    pub fn labels(self, numbers: ArrayRef, zone: Option<Arc<str>>) -> ArrayRef {
+        let spelled = |spell: fn(NaiveDate) -> String| {
+            let days = numbers.as_primitive::<Int32Type>().iter();
+            Arc::new(days.map(|day| NaiveDate::from_epoch_days(day?).map(spell)).collect::<StringArray>())
+        };
+        match self {
+            Self::Month => spelled(|day| format!("{:04}-{:02}", day.year(), day.month())),
+            Self::Week => spelled(|day| format!("{:04}-W{:02}", day.iso_week().year(), day.iso_week().week())),
+            Self::Day => Arc::new(numbers.as_primitive::<Int32Type>().reinterpret_cast::<Date32Type>()),
+            Self::Hour => {
+                let starts = numbers.as_primitive::<Int64Type>();
+                Arc::new(
+                    starts
+                        .unary_opt::<_, TimestampMicrosecondType>(|start| start.checked_mul(1_000_000))
+                        .with_timezone_opt(zone),
+                )
+            }
+            Self::Year | Self::HourOfDay | Self::DayOfWeek => numbers,
+        }
+    }
+}

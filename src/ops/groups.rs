@@ -1,0 +1,184 @@
+//! Counts rows, and works out other figures, by the values of some keys.
+//!
+//! A piece gives a record for each of its groups, with the count and each figure's share, and one for each distinct
+//! value in a group. Those follow their group's own records in the sort, where equal ones meet.
+
+use std::sync::Arc;
+
+use arrow_array::builder::BinaryBuilder;
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch};
+use arrow_row::RowConverter;
+
+use super::figure::{Figure, Running};
+use super::numbering::Numbering;
+use super::records::{Payload, RecordSorter, Records, columns_of, is_batch, put};
+use crate::error::{OrEncoding, Result, refuse_any};
+use crate::expr::{Function, row_converter};
+use crate::parallel::Emit;
+
+/// What follows the group in the key of its own record. Figure number `n` has `n + 1` for its distinct values.
+const OWN_RECORD: u8 = 0;
+
+pub struct Grouping {
+    keys: RowConverter,
+    figures: Vec<Figure>,
+    /// Groups are left out if their first distinct, or else their count, is under this.
+    least: u64,
+}
+
+/// Some groups, in the order of their keys.
+pub struct Groups {
+    pub keys: Vec<ArrayRef>,
+    /// The count, and then the other figures.
+    pub figures: Vec<ArrayRef>,
+}
+
+impl Grouping {
+    /// `keys` have the types of the keys, of which there must be one.
+    pub fn new(keys: &[ArrayRef], figures: Vec<Figure>, least: Option<u64>) -> Result<Self> {
+        refuse_any(&[(figures.len() > u8::MAX.into(), "‹aggregates› takes at most 255")])?;
+        Ok(Self { keys: row_converter(keys.iter().map(|key| (key, false)))?, figures, least: least.unwrap_or(0) })
+    }
+
+    /// `values` has a column for each figure, and `weights` say how many rows each stands for.
+    pub fn condense(&self, keys: &[ArrayRef], values: &[ArrayRef], weights: Option<&[u64]>) -> Result<RecordBatch> {
+        let groups = Numbering::of(keys)?;
+        let group_keys = self.keys.convert_columns(&groups.pick(keys)?).encoding()?;
+        let mut counts = vec![0; groups.count()];
+        for (row, &group) in groups.numbers.iter().enumerate() {
+            counts[group as usize] += weights.map_or(1, |weights| weights[row]);
+        }
+        let figures = || self.figures.iter().zip(values);
+        let mut shares =
+            figures().map(|(figure, values)| figure.shares(values, &groups)).collect::<Result<Vec<_>>>()?;
+        let mut records = Records::default();
+        for (group, count) in counts.into_iter().enumerate() {
+            put(&mut records.payloads, &u64::to_le_bytes(count));
+            shares.iter_mut().for_each(|shares| shares.write(group, &mut records.payloads));
+            records.push(&[group_keys.row(group).data(), &[OWN_RECORD]]);
+        }
+        for ((figure, values), tag) in
+            figures().zip(1..=u8::MAX).filter(|((figure, _), _)| figure.function == Function::Distinct)
+        {
+            let alone = std::slice::from_ref(values);
+            let distinct = Numbering::of(alone)?;
+            let picked = distinct.pick(alone)?;
+            // Text need not sort rightly here, and a length takes half the room of the row format's padding.
+            let texts = picked[0].as_string_opt::<i32>();
+            let others = texts.is_none().then(|| figure.converter.convert_columns(&picked)).transpose().encoding()?;
+            let nulls = picked[0].logical_nulls();
+            for row in groups.with(&distinct).firsts.into_iter().map(|row| row as usize) {
+                let value = distinct.numbers[row] as usize;
+                if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(value)) {
+                    let text = texts.map(|texts| texts.value(value).as_bytes());
+                    let bytes = text.or(others.as_ref().map(|others| others.row(value).data())).unwrap_or_default();
+                    let length = (bytes.len() as u32).to_le_bytes();
+                    let length = if text.is_some() { &length[..] } else { &[] };
+                    records.push(&[group_keys.row(groups.numbers[row] as usize).data(), &[tag], length, bytes]);
+                }
+            }
+        }
+        records.finish()
+    }
+
+    /// A batch with no groups.
+    pub fn empty(&self) -> Result<Groups> {
+        GroupMerger::new(self).take()
+    }
+
+    /// Returns how many groups were too small.
+    pub fn finish(&self, records: RecordSorter, emit: Emit<Groups>) -> Result<u64> {
+        let runtime = records.runtime;
+        let mut merger = GroupMerger::new(self);
+        records.for_each(|key, payload| {
+            if merger.group.is_empty() || !key.starts_with(&merger.group) {
+                merger.close();
+                if is_batch(merger.counts.len(), merger.bytes, runtime) {
+                    emit(merger.take()?)?;
+                }
+                merger.group.extend_from_slice(&key[..key.len() - 1]);
+            }
+            merger.add(key, payload)
+        })?;
+        merger.close();
+        if !merger.counts.is_empty() {
+            emit(merger.take()?)?;
+        }
+        Ok(merger.suppressed)
+    }
+}
+
+struct GroupMerger<'a> {
+    grouping: &'a Grouping,
+    /// The key of the open group, if there is one, and its count.
+    group: Vec<u8>,
+    count: u64,
+    last_distinct: Vec<u8>,
+    figures: Vec<Running>,
+    /// Of the closed groups.
+    keys: BinaryBuilder,
+    counts: Vec<i64>,
+    bytes: usize,
+    suppressed: u64,
+}
+
+impl<'a> GroupMerger<'a> {
+    fn new(grouping: &'a Grouping) -> Self {
+        Self {
+            grouping,
+            group: Vec::new(),
+            count: 0,
+            last_distinct: Vec::new(),
+            figures: grouping.figures.iter().map(|_| Running::default()).collect(),
+            keys: BinaryBuilder::new(),
+            counts: Vec::new(),
+            bytes: 0,
+            suppressed: 0,
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, key: &[u8], mut payload: Payload) -> Result<()> {
+        let rest = &key[self.group.len()..];
+        if rest[0] == OWN_RECORD {
+            self.count += u64::from_le_bytes(payload.array()?);
+            let mut figures = self.grouping.figures.iter().zip(&mut self.figures);
+            return figures.try_for_each(|(figure, running)| figure.merge(running, &mut payload));
+        }
+        if *rest != *self.last_distinct {
+            self.figures[usize::from(rest[0] - 1)].distinct += 1;
+            rest.clone_into(&mut self.last_distinct);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) {
+        if self.group.is_empty() {
+            return;
+        }
+        let Grouping { figures, least, .. } = self.grouping;
+        let distinct = figures.iter().position(|figure| figure.function == Function::Distinct);
+        let is_kept = distinct.map_or(self.count, |first| self.figures[first].distinct) >= *least;
+        let closed = figures.iter().zip(&mut self.figures).map(|(figure, running)| figure.close(running, is_kept));
+        let bytes = closed.sum::<usize>() + self.group.len();
+        if is_kept {
+            self.keys.append_value(&self.group);
+            self.counts.push(self.count as i64);
+            self.bytes += bytes;
+        }
+        self.suppressed += u64::from(!is_kept);
+        self.count = 0;
+        self.group.clear();
+        self.last_distinct.clear();
+    }
+
+    fn take(&mut self) -> Result<Groups> {
+        self.bytes = 0;
+        let mut figures: Vec<ArrayRef> = vec![Arc::new(Int64Array::from(std::mem::take(&mut self.counts)))];
+        for (figure, running) in self.grouping.figures.iter().zip(&mut self.figures) {
+            figures.push(figure.column(running)?);
+        }
+        Ok(Groups { keys: columns_of(&self.grouping.keys, &mut self.keys)?, figures })
+    }
+}

@@ -1,0 +1,134 @@
+//! How a table is made in bounded memory, whatever the rows: each piece of a scan is condensed into records, the one
+//! external sort orders them, and one pass over those gives the table. Records can come from any machine.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow_array::builder::BinaryBuilder;
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+
+use crate::columnar::Producer;
+use crate::error::{Error, OrEncoding, Result};
+use crate::parallel::Emit;
+use crate::runtime::Runtime;
+use crate::sort::Sorter;
+
+/// The most rows in a batch of a table.
+const BATCH_ROWS: usize = 90_000;
+/// Of the record that counts the rows that were left out. It sorts first, as no row's bytes start so.
+const LEFT_OUT_KEY: &[u8] = &[0];
+
+/// What a table leaves out.
+#[derive(Clone, Copy, Default)]
+pub struct Omissions {
+    /// For a null device or time.
+    pub rows: u64,
+    /// For being too small.
+    pub groups: u64,
+}
+
+/// Makes a table of a scan's rows.
+pub trait Reduction: Send + Sync {
+    /// The table's columns. In its batches, each row's area follows.
+    fn schema(&self) -> SchemaRef;
+    /// The records for any part of the rows.
+    fn condense(&self, rows: &RecordBatch) -> Result<RecordBatch>;
+    /// Takes the records of all.
+    fn finish(&self, records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Omissions>;
+}
+
+/// Each is a key, which must not start with another, and a payload.
+#[derive(Default)]
+pub struct Records {
+    keys: BinaryBuilder,
+    /// What is put here belongs to the next record.
+    pub payloads: BinaryBuilder,
+}
+
+#[inline]
+pub fn put(value: &mut BinaryBuilder, bytes: &[u8]) {
+    value.write_all(bytes).expect("a builder writes to memory");
+}
+
+impl Records {
+    pub fn schema() -> SchemaRef {
+        Arc::new(Schema::new(["payload", "key"].map(|name| Field::new(name, DataType::Binary, false)).to_vec()))
+    }
+
+    /// The key is the parts, one after another.
+    #[inline]
+    pub fn push(&mut self, key: &[&[u8]]) {
+        key.iter().for_each(|part| put(&mut self.keys, part));
+        self.keys.append_value([]);
+        self.payloads.append_value([]);
+    }
+
+    pub fn leave_out(&mut self, rows: usize) {
+        if rows > 0 {
+            put(&mut self.payloads, &(rows as u64).to_le_bytes());
+            self.push(&[LEFT_OUT_KEY]);
+        }
+    }
+
+    pub fn finish(self) -> Result<RecordBatch> {
+        // The sort counts the bytes in use, and a builder may have taken twice as many.
+        let exact = |builder: BinaryBuilder| Arc::new(builder.finish_cloned()) as ArrayRef;
+        RecordBatch::try_new(Self::schema(), vec![exact(self.payloads), exact(self.keys)]).encoding()
+    }
+}
+
+/// What is still to be read of a record.
+pub struct Payload<'a>(pub &'a [u8]);
+
+impl<'a> Payload<'a> {
+    #[inline]
+    pub fn bytes(&mut self, count: usize) -> Result<&'a [u8]> {
+        self.0.split_off(..count).ok_or_else(|| Error::usage("these partial results are from another query"))
+    }
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        self.bytes(N)?.try_into().encoding()
+    }
+}
+
+pub struct RecordSorter<'a> {
+    sorter: Sorter<'a>,
+    pub runtime: &'a Runtime,
+}
+
+impl<'a> RecordSorter<'a> {
+    pub fn new(runtime: &'a Runtime) -> Result<Self> {
+        Ok(Self { sorter: Sorter::new(runtime)?.keeping_keys(), runtime })
+    }
+
+    pub fn push(&mut self, records: RecordBatch) -> Result<()> {
+        self.sorter.push(records)
+    }
+
+    /// Gives each record's key and payload, in order, and returns how many rows were left out.
+    pub fn for_each(mut self, mut take: impl FnMut(&[u8], Payload) -> Result<()>) -> Result<u64> {
+        let mut left_out = 0;
+        self.sorter.finish()?;
+        self.sorter.for_each(|batch| {
+            let [payloads, keys] = [0, 1].map(|column| batch.column(column).as_binary::<i32>());
+            (0..batch.num_rows()).try_for_each(|row| match (keys.value(row), Payload(payloads.value(row))) {
+                (LEFT_OUT_KEY, mut payload) => payload.array().map(|rows| left_out += u64::from_le_bytes(rows)),
+                (key, payload) => take(key, payload),
+            })
+        })?;
+        Ok(left_out)
+    }
+}
+
+/// Whether that many rows of a table, with that many bytes of keys, make a batch.
+pub fn is_batch(rows: usize, bytes: usize, runtime: &Runtime) -> bool {
+    rows >= BATCH_ROWS || (bytes + 64 * rows) as u64 >= runtime.memory / 64
+}
+
+/// Rows in Arrow's row format, gathered to become columns again.
+pub fn columns_of(converter: &arrow_row::RowConverter, rows: &mut BinaryBuilder) -> Result<Vec<ArrayRef>> {
+    converter.convert_rows(&converter.from_binary(rows.finish())).encoding()
+}

@@ -1,0 +1,96 @@
+//! `visits` and `flows`. scripts/interop holds random ones against DuckDB.
+
+use pointsieve::{Areas, Polygons, Query, QueryOptions, Runtime, Store, Tracks};
+
+use crate::support::Sandbox;
+
+const AREAS: &str = "--polygons areas.csv --id name --device car";
+
+/// Car 1 goes west, through the middle, east, and after an hour west again. Car 2 is on the border at first.
+fn cars() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let square = |(name, x): (&str, u8)| format!("{name};POLYGON (({x} 0, {0} 0, {0} 1, {x} 1))\n", x + 1);
+    sandbox.write("areas.csv", format!("name;wkt\n{}", [("west", 0), ("middle", 1), ("east", 2)].map(square).concat()));
+    let rows = "1,0.5,08:00 1,0.5,08:30 1,9,08:31 1,1.5,08:32 1,2.5,08:40 1,2.5,08:50 1,0.5,09:50 1,0.5,09:55 \
+                2,1,08:00 2,2.5,08:10 ,0.5,08:00";
+    let line =
+        |row: &str| format!("0.5,{}:00\n", row.replace(",08:", ",2024-03-01 08:").replace(",09:", ",2024-03-01 09:"));
+    sandbox.write(
+        "cars.csv",
+        format!("lat,car,lon,at\n{}0.5,2,0.5,\n", rows.split(' ').rev().map(line).collect::<String>()),
+    );
+    sandbox.ok("build cars.csv -o store");
+    sandbox
+}
+
+#[track_caller]
+fn assert_gives(sandbox: &Sandbox, command: &str, flags: &str, expected: &str) {
+    for source in ["cars.csv", "store"] {
+        let outcome = sandbox.ok(&format!("{command} {source} {flags}"));
+        assert_eq!(outcome.lines().join(" ").replace("2024-03-01T", "").replace(":00,", ","), expected, "{flags}");
+        outcome.says(&["left out 2 rows"]);
+        assert!(!outcome.stderr.contains("no effect"));
+    }
+}
+
+#[test]
+fn a_visit_ends_at_a_gap_and_not_where_its_device_steps_out() {
+    let sandbox = cars();
+    let visits = |flags: &str, expected: &str| assert_gives(&sandbox, "visits", &format!("{AREAS} {flags}"), expected);
+    let long = "name,car,arrived,departed,pings east,1,08:40,08:50,2 west,1,08:00,08:30,2 west,1,09:50,09:55,2";
+    visits("--min-duration 5m", long);
+    visits("--time at --gap 80m --min-duration 601s", "name,car,arrived,departed,pings west,1,08:00,09:55,4");
+    visits("--columns car,pings --gap 0 --order-by 'car desc' --limit 2", "car,pings,name 2,1,east 2,1,middle");
+    assert_gives(&sandbox, "visits", "--bbox 0,0,3,1 --device car --columns pings", "pings 5 2 2");
+    sandbox.ok(&format!("visits store {AREAS} --split --format csv -o by_area"));
+    assert_eq!(sandbox.read("by_area/middle.csv").lines().count(), 3);
+}
+
+#[test]
+fn flows_pass_over_short_runs_and_long_gaps() {
+    let sandbox = cars();
+    let flows = |flags: &str, expected: &str| assert_gives(&sandbox, "flows", &format!("{AREAS} {flags}"), expected);
+    flows("", "from_name,to_name,count,distinct_car east,west,1,1 middle,east,1,1 west,east,1,1 west,middle,1,1");
+    flows("--min-duration 5m --gap 59m", "from_name,to_name,count,distinct_car west,east,1,1");
+    let by_hour = "from_name,to_name,hour_of_day(at),count,distinct_car east,west,9,1,1 west,east,9,1,1";
+    flows("--min-duration 5m --by hour_of_day(at) --timezone Europe/Paris", by_hour);
+    flows("--suppress-below 2", "from_name,to_name,count,distinct_car");
+}
+
+#[test]
+fn mistakes_are_told_what_would_do() {
+    let sandbox = cars();
+    sandbox.write("timeless.csv", "lon,lat,car\n0,0,1\n");
+    sandbox.fails(&format!("visits timeless.csv {AREAS}"), 1, &["--time", "\"car\""]);
+    sandbox.fails(&format!("visits store {AREAS} --time car"), 1, &["choose one of \"at\""]);
+    sandbox.fails(&format!("visits store {AREAS} --gap 30"), 2, &["30m", "s, m, h and d"]);
+    sandbox.fails("visits store --bbox 0,0,1,1 --device bus", 1, &["--device", "\"car\""]);
+    sandbox.fails("flows store --polygons areas.csv --device car", 2, &["--id"]);
+}
+
+#[test]
+fn the_partials_of_shards_merge_into_the_whole_table() {
+    let sandbox = cars();
+    let runtime = Runtime::default();
+    let mut polygons = Polygons::new(sandbox.path("areas.csv"));
+    polygons.id = Some("name".into());
+    let areas = Areas::read(&polygons, &runtime).unwrap();
+    let store = Store::open(sandbox.path("store"), &runtime).unwrap();
+    for tracks in [None, Some(Tracks::visits("car")), Some(Tracks::flows("car"))] {
+        let mut options = QueryOptions::default();
+        options.aggregates.extend(tracks.is_none().then(|| "distinct(car)".into()));
+        options.tracks = tracks;
+        let whole = store.query(&areas, &options).unwrap();
+        let mut partials = Vec::new();
+        for condition in ["at < 2024-03-01 08:35", "at >= 2024-03-01 08:35 or at is null"] {
+            options.conditions = vec![condition.into()];
+            for shard in store.query(&areas, &options).unwrap().shards().unwrap() {
+                let part = Query::of_shard(&shard, &areas, &options, &runtime).unwrap();
+                partials.extend(part.partials().1.map(Result::unwrap));
+            }
+        }
+        let table = |query: &Query| query.batches().map(Result::unwrap).collect::<Vec<_>>();
+        assert_eq!(table(&whole.merging(partials).unwrap()), table(&whole));
+        assert!(table(&whole)[0].num_rows() >= 3);
+    }
+}
