@@ -1,4 +1,4 @@
-"""Times the three recipes of docs/queries.md against DuckDB, both on the same raw files.
+"""Times three one-off queries against DuckDB, both on the same raw files.
 
     python scripts/recipes.py POINTSIEVE DATA PINGS.csv [--runs 3]
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from support import BINARY, DATA, FORMATS, SAMPLE, needs_data, run
+from support import BINARY, DATA, SAMPLE, needs_data, run
 
 pytestmark = needs_data
 
@@ -62,14 +62,11 @@ def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
     run("tiles", folder / "store", "-o", folder / "tiles-2024", "--max-rows", 2000)
     zips = gpd.read_parquet(DATA / "zcta.parquet").cx[-74.1:-73.9, 40.7:40.8]
     zips.to_parquet(folder / "zcta.parquet")
-    zips.assign(state="CA").to_parquet(folder / "zcta_detailed.parquet")
     zips.rename(columns={"zip": "ZCTA5CE20"}).to_file(folder / "zcta.shp.zip")
     for name in ("zcta.zip", "tl_2020_us_zcta520.zip"):
         shutil.copy(folder / "zcta.shp.zip", folder / name)
     road = shapely.LineString([(-74, 40.7), (-73.98, 40.76)])
     gpd.GeoDataFrame({"name": ["Broadway"]}, geometry=[road], crs=4326).to_file(folder / "roads.geojson")
-    pings.assign(time=pd.Timestamp("2021-03-04"), mag=3.5, type="eq").to_parquet(folder / "ncss_earthquakes.parquet")
-    shutil.copy(next(FORMATS.rglob("cb_2018_us_county_20m.zip")), folder)
     shutil.copytree(SAMPLE, folder / "data")
     return folder
 
@@ -83,7 +80,7 @@ def test_an_example_runs(language: str, code: str, stand_ins: Path, tmp_path: Pa
     script = (
         PRELUDES[language]
         + CLIENT * ("client" in code)
-        + STORE * bool(re.search(r"\bstore\.", code) and "store =" not in code)
+        + STORE * ("store.query" in code and "store =" not in code)
         + code
     )
     if "s3://" in code:

@@ -1,4 +1,4 @@
-"""The recipes of docs/queries.md give DuckDB's rows, on raw files and on a store."""
+"""The jobs of scripts/recipes.py give DuckDB's rows, on raw files and on a store."""
 
 from collections.abc import Iterator
 from pathlib import Path
