@@ -68,7 +68,7 @@ def test_a_cluster(tmp_path):
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
     with distributed.Client(n_workers=1, threads_per_worker=1, **loopback) as client:
         store = pointsieve.dask.build(POINTS, tmp_path / "store", client=client)
-        (again := tmp_path / "again.csv").write_text(POINTS.read_text() + "\n")
+        (again := tmp_path / "again.csv").write_text(Path(POINTS).read_text() + "\n")
         pointsieve.dask.build(again, store, append=True, batch_id="again", client=client)
         assert pointsieve.dask.compact(store, full=True, client=client)["merged_rows"] == 4000
         frame = pointsieve.dask.query(store, ZONES, **NEAR)

@@ -110,8 +110,17 @@ fn stop_on_signal(interrupt: Interrupt, terminal: Arc<Terminal>) {
     });
 }
 
+/// The allocator keeps for a second what has been freed, and a sort frees more than a small budget in that time.
+fn return_memory_soon() {
+    const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
+    const MILLISECONDS: std::ffi::c_long = 50;
+    // SAFETY: it sets a number that the allocator only reads, before any job has started a thread.
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, MILLISECONDS) }
+}
+
 fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Outcome {
     let runtime = cli.common.runtime(terminal.clone())?;
+    (runtime.memory < 1 << 30).then(return_memory_soon);
     stop_on_signal(runtime.interrupt.clone(), terminal.clone());
     match cli.command {
         Command::Build(arguments) => arguments.run(&runtime, terminal),

@@ -94,7 +94,7 @@ impl Binder {
     pub(super) fn time_remedy(&self, column: &str) -> String {
         let times =
             self.source.fields().iter().filter(|field| columnar::is_time(columnar::plain_field(field).data_type()));
-        let times: Vec<_> = times.map(|field| quoted(field.name())).collect();
+        let times: Vec<_> = times.filter(|field| field.name() != column).map(|field| quoted(field.name())).collect();
         let choose = if times.is_empty() { String::new() } else { format!("choose one of {}, or ", listed(times)) };
         format!(
             "{choose}say how it is spelled where the files are read (for a store, in its first build), \

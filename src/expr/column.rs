@@ -18,18 +18,20 @@ pub fn areas_of(batch: &RecordBatch) -> &UInt32Array {
     batch.column(batch.num_columns() - 1).as_primitive()
 }
 
-/// Whether `number()` has to read the column, which it need not if that holds numbers already.
+/// Whether `number()` has to read the column, which it need not if that holds floats already.
 pub fn check_number(field: &Field, file: &dyn Display) -> Result<bool> {
     if field.data_type().is_string() || field.data_type().is_numeric() {
-        return Ok(field.data_type().is_string());
+        return Ok(!field.data_type().is_floating());
     }
     let problem = format!("number() reads text, but column {} is {}", quoted(field.name()), field.data_type());
     Err(ErrorKind::TypeMismatch.in_file(file, problem, "use the column as it is"))
 }
 
-/// Text as doubles, and null where it is no finite number.
+/// As doubles, and null where it is no finite number.
 pub fn as_numbers(column: &ArrayRef) -> ArrayRef {
-    let Some(Values::Texts(texts)) = Values::of(column) else { return column.clone() };
+    let Some(Values::Texts(texts)) = Values::of(column) else {
+        return arrow_cast::cast(column, &DataType::Float64).unwrap_or_else(|_| column.clone());
+    };
     let number = |text: &str| fast_float2::parse::<f64, _>(text.trim()).ok().filter(|number| number.is_finite());
     Arc::new(texts.iter().map(|text| Some(number(text?)? + 0.0)).collect::<Float64Array>())
 }

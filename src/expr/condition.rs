@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, new_empty_array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, Field};
@@ -28,6 +30,8 @@ pub struct ColumnTest {
     is_number: bool,
     accepted: Accepted,
     is_negated: bool,
+    /// Whether it is a `between` that ends before it starts.
+    is_reversed: bool,
     /// If the column is text and will not compare as its user expects: the type that would, and the value that says so.
     pub meant: Option<(&'static str, String)>,
 }
@@ -52,6 +56,9 @@ impl Formula {
             (Err(Error::Input { kind, file, problem, remedy, .. }), Some(value)) => {
                 Err(kind.in_file(file, problem, format!("{remedy}; if it is all one value, write that as {value}")))
             }
+            (Err(Error::Input { kind, file, problem, remedy, .. }), _) if clause.column.ends_with(')') => {
+                Err(kind.in_file(file, problem, format!("{remedy}; the only function in a condition is number()")))
+            }
             (field, _) => ColumnTest::new(clause, &field?, zone, file),
         })
     }
@@ -75,6 +82,12 @@ impl Condition {
 
     pub fn warnings(&self) -> Vec<String> {
         let warning = |test: &ColumnTest| {
+            if test.is_reversed {
+                return Some(format!(
+                    "nothing is between the values for column {}; give the lesser first",
+                    quoted(&test.column)
+                ));
+            }
             let (meant, value) = test.meant.as_ref()?;
             let column = &test.column;
             let number = if *meant == "float" { format!("write number({column}), or ") } else { String::new() };
@@ -101,12 +114,17 @@ impl ColumnTest {
         }
         let read = |text: &String| {
             meaning(text, column, data_type, zone).map_err(|[problem, remedy]| match &clause.list {
-                Some(list) => ErrorKind::TypeMismatch.in_file(list, problem, remedy),
+                Some(list) => ErrorKind::TypeMismatch.in_file(
+                    list,
+                    problem,
+                    format!("{remedy}, and any header the column's name"),
+                ),
                 None => ErrorKind::TypeMismatch.in_file(file, problem, remedy),
             })
         };
         let values = &clause.values;
         let set = |set| Accepted::Values(Arc::new(set));
+        let mut is_reversed = false;
         let accepted = match clause.operator {
             Operator::IsNull => Accepted::Null,
             Operator::IsNan => Accepted::Nan,
@@ -117,13 +135,22 @@ impl ColumnTest {
             Operator::Between => {
                 let [low, _] = read(&values[0])?;
                 let [_, high] = read(&values[1])?;
+                is_reversed = low > high;
                 set(ValueSet::of_spans(vec![[low, high]]))
             }
         };
         let is_ordered = !matches!(clause.operator, Operator::Equals | Operator::In) && data_type.is_string();
         let meant = values.first().filter(|_| is_ordered).and_then(|value| Some((meant_type(value)?, value.clone())));
         let data_type = field.data_type().clone();
-        Ok(Self { column: column.clone(), data_type, is_number, accepted, is_negated: clause.is_negated, meant })
+        Ok(Self {
+            column: column.clone(),
+            data_type,
+            is_number,
+            accepted,
+            is_negated: clause.is_negated,
+            is_reversed,
+            meant,
+        })
     }
 
     pub fn may_hold(&self, range: Option<&ColumnRange>) -> bool {
@@ -147,7 +174,19 @@ impl ColumnTest {
         })
     }
 
+    pub fn passes_null(&self) -> bool {
+        matches!(self.accepted, Accepted::Null) && !self.is_negated
+    }
+
     pub fn holds(&self, column: &ArrayRef) -> BooleanBuffer {
+        if let Some(labels) = column.as_dictionary_opt::<UInt32Type>() {
+            let passing = self.holds(labels.values());
+            let keys = labels.keys();
+            let null_passes = self.passes_null();
+            return BooleanBuffer::collect_bool(keys.len(), |row| {
+                if keys.is_null(row) { null_passes } else { passing.value(keys.value(row) as usize) }
+            });
+        }
         let column = &if self.is_number { as_numbers(column) } else { column.clone() };
         let rows = column.len();
         let valid = column.logical_nulls().map_or_else(|| BooleanBuffer::new_set(rows), |nulls| nulls.into_inner());

@@ -233,6 +233,11 @@ impl<'a> Parser<'a> {
                     self.rest = rest;
                     clause.values.push(self.value(Self::end_in_list)?);
                 }
+                clause
+                    .values
+                    .iter()
+                    .filter(|value| value.starts_with('@'))
+                    .for_each(|value| self.warn_of_slips(value, clause));
                 let rest = self.rest.strip_prefix(')').ok_or_else(|| self.malformed("its list is not closed"))?;
                 self.rest = rest.trim_start();
             }
@@ -259,12 +264,19 @@ impl<'a> Parser<'a> {
         let bare = bare.trim();
         // Taken as one value, these would match nothing, in silence.
         let after_symbols = ["&&", "||", " & ", " | "].map(|symbol| bare.split_once(symbol).map(|(_, rest)| rest));
-        let is_joined = after_symbols.iter().flatten().any(|rest| self.next_clause(rest.trim_start()).is_some());
+        let is_joined = after_symbols
+            .iter()
+            .flatten()
+            .any(|rest| self.next_clause(rest.trim_start()).is_some_and(|next| next.is_known));
         let is_like = joiners(bare).any(|(_, rest)| rest.to_lowercase().contains(" like '"));
         Err(match bare {
             "" => self.malformed("a value is missing"),
-            _ if is_joined => self.malformed("only words join clauses (a value with && or || needs quotes)"),
-            _ if is_like || bare.starts_with(['=', '<', '>', '~']) => self.malformed("an operator is unknown"),
+            _ if is_joined => {
+                self.malformed("only words join clauses (a value with & or | and then a condition needs quotes)")
+            }
+            _ if is_like || bare.starts_with(['=', '<', '>']) || (bare.starts_with('~') && !bare.starts_with("~/")) => {
+                self.malformed("an operator is unknown")
+            }
             _ if bare.eq_ignore_ascii_case("null") => {
                 self.refusal("null equals nothing", "use \"is null\" (the word itself needs quotes)")
             }
@@ -284,6 +296,28 @@ impl<'a> Parser<'a> {
     fn end_of_clause(&self, text: &'a str) -> usize {
         let joiner = joiners(text).find(|(_, rest)| self.next_clause(rest).is_some()).map_or(text.len(), |(at, _)| at);
         unopened(&text[..joiner]).next().filter(|_| self.depth > 0).unwrap_or(joiner)
+    }
+
+    /// Such a value is taken as it stands, as it always was, but is more often a slip that matches nothing.
+    fn warn_of_slips(&self, value: &str, clause: &Clause) {
+        let starts_clause = |rest: &str| {
+            let (first, more) = rest.trim_start().split_once(' ').unwrap_or_default();
+            !more.is_empty() && find_column(self.context.columns, first).is_some()
+        };
+        let remedy = if value.starts_with('@') && value.contains('.') && clause.list.is_none() {
+            format!("for the values in a file, write {} in @FILE", clause.column)
+        } else if value.starts_with(['‘', '“']) {
+            "only straight quotes enclose a value".into()
+        } else if value.ends_with(" and")
+            || value.ends_with(" or")
+            || unopened(value).next().is_some()
+            || joiners(value).map(|(_, rest)| rest).chain(value.split(',').skip(1)).any(starts_clause)
+        {
+            "if that is meant, put it in quotes".into()
+        } else {
+            return;
+        };
+        (self.context.warn)(&format!("{} is taken as one value; {remedy}", quoted(value)));
     }
 
     /// The value that ends a clause, which without quotes might have been meant otherwise.
@@ -308,14 +342,17 @@ impl<'a> Parser<'a> {
         if !is_alone && unopened(&value).next().is_some() {
             return Err(self.malformed("a ) was never opened"));
         }
+        self.warn_of_slips(&value, clause);
         let is_column = |rest| find_column(self.context.columns, after_words(rest, "not").unwrap_or(rest)).is_some();
-        let Some((at, rest)) = joiners(&value).last().filter(|_| clause.operator == Operator::Equals) else {
+        let Some((at, rest)) =
+            joiners(&value).last().filter(|(_, rest)| clause.operator == Operator::Equals && !rest.is_empty())
+        else {
             return Ok(value);
         };
         let is_choice = after_words(&value[at..], "or").is_some();
         let column = &clause.column;
         let other = match is_column(rest) {
-            true => format!("{value} = true"),
+            true => format!("{column} = {value} = true"),
             false if is_choice => {
                 let list = format!("{}, {rest}", value[..at].trim()).replace(" or ", ", ");
                 format!("{column} {}in ({list})", if clause.is_negated { "not " } else { "" })

@@ -49,7 +49,9 @@ pub fn meaning(text: &str, column: &str, data_type: &DataType, zone: Option<Zone
 
 fn plain_value(text: &str, data_type: &DataType) -> Option<Scalar> {
     let places = text.split_once('.').map_or(0, |(_, places)| places.trim_end_matches('0').len());
-    match (data_type, text.trim().parse::<i64>()) {
+    // pandas writes integers so, if there is a null among them.
+    let whole = text.trim().strip_suffix(".0").filter(|_| data_type.is_integer()).unwrap_or(text.trim());
+    match (data_type, whole.parse::<i64>()) {
         (string, _) if string.is_string() => Some(Scalar::Text(text.into())),
         // A list may have a million ids, and a cast for each would take seconds.
         (DataType::Int64, Ok(integer)) => Some(Scalar::Int(integer.into())),
@@ -64,7 +66,7 @@ fn plain_value(text: &str, data_type: &DataType) -> Option<Scalar> {
             None
         }
         _ => {
-            let cells: ArrayRef = Arc::new(StringArray::from(vec![text.trim()]));
+            let cells: ArrayRef = Arc::new(StringArray::from(vec![whole]));
             Values::of(&columnar::convert(&cells, data_type).ok()?)?.get(0)
         }
     }

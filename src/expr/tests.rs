@@ -48,7 +48,8 @@ fn one_clause_takes_any_name_and_value_without_quotes() {
         ("(x) < 1", "(x) !AtLeast 1"),
         ("time between pings = this and that", "time between pings Equals this and that"),
         ("number(n) = 1", "number(n) Equals 1"),
-        ("a = Foo (bar) :)", "a Equals Foo (bar) :)"),
+        ("a = Home & Garden > Tools", "a Equals Home & Garden > Tools"),
+        ("a = Portland, OR", "a Equals Portland, OR"),
         ("a in (Foo (bar), :), :( )", "a In Foo (bar);:);:("),
         ("a = @me", "a Equals @me"),
         ("a = /x?y=1&z=2", "a Equals /x?y=1&z=2"),
@@ -80,6 +81,10 @@ fn clauses_are_joined_as_in_sql() {
 fn what_could_be_read_two_ways_shows_both_spellings() {
     let warned = read("kind = a or x").unwrap();
     assert!(warned.starts_with("kind Equals a or x ! ") && warned.contains("kind in (a, x)"), "{warned}");
+    for slip in ["a = x)", "a = x and", "a = ‘x’", "a = x, b > 1", "a = x and b is nul", "a = @x.txt", "a in (@x.txt)"]
+    {
+        assert!(read(slip).unwrap().contains("is taken as one value"), "{slip}");
+    }
     assert!(read("kind = x and ok").unwrap().contains("x and ok = true"));
     for (text, spellings) in [
         ("kind = x or y or kind = z", ["'x or y'", "kind in (x, y)"]),

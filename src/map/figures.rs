@@ -56,7 +56,11 @@ pub fn figures(store: &Store, areas: &Areas, window: Option<Bounds>, options: &M
     let noun = if has_cells { "cell" } else { "area" };
     let unit = options.by.first().or(areas.0.attributes.first().map(|(id, _)| id));
     let title = format!("{}: {name} by {}", store.snapshot.root().name(), unit.map_or(noun, String::as_str));
-    let mut subtitle = format!("{} in {}.", counted(summary.rows, "row"), counted(busy.len() as u64, noun));
+    let mut subtitle = format!(
+        "{} in {}.",
+        counted(busy.iter().map(|patch| patch.rows).sum(), "row"),
+        counted(busy.len() as u64, noun)
+    );
     let hidden = busy.iter().filter(|patch| !patch.bounds.intersects(&view.bounds)).count() as u64;
     subtitle.extend((hidden > 0).then(|| format!(" Out of view: {}.", grouped(hidden))));
     subtitle.extend(summary.groups_suppressed.map(|groups| format!(" Suppressed: {}.", grouped(groups))));
@@ -69,7 +73,14 @@ pub fn figures(store: &Store, areas: &Areas, window: Option<Bounds>, options: &M
             let outlined = shown.iter().filter(|_| shown.len() <= MOST_OUTLINES).flat_map(|one| &one.shape.polygons);
             outlined.flat_map(Polygon::rings).try_for_each(|ring| canvas.ring(ring, false))?;
             scale.iter().try_for_each(|scale| canvas.bar(&name, ramp, &scale.ticks()))?;
-            if blank.is_empty() { Ok(()) } else { canvas.key("none", &[NO_FIGURE.filled()]) }
+            if blank.is_empty() {
+                Ok(())
+            } else {
+                canvas.key(
+                    if options.suppress_below.is_some() { "none, or suppressed" } else { "none" },
+                    &[NO_FIGURE.filled()],
+                )
+            }
         },
     )?;
     let QuerySummary { blocks_read, bytes_read, .. } = summary;
@@ -106,7 +117,14 @@ fn ask(store: &Store, areas: &Areas, options: &MapOptions) -> Result<(String, Ve
     let outline = schema.fields().len() - 1;
     let figure = schema.field(outline - 1);
     refuse_any(&[(!figure.data_type().is_numeric(), &format!("a map needs numbers, and {} is none", figure.name()))])?;
-    let mut painted = Vec::new();
+    // An area that is suppressed looks like one with no rows.
+    let suppressed = areas.0.shapes.iter().filter(|_| options.by.is_empty() && options.suppress_below.is_some());
+    let blank = |polygon: &Polygon| Shape {
+        polygons: vec![Polygon::from_rings(polygon.rings().map(<[_]>::to_vec))],
+        ..Shape::default()
+    };
+    let blanks = suppressed.flat_map(|(_, of)| &of.shape.polygons).map(blank);
+    let mut painted: Vec<_> = blanks.map(|shape| Painted { shape, rows: 0, figure: None }).collect();
     let mut batches = query.batches();
     for batch in &mut batches {
         let batch = batch?;

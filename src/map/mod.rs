@@ -20,12 +20,13 @@ pub use view::{View, bulk};
 
 use crate::areas::{Areas, Polygons, Region};
 use crate::error::{Error, Result, refuse_any};
-use crate::geometry::BBox;
+use crate::geometry::{BBox, Bounds};
 use crate::query::QueryOptions;
 use crate::runtime::Runtime;
 use crate::scan::ScanRequest;
 use crate::storage::{Location, Writer};
 use crate::store::Store;
+use canvas::{PLOT_HEIGHTS, PLOT_WIDTH};
 
 /// What to draw. Default: the density of the rows, where nearly all of them are.
 #[derive(Clone, Debug, Default)]
@@ -116,7 +117,13 @@ pub fn map(
     let mut file = create(png.as_ref(), &["png"], "‹output›", runtime)?;
     let store = Store::open(store, runtime)?;
     let region = options.polygons.clone().map(Region::Polygons);
-    let region = region.or(options.bbox.filter(|_| options.has_figures()).map(Region::BBox)).unwrap_or_default();
+    // The frame is a little wider than was asked for, and what is counted must fill it.
+    let frame = window.filter(|_| options.has_figures()).map(|window| {
+        let Bounds { west, south, east, north } =
+            View::around(window, PLOT_WIDTH, PLOT_HEIGHTS).bounds.intersection(Bounds::WORLD);
+        BBox::new(west, south, east, north).map(Region::BBox)
+    });
+    let region = region.or(frame.transpose()?).unwrap_or_default();
     let areas = Areas::new(&region, None, runtime)?;
     let Picture { png, mut summary } = match &options.polygons {
         _ if options.has_figures() => figures::figures(&store, &areas, window, options)?,

@@ -37,6 +37,7 @@ pub fn overview(
     let is_counted = options.count || !options.conditions.is_empty();
     if is_counted {
         Patches { patches, blocks_read, .. } = Patches::of_pixels(store, &view, request)?;
+        patches.is_empty().then(|| runtime.observer.warn("the map is empty: no point in view meets the conditions"));
     }
     let dot = match patches.len() {
         ..20_000 if is_counted || detail == Detail::Points => 4.0,
@@ -48,10 +49,13 @@ pub fn overview(
 
     let info = store.info();
     let contents = format!("{} in {}", counted(info.rows, "row"), counted(info.partitions, "partition"));
-    let title = format!("{}: {contents}, sort {}", store.root().name(), info.sort);
     let shown: u64 = patches.iter().filter(|patch| patch.bounds.intersects(&view.bounds)).map(|patch| patch.rows).sum();
+    let contents = if is_counted { counted(shown, "point") } else { format!("{contents}, sort {}", info.sort) };
+    let title = format!("{}: {contents}", store.root().name());
     let subtitle = match is_counted {
-        true => format!("Drawn from the {} in view.{}", counted(shown, "point"), options.remark()),
+        true => {
+            format!("Drawn from the points in view; each colour is the density within its own dot.{}", options.remark())
+        }
         false => subtitle(detail, patches.len() as u64, info.rows - info.unlocated_rows - shown, info.unlocated_rows),
     };
     let ground = |pixel: usize| density.colour(density.levels[pixel]);

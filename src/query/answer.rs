@@ -90,6 +90,10 @@ impl Query {
                 StoreScan::new(&store.metered(), &self.request(options.has_geometry()?)?)?.explain()?
             }
         };
+        if let Some(limit) = self.options.limit.filter(|_| !self.options.is_table()) {
+            explanation.least_rows = explanation.least_rows.min(limit);
+            explanation.most_rows = Some(explanation.most_rows.unwrap_or(limit).min(limit));
+        }
         explanation.summary = self.timed(start, explanation.summary);
         Ok(explanation)
     }

@@ -198,7 +198,17 @@ fn values_come_from_a_list_or_a_table_for_points_polygons_and_builds() {
     );
     events.0.ok("build events.csv -o some --where 'kind in @kinds.csv or row = 6'");
     assert_eq!(events.0.ok("query some --columns row").sorted_rows(), ["2", "4", "6"]);
-    events.0.fails("query store --where 'row in @areas.csv'", 1, &["areas.csv", "does not fit column \"row\""]);
+    for (list, rows) in [("", "1 2 3 4 5 6"), ("1.0\n2.0\n", "3 4 5 6")] {
+        events.0.write("list", list);
+        events.assert_rows("--where 'row not in @list'", &format!("row {rows}"));
+    }
+    for list in ["id,day\n1,2021-03-01\n", ",0\n0,1\n", "1,2", "[\"1\"]", "'1',\n'2'"] {
+        events.0.write("list", list);
+        events.0.fails("query store --where 'kind not in @list'", 1, &["list", "no column \"kind\""]);
+    }
+    events.0.write("list", "id\n1\n");
+    events.0.fails("query store --where 'row in @list'", 1, &["list", "does not fit column \"row\"", "header"]);
+    events.assert_rows("--where 'number(row) between 5.5 and 2'", "row").says(&["lesser first"]);
 }
 
 #[test]

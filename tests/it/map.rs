@@ -128,7 +128,7 @@ fn a_figure_colours_its_areas_or_cells_and_empty_places_stay_blank() {
     let [most_rows, most_devices, ..] = by_area("--agg distinct(device)");
     assert!(most_devices < most_rows);
     assert_eq!(by_area("--agg mean(speed) --where speed>1")[0], none);
-    assert_eq!(by_area("--agg distinct(device) --suppress-below 2")[0], paper);
+    assert_eq!(by_area("--agg distinct(device) --suppress-below 2")[0], none);
 
     let places = [[1.2, 1.2], [3.5, 1.5], [5.9, 1.9], [2.5, 1.5]];
     for flags in ["--by h3(4)", "--by geohash(4) --agg sum(speed)", "--count"] {
