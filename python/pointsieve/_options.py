@@ -41,6 +41,7 @@ class Reading(Running, total=False):
 
 class Building(Reading, total=False):
     sort: Literal["hilbert", "geohash", "s2", "h3", "none"] | None
+    no_time: bool
     overwrite: bool
     append: bool
     batch_id: str | None

@@ -35,7 +35,8 @@ pub fn with_keywords(message: &str) -> String {
 }
 
 fn keyword(Setting { option, value, .. }: Setting) -> String {
-    const SWITCHES: [&str; 11] = [
+    const SWITCHES: [&str; 12] = [
+        "no_time",
         "polygon_geometry",
         "wrap_longitudes",
         "drop_duplicates",

@@ -56,6 +56,7 @@ pub fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
 pub fn build(keywords: &Keywords) -> PyResult<BuildOptions> {
     let mut options = BuildOptions::default();
     options.sort = keywords.parsed("sort")?.unwrap_or_default();
+    keywords.set("no_time", &mut options.no_time)?;
     keywords.set("overwrite", &mut options.overwrite)?;
     keywords.set("append", &mut options.append)?;
     options.batch_id = keywords.parsed("batch_id")?;

@@ -20,6 +20,7 @@ pub fn settle(options: &BuildOptions, store: &Snapshot) -> Result<BuildOptions> 
     let differences = [
         (options.sort != Sort::default() && options.sort != sort, format!("‹sort={sort}›")),
         (options.decimals.is_some() && options.decimals != decimals, rounding),
+        (options.no_time && !store.manifest.no_time && store.time().is_some(), "no ‹no_time›".into()),
         (options.geometry && !geometry, "no ‹geometry›".into()),
     ];
     if let Some((_, setting)) = differences.iter().find(|(differs, _)| *differs) {

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::job::{Job, Task};
 use super::target::Target;
-use super::{BuildOptions, attempt, ranges, sizes};
-use crate::columnar::{self, Positions, Producer};
+use super::{BuildOptions, attempt, ranges, sizes, slices};
+use crate::columnar::{self, Positions, Producer, Scalar};
 use crate::error::{Error, Result};
 use crate::runtime::{Runtime, Unit};
 use crate::scan::{Scan, ScanRequest, Source};
@@ -60,8 +60,11 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
         transaction.clear_up_after_others(runtime)?;
         let store = transaction.snapshot()?;
         let rows: Vec<_> = sets.iter().map(|set| set.extent().rows).collect();
-        let chosen =
-            if options.full { (rows.len() > 1).then_some(0..rows.len()) } else { choose(&rows, 0..rows.len()) };
+        let chosen = if options.full {
+            (rows.len() > 1 || sets.iter().any(Set::is_of_format_1)).then_some(0..rows.len())
+        } else {
+            choose(&rows, 0..rows.len())
+        };
         let Some(chosen) = chosen else {
             let seconds = start.elapsed().as_secs_f64();
             return Ok(CompactSummary { store: store.info(), merged_sets, merged_rows, seconds });
@@ -103,7 +106,8 @@ fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Ru
         let old = store.with_sets(sets);
         let mut inputs = old.inputs()?;
         inputs.replaces.get_or_insert_default().extend(writers.iter().cloned());
-        let merged = ranges::write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options)?;
+        let merged =
+            ranges::write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options, slices_to_keep(&old))?;
         transaction.commit(&job.writer, &job.spills, |latest| {
             let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
             latest.sets.splice(place_in(&latest)?, [merged.clone()]);
@@ -111,6 +115,22 @@ fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Ru
         })
     })?;
     Ok(committed.sets.into_iter().find(|set| set.writer == job.writer))
+}
+
+/// As many as the sets have periods that do not overlap, or have been given before.
+fn slices_to_keep(old: &Snapshot) -> u64 {
+    let time = old.time().unwrap_or_default();
+    let period = |set: &Set| {
+        let whole = set.branches.iter().fold(None, |whole, branch| Some(branch.summary.with(whole)))?;
+        let [Scalar::Int(start), Scalar::Int(end)] = *whole.columns.get(&time)?.values.as_ref()? else { return None };
+        Some((end, start.midpoint(end)))
+    };
+    let mut periods: Vec<_> = old.manifest.sets.iter().filter_map(period).collect();
+    periods.sort_unstable();
+    // By their middles, as a day's delivery may have some late rows of the day before.
+    periods.dedup_by(|(_, middle), (end, _)| middle <= end);
+    let before = old.manifest.sets.iter().filter_map(|set| set.sizes.time_slices).fold(slices::LEAST_SLICES, u64::max);
+    before.max(periods.len() as u64).min(slices::MOST_KEPT_SLICES)
 }
 
 /// Spills some partitions as runs.

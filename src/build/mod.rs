@@ -11,6 +11,7 @@ mod remembered;
 mod repair;
 mod runs;
 mod sizes;
+mod slices;
 mod target;
 mod widening;
 mod worker;
@@ -49,6 +50,8 @@ use target::Target;
 pub struct BuildOptions {
     /// The order of the rows.
     pub sort: Sort,
+    /// Sort by place alone. By default, the rows of each place are also sliced by their time, if they have one.
+    pub no_time: bool,
     /// Replace a store that is already there. Its old files stay until a [`vacuum`](crate::vacuum).
     pub overwrite: bool,
     /// Add to a store that is already there, with its sort and its types. Inputs that it holds are skipped.
@@ -208,7 +211,7 @@ impl Build<'_> {
             let target = self.target(&inputs, &spilled)?;
             let held = intake.inputs(if options.append { Default::default() } else { transaction.writers_so_far()? });
             let rows: u64 = spilled.runs.iter().map(Run::rows).sum();
-            let sets = vec![ranges::write_set(job, &target, spilled.runs, &held, options)?];
+            let sets = vec![ranges::write_set(job, &target, spilled.runs, &held, options, slices::LEAST_SLICES)?];
             summary.duplicate_rows = rows - sets[0].extent().rows;
             let ours = Manifest { sets, ..target.manifest };
             transaction.commit(&job.writer, &job.spills, |latest| match latest {
@@ -258,6 +261,7 @@ impl Build<'_> {
             latitude,
             decimals,
             geometry,
+            no_time: self.options.no_time,
             ..Manifest::default()
         };
         match self.base {

@@ -2,19 +2,20 @@
 
 use std::sync::mpsc;
 
+use arrow_array::RecordBatch;
 use bytes::Buf;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Job, Task};
 use super::target::Target;
-use super::{BuildOptions, sizes};
-use crate::columnar;
+use super::{BuildOptions, sizes, slices};
+use crate::columnar::{self, Positions};
 use crate::error::{OrEncoding, Result};
 use crate::parallel::equal_ranges;
 use crate::runtime::Unit;
 use crate::sort::{self, Merger, Run, Segment, TieRange, Window};
 use crate::storage::Location;
-use crate::store::{IndexWriter, Inputs, Partition, PartitionWriter, Set, Sizes};
+use crate::store::{IndexWriter, Inputs, LATEST_FORMAT, Partition, PartitionWriter, Set, Sizes};
 
 /// A task starts by reading a frame of every run, so it should be long enough to repay that.
 const ROWS_PER_TASK: u64 = 8_000_000;
@@ -46,7 +47,14 @@ pub struct RangeTask {
 }
 
 /// Writes a set's partitions and index, durably.
-pub fn write_set(job: &Job, target: &Target, runs: Vec<Run>, inputs: &Inputs, options: &BuildOptions) -> Result<Set> {
+pub fn write_set(
+    job: &Job,
+    target: &Target,
+    runs: Vec<Run>,
+    inputs: &Inputs,
+    options: &BuildOptions,
+    least_slices: u64,
+) -> Result<Set> {
     let row_bytes = sort::row_bytes(&runs);
     job.runtime.observer.stage("sorting", Some(runs.iter().map(Run::rows).sum()), Unit::Rows);
     let mut numbers = 0..;
@@ -61,7 +69,8 @@ pub fn write_set(job: &Job, target: &Target, runs: Vec<Run>, inputs: &Inputs, op
     }
 
     let rows = runs.iter().map(Run::rows).sum();
-    let (sizes, partitions) = sizes::choose(rows, row_bytes, options, job.plan.task_memory);
+    let (mut sizes, partitions) = sizes::choose(rows, row_bytes, options, job.plan.task_memory);
+    sizes.time_slices = target.sliced_column()?.map(|_| least_slices);
     let cuts: Vec<_> = equal_ranges(rows, partitions).collect();
     let tasks = rows.div_ceil(ROWS_PER_TASK).min(MOST_TASKS).max(partitions.div_ceil(MOST_PARTITIONS_PER_TASK));
     let by_task = equal_ranges(partitions, tasks.next_multiple_of(job.plan.workers as u64));
@@ -80,7 +89,7 @@ pub fn write_set(job: &Job, target: &Target, runs: Vec<Run>, inputs: &Inputs, op
         written.into_iter().try_for_each(|partition| index.push(partition))
     })?;
     let set = Set::new(job.plan.set, &job.writer, sizes, index.finish(inputs)?);
-    file.sync().map(|()| Set { partitions, bytes, ..set })
+    file.sync().map(|()| Set { partitions, bytes, layout: Some(LATEST_FORMAT), ..set })
 }
 
 impl Task for MergeTask {
@@ -146,10 +155,19 @@ impl RangeTask {
             }
             let group = arrow_select::concat::concat_batches(&pieces[0].schema(), &pieces).encoding()?;
             drop(pieces);
-            writer.push(&group)?;
+            writer.push(&self.sliced(&group)?)?;
             rows_left -= group.num_rows() as u64;
             job.runtime.observer.advance(group.num_rows() as u64);
         }
-        writer.finish(key_range)
+        writer.finish(key_range, self.sizes.time_slices.is_some())
+    }
+
+    fn sliced(&self, group: &RecordBatch) -> Result<RecordBatch> {
+        let Some((time, least)) = self.target.sliced_column()?.zip(self.sizes.time_slices) else {
+            return Ok(group.clone());
+        };
+        let positions = Positions::of(group, self.target.columns()?.position)?;
+        let order = slices::by_time(&positions, group.column(time), self.sizes.block.rows as usize, least as usize);
+        order.map_or(Ok(group.clone()), |order| arrow_select::take::take_record_batch(group, &order).encoding())
     }
 }

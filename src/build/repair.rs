@@ -31,6 +31,7 @@ pub fn verify(store: impl AsRef<Path>, options: &VerifyOptions, runtime: &Runtim
         }
         // Whoever looks for a set's manifest starts at the number in its name.
         if transaction.commit_as(last.number.max(transaction.version + 1), &manifest)? {
+            transaction.warn_of_upgrade(runtime);
             let adopted = transaction.orphans.iter().filter(|orphan| manifest.has_set_of(&orphan.writer));
             return Ok(Verdict { adopted_sets: adopted.count() as u64, ..verdict });
         }

@@ -62,7 +62,7 @@ pub fn choose(rows: u64, row_bytes: u64, options: &BuildOptions, memory_per_work
             (partitions.min(rows), size(rows.div_ceil(partitions), &target.set_by))
         }
     };
-    (Sizes { block, row_group, partition }, partitions)
+    (Sizes { block, row_group, partition, time_slices: None }, partitions)
 }
 
 #[cfg(test)]
@@ -72,7 +72,7 @@ mod tests {
     #[test]
     fn each_size_follows_its_own_constraint() {
         let chosen = |rows, row_bytes| {
-            let (Sizes { block, row_group, partition }, _) =
+            let (Sizes { block, row_group, partition, .. }, _) =
                 choose(rows, row_bytes, &BuildOptions::default(), 512 << 20);
             [block.rows, row_group.rows, partition.rows]
         };

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::widening;
 use crate::columnar::{self, field_as_text::decode_schema};
+use crate::curve::Sort;
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input;
 use crate::sort;
@@ -37,6 +38,14 @@ pub struct Appended {
 impl Target {
     pub fn columns(&self) -> Result<StoreColumns> {
         StoreColumns::of(&self.manifest).encoding()
+    }
+
+    /// The place of the time, if the rows are to be sliced by it.
+    pub fn sliced_column(&self) -> Result<Option<usize>> {
+        let schema = self.columns()?.schema;
+        let time =
+            self.manifest.time_in(&schema).filter(|_| !self.manifest.no_time && self.manifest.sort != Sort::None);
+        time.map(|time| schema.index_of(&time).encoding()).transpose()
     }
 
     /// A [`sort::Conform`] for frames of any run.

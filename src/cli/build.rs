@@ -22,6 +22,9 @@ pub struct BuildArgs {
     /// The order of the rows: hilbert, geohash, s2, h3 or none
     #[arg(long, default_value_t)]
     sort: Sort,
+    /// Sort by place alone, and do not slice each place by time
+    #[arg(long)]
+    no_time: bool,
     /// Replace a store that is already there
     #[arg(long)]
     overwrite: bool,
@@ -64,6 +67,7 @@ impl BuildArgs {
         options.append = self.append;
         options.batch_id = self.batch_id;
         options.bbox = self.bbox;
+        options.no_time = self.no_time;
         options.conditions = self.conditions;
         options.drop_duplicates = self.drop_duplicates;
         options.partition_rows = self.partition_rows;

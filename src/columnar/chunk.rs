@@ -2,7 +2,7 @@
 
 use arrow_buffer::NullBuffer;
 use bytes::Bytes;
-use parquet::basic::{Compression, Encoding};
+use parquet::basic::Encoding;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnChunkMetaDataBuilder, OffsetIndexBuilder};
@@ -10,6 +10,8 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::COPY_STEP;
+use super::bits::push_varint;
+use super::layout::{ChunkLayout, Codec, PageEncoding, PageRange};
 use super::snappy::{self, PageContent};
 
 const THRIFT_STRUCT: u8 = 12;
@@ -24,12 +26,17 @@ enum PageKind {
 pub struct ColumnChunk {
     pub bytes: Bytes,
     pub close: ColumnCloseResult,
+    pub layout: ChunkLayout,
+    /// For each data page, if it is of words.
+    pub ranges: Vec<PageRange>,
 }
 
 pub struct ChunkWriter<'a> {
     column: &'a ColumnDescPtr,
     sink: Vec<u8>,
+    layout: ChunkLayout,
     snappy: Option<snap::raw::Encoder>,
+    zstd: Option<zstd::bulk::Compressor<'static>>,
     offsets: OffsetIndexBuilder,
     first_data_page: usize,
     uncompressed_bytes: usize,
@@ -38,11 +45,22 @@ pub struct ChunkWriter<'a> {
 }
 
 impl<'a> ChunkWriter<'a> {
-    pub fn new(column: &'a ColumnDescPtr, snappy: bool, capacity: usize) -> Self {
+    pub fn new(column: &'a ColumnDescPtr, encoding: PageEncoding, codec: Codec, capacity: usize) -> Self {
         let sink = Vec::with_capacity(capacity);
         let offsets = OffsetIndexBuilder::new();
-        let snappy = snappy.then(snap::raw::Encoder::new);
-        Self { column, sink, snappy, offsets, first_data_page: 0, uncompressed_bytes: 0, rows: 0, nulls: 0 }
+        let layout = ChunkLayout { encoding, codec, is_nullable: column.max_def_level() > 0 };
+        Self {
+            column,
+            sink,
+            layout,
+            snappy: None,
+            zstd: None,
+            offsets,
+            first_data_page: 0,
+            uncompressed_bytes: 0,
+            rows: 0,
+            nulls: 0,
+        }
     }
 
     pub fn nulls(&self) -> u64 {
@@ -60,19 +78,23 @@ impl<'a> ChunkWriter<'a> {
         &mut self,
         rows: usize,
         nulls: Option<&NullBuffer>,
-        encoding: Encoding,
         values: &[u8],
         content: PageContent,
     ) -> Result<()> {
         let mut head = Vec::new();
-        if self.column.max_def_level() > 0 {
+        if self.layout.is_nullable {
             let levels = definition_levels(rows, nulls);
             head.extend((levels.len() as u32).to_le_bytes());
             head.extend(levels);
         }
         let start = self.sink.len();
         let levels = Encoding::RLE as usize;
-        self.write(PageKind::Data([rows, encoding as usize, levels, levels]), head, values, content)?;
+        self.write(
+            PageKind::Data([rows, self.layout.encoding.parquet() as usize, levels, levels]),
+            head,
+            values,
+            content,
+        )?;
         self.offsets.append_row_count(rows as i64);
         self.offsets.append_offset_and_size(start as i64, (self.sink.len() - start) as i32);
         self.rows += rows;
@@ -80,12 +102,22 @@ impl<'a> ChunkWriter<'a> {
         Ok(())
     }
 
-    fn write(&mut self, kind: PageKind, head: Vec<u8>, values: &[u8], content: PageContent) -> Result<()> {
+    fn write(&mut self, kind: PageKind, mut head: Vec<u8>, values: &[u8], content: PageContent) -> Result<()> {
         let start = self.sink.len();
         let page_bytes = head.len() + values.len();
-        let (head, tail) = match &mut self.snappy {
-            Some(encoder) => snappy::compress(encoder, head, values, content)?,
-            None => (head, values),
+        let (head, tail) = match self.layout.codec {
+            Codec::None => (head, values),
+            Codec::Snappy => {
+                snappy::compress(self.snappy.get_or_insert_with(snap::raw::Encoder::new), head, values, content)?
+            }
+            Codec::Lz4 => {
+                head.extend_from_slice(values);
+                (lz4_flex::block::compress(&head), &[][..])
+            }
+            Codec::Zstd => {
+                head.extend_from_slice(values);
+                (self.zstd.get_or_insert_default().compress(&head)?, &[][..])
+            }
         };
         // Parquet's number for the kind, and how many fields on from the sizes its own header is.
         let (number, fields_on, details) = match &kind {
@@ -101,11 +133,11 @@ impl<'a> ChunkWriter<'a> {
         Ok(())
     }
 
-    pub fn finish(self, statistics: Option<Statistics>, encoding: Encoding) -> Result<ColumnChunk> {
+    pub fn finish(self, statistics: Option<Statistics>) -> Result<ColumnChunk> {
         let bytes = Bytes::from(self.sink);
         let metadata = ColumnChunkMetaData::builder(self.column.clone())
-            .set_compression(if self.snappy.is_some() { Compression::SNAPPY } else { Compression::UNCOMPRESSED })
-            .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, encoding])
+            .set_compression(self.layout.codec.parquet())
+            .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, self.layout.encoding.parquet()])
             .set_total_compressed_size(bytes.len() as i64)
             .set_total_uncompressed_size(self.uncompressed_bytes as i64)
             .set_num_values(self.rows as i64)
@@ -120,7 +152,7 @@ impl<'a> ChunkWriter<'a> {
             column_index: None,
             offset_index: Some(self.offsets.build()),
         };
-        Ok(ColumnChunk { bytes, close })
+        Ok(ColumnChunk { bytes, close, layout: self.layout, ranges: Vec::new() })
     }
 }
 
@@ -138,14 +170,6 @@ fn definition_levels(rows: usize, nulls: Option<&NullBuffer>) -> Vec<u8> {
         }
     }
     levels
-}
-
-pub fn push_varint(bytes: &mut Vec<u8>, mut value: usize) {
-    while value >= 0x80 {
-        bytes.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    bytes.push(value as u8);
 }
 
 /// Consecutive 32-bit fields of a struct, in Thrift's compact protocol.

@@ -7,13 +7,14 @@ use arrow_schema::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
-use parquet::errors::Result as ParquetResult;
+use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::chunk::ColumnChunk;
-use super::{pages, plain_field};
+use super::layout::{Codec, PageEncoding, type_code};
+use super::{labels, plain_column, plain_field, points, words};
 use crate::error::{OrEncoding, Result};
 
 /// Small enough to stay in the cache while it is compressed.
@@ -25,9 +26,9 @@ const DICTIONARY_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// Small pages that a query can pick from; those of the coordinates end where blocks do.
+    /// Small pages that a query can pick from; those that are ours end where blocks do.
     Store { block_rows: usize },
-    /// Only encodings that every Parquet reader knows.
+    /// Only encodings that the usual Parquet readers know.
     Result,
 }
 
@@ -38,7 +39,8 @@ pub struct GroupEncoder {
 
 struct ColumnEncoder {
     field: FieldRef,
-    is_coordinate: bool,
+    /// Whether the rows are nothing but points. Any decoding would then take most of a query's time.
+    is_bare: bool,
     first_leaf: ColumnDescPtr,
     general: ArrowRowGroupWriterFactory,
 }
@@ -61,7 +63,7 @@ impl GroupEncoder {
             let properties = Arc::new(properties(&field, is_coordinate, purpose));
             let file = SerializedFileWriter::new(std::io::sink(), leaves.root_schema_ptr(), properties).encoding()?;
             let general = ArrowRowGroupWriterFactory::new(&file, alone);
-            Ok(ColumnEncoder { field, is_coordinate, first_leaf: leaves.column(0), general })
+            Ok(ColumnEncoder { field, is_bare: schema.fields().len() == 2, first_leaf: leaves.column(0), general })
         };
         Ok(Self { columns: schema.fields().iter().map(column).collect::<Result<_>>()?, purpose })
     }
@@ -69,14 +71,10 @@ impl GroupEncoder {
     /// The batches have the plain form of the schema, except that text may be a `UInt32` dictionary.
     /// A store's group must be one batch, or its pages would not end with its blocks.
     pub fn encode(&self, batches: &[RecordBatch]) -> Result<EncodedGroup> {
-        let page_rows = match self.purpose {
-            Purpose::Store { block_rows } => block_rows,
-            Purpose::Result => RESULT_PAGE_ROWS,
-        };
         let mut chunks = Vec::new();
         for (index, column) in self.columns.iter().enumerate() {
             let pieces: Vec<_> = batches.iter().map(|batch| batch.column(index)).collect();
-            match column.own_pages(&pieces, page_rows, self.purpose == Purpose::Result).encoding()? {
+            match column.own_pages(&pieces, self.purpose).encoding()? {
                 Some(chunk) => chunks.push(EncodedChunk::Own(chunk)),
                 None => chunks.extend(column.general_pages(&pieces).encoding()?.into_iter().map(EncodedChunk::General)),
             }
@@ -86,12 +84,23 @@ impl GroupEncoder {
 }
 
 impl ColumnEncoder {
-    fn own_pages(&self, pieces: &[&ArrayRef], rows: usize, is_result: bool) -> ParquetResult<Option<ColumnChunk>> {
+    fn own_pages(&self, pieces: &[&ArrayRef], purpose: Purpose) -> ParquetResult<Option<ColumnChunk>> {
         let leaf = &self.first_leaf;
-        match pieces.first().map(|piece| piece.data_type()) {
-            Some(DataType::Float64) if self.is_coordinate => pages::doubles(pieces, leaf, rows, is_result).map(Some),
-            Some(DataType::Dictionary(..)) => pages::labels(pieces, leaf, usize::MAX).map(Some),
-            Some(DataType::Binary) if is_result => pages::points(pieces, leaf, rows),
+        let rows = if let Purpose::Store { block_rows } = purpose { block_rows } else { RESULT_PAGE_ROWS };
+        let cut = |piece: &&ArrayRef| {
+            let page = |start: usize| piece.slice(start, rows.min(piece.len() - start));
+            (0..piece.len()).step_by(rows).map(page).collect::<Vec<_>>()
+        };
+        let pages = || pieces.iter().flat_map(cut).collect::<Vec<_>>();
+        let is_result = purpose == Purpose::Result;
+        let words = |otherwise| words::words(pages().into_iter(), leaf, otherwise).map(Some);
+        match self.field.data_type() {
+            DataType::Float64 if is_result => words((PageEncoding::Plain, Codec::Snappy)),
+            DataType::Float64 if self.is_bare => words((PageEncoding::Plain, Codec::None)),
+            DataType::Float64 => words((PageEncoding::Split, Codec::Lz4)),
+            DataType::Utf8 => labels::labels(&pages(), leaf, if is_result { Codec::Snappy } else { Codec::Zstd }),
+            DataType::Binary if is_result => points::points(&pages(), leaf),
+            other if type_code(other).is_some() => words((PageEncoding::Delta, Codec::None)),
             _ => Ok(None),
         }
     }
@@ -99,7 +108,10 @@ impl ColumnEncoder {
     fn general_pages(&self, pieces: &[&ArrayRef]) -> ParquetResult<Vec<ArrowColumnChunk>> {
         let mut writers = self.general.create_column_writers(0)?;
         for piece in pieces {
-            for (writer, leaf) in writers.iter_mut().zip(compute_leaves(&self.field, piece)?) {
+            for (writer, leaf) in writers.iter_mut().zip(compute_leaves(
+                &self.field,
+                &plain_column(piece).map_err(|error| ParquetError::External(error.into()))?,
+            )?) {
                 writer.write(&leaf)?;
             }
         }

@@ -10,8 +10,8 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
 use super::encoder::{EncodedChunk, EncodedGroup};
-use super::plain_schema;
 use super::sink::{Blanks, Sink};
+use super::{ChunkLayout, PageRange, plain_schema};
 use crate::error::{OrEncoding, Result};
 
 pub struct ParquetFile {
@@ -89,6 +89,15 @@ impl EncodedChunk {
 }
 
 impl EncodedGroup {
+    /// For each leaf column, how to read it if its pages are ours.
+    pub fn layouts(&mut self) -> Vec<Option<(ChunkLayout, Vec<PageRange>)>> {
+        let layout = |chunk: &mut EncodedChunk| match chunk {
+            EncodedChunk::Own(chunk) => Some((chunk.layout, std::mem::take(&mut chunk.ranges))),
+            EncodedChunk::General(_) => None,
+        };
+        self.0.iter_mut().map(layout).collect()
+    }
+
     /// For each leaf column, the sizes of its pages in file order, any dictionary page first.
     pub fn page_sizes(&mut self) -> Vec<Vec<u32>> {
         let sizes = |chunk: &mut EncodedChunk| {

@@ -1,14 +1,18 @@
 //! Arrow and Parquet, as the store, the inputs and the results all need them.
 
+mod bits;
 mod chunk;
 mod datetime;
+mod decoder;
 mod encoder;
 pub mod field_as_text;
 mod file;
 mod geoparquet;
 mod guard;
+mod labels;
+mod layout;
 mod names;
-mod pages;
+mod points;
 mod positions;
 mod producer;
 pub mod ranges;
@@ -19,18 +23,21 @@ mod spelled_time;
 mod text_builder;
 mod time_column;
 mod types;
+mod words;
 mod zone;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
 
 pub use datetime::DateTime;
+pub use decoder::{PageDecoder, PagePick};
 pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
 pub use file::ParquetFile;
 pub use geoparquet::{
     GEO_KEY, POSITION_KEY, geometry_field, is_position, outline_field, with_geo_metadata, wkb_points,
 };
 pub use guard::{decoding, is_decoding};
+pub use layout::{ChunkLayout, PageEncoding, PageRange, type_code};
 pub use names::{find_column, free_name, name_words, names, owned_names, require_column};
 pub use positions::{Positions, degrees};
 pub use producer::{Encode, Producer, first_rows, take};
@@ -38,7 +45,9 @@ pub use scalar::{Scalar, Values};
 pub use spelled_time::DayOrder;
 pub use text_builder::TextBuilder;
 pub use time_column::{find_time, is_named_as_time, is_time};
-pub use types::{as_widened, convert, in_microseconds, is_storable, parquet_field, plain_field, plain_schema, widen};
+pub use types::{
+    as_widened, convert, in_microseconds, is_storable, parquet_field, plain_column, plain_field, plain_schema, widen,
+};
 pub use zone::{ClockChanges, Offsets, Zone};
 
 use crate::error::{OrEncoding, Result};

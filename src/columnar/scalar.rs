@@ -37,6 +37,7 @@ impl Values {
             DataType::Decimal32(_, scale) | DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => {
                 Some(Self::Wide(cast(column, DataType::Decimal128(38, scale))?.as_primitive().clone()))
             }
+            DataType::Dictionary(..) => Self::of(&super::plain_column(column).ok()?),
             ref other if other.is_integer() || *other == DataType::Boolean => ints(column, 1),
             ref other if other.is_floating() => {
                 Some(Self::Floats(cast(column, DataType::Float64)?.as_primitive().clone()))

@@ -3,7 +3,7 @@
 
 use snap::raw::Encoder;
 
-use super::chunk::push_varint;
+use super::bits::push_varint;
 
 const SAMPLE_BYTES: usize = 1024;
 /// A WKB point in a page: its length and header, which all share, and then its coordinates.

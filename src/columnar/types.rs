@@ -23,6 +23,12 @@ pub fn plain_field(field: &Field) -> Field {
     field.clone().with_data_type(plain(field.data_type()))
 }
 
+/// Text that has come as a dictionary, as text.
+pub fn plain_column(column: &ArrayRef) -> crate::error::Result<ArrayRef> {
+    let Dictionary(_, values) = column.data_type() else { return Ok(column.clone()) };
+    crate::error::OrEncoding::encoding(convert(column, values))
+}
+
 pub fn plain_schema(schema: &Schema) -> SchemaRef {
     Arc::new(Schema::new(schema.fields().iter().map(|field| plain_field(field)).collect::<Vec<_>>()))
 }

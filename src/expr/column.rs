@@ -59,6 +59,11 @@ impl Column {
         Self { field: Field::new("", DataType::UInt32, false), source: ColumnSource::Area }
     }
 
+    /// Among the columns that are read.
+    pub fn place(&self) -> Option<usize> {
+        if let ColumnSource::Read(place) = self.source { Some(place) } else { None }
+    }
+
     pub fn is_area(&self) -> bool {
         matches!(self.source, ColumnSource::Area)
     }
@@ -71,7 +76,7 @@ impl Column {
         matches!(self.source, ColumnSource::Attribute(_))
     }
 
-    /// In its plain type; but an attribute that is text comes as a dictionary, uncopied.
+    /// In its plain type; but text may come as a dictionary.
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
         Ok(match &self.source {
             ColumnSource::Read(place) => batch.column(*place).clone(),
@@ -84,13 +89,15 @@ impl Column {
         })
     }
 
-    /// In its plain type, with one zero and one NaN, so that equal values have equal bytes.
+    /// With one zero and one NaN, so that equal values have equal bytes; and in a dictionary, equal keys.
     pub fn comparable(&self, batch: &RecordBatch) -> Result<ArrayRef> {
         let values = self.evaluate(batch)?;
         Ok(if let Some(doubles) = values.as_primitive_opt::<Float64Type>() {
             Arc::new(doubles.unary::<_, Float64Type>(|value| if value.is_nan() { f64::NAN } else { value + 0.0 }))
         } else if let Some(floats) = values.as_primitive_opt::<Float32Type>() {
             Arc::new(floats.unary::<_, Float32Type>(|value| if value.is_nan() { f32::NAN } else { value + 0.0 }))
+        } else if self.place().is_some() {
+            values
         } else {
             columnar::convert(&values, columnar::plain_field(&self.field).data_type()).encoding()?
         })

@@ -152,7 +152,7 @@ impl Nearest {
             let start = Instant::now();
             let (input, projection) = Join::new(&nearest, nearest.geometry, &runtime)?;
             let encoder = Arrow::new(&projection.schema(), nearest.geometry, true);
-            let rows = Projected { input, projection: &projection, runtime: &for_sorting(&runtime) };
+            let rows = Projected { census: &[], input, projection: &projection, runtime: &for_sorting(&runtime) };
             rows.produce(&|batches: Vec<RecordBatch>| encoder.encode(&batches), emit).map(nearest.timed(start))
         })
     }
@@ -170,7 +170,7 @@ impl Nearest {
         let output = Output::file(location.as_ref())?;
         let (input, projection) = Join::new(self, options.has_geometry()?, runtime)?;
         let heading = Heading { schema: projection.schema(), position: self.position_names(), is_named: true };
-        let rows = Projected { input, projection: &projection, runtime: &for_sorting(runtime) };
+        let rows = Projected { census: &[], input, projection: &projection, runtime: &for_sorting(runtime) };
         output.write(heading, &rows, options, runtime).map(self.timed(start))
     }
 

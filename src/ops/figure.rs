@@ -54,6 +54,7 @@ impl Figure {
     pub fn shares(&self, values: &ArrayRef, groups: &Numbering) -> Result<Shares> {
         let rows = groups.numbers.iter().map(|&group| group as usize).enumerate();
         if let Function::Min | Function::Max = self.function {
+            let values = &crate::columnar::plain_column(values)?;
             let order = SortOptions { descending: self.function == Function::Max, nulls_first: false };
             let compare = arrow_ord::ord::make_comparator(values, values, order).encoding()?;
             let mut best = groups.firsts.clone();

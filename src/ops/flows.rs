@@ -150,7 +150,7 @@ impl Flows {
 fn place_columns(keys: &[GroupKey], rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
     [Ok(Arc::new(areas_of(rows).clone()) as ArrayRef)]
         .into_iter()
-        .chain(keys.iter().map(|key| key.evaluate(rows)))
+        .chain(keys.iter().map(|key| columnar::plain_column(&key.evaluate(rows)?)))
         .collect()
 }
 
@@ -162,7 +162,7 @@ impl Reduction for Flows {
     /// The keys are sorted by too, so that no layout decides which of two points at one time is the last.
     fn condense(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let points = self.track.points(rows)?;
-        let devices = self.devices.convert_columns(&[points.devices]).encoding()?;
+        let devices = self.devices.convert_columns(&[columnar::plain_column(&points.devices)?]).encoding()?;
         let places = self.places.convert_columns(&place_columns(&self.keys, &points.rows)?).encoding()?;
         let mut records = Records::default();
         for ((device, place), &time) in devices.iter().zip(&places).zip(points.times.values()) {

@@ -7,6 +7,7 @@ mod figure;
 mod flows;
 mod groups;
 mod numbering;
+mod order;
 mod outline;
 mod project;
 mod ranks;

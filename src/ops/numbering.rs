@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use foldhash::fast::RandomState;
 
@@ -10,7 +12,7 @@ use crate::columnar::Values;
 use crate::error::{OrEncoding, Result};
 use crate::expr::row_converter;
 
-/// With at most this many possible pairs for each row, a table of them all is cheaper than hashing.
+/// With at most this many possible values for each row, a table of them all is cheaper than hashing.
 const MOST_SLOTS_PER_ROW: usize = 4;
 
 pub struct Numbering {
@@ -27,6 +29,10 @@ impl Numbering {
     }
 
     fn of_column(column: &ArrayRef) -> Result<Self> {
+        if let Some(labels) = column.as_dictionary_opt::<UInt32Type>() {
+            let null = labels.values().len();
+            return Ok(Self::by_slots(labels.keys().iter().map(|key| key.map_or(null, |key| key as usize)), null + 1));
+        }
         Ok(match Values::of(column) {
             Some(Values::Ints(values, _)) if values.null_count() == 0 => Self::by(values.values().iter().copied()),
             Some(Values::Ints(values, _)) => Self::by(values.iter()),
@@ -69,10 +75,15 @@ impl Numbering {
     pub fn with(&self, other: &Self) -> Self {
         let pairs = self.numbers.iter().zip(&other.numbers);
         let slots = pairs.map(|(&ours, &theirs)| ours as usize * other.count() + theirs as usize);
-        if self.count() * other.count() > MOST_SLOTS_PER_ROW * self.numbers.len() {
+        Self::by_slots(slots, self.count() * other.count())
+    }
+
+    /// By values that are below `count`.
+    fn by_slots(slots: impl ExactSizeIterator<Item = usize>, count: usize) -> Self {
+        if count > MOST_SLOTS_PER_ROW * slots.len() {
             return Self::by(slots);
         }
-        let mut table = vec![u32::MAX; self.count() * other.count()];
+        let mut table = vec![u32::MAX; count];
         Self::with_table(slots, |slot, next| {
             table[slot] = table[slot].min(next);
             table[slot]
@@ -83,8 +94,11 @@ impl Numbering {
         self.firsts.len()
     }
 
-    /// A row of the columns for each number.
+    /// A row of the columns, in their plain types, for each number.
     pub fn pick(&self, columns: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
-        crate::columnar::take(columns, &UInt32Array::from(self.firsts.clone()))
+        crate::columnar::take(columns, &UInt32Array::from(self.firsts.clone()))?
+            .iter()
+            .map(crate::columnar::plain_column)
+            .collect()
     }
 }

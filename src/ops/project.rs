@@ -1,17 +1,15 @@
 //! Gives rows their order and their columns.
 
-use std::sync::Arc;
+use arrow_array::RecordBatch;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
-
+use super::order::Ordering;
 use crate::columnar::{Encode, Producer, first_rows};
-use crate::error::{OrEncoding, Result};
-use crate::expr::{Projection, SortKey, areas_of, row_converter};
+use crate::error::Result;
+use crate::expr::Projection;
 use crate::parallel::Emit;
 use crate::runtime::Runtime;
-use crate::sort::{Sorter, with_keys};
+use crate::scan::Possible;
+use crate::sort::Sorter;
 
 /// Each of the input's batches, changed on the thread that made it.
 pub struct Mapped<'a, I, F>(pub &'a I, pub F);
@@ -31,6 +29,8 @@ pub struct Projected<'a, I> {
     pub projection: &'a Projection,
     /// For the sort, if there is an order.
     pub runtime: &'a Runtime,
+    /// What is known of the input's columns, which may be nothing.
+    pub census: &'a [Possible],
 }
 
 impl<I: Producer> Producer for Projected<'_, I> {
@@ -44,32 +44,11 @@ impl<I: Producer> Producer for Projected<'_, I> {
             return Mapped(&self.input, project).produce(encode, consume);
         }
         let mut sorter = Sorter::new(self.runtime)?;
-        let with_key = |batch: &RecordBatch| {
-            let keyed = with_keys(batch, sort_keys(&projection.order, batch)?)?;
-            if let Some(limit) = projection.limit { leading(keyed, limit as usize) } else { Ok(keyed) }
-        };
-        let summary = Mapped(&self.input, with_key).for_each(|batch| sorter.push(batch))?;
+        let ordering = Ordering { keys: &projection.order, census: self.census, limit: projection.limit };
+        let summary =
+            Mapped(&self.input, |batch: &RecordBatch| ordering.keyed(batch)).for_each(|batch| sorter.push(batch))?;
         sorter.finish()?;
+        let project = |batch: &RecordBatch| project(&ordering.restored(batch)?);
         first_rows(&Mapped(&sorter, project), projection.limit, encode, consume).map(|_| summary)
     }
-}
-
-/// Without the rows that cannot be among the first `count` of the order, so that a top ten needs no spill.
-fn leading(keyed: RecordBatch, count: usize) -> Result<RecordBatch> {
-    let keys = keyed.column(keyed.num_columns() - 1).as_binary_opt::<i32>();
-    let Some(keys) = keys.filter(|_| count < keyed.num_rows() / 2) else { return Ok(keyed) };
-    let mut order: Vec<_> = (0..keyed.num_rows()).map(|row| (keys.value(row), row)).collect();
-    let (_, &mut first_beyond, _) = order.select_nth_unstable(count);
-    let kept = BooleanArray::from_iter((0..keyed.num_rows()).map(|row| Some((keys.value(row), row) < first_beyond)));
-    arrow_select::filter::filter_record_batch(&keyed, &kept).encoding()
-}
-
-fn sort_keys(order: &[SortKey], batch: &RecordBatch) -> Result<ArrayRef> {
-    let columns = order.iter().map(|key| key.column.evaluate(batch)).collect::<Result<Vec<_>>>()?;
-    // The areas' numbers, as when a result is split, sort faster as they are.
-    if order.len() == 1 && order[0].column.is_area() {
-        return Ok(Arc::new(areas_of(batch).unary::<_, UInt64Type>(u64::from)));
-    }
-    let converter = row_converter(columns.iter().zip(order.iter().map(|key| key.descending)))?;
-    Ok(Arc::new(converter.convert_columns(&columns).and_then(|rows| rows.try_into_binary()).encoding()?))
 }

@@ -9,9 +9,10 @@ use super::Query;
 use super::table::ResultTable;
 use crate::columnar::Producer;
 use crate::error::{Result, refuse_any};
+use crate::expr::Projection;
 use crate::ops::{Batches, Projected};
 use crate::output::{Arrow, Encoder, Folder, Format, Heading, Output, WriteOptions};
-use crate::scan::{Explanation, QuerySummary, Scan, Source, StoreScan};
+use crate::scan::{Census, Explanation, QuerySummary, Scan, Source, StoreScan};
 use crate::storage::Location;
 
 const NO_GEOMETRY: &str = "this table has no geometry; a count gets one by ‹polygon_geometry›";
@@ -43,8 +44,9 @@ impl Query {
             } else {
                 let (request, projection) = &query.bind_rows(query.geometry)?;
                 let encoder = Arrow::new(&projection.schema(), query.geometry, true);
+                let input = Scan { source: &query.source, request };
                 let rows =
-                    Projected { input: Scan { source: &query.source, request }, projection, runtime: &query.runtime };
+                    Projected { census: &census_for(projection, &input)?, input, projection, runtime: &query.runtime };
                 rows.produce(&|batches: Vec<RecordBatch>| encoder.encode(&batches), emit)?
             };
             Ok(query.timed(start, summary))
@@ -76,7 +78,7 @@ impl Query {
         let heading = Heading { schema: projection.schema(), position: self.source.position_names(), is_named: true };
         options.split.then(|| projection.split_by_area());
         let input = Scan { source: &self.source, request: &request };
-        let rows = Projected { input, projection: &projection, runtime };
+        let rows = Projected { census: &census_for(&projection, &input)?, input, projection: &projection, runtime };
         output.write(heading, &rows, options, runtime).map(|summary| self.timed(start, summary))
     }
 
@@ -134,4 +136,8 @@ impl Query {
             Source::Files(files) => files.refuse_to_replace(output, "‹output›"),
         }
     }
+}
+
+fn census_for(projection: &Projection, scan: &Scan) -> Result<Census> {
+    if projection.order.is_empty() { Ok(Census::new()) } else { scan.census() }
 }

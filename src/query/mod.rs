@@ -150,7 +150,7 @@ impl Query {
         let bound = bind(&mut binder)?;
         let columns = binder.read_schema();
         let request = ScanRequest::new(self.areas.0.clone(), &self.runtime);
-        Ok((ScanRequest { refine, first, unmatched, condition, columns, ..request }, bound))
+        Ok((ScanRequest { refine, first, unmatched, condition, columns, keeps_dictionaries: true, ..request }, bound))
     }
 
     fn bind_rows(&self, geometry: bool) -> Result<(ScanRequest, Projection)> {

@@ -8,7 +8,9 @@ use crate::columnar::{self, Encode, Producer};
 use crate::curve::CellGrid;
 use crate::error::{OrEncoding, Result, refuse_any};
 use crate::expr::{Binder, Column, GroupKey, Projection, possible_names};
-use crate::ops::{Counting, Flows, Omissions, Outlined, Outliner, Projected, RecordSorter, Reduction, Track, Visits};
+use crate::ops::{
+    Counting, Flows, Omissions, Outlined, Outliner, Projected, RecordSorter, Records, Reduction, Track, Visits,
+};
 use crate::parallel::Emit;
 use crate::scan::{QuerySummary, Scan, ScanRequest};
 use crate::words::{counted, grouped};
@@ -103,8 +105,8 @@ impl TablePlan {
     /// Scans the rows, for records that [`Reduction::finish`] takes.
     pub fn condense(&self, query: &Query, emit: Emit<RecordBatch>) -> Result<QuerySummary> {
         let condense = |batches: Vec<RecordBatch>| {
-            self.reduction
-                .condense(&arrow_select::concat::concat_batches(batches[0].schema_ref(), &batches).encoding()?)
+            let records = batches.iter().map(|rows| self.reduction.condense(rows)).collect::<Result<Vec<_>>>()?;
+            arrow_select::concat::concat_batches(&Records::schema(), &records).encoding()
         };
         Scan { source: &query.source, request: &self.request }.produce(&condense, emit)
     }
@@ -114,7 +116,10 @@ impl ResultTable {
     pub fn rows<'a>(&'a self, query: &'a Query) -> impl Producer<Summary = QuerySummary> {
         let limit = self.projection.limit.filter(|_| self.projection.order.is_empty());
         let input = Reduced { query, plan: &self.plan, limit };
-        Outlined(Projected { input, projection: &self.projection, runtime: &query.runtime }, self.outliner.as_ref())
+        Outlined(
+            Projected { census: &[], input, projection: &self.projection, runtime: &query.runtime },
+            self.outliner.as_ref(),
+        )
     }
 }
 

@@ -9,6 +9,7 @@ use super::{QuerySummary, RowGroup, StoreScan};
 use crate::areas::AreaIndex;
 use crate::error::Result;
 use crate::input::PointFiles;
+use crate::store::Span;
 use crate::words::{counted, grouped, size};
 
 /// What a query would read and could return. It serialises as the JSON of `pointsieve query --explain`.
@@ -72,7 +73,7 @@ struct GroupEstimate {
     blocks: Vec<(bool, u64)>,
     rows: [u64; 2],
     /// The requests and the bytes of each batch of reads.
-    costs: [(u64, u64); 3],
+    costs: Vec<(u64, u64)>,
     approximate: bool,
 }
 
@@ -123,26 +124,33 @@ impl RowGroup<'_, '_> {
         let rows = bounds.fold([0; 2], |sum, more| [sum[0] + more[0], sum[1] + more[1]]);
         let read = plans.iter().filter(|(_, plan)| !(self.scan.request.counts_by_boxes() && plan.is_settled()));
         let read: Vec<_> = read.map(|(block, _)| *block).collect();
-        let (plain, decoded) = table.position_pages(&read);
+        let to_locate: Vec<_> =
+            self.blocks_to_locate(matcher, &plans).into_iter().filter(|block| read.contains(block)).collect();
+        let (_, decoded) = self.reader.part_by_position(table, &to_locate);
         let others = self.columns_to_decode(read.iter().all(|&block| table.blocks[block].extent.unlocated == 0));
-        let batches = [
-            plain.iter().map(|page| page.range()).collect(),
-            self.pages(&decoded, &self.scan.snapshot.columns.position)?,
-            self.pages(&read, &others)?,
-        ];
+        let mut batches =
+            vec![self.pages(&decoded, &self.scan.snapshot.columns.position)?, self.pages(&read, &others)?];
         // A join may have so many rows here that they are fetched in several goes.
         let depends_on_points = rows[1] > table.rows() as u64 || plans.iter().any(|(_, plan)| !plan.is_settled());
+        let blocks = plans.iter().map(|(block, plan)| (plan.is_settled(), table.blocks[*block].extent.rows)).collect();
+        let own = self
+            .own_reads(matcher, plans)
+            .map(|pages| self.reader.pages.missing(&pages).iter().map(Span::range).collect::<Vec<_>>());
+        let is_remote = self.scan.snapshot.root().is_remote();
+        batches.extend(if is_remote { vec![own.concat()] } else { own.into() });
         Ok(GroupEstimate {
             partition: (self.reader.partition.file.clone(), self.reader.partition.summary.extent.rows),
-            blocks: plans.iter().map(|(block, plan)| (plan.is_settled(), table.blocks[*block].extent.rows)).collect(),
+            blocks,
             rows,
-            costs: batches.map(|ranges: Vec<_>| self.reader.reader.cost(&ranges)),
-            approximate: !others.is_empty() && depends_on_points,
+            costs: batches.iter().map(|ranges| self.reader.reader.cost(ranges)).collect(),
+            approximate: is_remote || !self.scan.tested.is_empty() || (!others.is_empty() && depends_on_points),
         })
     }
 
     /// The dictionaries and pages that Parquet's decoder needs for some columns of some blocks.
     fn pages(&mut self, blocks: &[usize], columns: &[usize]) -> Result<Vec<Range<u64>>> {
+        let columns: Vec<_> =
+            columns.iter().copied().filter(|&column| self.reader.stored(self.table, column).is_none()).collect();
         if blocks.is_empty() || columns.is_empty() {
             return Ok(Vec::new());
         }

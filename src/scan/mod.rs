@@ -1,6 +1,7 @@
 //! The only reader of partitions. It prunes by boxes and summaries, reads the blocks that are left, refines their
 //! points against the areas, and fetches the columns of those that match. Raw files get the last two steps.
 
+mod census;
 mod collector;
 mod explain;
 mod inspect;
@@ -18,6 +19,7 @@ use arrow_array::{RecordBatch, new_empty_array};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use serde::Serialize;
 
+pub use census::{Census, Possible};
 pub use explain::Explanation;
 pub use inspect::Trace;
 pub use plan::StoreScan;
@@ -61,7 +63,7 @@ pub struct QuerySummary {
     /// With `suppress_below`: the groups that were too small.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub groups_suppressed: Option<u64>,
-    /// The rows whose coordinates were read.
+    /// The rows of the blocks that were read.
     pub rows_scanned: u64,
     /// All the rows of the source.
     pub source_rows: u64,
@@ -100,6 +102,8 @@ pub struct ScanRequest {
     pub columns: SchemaRef,
     /// Batches are to have only a number of rows and their area, so that blocks inside an area need not be read.
     pub only_counts: bool,
+    /// Text may come as `UInt32` dictionaries.
+    pub keeps_dictionaries: bool,
     pub runtime: Runtime,
 }
 
@@ -115,6 +119,7 @@ impl ScanRequest {
             limit: None,
             columns: Schema::empty().into(),
             only_counts: false,
+            keeps_dictionaries: false,
             runtime: runtime.clone(),
         }
     }

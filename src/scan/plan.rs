@@ -9,7 +9,7 @@ use super::{QuerySummary, RowGroup, ScanRequest};
 use crate::error::{OrEncoding, Result};
 use crate::parallel::{self, Emit, lock};
 use crate::runtime::Unit;
-use crate::store::{Coordinates, Extent, Partition, PartitionReader, Snapshot, Summary};
+use crate::store::{BlockTable, Coordinates, Extent, Partition, PartitionReader, Snapshot, Span, Summary};
 
 /// This much of the index is planned at a time, so that a task is ready the moment a thread asks for one.
 const PARTITIONS_PER_WAVE: usize = 4096;
@@ -38,6 +38,8 @@ pub struct StoreScan<'a> {
     pub workers: usize,
     /// The places in the store of the request's columns.
     pub(super) columns: Vec<usize>,
+    /// Of those, the ones that the condition tests.
+    pub(super) tested: Vec<usize>,
     /// Fresh memory is slow to touch, so each task leaves its buffers for the next.
     spare: Mutex<Vec<Coordinates>>,
     partitions_opened: AtomicU64,
@@ -50,16 +52,25 @@ impl<'a> StoreScan<'a> {
         let places = request.columns.fields().iter().map(|field| snapshot.schema().index_of(field.name()));
         // Other threads would only read on beyond the first piece.
         let is_brief = request.limit.is_some_and(|limit| limit <= PIECE_ROWS as u64) && request.condition.is_empty();
+        let columns: Vec<_> = places.collect::<Result<_, _>>().encoding()?;
+        let tests = request.condition.tests();
+        let is_tested =
+            |column: &usize| tests.iter().any(|test| test.column == *snapshot.schema().field(*column).name());
         Ok(Self {
+            tested: columns.iter().copied().filter(is_tested).collect(),
             snapshot,
             request,
             workers: if is_brief { 1 } else { request.runtime.waiting_workers(snapshot.root().parallelism()) },
-            columns: places.collect::<Result<_, _>>().encoding()?,
+            columns,
             spare: Mutex::default(),
             partitions_opened: AtomicU64::new(0),
             blocks_read: AtomicU64::new(0),
             rows_scanned: AtomicU64::new(0),
         })
+    }
+
+    pub(super) fn memory_per_worker(&self) -> usize {
+        self.request.runtime.memory as usize / self.workers
     }
 
     /// What has been read so far.
@@ -139,13 +150,42 @@ impl<'a> StoreScan<'a> {
         &self,
         partition: &Partition,
         groups: &[usize],
+        each: impl FnMut(&mut RowGroup) -> Result<()>,
+    ) -> Result<()> {
+        let reader = PartitionReader::open(self.snapshot, partition)?;
+        let tables = reader.tables(groups)?;
+        self.visit(reader, &tables, each)
+    }
+
+    /// As [`StoreScan::open`]. On an object store, it first fetches together all that the groups may need.
+    pub(super) fn open_ahead(&self, task: &ScanTask, each: impl FnMut(&mut RowGroup) -> Result<()>) -> Result<()> {
+        let mut reader = PartitionReader::open(self.snapshot, &task.partition)?;
+        let tables = reader.tables(&task.groups)?;
+        let mut pages = Vec::new();
+        let mut matcher = Matcher::new(self.request);
+        for table in tables.iter().filter(|_| self.snapshot.root().is_remote()) {
+            let mut group = RowGroup { scan: self, reader: &mut reader, table, positions: &mut Coordinates::default() };
+            let plans = group.prune(&mut matcher)?;
+            pages.extend(group.own_reads(&matcher, plans).concat());
+        }
+        let (_, bytes) = reader.reader.cost(&pages.iter().map(Span::range).collect::<Vec<_>>());
+        if bytes as usize <= self.memory_per_worker() / 2 {
+            reader.pages.keep(&pages)?;
+        }
+        self.visit(reader, &tables, each)
+    }
+
+    fn visit<'s>(
+        &'s self,
+        mut reader: PartitionReader<'s>,
+        tables: &[BlockTable],
         mut each: impl FnMut(&mut RowGroup) -> Result<()>,
     ) -> Result<()> {
-        let mut reader = PartitionReader::open(self.snapshot, partition)?;
         let mut positions = lock(&self.spare).pop().unwrap_or_default();
-        for table in &reader.tables(groups)? {
+        for table in tables {
             self.request.runtime.interrupt.check()?;
             each(&mut RowGroup { scan: self, reader: &mut reader, table, positions: &mut positions })?;
+            reader.pages.forget(table);
         }
         lock(&self.spare).push(positions);
         Ok(())

@@ -6,14 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow_array::{ArrayRef, Float64Array, RecordBatch};
 use arrow_buffer::BooleanBuffer;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Schema};
 
 use super::StoreScan;
 use super::matcher::{BlockPlan, Matcher};
 use crate::columnar::{self, ranges::PageRanges};
 use crate::error::{OrEncoding, Result};
 use crate::expr::ColumnTest;
-use crate::store::{Block, BlockTable, Coordinates, PartitionReader};
+use crate::store::{Block, BlockTable, Coordinates, PartitionReader, Span};
 
 pub struct RowGroup<'a, 'b> {
     pub(super) scan: &'a StoreScan<'b>,
@@ -24,51 +24,115 @@ pub struct RowGroup<'a, 'b> {
     pub positions: &'a mut Coordinates,
 }
 
+/// What tells which blocks may pass a test of some column.
+enum Statistics {
+    Blocks,
+    Labels(ArrayRef),
+    Pages(Option<PageRanges>),
+}
+
 impl RowGroup<'_, '_> {
     /// The blocks that may have a row in the answer.
     pub(super) fn prune(&mut self, matcher: &mut Matcher) -> Result<Vec<(usize, BlockPlan)>> {
-        let planned = self.table.blocks.iter().enumerate().filter_map(|(index, block)| {
-            let plan = matcher.plan(&block.extent.bounds);
-            (!plan.is_settled() || matcher.settled_counts(&plan, &block.extent).next().is_some())
-                .then_some((index, plan))
+        let mut known = HashMap::new();
+        let hopeful = self.scan.request.condition.where_true(self.table.blocks.len(), &mut |test| {
+            let column = self.scan.snapshot.schema().index_of(&test.column).encoding()?;
+            let statistics = match known.entry(column) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => unknown.insert(self.statistics(column)?),
+            };
+            Ok(self.hopeful_blocks(column, statistics, test))
+        })?;
+        let planned = hopeful.set_indices().filter_map(|index| {
+            let extent = &self.table.blocks[index].extent;
+            let plan = matcher.plan(&extent.bounds);
+            (!plan.is_settled() || matcher.settled_counts(&plan, extent).next().is_some()).then_some((index, plan))
         });
-        let mut plans: Vec<_> = planned.collect();
-        let condition = &self.scan.request.condition;
-        if !condition.is_empty() && !plans.is_empty() {
-            let mut ranges = HashMap::new();
-            let hopeful = condition.where_true(self.table.blocks.len(), &mut |test| {
-                let column = self.scan.snapshot.schema().index_of(&test.column).encoding()?;
-                let pages = match ranges.entry(column) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(unknown) => unknown.insert(self.reader.page_ranges(self.table.group, column)?),
+        Ok(planned.collect())
+    }
+
+    fn statistics(&mut self, column: usize) -> Result<Statistics> {
+        Ok(match self.reader.labels(self.table, column)? {
+            Some(labels) => Statistics::Labels(labels),
+            None if self.reader.stored(self.table, column).is_some() => Statistics::Blocks,
+            None => Statistics::Pages(self.reader.page_ranges(self.table.group, column)?),
+        })
+    }
+
+    fn hopeful_blocks(&self, column: usize, statistics: &Statistics, test: &ColumnTest) -> BooleanBuffer {
+        let blocks = &self.table.blocks;
+        match statistics {
+            Statistics::Blocks => {
+                let ranges = self.reader.stored(self.table, column).map_or(&[][..], |stored| &stored.ranges);
+                let range = |block: usize| ranges.get(block)?.of_type(&test.data_type);
+                BooleanBuffer::collect_bool(blocks.len(), |block| test.may_hold(range(block).as_ref()))
+            }
+            Statistics::Labels(labels) if !test.passes_null() && test.holds(labels).count_set_bits() == 0 => {
+                BooleanBuffer::new_unset(blocks.len())
+            }
+            Statistics::Labels(_) | Statistics::Pages(None) => BooleanBuffer::new_set(blocks.len()),
+            Statistics::Pages(Some(pages)) => {
+                let mut hopeful = Vec::new();
+                let mut start = 0;
+                for (rows, range) in pages {
+                    hopeful.extend(test.may_hold(range.as_ref()).then_some(start..start + *rows as usize));
+                    start += *rows as usize;
+                }
+                let overlaps = |Block { rows, .. }: &Block| {
+                    hopeful.iter().any(|page| page.start < rows.end && rows.start < page.end)
                 };
-                Ok(hopeful_blocks(self.table, pages.as_ref(), test))
-            })?;
-            plans.retain(|(block, _)| hopeful.value(*block));
+                blocks.iter().map(overlaps).collect()
+            }
         }
-        Ok(plans)
+    }
+
+    /// Counts those blocks as read.
+    pub(super) fn record(&self, blocks: &[usize]) {
+        self.scan.blocks_read.fetch_add(blocks.len() as u64, Relaxed);
+        self.scan
+            .rows_scanned
+            .fetch_add(blocks.iter().map(|&block| self.table.blocks[block].extent.rows).sum(), Relaxed);
     }
 
     pub fn read_positions(&mut self, blocks: &[usize]) -> Result<()> {
-        if !blocks.is_empty() {
-            self.reader.coordinates(self.table, blocks, self.positions)?;
-            self.scan.blocks_read.fetch_add(blocks.len() as u64, Relaxed);
-            let rows = blocks.iter().map(|&block| self.table.blocks[block].extent.rows).sum();
-            self.scan.rows_scanned.fetch_add(rows, Relaxed);
-        }
-        Ok(())
+        self.record(blocks);
+        self.load_positions(blocks)
     }
 
-    /// Takes away the positions of those rows of the blocks that fail a condition.
+    pub(super) fn load_positions(&mut self, blocks: &[usize]) -> Result<()> {
+        if blocks.is_empty() { Ok(()) } else { self.reader.coordinates(self.table, blocks, self.positions) }
+    }
+
+    /// The pages of some blocks, for those of the columns that the table describes.
+    pub(super) fn own_pages(&self, blocks: &[usize], columns: &[usize]) -> Vec<Span> {
+        let stored: Vec<_> = columns.iter().filter_map(|&column| self.reader.stored(self.table, column)).collect();
+        if blocks.is_empty() { Vec::new() } else { self.table.pages_of(&stored, blocks) }
+    }
+
+    /// The rows of the blocks that meet the condition; `None` if there is none to meet.
+    pub(super) fn passing(&mut self, blocks: &[usize]) -> Result<Option<Vec<u32>>> {
+        let tested = &self.scan.tested;
+        if tested.is_empty() || blocks.is_empty() {
+            return Ok(None);
+        }
+        let mut rows = Vec::new();
+        blocks
+            .iter()
+            .map(|&block| &self.table.blocks[block].rows)
+            .for_each(|own| rows.extend(own.start as u32..own.end as u32));
+        self.reader.pages.keep(&self.own_pages(blocks, tested))?;
+        let columns = self.reader.rows(self.table, blocks, &rows, tested)?;
+        let names = tested.iter().map(|&column| self.scan.snapshot.schema().field(column).name());
+        let holds = self.scan.request.condition.holds(&columnar::named_batch(names.zip(columns))?)?;
+        Ok(holds.map(|holds| holds.values().set_indices().map(|place| rows[place]).collect()))
+    }
+
+    /// Takes away the positions of those rows of the blocks that fail the condition.
     pub fn blank_failing(&mut self, blocks: &[usize]) -> Result<()> {
-        let condition = &self.scan.request.condition;
-        let rows =
-            blocks.iter().filter(|_| !condition.is_empty()).flat_map(|&block| self.table.blocks[block].rows.clone());
-        let rows: Vec<_> = rows.map(|row| row as u32).collect();
-        if !rows.is_empty()
-            && let Some(holds) = condition.holds(&self.fetch(&rows)?)?
-        {
-            for row in (!holds.values()).set_indices().map(|place| rows[place] as usize) {
+        let Some(passing) = self.passing(blocks)? else { return Ok(()) };
+        let mut passing = passing.into_iter().peekable();
+        for row in blocks.iter().flat_map(|&block| self.table.blocks[block].rows.clone()) {
+            if passing.next_if_eq(&(row as u32)).is_none() {
                 self.positions.xs[row] = f64::NAN;
                 self.positions.ys[row] = f64::NAN;
             }
@@ -76,20 +140,29 @@ impl RowGroup<'_, '_> {
         Ok(())
     }
 
-    /// The request's columns for rows that rise, and whose positions have been read.
+    /// The request's columns for rows that rise. If a coordinate is among those, their positions have been read.
     pub(super) fn fetch(&mut self, rows: &[u32]) -> Result<RecordBatch> {
+        let request = self.scan.request;
         let blocks = self.table.blocks_with(rows);
         let all_located = blocks.iter().all(|&block| self.table.blocks[block].extent.unlocated == 0);
         let missing = self.columns_to_decode(all_located);
-        let mut fetched = self.decode(&blocks, rows, &missing)?.into_iter();
+        let fetched = match request.keeps_dictionaries {
+            true => self.reader.rows(self.table, &blocks, rows, &missing)?,
+            false => self.decode(&blocks, rows, &missing)?,
+        };
+        let mut fetched = missing.iter().zip(fetched).peekable();
         let column = |column: &usize| {
             let at_hand =
                 if *column == self.scan.snapshot.columns.position[0] { &self.positions.xs } else { &self.positions.ys };
             let gather = || Float64Array::from(rows.iter().map(|&row| at_hand[row as usize]).collect::<Vec<_>>());
-            if missing.contains(column) { fetched.next() } else { Some(Arc::new(gather()) as ArrayRef) }
+            fetched
+                .next_if(|(next, _)| *next == column)
+                .map_or_else(|| Arc::new(gather()) as ArrayRef, |(_, values)| values)
         };
-        let columns = self.scan.columns.iter().filter_map(column).collect();
-        columnar::batch(self.scan.request.columns.clone(), columns, rows.len())
+        let columns: Vec<_> = self.scan.columns.iter().map(column).collect();
+        let fields = request.columns.fields().iter().zip(&columns);
+        let fields = fields.map(|(field, values)| field.as_ref().clone().with_data_type(values.data_type().clone()));
+        columnar::batch(Schema::new(fields.collect::<Vec<_>>()).into(), columns, rows.len())
     }
 
     /// Those of the request's columns that the positions cannot stand for: unusable coordinates have become NaN there.
@@ -100,37 +173,8 @@ impl RowGroup<'_, '_> {
         self.scan.columns.iter().copied().filter(|&column| !is_at_hand(column)).collect()
     }
 
-    /// Some of the store's columns for rows that rise, from the blocks that hold those.
+    /// Some of the store's columns, in their plain types, for rows that rise, from the blocks that hold those.
     pub fn decode(&mut self, blocks: &[usize], rows: &[u32], columns: &[usize]) -> Result<Vec<ArrayRef>> {
-        if columns.is_empty() {
-            return Ok(Vec::new());
-        }
-        let decoded = self.reader.columns(self.table, blocks, columns)?;
-        if rows.len() == decoded[0].len() && rows.is_sorted_by(|a, b| a < b) {
-            return Ok(decoded);
-        }
-        let mut places = Vec::with_capacity(rows.len());
-        let mut start = 0;
-        for block in blocks.iter().map(|&block| &self.table.blocks[block].rows) {
-            let rest = &rows[places.len()..];
-            let own = &rest[..rest.partition_point(|&row| (row as usize) < block.end)];
-            places.extend(own.iter().map(|row| row - block.start as u32 + start));
-            start += block.len() as u32;
-        }
-        columnar::take(&decoded, &places.into())
+        self.reader.rows(self.table, blocks, rows, columns)?.iter().map(columnar::plain_column).collect()
     }
-}
-
-/// The blocks that share a row with a page that may pass the test.
-fn hopeful_blocks(table: &BlockTable, pages: Option<&PageRanges>, test: &ColumnTest) -> BooleanBuffer {
-    let Some(pages) = pages else { return BooleanBuffer::new_set(table.blocks.len()) };
-    let mut hopeful = Vec::new();
-    let mut start = 0;
-    for (rows, range) in pages {
-        hopeful.extend(test.may_hold(range.as_ref()).then_some(start..start + *rows as usize));
-        start += *rows as usize;
-    }
-    let overlaps =
-        |block: &Block| hopeful.iter().any(|page| page.start < block.rows.end && block.rows.start < page.end);
-    table.blocks.iter().map(overlaps).collect()
 }

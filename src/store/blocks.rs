@@ -1,15 +1,20 @@
-//! A row group's table: the box of each block, and the place and checksum of each page.
+//! A row group's table: the box of each block, the place and checksum of each page, and how to read those.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use bytes::{Buf, BufMut, TryGetError};
+use bytes::{Buf, BufMut};
 use parquet::arrow::arrow_reader::RowSelection;
 
 use super::Extent;
 use super::span::Span;
+use crate::columnar::{ChunkLayout, PageEncoding, PageRange};
+use crate::error::BoxedError;
 use crate::geometry::Bounds;
 
 const NOT_PLAIN: u32 = u32::MAX;
+const HAS_NULLS: u8 = 1;
+const HAS_VALUES: u8 = 2;
 
 #[derive(Default)]
 pub struct BlockTable {
@@ -18,8 +23,25 @@ pub struct BlockTable {
     pub blocks: Vec<Block>,
     /// Every page of every column, in file order, with no gaps between them.
     pub pages: Vec<Span>,
-    /// If the coordinates are plain doubles with a page for each block, where those start in `pages`.
+    /// The columns that have a page for each block, and can be read with no footer.
+    pub columns: BTreeMap<String, StoredColumn>,
+    /// All that format 1 tells of those: where the pages of longitudes and latitudes start, if they are plain doubles.
     pub coordinate_pages: Option<[usize; 2]>,
+}
+
+pub struct StoredColumn {
+    pub type_code: u8,
+    pub layout: ChunkLayout,
+    /// The place among the pages of its dictionary, or else of its first block.
+    pub first_page: usize,
+    /// For each block, or none.
+    pub ranges: Vec<PageRange>,
+}
+
+impl StoredColumn {
+    pub fn has_dictionary(&self) -> bool {
+        self.layout.encoding == PageEncoding::Dictionary
+    }
 }
 
 pub struct Block {
@@ -38,15 +60,14 @@ impl BlockTable {
         self.blocks.last().map_or(0, |block| block.rows.end)
     }
 
-    /// The plain pages of longitudes and then of latitudes for some blocks, and those blocks that need decoding.
-    pub fn position_pages(&self, blocks: &[usize]) -> (Vec<Span>, Vec<usize>) {
-        let (plain, others): (Vec<_>, Vec<_>) = blocks.iter().partition(|&&block| self.has_plain_positions(block));
-        let firsts = self.coordinate_pages.iter().flatten();
-        (firsts.flat_map(|first| plain.iter().map(move |block: &usize| self.pages[first + block])).collect(), others)
-    }
-
-    pub fn has_plain_positions(&self, block: usize) -> bool {
-        self.coordinate_pages.is_some() && self.blocks[block].extent.unlocated == 0
+    /// For each column, any dictionary and then its pages of those blocks.
+    pub fn pages_of(&self, columns: &[&StoredColumn], blocks: &[usize]) -> Vec<Span> {
+        let mut spans = Vec::with_capacity(columns.len() * (blocks.len() + 1));
+        for column in columns {
+            let (dictionary, pages) = self.pages[column.first_page..].split_at(column.has_dictionary().into());
+            spans.extend(dictionary.iter().chain(blocks.iter().map(|&block| &pages[block])));
+        }
+        spans
     }
 
     /// The rows of some blocks, for Parquet's decoder.
@@ -64,10 +85,22 @@ impl BlockTable {
         (0..self.blocks.len()).filter(has_any).collect()
     }
 
+    /// Where some rising rows are among all those of the blocks that hold them.
+    pub fn places_in(&self, blocks: &[usize], rows: &[u32]) -> Vec<u32> {
+        let mut places = Vec::with_capacity(rows.len());
+        let mut start = 0;
+        for block in blocks.iter().map(|&block| &self.blocks[block].rows) {
+            let rest = &rows[places.len()..];
+            let own = &rest[..rest.partition_point(|&row| (row as usize) < block.end)];
+            places.extend(own.iter().map(|row| row - block.start as u32 + start));
+            start += block.len() as u32;
+        }
+        places
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        let [x_page, y_page] = self.coordinate_pages.map_or([NOT_PLAIN; 2], |pages| pages.map(|page| page as u32));
-        for number in [self.blocks.len() as u32, self.pages.len() as u32, x_page, y_page] {
+        for number in [self.blocks.len() as u32, self.pages.len() as u32, NOT_PLAIN, NOT_PLAIN] {
             bytes.put_u32_le(number);
         }
         bytes.put_u64_le(self.pages.first().map_or(0, |page| page.0));
@@ -80,10 +113,19 @@ impl BlockTable {
             bytes.put_u32_le(*length as u32);
             bytes.put_u32_le(*checksum);
         }
+        for (name, StoredColumn { type_code, layout, first_page, ranges }) in &self.columns {
+            [name.len(), *first_page, ranges.len()].into_iter().for_each(|number| bytes.put_u32_le(number as u32));
+            bytes.extend(name.bytes().chain([*type_code]).chain(layout.to_bytes()));
+            for PageRange { has_nulls, has_values, low, high } in ranges {
+                bytes.put_u8((u8::from(*has_nulls) * HAS_NULLS) | (u8::from(*has_values) * HAS_VALUES));
+                bytes.put_u64_le(*low);
+                bytes.put_u64_le(*high);
+            }
+        }
         bytes
     }
 
-    pub fn decode(mut bytes: &[u8]) -> Result<Self, TryGetError> {
+    pub fn decode(mut bytes: &[u8]) -> Result<Self, BoxedError> {
         let blocks = bytes.try_get_u32_le()?;
         let pages = bytes.try_get_u32_le()?;
         let firsts = [bytes.try_get_u32_le()?, bytes.try_get_u32_le()?];
@@ -102,7 +144,32 @@ impl BlockTable {
             offset = page.range().end;
             table.pages.push(page);
         }
+        while bytes.has_remaining() {
+            let (name, column) = table.decode_column(&mut bytes).ok_or("it describes a column wrongly")?;
+            table.columns.insert(name, column);
+        }
         Ok(table)
+    }
+
+    fn decode_column(&self, bytes: &mut &[u8]) -> Option<(String, StoredColumn)> {
+        let mut number = || bytes.try_get_u32_le().ok().map(|number| number as usize);
+        let [name_bytes, first_page, ranges] = [number()?, number()?, number()?];
+        let name = str::from_utf8(bytes.split_off(..name_bytes)?).ok()?.to_owned();
+        let [type_code, layout @ ..] = <[u8; 4]>::try_from(bytes.split_off(..4)?).ok()?;
+        let range = |mut bytes: &[u8]| {
+            let flags = bytes.get_u8();
+            let low = bytes.get_u64_le();
+            PageRange {
+                has_nulls: flags & HAS_NULLS != 0,
+                has_values: flags & HAS_VALUES != 0,
+                low,
+                high: bytes.get_u64_le(),
+            }
+        };
+        let ranges = bytes.split_off(..17 * ranges)?.chunks(17).map(range).collect();
+        let column = StoredColumn { type_code, layout: ChunkLayout::from_bytes(layout)?, first_page, ranges };
+        (first_page + usize::from(column.has_dictionary()) + self.blocks.len() <= self.pages.len())
+            .then_some((name, column))
     }
 
     /// The pages that make up a range of the file.

@@ -72,7 +72,10 @@ impl StoreDescription {
             ("format", format!("version {}, {format}", info.format_version)),
         ];
         let sized = |Size { rows, set_by }: &Size| format!("up to {}, set by {set_by}", counted(*rows, "row"));
-        if let Some(Sizes { block, row_group, partition }) = &info.sizes {
+        if let Some(Sizes { block, row_group, partition, time_slices }) = &info.sizes {
+            let sliced =
+                |slices| format!("each place is sliced by time into {slices} blocks, or more where rows are dense");
+            facts.push(("order", time_slices.map_or("by place alone".into(), sliced)));
             facts.extend([("block", sized(block)), ("row group", sized(row_group)), ("partition", sized(partition))]);
         }
         facts.extend(self.balance.as_ref().map(|balance| ("balance", evenness(balance))));

@@ -1,15 +1,17 @@
 //! The versions of the manifest's file. Each is read into the one [`Manifest`] that the rest of the code knows.
 
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::span::checksum;
 use super::{Manifest, damaged};
-use crate::error::{ErrorKind, OrEncoding, Result};
+use crate::error::{BoxedError, ErrorKind, OrEncoding, Result};
 use crate::storage::Location;
 
 /// The one that is written.
-pub const LATEST: u32 = 1;
+pub const LATEST: u32 = 2;
 
 /// All that every version has.
 #[derive(Deserialize)]
@@ -17,13 +19,56 @@ struct AnyVersion {
     format_version: u64,
 }
 
+/// Format 1 has only a `store`.
 #[derive(Serialize, Deserialize)]
-struct Version1<'a> {
+struct Envelope<'a> {
     format_version: u32,
-    /// Of the text of `store`.
+    /// By which a copy is known.
+    version: Option<u64>,
+    /// Of the text of `store` or `stub`, plus any `version`.
     checksum: u32,
-    #[serde(borrow)]
-    store: &'a RawValue,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    store: Option<&'a RawValue>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    stub: Option<&'a RawValue>,
+}
+
+/// What is kept for ever of a version.
+#[derive(Serialize, Deserialize)]
+pub struct Stub {
+    pub commit: String,
+    pub committed: SystemTime,
+    pub rows: u64,
+    /// The writers whose sets the next version no longer has.
+    pub dropped: Vec<String>,
+}
+
+pub enum Version {
+    Whole(Box<Manifest>),
+    Stub(Stub),
+}
+
+impl Envelope<'_> {
+    fn true_checksum(&self) -> u32 {
+        let text = self.store.or(self.stub).map_or("", RawValue::get);
+        checksum(text.as_bytes()).wrapping_add(self.version.unwrap_or(0) as u32)
+    }
+
+    fn open(self) -> Result<Version, BoxedError> {
+        match (self.store, self.stub) {
+            _ if self.checksum != self.true_checksum() => Err("its checksum does not match".into()),
+            (_, Some(stub)) => Ok(Version::Stub(serde_json::from_str(stub.get())?)),
+            (store, None) => {
+                let manifest = serde_json::from_str(store.map_or("", RawValue::get))?;
+                Ok(Version::Whole(Manifest { read_as: Some(self.format_version), ..manifest }.into()))
+            }
+        }
+    }
+
+    fn seal(version: u64, store: Option<&RawValue>, stub: Option<&RawValue>) -> Result<Vec<u8>> {
+        let envelope = Envelope { format_version: LATEST, version: Some(version), checksum: 0, store, stub };
+        serde_json::to_vec(&Envelope { checksum: envelope.true_checksum(), ..envelope }).encoding()
+    }
 }
 
 pub fn read(file: &Location) -> Result<Manifest> {
@@ -31,27 +76,43 @@ pub fn read(file: &Location) -> Result<Manifest> {
 }
 
 pub fn decode(bytes: &[u8], file: &Location) -> Result<Manifest> {
+    match decode_any(bytes, file)? {
+        Version::Whole(manifest) => Ok(*manifest),
+        Version::Stub(_) => Err(damaged(file, "later versions have superseded it")),
+    }
+}
+
+pub fn decode_any(bytes: &[u8], file: &Location) -> Result<Version> {
     let AnyVersion { format_version } = serde_json::from_slice(bytes).map_err(|error| damaged(file, error))?;
-    match format_version {
-        1 => decode_version_1(bytes).map_err(|cause| damaged(file, cause)),
-        _ => {
-            let problem =
-                format!("it has format version {format_version}, and this pointsieve reads only version {LATEST}");
-            Err(ErrorKind::NewerFormat.in_store(file, problem, "use a newer pointsieve"))
+    if !(1..=LATEST.into()).contains(&format_version) {
+        let problem = format!("it has format version {format_version}, and this pointsieve reads only up to {LATEST}");
+        return Err(ErrorKind::NewerFormat.in_store(file, problem, "use a newer pointsieve"));
+    }
+    let envelope: Envelope = serde_json::from_slice(bytes).map_err(|error| damaged(file, error))?;
+    envelope.open().map_err(|cause| damaged(file, cause))
+}
+
+/// Of the version that a sound file is.
+pub fn number_of(bytes: &[u8]) -> Option<u64> {
+    serde_json::from_slice::<Envelope>(bytes)
+        .ok()
+        .filter(|envelope| envelope.checksum == envelope.true_checksum())?
+        .version
+}
+
+pub fn encode(manifest: &Manifest, version: u64) -> Result<Vec<u8>> {
+    Envelope::seal(version, Some(&serde_json::value::to_raw_value(manifest).encoding()?), None)
+}
+
+pub fn encode_stub(stub: &Stub, version: u64) -> Result<Vec<u8>> {
+    Envelope::seal(version, None, Some(&serde_json::value::to_raw_value(stub).encoding()?))
+}
+
+impl Version {
+    pub fn commit(&self) -> &str {
+        match self {
+            Self::Whole(manifest) => &manifest.commit,
+            Self::Stub(stub) => &stub.commit,
         }
     }
-}
-
-fn decode_version_1(bytes: &[u8]) -> Result<Manifest, crate::error::BoxedError> {
-    let Version1 { checksum: recorded, store, .. } = serde_json::from_slice(bytes)?;
-    if checksum(store.get().as_bytes()) != recorded {
-        return Err("its checksum does not match".into());
-    }
-    Ok(Manifest { read_as: Some(1), ..serde_json::from_str(store.get())? })
-}
-
-pub fn encode(manifest: &Manifest) -> Result<Vec<u8>> {
-    let store = &serde_json::value::to_raw_value(manifest).encoding()?;
-    serde_json::to_vec(&Version1 { format_version: LATEST, checksum: checksum(store.get().as_bytes()), store })
-        .encoding()
 }

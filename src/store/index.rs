@@ -59,6 +59,9 @@ pub struct Partition {
     /// XXH3-64 of the whole file, and the first and last sort key, in hexadecimal.
     pub checksum: String,
     pub keys: [String; 2],
+    /// Whether the rows within a row group go by time too, and not only by their keys.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sliced: bool,
     pub summary: Summary,
     /// Parquet's page indexes and footer.
     pub footer: Span,

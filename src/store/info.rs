@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use super::manifest::{Set, Sizes};
 use super::{Snapshot, format};
-use crate::columnar::{find_time, is_time};
 use crate::curve::Sort;
 
 /// What a store's manifest says of it.
@@ -55,9 +54,7 @@ pub struct ColumnInfo {
 
 impl Snapshot {
     pub fn time(&self) -> Option<String> {
-        let schema = &self.columns.schema;
-        let is_usable = |name: &String| schema.field_with_name(name).is_ok_and(|field| is_time(field.data_type()));
-        self.manifest.time.clone().filter(is_usable).or_else(|| find_time(schema))
+        self.manifest.time_in(&self.columns.schema)
     }
 
     pub fn info(&self) -> StoreInfo {

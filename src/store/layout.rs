@@ -92,6 +92,11 @@ impl Layout {
         self.manifests().join(format!("{version:010}.json"))
     }
 
+    /// Of the latest manifest, or of one not long before it.
+    pub fn latest_copy(&self) -> Location {
+        self.private().join("latest.json")
+    }
+
     pub fn index(&self, writer: &str) -> Location {
         self.private().join(format!("index-{writer}.jsonl"))
     }
@@ -121,7 +126,7 @@ impl Layout {
         Ok(self.manifests().list()?.iter().filter_map(version).max())
     }
 
-    /// `None` if it is missing or damaged.
+    /// `None` if it is missing, damaged, or only a stub.
     pub fn sound_manifest(&self, version: u64) -> Result<Option<Manifest>> {
         match format::read(&self.manifest(version)) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => Ok(None),

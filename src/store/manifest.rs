@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use arrow_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::index::{Branch, Extent};
 use super::span::Span;
 use crate::columnar::ranges::ColumnRange;
+use crate::columnar::{find_time, is_time};
 use crate::curve::Sort;
 use crate::input::ReadOptions;
 
@@ -32,6 +34,9 @@ pub struct Manifest {
     pub remembered: Option<Remembered>,
     pub decimals: Option<u8>,
     pub geometry: bool,
+    /// Whether its rows are to go by place alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_time: bool,
     pub sets: Vec<Set>,
     /// The writers whose files are to be removed though no version may list them. They must never commit.
     pub abandoned: Vec<String>,
@@ -58,6 +63,9 @@ pub struct Set {
     /// The place in the index file of the list of its inputs.
     pub inputs: Span,
     pub sizes: Sizes,
+    /// The format that its partitions are laid out for. Absent for 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layout: Option<u32>,
     pub branches: Vec<Arc<Branch>>,
 }
 
@@ -66,6 +74,9 @@ pub struct Sizes {
     pub block: Size,
     pub row_group: Size,
     pub partition: Size,
+    /// The least number of blocks that a stretch of the curve is sliced into by time, if it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_slices: Option<u64>,
 }
 
 /// The most rows in a unit of the store, and the constraint that this came from.
@@ -79,7 +90,21 @@ impl Set {
     /// With its index as [`IndexWriter::finish`](super::IndexWriter::finish) gives it, and its partitions yet to be counted.
     pub fn new(number: u64, writer: &str, sizes: Sizes, (branches, inputs): (Vec<Arc<Branch>>, Span)) -> Self {
         let index_bytes = inputs.range().end;
-        Self { number, writer: writer.into(), partitions: 0, bytes: 0, index_bytes, inputs, sizes, branches }
+        Self {
+            number,
+            writer: writer.into(),
+            partitions: 0,
+            bytes: 0,
+            index_bytes,
+            inputs,
+            sizes,
+            layout: None,
+            branches,
+        }
+    }
+
+    pub fn is_of_format_1(&self) -> bool {
+        self.layout.is_none()
     }
 
     pub fn extent(&self) -> Extent {
@@ -88,6 +113,12 @@ impl Set {
 }
 
 impl Manifest {
+    /// The column of times, where `schema` is its own.
+    pub fn time_in(&self, schema: &Schema) -> Option<String> {
+        let is_usable = |name: &String| schema.field_with_name(name).is_ok_and(|field| is_time(field.data_type()));
+        self.time.clone().filter(is_usable).or_else(|| find_time(schema))
+    }
+
     pub fn without_sets(&self) -> Self {
         Self { sets: Vec::new(), ..self.clone() }
     }

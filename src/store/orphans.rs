@@ -59,8 +59,8 @@ pub fn find(layout: &Layout) -> Result<Vec<Orphan>> {
             if !unknown.contains(writer) {
                 break;
             }
-            match layout.sound_manifest(version)? {
-                Some(manifest) => manifest.sets.iter().for_each(|set| _ = unknown.remove(&set.writer)),
+            match layout.past(version)? {
+                Some(past) => past.writers.iter().for_each(|writer| _ = unknown.remove(writer)),
                 None if is_newer(&layout.index(writer), &layout.manifest(latest)) => {}
                 // If it was in this one, the later ones were made from it, and have left it out on purpose.
                 None => _ = unknown.remove(writer),

@@ -1,9 +1,9 @@
-//! Reads chosen blocks of one partition. Plain coordinates are fetched with no Parquet decoding at
-//! all; the footer is read only if another column is wanted.
+//! Reads chosen blocks of one partition. The footer is read only for a column that the block tables do not describe.
 
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, new_null_array};
+use arrow_schema::DataType;
 use bytes::Bytes;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
@@ -11,7 +11,9 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowS
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
 
-use super::span::{read_spans, read_stored};
+use super::blocks::StoredColumn;
+use super::pages::PageSource;
+use super::span::{Span, read_spans, read_stored};
 use super::{BlockTable, Partition, Snapshot, damaged, open_file};
 use crate::columnar::ranges::{ColumnRange, PageRanges};
 use crate::columnar::{self, Positions};
@@ -22,6 +24,7 @@ pub struct PartitionReader<'a> {
     snapshot: &'a Snapshot,
     pub partition: &'a Partition,
     pub reader: Reader,
+    pub pages: PageSource,
     footer: Option<ArrowReaderMetadata>,
 }
 
@@ -37,12 +40,21 @@ impl Coordinates {
     pub fn of(&self, rows: std::ops::Range<usize>) -> [&[f64]; 2] {
         [&self.xs[rows.clone()], &self.ys[rows]]
     }
+
+    #[inline]
+    pub fn gather<'a, const N: usize>(&self, rows: &[u32], [xs, ys]: &'a mut [[f64; N]; 2]) -> [&'a [f64]; 2] {
+        for ((x, y), &row) in xs.iter_mut().zip(ys.iter_mut()).zip(rows) {
+            *x = self.xs[row as usize];
+            *y = self.ys[row as usize];
+        }
+        [&xs[..rows.len()], &ys[..rows.len()]]
+    }
 }
 
 impl<'a> PartitionReader<'a> {
     pub fn open(snapshot: &'a Snapshot, partition: &'a Partition) -> Result<Self> {
         let reader = open_file(&snapshot.layout.root.join(&partition.file), partition.bytes, &snapshot.traffic)?;
-        Ok(Self { snapshot, partition, reader, footer: None })
+        Ok(Self { snapshot, partition, pages: PageSource::new(reader.clone()), reader, footer: None })
     }
 
     pub fn tables(&self, groups: &[usize]) -> Result<Vec<BlockTable>> {
@@ -53,24 +65,97 @@ impl<'a> PartitionReader<'a> {
         tables.map_err(|error| damaged(self.reader.location(), error))
     }
 
-    pub fn coordinates(&mut self, table: &BlockTable, blocks: &[usize], into: &mut Coordinates) -> Result<()> {
-        for axis in [&mut into.xs, &mut into.ys].into_iter().filter(|axis| axis.len() < table.rows()) {
-            *axis = vec![0.0; table.rows()];
+    fn plain_type(&self, column: usize) -> DataType {
+        columnar::plain_field(self.snapshot.schema().field(column)).data_type().clone()
+    }
+
+    /// One of the store's columns, if the table describes it, and in the type that it still has.
+    pub fn stored<'t>(&self, table: &'t BlockTable, column: usize) -> Option<&'t StoredColumn> {
+        let stored = table.columns.get(self.snapshot.schema().field(column).name())?;
+        (Some(stored.type_code) == columnar::type_code(&self.plain_type(column))).then_some(stored)
+    }
+
+    /// The distinct values of a column of text, if it has a dictionary.
+    pub fn labels(&mut self, table: &BlockTable, column: usize) -> Result<Option<ArrayRef>> {
+        let stored = self.stored(table, column).filter(|_| self.plain_type(column).is_string());
+        stored.map_or(Ok(None), |stored| self.pages.labels(table, stored))
+    }
+
+    fn stored_position<'t>(&self, table: &'t BlockTable) -> Option<[&'t StoredColumn; 2]> {
+        let stored = |axis: usize| self.stored(table, axis).filter(|_| self.plain_type(axis) == DataType::Float64);
+        let [x, y] = self.snapshot.columns.position.map(stored);
+        Some([x?, y?])
+    }
+
+    /// The blocks whose pages are their positions as they stand, and the others.
+    pub fn part_by_position(&self, table: &BlockTable, blocks: &[usize]) -> (Vec<usize>, Vec<usize>) {
+        let has_doubles = table.coordinate_pages.is_some() || self.stored_position(table).is_some();
+        blocks.iter().partition(|&&block| has_doubles && table.blocks[block].extent.unlocated == 0)
+    }
+
+    /// For blocks of the first kind.
+    pub fn position_pages(&self, table: &BlockTable, blocks: &[usize]) -> Vec<Span> {
+        match self.stored_position(table).filter(|_| !blocks.is_empty()) {
+            Some(columns) => table.pages_of(&columns, blocks),
+            None => table
+                .coordinate_pages
+                .iter()
+                .flatten()
+                .flat_map(|first| blocks.iter().map(move |block| table.pages[first + block]))
+                .collect(),
         }
-        let (spans, others) = table.position_pages(blocks);
-        let plain: Vec<_> = blocks.iter().copied().filter(|&block| table.has_plain_positions(block)).collect();
-        for (index, page) in read_spans(&spans, &self.reader)?.iter().enumerate() {
-            let axis = if index < plain.len() { &mut into.xs } else { &mut into.ys };
+    }
+
+    /// In format 1, such a page ends with its values.
+    fn plain_coordinates(&self, table: &BlockTable, blocks: &[usize], into: &mut Coordinates) -> Result<()> {
+        for (index, page) in self.pages.read(&self.position_pages(table, blocks))?.iter().enumerate() {
+            let axis = if index < blocks.len() { &mut into.xs } else { &mut into.ys };
             let values: &mut [u8] =
-                bytemuck::cast_slice_mut(&mut axis[table.blocks[plain[index % plain.len()]].rows.clone()]);
+                bytemuck::cast_slice_mut(&mut axis[table.blocks[blocks[index % blocks.len()]].rows.clone()]);
             let too_short = || damaged(self.reader.location(), "a page is too short");
             let start = page.len().checked_sub(values.len()).ok_or_else(too_short)?;
             let steps = values.chunks_mut(columnar::COPY_STEP).zip(page[start..].chunks(columnar::COPY_STEP));
             steps.for_each(|(values, bytes)| values.copy_from_slice(bytes));
         }
+        Ok(())
+    }
 
+    /// Rising rows of the blocks that hold them, for these of the store's columns. Text may come as a dictionary.
+    pub fn rows(
+        &mut self,
+        table: &BlockTable,
+        blocks: &[usize],
+        rows: &[u32],
+        columns: &[usize],
+    ) -> Result<Vec<ArrayRef>> {
+        let stored: Vec<_> =
+            columns.iter().map(|&column| Some((self.stored(table, column)?, self.plain_type(column)))).collect();
+        let others: Vec<_> =
+            columns.iter().zip(&stored).filter(|(_, stored)| stored.is_none()).map(|(column, _)| *column).collect();
+        let mut own =
+            self.pages.columns(table, blocks, rows, &Vec::from_iter(stored.iter().flatten().cloned()))?.into_iter();
+        let mut others = if others.is_empty() { Vec::new() } else { self.columns(table, blocks, &others)? };
+        if others.first().is_some_and(|all| rows.len() != all.len() || !rows.is_sorted_by(|a, b| a < b)) {
+            others = columnar::take(&others, &table.places_in(blocks, rows).into())?;
+        }
+        let mut others = others.into_iter();
+        Ok(stored.iter().filter_map(|stored| if stored.is_some() { own.next() } else { others.next() }).collect())
+    }
+
+    pub fn coordinates(&mut self, table: &BlockTable, blocks: &[usize], into: &mut Coordinates) -> Result<()> {
+        for axis in [&mut into.xs, &mut into.ys].into_iter().filter(|axis| axis.len() < table.rows()) {
+            *axis = vec![0.0; table.rows()];
+        }
+        let (located, others) = self.part_by_position(table, blocks);
+        match self.stored_position(table) {
+            _ if located.is_empty() => {}
+            Some(columns) => self.pages.doubles(table, &located, columns, [&mut into.xs, &mut into.ys])?,
+            None => self.plain_coordinates(table, &located, into)?,
+        }
         if !others.is_empty() {
-            let columns = self.columns(table, &others, &self.snapshot.columns.position)?;
+            let rows: Vec<_> =
+                others.iter().flat_map(|&block| table.blocks[block].rows.clone()).map(|row| row as u32).collect();
+            let columns = self.rows(table, &others, &rows, &self.snapshot.columns.position)?;
             let positions = Positions::new(&columns[0], &columns[1])?;
             let mut start = 0;
             for rows in others.iter().map(|&block| &table.blocks[block].rows) {
@@ -82,7 +167,7 @@ impl<'a> PartitionReader<'a> {
         Ok(())
     }
 
-    /// The rows of `blocks`, one after another, for these of the store's columns, in their plain types.
+    /// By Parquet's own decoder: the rows of `blocks`, one after another, for these of the store's columns.
     pub fn columns(&mut self, table: &BlockTable, blocks: &[usize], columns: &[usize]) -> Result<Vec<ArrayRef>> {
         let footer = self.footer()?.clone();
         let fields: Vec<_> =

@@ -48,7 +48,8 @@ impl Recovered {
                 let first: Arc<Partition> = first.ok_or_else(|| damaged(&file, "it lists no partition"))?;
                 let size = |rows| Size { rows, set_by: "a repair, from the files".into() };
                 let row_group = size(first.groups.first().map_or(0, |group| group.extent.rows));
-                let sizes = Sizes { block: size(0), row_group, partition: size(first.summary.extent.rows) };
+                let sizes =
+                    Sizes { block: size(0), row_group, partition: size(first.summary.extent.rows), time_slices: None };
                 let set = Set::new(orphan.number, &orphan.writer, sizes, (tops.into_values().collect(), node));
                 let set = Set { partitions, bytes, ..set };
                 return Ok(Self { set, inputs, first });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use twox_hash::XxHash3_64;
 
+use super::format::Version;
 use super::walk::{NodeCache, Walk};
 use super::{Extent, Layout, Manifest, Partition, Set, StoreColumns, Summary, damaged, format, orphans};
 use crate::curve::Sort;
@@ -44,33 +45,49 @@ impl Snapshot {
     /// The latest version, which may be the one that is `known`. `None` if there is no sign of a store there.
     pub fn find(root: &Location, known: Option<&Self>, observer: &dyn Observer) -> Result<Option<Self>> {
         let layout = Layout::new(root.clone());
-        let latest = match layout.latest_version() {
-            // A public file may be read by someone who may not list its bucket.
-            Err(_) if matches!(root.kind(), Ok(Some(Kind::File { .. }))) => return Ok(None),
-            latest => latest?,
-        };
-        let Some(version) = latest else {
-            if !layout.is_begun()? {
-                return Ok(None);
-            }
-            orphans::refuse(&layout, &orphans::find(&layout)?)?;
-            let remedy = "wait for its build, or run that again to resume it";
-            return Err(ErrorKind::Unfinished.in_store(root, "this store is unfinished", remedy));
+        let by_copy = layout.latest_by_copy()?;
+        let is_listed = by_copy.is_none();
+        let Some((version, bytes, requests)) =
+            by_copy.map_or_else(|| Self::latest_by_listing(&layout), |found| Ok(Some(found)))?
+        else {
+            return Ok(None);
         };
         let file = layout.manifest(version);
-        let bytes = file.read()?;
         let digest = XxHash3_64::oneshot(&bytes);
         let traffic = Arc::new(Traffic::default());
-        traffic.record(2, bytes.len() as u64);
+        traffic.record(requests, bytes.len() as u64);
         let snapshot = match known.filter(|known| known.digest == digest) {
             Some(known) => Self { layout, ..known.clone() },
             None => {
-                let snapshot = Self::new(layout, format::decode(&bytes, &file)?)?;
-                orphans::warning(&snapshot, &file).inspect(|warning| observer.warn(warning));
+                let Version::Whole(manifest) = format::decode_any(&bytes, &file)? else {
+                    if layout.latest_version()? > Some(version) {
+                        return Self::find(root, known, observer);
+                    }
+                    orphans::refuse(&layout, &orphans::find(&layout)?)?;
+                    return Err(damaged(&file, "the versions after it are lost"));
+                };
+                let snapshot = Self::new(layout, *manifest)?;
+                is_listed.then(|| orphans::warning(&snapshot, &file).inspect(|warning| observer.warn(warning)));
                 snapshot
             }
         };
         Ok(Some(Self { traffic, digest, ..snapshot }))
+    }
+
+    fn latest_by_listing(layout: &Layout) -> Result<Option<(u64, Vec<u8>, u64)>> {
+        let latest = match layout.latest_version() {
+            // A public file may be read by someone who may not list its bucket.
+            Err(_) if matches!(layout.root.kind(), Ok(Some(Kind::File { .. }))) => return Ok(None),
+            latest => latest?,
+        };
+        if let Some(version) = latest {
+            return Ok(Some((version, layout.manifest(version).read()?, 3)));
+        } else if !layout.is_begun()? {
+            return Ok(None);
+        }
+        orphans::refuse(layout, &orphans::find(layout)?)?;
+        let remedy = "wait for its build, or run that again to resume it";
+        Err(ErrorKind::Unfinished.in_store(&layout.root, "this store is unfinished", remedy))
     }
 
     /// The same, for one job that counts its own reads. The first such job takes on those of opening the store.

@@ -36,6 +36,7 @@ pub fn write(root: &Location, side: u32) -> Result<()> {
         };
         let groups: Vec<_> = (0..GROUPS).map(group).collect();
         index.push(Partition {
+            is_sliced: false,
             file: layout.partition(1, &writer, number).name().into(),
             bytes: 16_100_000,
             checksum: writer.clone(),
@@ -47,7 +48,7 @@ pub fn write(root: &Location, side: u32) -> Result<()> {
     }
     let size = |rows| Size { rows, set_by: "invention".into() };
     let partition = size(GROUP_ROWS * u64::from(GROUPS));
-    let sizes = Sizes { block: size(1024), row_group: size(GROUP_ROWS), partition };
+    let sizes = Sizes { block: size(1024), row_group: size(GROUP_ROWS), partition, time_slices: None };
     let set = Set::new(1, &writer, sizes, index.finish(&Inputs::default())?);
     let sets = vec![Set { partitions: u64::from(side * side), ..set }];
     let [longitude, latitude] = ["longitude", "latitude"].map(String::from);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::history::WHOLE_VERSIONS;
 use super::vacuum::remove_written;
 use super::{Layout, Manifest, Orphan, Plan, Snapshot, Written, format, orphans};
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
@@ -46,6 +47,9 @@ impl Transaction {
         let plans = layout.plans()?;
         let version = layout.latest_version()?.unwrap_or(0);
         let manifest = if version > 0 { layout.sound_manifest(version)? } else { None };
+        if manifest.is_none() && layout.latest_version()?.unwrap_or(0) > version {
+            return Self::begin(root);
+        }
         Ok(Self { layout, version, manifest, plans, orphans, is_new_folder: kind.is_none() })
     }
 
@@ -88,7 +92,11 @@ impl Transaction {
     pub fn latest(&self) -> Result<(u64, Option<Manifest>)> {
         match self.layout.latest_version()?.unwrap_or(0) {
             version if version == self.version => Ok((version, self.manifest.clone())),
-            version => Ok((version, Some(format::read(&self.layout.manifest(version))?))),
+            version => match format::read(&self.layout.manifest(version)) {
+                // Others have committed since, and left only a stub of it.
+                Err(_) if self.layout.latest_version()? > Some(version) => self.latest(),
+                manifest => Ok((version, Some(manifest?))),
+            },
         }
     }
 
@@ -107,7 +115,7 @@ impl Transaction {
                 return Err(Error::overtaken(&self.layout.root, problem));
             }
             let abandoned = latest.as_ref().map_or_else(Vec::new, |latest| latest.abandoned.clone());
-            let mut next = Manifest { commit: writer.into(), ..change(latest)? };
+            let mut next = Manifest { commit: writer.into(), read_as: None, ..change(latest)? };
             next.abandoned.extend(abandoned);
             next.abandoned.sort();
             next.abandoned.dedup();
@@ -123,21 +131,46 @@ impl Transaction {
         layout.manifests().create_folder()?;
         layout.private().sync()?;
         layout.root.sync()?;
-        let mut file = layout.manifest(version).create()?;
-        file.put(&format::encode(manifest)?)?;
-        match file.publish_if_absent() {
-            Ok(true) => Ok(true),
+        let bytes = format::encode(manifest, version)?;
+        let place = layout.manifest(version);
+        let mut file = place.create()?;
+        file.put(&bytes)?;
+        let is_ours = match file.publish_if_absent() {
+            Ok(true) => true,
             // If a reply was lost, the manifest that is in the way may be this very one.
-            outcome => match format::read(&layout.manifest(version)) {
-                Ok(standing) if standing.commit == manifest.commit => layout.manifests().sync().map(|()| true),
-                Ok(_) => Ok(false),
-                Err(error) => outcome.and(Err(error)),
+            outcome => match place.read().and_then(|standing| format::decode_any(&standing, &place)) {
+                Ok(standing) if standing.commit() == manifest.commit => layout.manifests().sync().map(|()| true)?,
+                Ok(_) => false,
+                Err(error) => outcome.and(Err(error))?,
             },
+        };
+        if is_ours {
+            // The commit stands without these, and the next one or a vacuum makes up for them.
+            let _ = layout
+                .latest_copy()
+                .write(&bytes)
+                .and_then(|()| layout.retire(version.saturating_sub(WHOLE_VERSIONS), false));
+        }
+        Ok(is_ours)
+    }
+
+    /// After a commit.
+    pub fn warn_of_upgrade(&self, runtime: &Runtime) {
+        if let Some(old) =
+            self.manifest.as_ref().and_then(|manifest| manifest.read_as).filter(|old| *old < format::LATEST)
+        {
+            runtime.observer.warn(&format!(
+                "{} has gone from format {old} to {}, which older releases cannot read; a compaction with ‹full› \
+                 gives all its rows the new layout",
+                self.layout.root,
+                format::LATEST
+            ));
         }
     }
 
     /// After the commit. A first build also removes the unfinished ones before it, which no query can be reading.
     pub fn clear_up(&self, writer: &str, committed: &Manifest, runtime: &Runtime) -> Result<()> {
+        self.warn_of_upgrade(runtime);
         self.remove(writer, Written::is_scaffolding, runtime)?;
         let is_replaced = |(writer, _): &&(String, Plan)| self.version == 0 && committed.abandoned.contains(writer);
         self.plans.iter().filter(is_replaced).try_for_each(|(writer, _)| self.remove(writer, |_| true, runtime))

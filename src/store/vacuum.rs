@@ -6,7 +6,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
 
-use super::{Layout, Manifest, Snapshot, Transaction, Written};
+use super::history::WHOLE_VERSIONS;
+use super::{Layout, Manifest, Snapshot, Transaction, Written, format};
 use crate::error::Result;
 use crate::parallel;
 use crate::runtime::Runtime;
@@ -57,8 +58,12 @@ pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtim
         }
     };
     remove_written(&layout, &doomed, runtime)?;
-    for (draft, _) in layout.manifests().list()?.iter().filter(|(file, _)| file.name().starts_with('.')) {
-        if !sweep.is_recent(draft)? {
+    sweep.forget_old_versions()?;
+    let copies = layout.private().list()?.into_iter().filter(|(file, _)| file.name().starts_with(".latest"));
+    for (draft, _) in
+        layout.manifests().list()?.into_iter().chain(copies).filter(|(file, _)| file.name().starts_with('.'))
+    {
+        if !sweep.is_recent(&draft)? {
             draft.remove()?;
         }
     }
@@ -110,6 +115,7 @@ impl Sweep<'_> {
             if !transaction.commit_as(version + 1, &next)? {
                 return Ok(None);
             }
+            transaction.warn_of_upgrade(self.runtime);
         }
         Ok(Some((doomed, kept)))
     }
@@ -118,12 +124,15 @@ impl Sweep<'_> {
     fn writers_lately_superseded(&self, latest: u64) -> Result<HashSet<String>> {
         let mut writers = HashSet::new();
         for version in (1..latest).rev() {
-            if !self.is_recent(&self.layout.manifest(version + 1))? {
+            let is_recent = match self.layout.past(version + 1)? {
+                Some(next) => self.is_since(next.committed),
+                None => self.is_recent(&self.layout.manifest(version + 1))?,
+            };
+            if !is_recent {
                 break;
             }
             // Nobody can be reading a version that is damaged.
-            let sets = self.layout.sound_manifest(version)?.into_iter().flat_map(|manifest| manifest.sets);
-            writers.extend(sets.map(|set| set.writer));
+            writers.extend(self.layout.past(version)?.into_iter().flat_map(|past| past.writers));
         }
         Ok(writers)
     }
@@ -143,8 +152,25 @@ impl Sweep<'_> {
     fn is_recent(&self, file: &Location) -> Result<bool> {
         match file.stamp() {
             Err(error) if error.is_not_found() => Ok(false),
-            stamp => Ok(self.now.duration_since(stamp?.modified).unwrap_or_default() < self.older_than),
+            stamp => Ok(self.is_since(stamp?.modified)),
         }
+    }
+
+    fn is_since(&self, time: SystemTime) -> bool {
+        self.now.duration_since(time).unwrap_or_default() < self.older_than
+    }
+
+    /// Leaves no manifest, and no copy of one, with the values of rows that the store no longer has.
+    fn forget_old_versions(&self) -> Result<()> {
+        let layout = self.layout;
+        let Some((version, manifest)) = layout.last_sound_manifest()? else { return Ok(()) };
+        // An older release can still read a store that has only been vacuumed.
+        if manifest.read_as == Some(format::LATEST) {
+            layout.latest_copy().write(&format::encode(&manifest, version)?)?;
+            let last = layout.last_with_other_sets(version, &manifest)?;
+            layout.retire(last.unwrap_or(version.saturating_sub(WHOLE_VERSIONS)), true)?;
+        }
+        Ok(())
     }
 }
 

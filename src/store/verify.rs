@@ -165,7 +165,10 @@ impl Snapshot {
                 blocks_agree && whole == partition.groups[table.group].extent,
                 "its points do not fit their boxes",
             )?;
-            let keys = self.manifest.sort.keys(&xs, &ys);
+            let mut keys = self.manifest.sort.keys(&xs, &ys);
+            if partition.is_sliced {
+                keys.sort_unstable();
+            }
             require(keys.is_sorted() && key_range[1] <= keys[0], "its rows are out of order")?;
             key_range = [key_range[0].min(keys[0]), keys[keys.len() - 1]];
             runtime.observer.advance(keys.len() as u64);

@@ -3,10 +3,10 @@
 use std::hash::Hasher;
 
 use arrow_array::RecordBatch;
-use arrow_schema::DataType;
 use parquet::file::metadata::RowGroupMetaData;
 use twox_hash::XxHash3_64;
 
+use super::blocks::StoredColumn;
 use super::span::Span;
 use super::{BlockTable, Extent, Group, Partition, StoreColumns, Summary};
 use crate::columnar::{self, GroupEncoder, ParquetFile, Positions, Purpose, ranges};
@@ -43,7 +43,6 @@ impl<'a> PartitionWriter<'a> {
 
     /// Adds a row group. The batch starts with the store's columns, in their plain types.
     pub fn push(&mut self, rows: &RecordBatch) -> Result<()> {
-        let [x_column, y_column] = self.columns.position;
         let positions = Positions::of(rows, self.columns.position)?;
         let mut table = BlockTable::default();
         let isa = Isa::best();
@@ -54,15 +53,20 @@ impl<'a> PartitionWriter<'a> {
 
         let mut encoded = self.encoder.encode(&[self.columns.to_stored(rows, &positions)?])?;
         let page_sizes = encoded.page_sizes();
+        let layouts = encoded.layouts();
         let mut offset = self.parquet.position();
         let group = self.parquet.append(encoded)?;
-        let first_page = |column: usize| {
-            let leaves_before =
-                (0..page_sizes.len()).take_while(|&leaf| group.schema_descr().get_column_root_idx(leaf) < column);
-            (*self.columns.stored.field(column).data_type() == DataType::Float64)
-                .then(|| leaves_before.map(|leaf| page_sizes[leaf].len()).sum())
-        };
-        table.coordinate_pages = first_page(x_column).zip(first_page(y_column)).map(Into::into);
+        let mut first_page = 0;
+        for (leaf, layout) in layouts.into_iter().enumerate() {
+            let place = group.schema_descr().get_column_root_idx(leaf);
+            let field = columnar::plain_field(self.columns.stored.field(place));
+            if let (Some((layout, mut ranges)), Some(type_code)) = (layout, columnar::type_code(field.data_type())) {
+                // The blocks' boxes say as much.
+                ranges.retain(|_| !self.columns.position.contains(&place));
+                table.columns.insert(field.name().clone(), StoredColumn { type_code, layout, first_page, ranges });
+            }
+            first_page += page_sizes[leaf].len();
+        }
         let mut sizes = page_sizes.iter().flatten();
         for bytes in self.parquet.drain()? {
             let mut pages = &bytes[((offset - self.file.position()) as usize).min(bytes.len())..];
@@ -82,8 +86,8 @@ impl<'a> PartitionWriter<'a> {
         Ok(())
     }
 
-    /// `keys` are the first and the last row's.
-    pub fn finish(mut self, keys: [u64; 2]) -> Result<Partition> {
+    /// `keys` are the first and the last along the curve.
+    pub fn finish(mut self, keys: [u64; 2], is_sliced: bool) -> Result<Partition> {
         let mut groups = Vec::new();
         for table in &self.tables {
             let bytes = table.encode();
@@ -104,6 +108,6 @@ impl<'a> PartitionWriter<'a> {
         let hex = |number: u64| format!("{number:016x}");
         let checksum = hex(self.hasher.finish());
         self.file.publish()?;
-        Ok(Partition { file: self.name, bytes, checksum, keys: keys.map(hex), summary, footer, groups })
+        Ok(Partition { file: self.name, bytes, checksum, keys: keys.map(hex), is_sliced, summary, footer, groups })
     }
 }

@@ -84,7 +84,10 @@ fn write_wave(tiler: &Tiler, tiles: &[Tile], folders: &[Location], geometry: boo
         // A neighbour's points on a shared side are in the outline, but with no halo are not wanted.
         if tiler.has_halo() { Ok(marked) } else { filter_record_batch(&marked, &owned).encoding() }
     };
-    let rows = Mapped(&Projected { input: Scan { source, request: &request }, projection: &projection, runtime }, mark);
+    let rows = Mapped(
+        &Projected { census: &[], input: Scan { source, request: &request }, projection: &projection, runtime },
+        mark,
+    );
     let encoder = Parquet::new(schema, source.position_names(), geometry, runtime)?;
     let place = |tile: usize| folders[tile].create_folder().map(|()| folders[tile].join(FILE));
     write_by_area(&encoder, &rows, &(0..tiles.len()).collect::<Vec<_>>(), place).map(drop)

@@ -16,7 +16,7 @@ use super::client::Client;
 use crate::storage::Ranges;
 
 /// Less than the line carries in the time that a request waits; small, since the bytes may be paid for.
-const GAP: u64 = 128 << 10;
+const GAP: u64 = 1 << 20;
 const FIRST_CHUNK: u64 = 64 << 10;
 const MOST_CHUNK: u64 = 4 << 20;
 const CHUNKS_AHEAD: usize = 3;

@@ -1,0 +1,159 @@
+//! Parquet's encodings of integers: bits that are packed, runs of them, and deltas.
+//!
+//! The `parquet` crate keeps its own private. The readers here give `None` for bytes that the writers did not make.
+
+/// Values in a delta block, and in each of its four parts with a width of its own.
+const DELTA_BLOCK: usize = 128;
+const MINIBLOCK: usize = 32;
+
+pub fn push_varint(bytes: &mut Vec<u8>, mut value: usize) {
+    while value >= 0x80 {
+        bytes.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    bytes.push(value as u8);
+}
+
+pub fn take_varint(bytes: &mut &[u8]) -> Option<usize> {
+    let length = bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1;
+    Some(bytes.split_off(..length)?.iter().rev().fold(0, |value, byte| value << 7 | usize::from(byte & 0x7f)))
+}
+
+fn push_signed(bytes: &mut Vec<u8>, value: i64) {
+    push_varint(bytes, (value << 1 ^ value >> 63) as usize);
+}
+
+fn take_signed(bytes: &mut &[u8]) -> Option<u64> {
+    take_varint(bytes).map(|zigzag| (zigzag as u64 >> 1) ^ (zigzag as u64 & 1).wrapping_neg())
+}
+
+pub fn width_of(most: u64) -> usize {
+    (u64::BITS - most.leading_zeros()) as usize
+}
+
+/// With zeros after them, up to `count` values, which is a multiple of 8.
+#[inline]
+fn pack(bytes: &mut Vec<u8>, values: impl Iterator<Item = u64>, count: usize, width: usize) {
+    let start = bytes.len();
+    bytes.resize(start + count * width / 8 + 8, 0);
+    let packed = &mut bytes[start..];
+    let mut at = 0;
+    let mut word = 0;
+    let mut filled = 0;
+    for value in values {
+        word |= value << filled;
+        filled += width;
+        if filled >= 64 {
+            packed[at..at + 8].copy_from_slice(&word.to_le_bytes());
+            at += 8;
+            filled -= 64;
+            word = value.unbounded_shr((width - filled) as u32);
+        }
+    }
+    packed[at..at + 8].copy_from_slice(&word.to_le_bytes());
+    bytes.truncate(start + count * width / 8);
+}
+
+/// Whatever follows the values in `bytes` only makes it quicker.
+#[inline]
+fn unpack(bytes: &[u8], width: usize, into: &mut [u64], mut finish: impl FnMut(u64) -> u64) {
+    let mask = u64::MAX.unbounded_shr(64 - width as u32);
+    for (index, value) in into.iter_mut().enumerate() {
+        let rest = &bytes[(index * width / 8).min(bytes.len())..];
+        let shift = index * width % 8;
+        let word = match rest.first_chunk() {
+            Some(word) if width <= 56 => u64::from_le_bytes(*word) >> shift,
+            _ => (rest.iter().take(9).rev().fold(0, |word, &byte| word << 8 | u128::from(byte)) >> shift) as u64,
+        };
+        *value = finish(word & mask);
+    }
+}
+
+/// A page of dictionary keys: as runs if that is shorter, and else packed.
+pub fn push_keys(bytes: &mut Vec<u8>, keys: &[u32]) {
+    let width = width_of(keys.iter().fold(1, |all, key| all | key).into());
+    bytes.push(width as u8);
+    let runs = 1 + keys.iter().zip(keys.iter().skip(1)).filter(|(a, b)| a != b).count();
+    if runs * (1 + width.div_ceil(8)) * 8 < keys.len() * width {
+        for run in keys.chunk_by(u32::eq) {
+            push_varint(bytes, run.len() << 1);
+            bytes.extend(&run[0].to_le_bytes()[..width.div_ceil(8)]);
+        }
+    } else if !keys.is_empty() {
+        push_varint(bytes, keys.len().div_ceil(8) << 1 | 1);
+        pack(bytes, keys.iter().map(|&key| key.into()), keys.len().next_multiple_of(8), width);
+    }
+}
+
+/// Gives what `look_up` makes of each key.
+#[inline]
+pub fn take_keys(mut bytes: &[u8], mut into: &mut [u64], look_up: impl Fn(u64) -> u64) -> Option<()> {
+    let width = Some(usize::from(*bytes.split_off_first()?)).filter(|width| *width <= 32)?;
+    while !into.is_empty() {
+        let header = take_varint(&mut bytes)?;
+        if header & 1 == 1 {
+            unpack(bytes, width, into, &look_up);
+            return (bytes.len() * 8 >= into.len() * width).then_some(());
+        }
+        let key = bytes.split_off(..width.div_ceil(8))?.iter().rev().fold(0, |key, &byte| key << 8 | u64::from(byte));
+        into.split_off_mut(..header >> 1)?.fill(look_up(key));
+    }
+    Some(())
+}
+
+pub fn push_deltas(bytes: &mut Vec<u8>, values: &[u64]) {
+    [DELTA_BLOCK, DELTA_BLOCK / MINIBLOCK, values.len()].into_iter().for_each(|number| push_varint(bytes, number));
+    push_signed(bytes, values.first().map_or(0, |&first| first as i64));
+    let mut deltas = [0; DELTA_BLOCK];
+    for (block, before) in values.get(1..).unwrap_or_default().chunks(DELTA_BLOCK).zip(values.chunks(DELTA_BLOCK)) {
+        let deltas = &mut deltas[..block.len()];
+        deltas.iter_mut().zip(block.iter().zip(before)).for_each(|(delta, (a, b))| *delta = a.wrapping_sub(*b) as i64);
+        let least = deltas.iter().copied().fold(i64::MAX, i64::min);
+        push_signed(bytes, least);
+        let widths = bytes.len();
+        bytes.extend([0; DELTA_BLOCK / MINIBLOCK]);
+        for (place, part) in deltas.chunks(MINIBLOCK).enumerate() {
+            let above = || part.iter().map(|delta| delta.wrapping_sub(least) as u64);
+            let width = width_of(above().fold(0, |all, delta| all | delta));
+            bytes[widths + place] = width as u8;
+            pack(bytes, above(), MINIBLOCK, width);
+        }
+    }
+}
+
+pub fn take_deltas(mut bytes: &[u8], into: &mut [u64]) -> Option<()> {
+    let header = [(); 3].map(|()| take_varint(&mut bytes));
+    (header == [DELTA_BLOCK, DELTA_BLOCK / MINIBLOCK, into.len()].map(Some)).then_some(())?;
+    let mut last = take_signed(&mut bytes)?;
+    let Some((first, rest)) = into.split_first_mut() else { return Some(()) };
+    *first = last;
+    for block in rest.chunks_mut(DELTA_BLOCK) {
+        let least = take_signed(&mut bytes)?;
+        for (&width, part) in bytes.split_off(..DELTA_BLOCK / MINIBLOCK)?.iter().zip(block.chunks_mut(MINIBLOCK)) {
+            let width = Some(usize::from(width)).filter(|width| *width <= 64)?;
+            unpack(bytes, width, part, |delta| {
+                last = last.wrapping_add(least.wrapping_add(delta));
+                last
+            });
+            bytes.split_off(..MINIBLOCK * width / 8)?;
+        }
+    }
+    Some(())
+}
+
+/// Each value's first byte, then each one's second, and so on. Those that hardly vary then compress.
+pub fn push_split(bytes: &mut Vec<u8>, values: &[u64]) {
+    for shift in (0..64).step_by(8) {
+        bytes.extend(values.iter().map(|value| (value >> shift) as u8));
+    }
+}
+
+pub fn take_split(bytes: &[u8], into: &mut [u64]) -> Option<()> {
+    let count = into.len();
+    (bytes.len() == 8 * count).then_some(())?;
+    let [a, b, c, d, e, f, g, h] = std::array::from_fn(|plane| &bytes[plane * count..][..count]);
+    for (row, value) in bytemuck::cast_slice_mut::<_, [u8; 8]>(into)[..count].iter_mut().enumerate() {
+        *value = [a[row], b[row], c[row], d[row], e[row], f[row], g[row], h[row]];
+    }
+    Some(())
+}

@@ -1,0 +1,145 @@
+//! Reads the pages that we wrote, with no footer, and for only the rows that are wanted.
+
+use std::sync::Arc;
+
+use arrow_array::builder::BinaryBuilder;
+use arrow_array::{ArrayRef, DictionaryArray, StringArray, UInt32Array, make_array, new_empty_array};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, NullBufferBuilder};
+use arrow_schema::DataType;
+
+use super::COPY_STEP;
+use super::bits::{self, take_varint};
+use super::layout::{ChunkLayout, Codec, PageEncoding};
+
+/// Its methods give `None` for bytes that are not as we write them.
+pub struct PageDecoder {
+    layout: ChunkLayout,
+    words: Vec<u64>,
+    /// The dictionary of a column of text, whose pages give their keys.
+    pub labels: Option<ArrayRef>,
+    unpacked: Vec<u8>,
+    zstd: Option<zstd::bulk::Decompressor<'static>>,
+}
+
+/// A page, its rows, and the rising ones that are wanted. Those count from `first_row`.
+pub struct PagePick<'a> {
+    pub bytes: &'a [u8],
+    pub first_row: usize,
+    pub rows: usize,
+    pub wanted: &'a [u32],
+}
+
+impl PageDecoder {
+    pub fn new(layout: ChunkLayout, dictionary: Option<&[u8]>, is_text: bool) -> Option<Self> {
+        let mut decoder = Self { layout, words: Vec::new(), labels: None, unpacked: Vec::new(), zstd: None };
+        let Some(dictionary) = dictionary else { return Some(decoder) };
+        let mut plain = decoder.body(dictionary)?;
+        if !is_text {
+            decoder.words = plain.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+            return Some(decoder);
+        }
+        let mut labels = BinaryBuilder::with_capacity(plain.len() / 8, plain.len());
+        while let Some((length, rest)) = plain.split_first_chunk() {
+            let label;
+            (label, plain) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+            labels.append_value(label);
+        }
+        decoder.labels = Some(Arc::new(StringArray::try_from_binary(labels.finish()).ok()?));
+        Some(decoder)
+    }
+
+    fn body<'a>(&'a mut self, page: &'a [u8]) -> Option<&'a [u8]> {
+        body(page, self.layout.codec, &mut self.unpacked, &mut self.zstd)
+    }
+
+    /// Fills in a value for each row, and returns any nulls.
+    pub fn page(&mut self, page: &[u8], into: &mut [u64]) -> Option<Option<NullBuffer>> {
+        let mut bytes = body(page, self.layout.codec, &mut self.unpacked, &mut self.zstd)?;
+        let mut nulls = None;
+        if self.layout.is_nullable {
+            let length = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
+            let mut levels = bytes.split_off(..length as usize)?;
+            if take_varint(&mut levels)? & 1 == 1 {
+                let bitmap = Buffer::from(levels.get(..into.len().div_ceil(8))?);
+                nulls = Some(NullBuffer::new(BooleanBuffer::new(bitmap, 0, into.len())));
+            }
+        }
+        let mut present = into.len() - nulls.as_ref().map_or(0, NullBuffer::null_count);
+        let values = &mut into[..present];
+        match self.layout.encoding {
+            PageEncoding::Plain => {
+                let steps = bytemuck::cast_slice_mut(values)
+                    .chunks_mut(COPY_STEP)
+                    .zip(bytes.get(..present * 8)?.chunks(COPY_STEP));
+                steps.for_each(|(values, bytes): (&mut [u8], _)| values.copy_from_slice(bytes));
+            }
+            PageEncoding::Split => bits::take_split(bytes, values)?,
+            PageEncoding::Delta => bits::take_deltas(bytes, values)?,
+            PageEncoding::Dictionary if self.labels.is_some() => bits::take_keys(bytes, values, |key| key)?,
+            PageEncoding::Dictionary => {
+                bits::take_keys(bytes, values, |key| self.words.get(key as usize).copied().unwrap_or_default())?
+            }
+        }
+        if let Some(nulls) = &nulls {
+            for row in (0..into.len()).rev() {
+                present -= usize::from(nulls.is_valid(row));
+                into[row] = if nulls.is_valid(row) { into[present] } else { 0 };
+            }
+        }
+        Some(nulls)
+    }
+
+    /// The wanted rows of the pages. Text comes as a dictionary.
+    pub fn column(&mut self, pages: &[PagePick], data_type: &DataType) -> Option<ArrayRef> {
+        let Some(labels) = self.labels.clone() else {
+            let (words, nulls) = self.pick(pages, |word| word)?;
+            let data = new_empty_array(data_type).to_data().into_builder().len(words.len()).nulls(nulls);
+            return data.buffers(vec![Buffer::from_vec(words)]).build().ok().map(make_array);
+        };
+        let (keys, nulls) = self.pick(pages, |key| key as u32)?;
+        Some(Arc::new(DictionaryArray::try_new(UInt32Array::new(keys.into(), nulls), labels).ok()?))
+    }
+
+    fn pick<T>(&mut self, pages: &[PagePick], narrow: impl Fn(u64) -> T) -> Option<(Vec<T>, Option<NullBuffer>)> {
+        let count = pages.iter().map(|page| page.wanted.len()).sum();
+        let mut values = Vec::with_capacity(count);
+        let mut all_nulls = NullBufferBuilder::new(count);
+        let mut words = Vec::new();
+        for &PagePick { bytes, first_row, rows, wanted } in pages {
+            words.resize(rows, 0);
+            let nulls = self.page(bytes, &mut words)?;
+            let places = || wanted.iter().map(|&row| row as usize - first_row);
+            values.extend(places().map(|place| narrow(words[place])));
+            match nulls {
+                Some(nulls) => places().for_each(|place| all_nulls.append(nulls.is_valid(place))),
+                None => all_nulls.append_n_non_nulls(wanted.len()),
+            }
+        }
+        Some((values, all_nulls.finish()))
+    }
+}
+
+/// What follows a page's header, unpacked. The header is three numbers, and then a struct of some more.
+fn body<'a>(
+    mut page: &'a [u8],
+    codec: Codec,
+    unpacked: &'a mut Vec<u8>,
+    zstd: &mut Option<zstd::bulk::Decompressor<'static>>,
+) -> Option<&'a [u8]> {
+    let mut number = || page.split_off_first().and_then(|_| take_varint(&mut page));
+    let [_, size, _] = [number()?, number()? >> 1, number()?];
+    page.split_off_first()?;
+    while *page.split_off_first()? != 0 {
+        take_varint(&mut page)?;
+    }
+    page.split_off_first()?;
+    if codec == Codec::None {
+        return Some(page);
+    }
+    unpacked.resize(size, 0);
+    let written = match codec {
+        Codec::Zstd => zstd.get_or_insert_default().decompress_to_buffer(page, &mut unpacked[..]).ok()?,
+        _ => lz4_flex::block::decompress_into(page, unpacked).ok()?,
+    };
+    unpacked.get(..written)
+}

@@ -1,0 +1,98 @@
+//! What a reader must know of a column chunk that we wrote, in place of Parquet's footer.
+
+use arrow_schema::{DataType, TimeUnit};
+use parquet::basic::{Compression, Encoding};
+
+use super::Scalar;
+use super::ranges::ColumnRange;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PageEncoding {
+    Plain,
+    Split,
+    Delta,
+    Dictionary,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Codec {
+    None,
+    Lz4,
+    Zstd,
+    /// Only in results.
+    Snappy,
+}
+
+#[derive(Clone, Copy)]
+pub struct ChunkLayout {
+    pub encoding: PageEncoding,
+    pub codec: Codec,
+    pub is_nullable: bool,
+}
+
+/// The least and the greatest value of a page of words, as their bits. NaN is left out.
+#[derive(Clone, Copy)]
+pub struct PageRange {
+    pub has_nulls: bool,
+    pub has_values: bool,
+    pub low: u64,
+    pub high: u64,
+}
+
+/// The number by which a store's files know a type that has pages of our own.
+pub fn type_code(data_type: &DataType) -> Option<u8> {
+    Some(match data_type {
+        DataType::Float64 => 0,
+        DataType::Utf8 => 1,
+        DataType::Int64 => 2,
+        DataType::Timestamp(TimeUnit::Millisecond, _) => 3,
+        DataType::Timestamp(TimeUnit::Microsecond, _) => 4,
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => 5,
+        _ => return None,
+    })
+}
+
+impl PageEncoding {
+    pub fn parquet(self) -> Encoding {
+        [Encoding::PLAIN, Encoding::BYTE_STREAM_SPLIT, Encoding::DELTA_BINARY_PACKED, Encoding::RLE_DICTIONARY]
+            [self as usize]
+    }
+}
+
+impl Codec {
+    pub fn parquet(self) -> Compression {
+        [Compression::UNCOMPRESSED, Compression::LZ4_RAW, Compression::ZSTD(Default::default()), Compression::SNAPPY]
+            [self as usize]
+    }
+}
+
+impl ChunkLayout {
+    pub fn to_bytes(self) -> [u8; 3] {
+        [self.encoding as u8, self.codec as u8, self.is_nullable.into()]
+    }
+
+    pub fn from_bytes(bytes: [u8; 3]) -> Option<Self> {
+        use PageEncoding::*;
+        let encoding = *[Plain, Split, Delta, Dictionary].get(usize::from(bytes[0]))?;
+        Some(Self {
+            encoding,
+            codec: *[Codec::None, Codec::Lz4, Codec::Zstd].get(usize::from(bytes[1]))?,
+            is_nullable: bytes[2] != 0,
+        })
+    }
+}
+
+impl PageRange {
+    /// `None` if it has nothing but NaN.
+    pub fn of_type(self, data_type: &DataType) -> Option<ColumnRange> {
+        let scalar = |bits: u64| match data_type {
+            DataType::Float64 => Scalar::Float(f64::from_bits(bits)),
+            DataType::Timestamp(unit, _) => {
+                Scalar::Int(i128::from(bits as i64) * 1000i128.pow(TimeUnit::Nanosecond as u32 - *unit as u32))
+            }
+            _ => Scalar::Int((bits as i64).into()),
+        };
+        let values = self.has_values.then(|| [self.low, self.high].map(scalar));
+        values.iter().all(|[low, high]| low <= high).then_some(ColumnRange { values, has_nulls: self.has_nulls })
+    }
+}

@@ -1,0 +1,102 @@
+//! Finds the latest version with no listing, and keeps the past ones small.
+//!
+//! A version's file is never removed, or a slow writer could commit into the past. But once nothing can need it whole,
+//! a stub takes its place, with none of the users' values in it.
+
+use std::time::SystemTime;
+
+use super::format::{self, Stub, Version};
+use super::{Layout, Manifest};
+use crate::error::{ErrorKind, Result};
+
+/// So many of the newest stay whole, for a repair to start from if the last is lost.
+pub const WHOLE_VERSIONS: u64 = 3;
+
+/// What is known of any version.
+pub struct Past {
+    /// Those with a set in it; at least those that have none in the next.
+    pub writers: Vec<String>,
+    pub committed: SystemTime,
+}
+
+impl Layout {
+    /// The latest version's number and file, and the requests that they took. `None` if only a listing can tell.
+    pub(super) fn latest_by_copy(&self) -> Result<Option<(u64, Vec<u8>, u64)>> {
+        let is_remote = self.root.is_remote();
+        // To those who may not list a bucket, S3 denies what is missing.
+        let if_there = |read: Result<Vec<u8>>| match read {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Access) || !is_remote => Ok(None),
+            read => read.map(Some),
+        };
+        let Some(mut bytes) = if_there(self.latest_copy().read())? else { return Ok(None) };
+        let Some(copied) = format::number_of(&bytes) else { return Ok(None) };
+        // The copy is made after the commit, and a slow writer may even put back an older one.
+        let mut version = copied;
+        while let Some(next) = if_there(self.manifest(version + 1).read())? {
+            version += 1;
+            bytes = next;
+        }
+        // On a disk it costs nothing to see that the manifest itself is not lost.
+        let bytes = if is_remote || version > copied { Some(bytes) } else { if_there(self.manifest(version).read())? };
+        Ok(bytes.map(|bytes| (version, bytes, 2 + version - copied)))
+    }
+
+    /// `None` if it is missing or damaged.
+    fn version(&self, version: u64) -> Result<Option<Version>> {
+        let file = self.manifest(version);
+        match file.read().and_then(|bytes| format::decode_any(&bytes, &file)) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => Ok(None),
+            version => version.map(Some),
+        }
+    }
+
+    /// `None` if it is missing or damaged.
+    pub(super) fn past(&self, version: u64) -> Result<Option<Past>> {
+        Ok(match self.version(version)? {
+            Some(Version::Whole(manifest)) => {
+                Some(Past { writers: writers(&manifest), committed: self.manifest(version).stamp()?.modified })
+            }
+            Some(Version::Stub(stub)) => Some(Past { writers: stub.dropped, committed: stub.committed }),
+            None => None,
+        })
+    }
+
+    /// Puts stubs in the place of that version and those before it: back to the first stub, or with `is_thorough` all.
+    pub(super) fn retire(&self, last: u64, is_thorough: bool) -> Result<()> {
+        let mut later = self.sound_manifest(last + 1)?.as_ref().map(writers).unwrap_or_default();
+        for version in (1..=last).rev() {
+            let manifest = match self.version(version)? {
+                Some(Version::Whole(manifest)) => manifest,
+                _ if is_thorough => {
+                    later.clear();
+                    continue;
+                }
+                _ => break,
+            };
+            let file = self.manifest(version);
+            let own = writers(&manifest);
+            let dropped = own.iter().filter(|writer| later.binary_search(writer).is_err()).cloned().collect();
+            let rows = manifest.sets.iter().map(|set| set.extent().rows).sum();
+            let stub = Stub { commit: manifest.commit, committed: file.stamp()?.modified, rows, dropped };
+            file.write(&format::encode_stub(&stub, version)?)?;
+            later = own;
+        }
+        Ok(())
+    }
+
+    /// The last version that has a set which `latest` lacks, if it is still whole.
+    pub(super) fn last_with_other_sets(&self, latest: u64, manifest: &Manifest) -> Result<Option<u64>> {
+        for version in (latest.saturating_sub(WHOLE_VERSIONS).max(1)..latest).rev() {
+            if self.past(version)?.is_some_and(|past| past.writers.iter().any(|writer| !manifest.has_set_of(writer))) {
+                return Ok(Some(version));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn writers(manifest: &Manifest) -> Vec<String> {
+    let mut writers: Vec<_> = manifest.sets.iter().map(|set| set.writer.clone()).collect();
+    writers.sort_unstable();
+    writers
+}
