@@ -55,7 +55,7 @@ def main() -> None:
             "latitude": position[:, 1],
             "longitude": position[:, 0],
         }
-        table = pa.table({**columns, "accuracy": np.arange(len(times)) // FIXES_A_TRIP % 2})
+        table = pa.table({**columns, "accuracy": np.arange(len(times)) // FIXES_A_TRIP % 2 + 0.5})
         pacsv.write_csv(table, args.dir / f"pings/{number}.csv", pacsv.WriteOptions(quoting_style="none"))
     window = {"start": str(FIRST_DAY.astype("datetime64[D]") + args.days * 2 // 5), "zone": "America/Los_Angeles"}
     (args.dir / "window.json").write_text(json.dumps(window))

@@ -60,9 +60,11 @@ impl Job {
     pub fn new(layout: Layout, writer: String, plan: Plan, runtime: &Runtime) -> Result<Self> {
         let spills = layout.spills(&writer, &plan, runtime)?;
         let threads = runtime.workers().min((runtime.memory / plan.task_memory as u64) as usize).max(1);
+        let mut workspace = Workspace::new(spills.clone(), plan.task_memory);
+        workspace.packs_text = true;
         Ok(Self {
             runtime: Runtime { threads, memory: (threads * plan.task_memory) as u64, ..runtime.clone() },
-            workspace: Workspace::new(spills.clone(), plan.task_memory),
+            workspace,
             layout,
             writer,
             plan,

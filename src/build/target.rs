@@ -12,7 +12,7 @@ use crate::columnar::{self, field_as_text::decode_schema};
 use crate::curve::Sort;
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input;
-use crate::sort;
+use crate::sort::{self, packed_text};
 use crate::store::{Manifest, StoreColumns};
 use crate::words::quoted;
 
@@ -48,18 +48,40 @@ impl Target {
         time.map(|time| schema.index_of(&time).encoding()).transpose()
     }
 
-    /// A [`sort::Conform`] for frames of any run.
+    /// A [`sort::Conform`] for frames of any run. All text becomes dictionaries.
     pub fn conformer(&self) -> Result<impl Fn(RecordBatch) -> Result<RecordBatch> + Sync> {
         let plain = columnar::plain_schema(&self.columns()?.schema);
         let own = self.appended.as_ref().map(|appended| decode_schema(&appended.schema)).transpose().encoding()?;
         let appended = self.appended.as_ref().zip(own.map(|own| columnar::plain_schema(&own)));
+        let field = |field: &FieldRef| match field.data_type() {
+            DataType::Utf8 => Field::clone(field).with_data_type(packed_text::dictionary_type()).into(),
+            _ => field.clone(),
+        };
+        let sorted = SchemaRef::new(Schema::new(plain.fields().iter().map(field).collect::<Vec<_>>()));
         Ok(move |frame: RecordBatch| {
             let (rows, keys) = sort::without_keys(&frame)?;
             let rows = match &appended {
-                Some((appended, own)) if rows.schema() != plain => appended.cast(&rows, own, &plain)?,
-                _ => input::conform(&rows, &plain)?,
+                _ if rows.schema() == sorted => return Ok(frame),
+                Some((appended, own)) => appended.cast(&packed_text::unpack(&rows, None)?, own, &plain)?,
+                None => {
+                    let rows = packed_text::unpack(&rows, Some(&plain))?;
+                    // Text that is packed stays so.
+                    let field = |(plain, sorted): (&FieldRef, &FieldRef)| {
+                        let is_packed =
+                            rows.column_by_name(plain.name()).is_some_and(|own| own.data_type() == sorted.data_type());
+                        if is_packed { sorted.clone() } else { plain.clone() }
+                    };
+                    input::conform(
+                        &rows,
+                        &Schema::new(Vec::from_iter(plain.fields().iter().zip(sorted.fields()).map(field))).into(),
+                    )?
+                }
             };
-            sort::with_keys(&rows, keys)
+            let column = |values: &ArrayRef| match values.data_type() {
+                DataType::Utf8 => packed_text::as_dictionary(values),
+                _ => Ok(values.clone()),
+            };
+            sort::with_keys(&columnar::try_batch(&sorted, rows.columns().iter().map(column), rows.num_rows())?, keys)
         })
     }
 }

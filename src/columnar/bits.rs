@@ -31,26 +31,28 @@ pub fn width_of(most: u64) -> usize {
     (u64::BITS - most.leading_zeros()) as usize
 }
 
+/// Eight values take `width` bytes. With this much room for them, no place needs checking.
+type Octet = [u8; 64 + 16];
+
 /// With zeros after them, up to `count` values, which is a multiple of 8.
 #[inline]
-fn pack(bytes: &mut Vec<u8>, values: impl Iterator<Item = u64>, count: usize, width: usize) {
+fn pack<T: Copy>(bytes: &mut Vec<u8>, values: &[T], count: usize, width: usize, word: impl Fn(T) -> u64) {
     let start = bytes.len();
-    bytes.resize(start + count * width / 8 + 8, 0);
-    let packed = &mut bytes[start..];
-    let mut at = 0;
-    let mut word = 0;
-    let mut filled = 0;
-    for value in values {
-        word |= value << filled;
-        filled += width;
-        if filled >= 64 {
-            packed[at..at + 8].copy_from_slice(&word.to_le_bytes());
-            at += 8;
-            filled -= 64;
-            word = value.unbounded_shr((width - filled) as u32);
+    bytes.resize(start + count * width / 8 + size_of::<Octet>(), 0);
+    for (values, at) in values.chunks(8).zip(0..) {
+        let Some(octet): Option<&mut Octet> = bytes[start + at * width..].first_chunk_mut() else { break };
+        let mut put = |place: usize, bits: u128| octet[place / 8 % 64..][..16].copy_from_slice(&bits.to_le_bytes());
+        if width <= 16 {
+            put(0, values.iter().rev().fold(0, |bits, &value| bits << width | u128::from(word(value))));
+            continue;
+        }
+        let mut unfinished = 0;
+        for (&value, place) in values.iter().zip((0..).step_by(width)) {
+            let bits = unfinished | u128::from(word(value)) << (place % 8);
+            put(place, bits);
+            unfinished = bits >> ((place % 8 + width) & !7);
         }
     }
-    packed[at..at + 8].copy_from_slice(&word.to_le_bytes());
     bytes.truncate(start + count * width / 8);
 }
 
@@ -58,14 +60,26 @@ fn pack(bytes: &mut Vec<u8>, values: impl Iterator<Item = u64>, count: usize, wi
 #[inline]
 fn unpack(bytes: &[u8], width: usize, into: &mut [u64], mut finish: impl FnMut(u64) -> u64) {
     let mask = u64::MAX.unbounded_shr(64 - width as u32);
-    for (index, value) in into.iter_mut().enumerate() {
-        let rest = &bytes[(index * width / 8).min(bytes.len())..];
-        let shift = index * width % 8;
-        let word = match rest.first_chunk() {
-            Some(word) if width <= 56 => u64::from_le_bytes(*word) >> shift,
-            _ => (rest.iter().take(9).rev().fold(0, |word, &byte| word << 8 | u128::from(byte)) >> shift) as u64,
-        };
-        *value = finish(word & mask);
+    let mut padded: Octet = [0; _];
+    for (values, at) in into.chunks_mut(8).zip(0..) {
+        let rest = bytes.get(at * width..).unwrap_or_default();
+        let octet: &Octet = rest.first_chunk().unwrap_or_else(|| {
+            padded[..rest.len()].copy_from_slice(rest);
+            &padded
+        });
+        let word = |place: usize| u64::from_le_bytes(std::array::from_fn(|byte| octet[place / 8 % 72 + byte]));
+        match <&mut [u64; 8]>::try_from(&mut *values) {
+            Ok(values) if width <= 56 => {
+                let word = |place: usize| u64::from_le_bytes(std::array::from_fn(|byte| octet[place / 8 % 64 + byte]));
+                *values = std::array::from_fn(|index| finish(word(index * width) >> (index * width % 8) & mask));
+            }
+            _ => {
+                for (value, place) in values.iter_mut().zip((0..).map(|index| index * width)) {
+                    let wide = u128::from(word(place + 64)) << 64 | u128::from(word(place));
+                    *value = finish((wide >> (place % 8)) as u64 & mask);
+                }
+            }
+        }
     }
 }
 
@@ -81,7 +95,7 @@ pub fn push_keys(bytes: &mut Vec<u8>, keys: &[u32]) {
         }
     } else if !keys.is_empty() {
         push_varint(bytes, keys.len().div_ceil(8) << 1 | 1);
-        pack(bytes, keys.iter().map(|&key| key.into()), keys.len().next_multiple_of(8), width);
+        pack(bytes, keys, keys.len().next_multiple_of(8), width, u64::from);
     }
 }
 
@@ -113,10 +127,10 @@ pub fn push_deltas(bytes: &mut Vec<u8>, values: &[u64]) {
         let widths = bytes.len();
         bytes.extend([0; DELTA_BLOCK / MINIBLOCK]);
         for (place, part) in deltas.chunks(MINIBLOCK).enumerate() {
-            let above = || part.iter().map(|delta| delta.wrapping_sub(least) as u64);
-            let width = width_of(above().fold(0, |all, delta| all | delta));
+            let above = |delta: i64| delta.wrapping_sub(least) as u64;
+            let width = width_of(part.iter().fold(0, |all, &delta| all | above(delta)));
             bytes[widths + place] = width as u8;
-            pack(bytes, above(), MINIBLOCK, width);
+            pack(bytes, part, MINIBLOCK, width, above);
         }
     }
 }
@@ -156,4 +170,28 @@ pub fn take_split(bytes: &[u8], into: &mut [u64]) -> Option<()> {
         *value = [a[row], b[row], c[row], d[row], e[row], f[row], g[row], h[row]];
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_width_and_length_comes_back() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (width, count) in (0..=64).flat_map(|width| [0, 1, 2, 33, 129, 300].map(|count| (width, count))) {
+            let values: Vec<_> = (0..count).map(|_| rng.u64(..).unbounded_shr(64 - width)).collect();
+            let keys: Vec<_> = (0..count).map(|row| values[row / [1, 50][width as usize % 2]] as u32).collect();
+            let mut bytes = [(); 3].map(|()| Vec::new());
+            push_deltas(&mut bytes[0], &values);
+            push_split(&mut bytes[1], &values);
+            push_keys(&mut bytes[2], &keys);
+            let mut read = [(); 3].map(|()| vec![7; count]);
+            take_deltas(&bytes[0], &mut read[0]).unwrap();
+            take_split(&bytes[1], &mut read[1]).unwrap();
+            take_keys(&bytes[2], &mut read[2], |key| key).unwrap();
+            assert_eq!(read, [values.clone(), values, keys.into_iter().map(u64::from).collect()], "{count} of {width}");
+            assert!(take_deltas(&bytes[0][..bytes[0].len() / 2], &mut read[0]).is_none());
+        }
+    }
 }

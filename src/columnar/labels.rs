@@ -38,7 +38,7 @@ impl<'a> Labels<'a> {
     }
 }
 
-/// Each page is `Utf8`, or a `UInt32` dictionary of that. `None` if plain text repeats too little, or is long.
+/// Each page is `Utf8`, or a `UInt32` dictionary of that. `None` if the text repeats too little, or is long.
 /// A large dictionary is compressed with `codec`, and its keys with it.
 pub fn labels(pages: &[ArrayRef], column: &ColumnDescPtr, codec: Codec) -> Result<Option<ColumnChunk>> {
     let rows: usize = pages.iter().map(|page| page.len()).sum();
@@ -48,8 +48,25 @@ pub fn labels(pages: &[ArrayRef], column: &ColumnDescPtr, codec: Codec) -> Resul
     // From the keys of the last dictionary to ours, plus one.
     let mut ours: (Option<&ArrayRef>, Vec<u32>) = (None, Vec::new());
     for page in pages {
-        nulls.push(page.logical_nulls().filter(|nulls| nulls.null_count() > 0));
-        let Some(page) = page.as_dictionary_opt::<UInt32Type>() else {
+        let own_nulls = page.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        if let Some(page) = page.as_dictionary_opt::<UInt32Type>() {
+            if ours.0.is_none_or(|last| !std::sync::Arc::ptr_eq(last, page.values())) {
+                ours = (Some(page.values()), vec![0; page.values().len()]);
+            }
+            let texts = page.values().as_string::<i32>();
+            let mut translate = |theirs: u32| {
+                let key = &mut ours.1[theirs as usize];
+                if *key == 0 {
+                    *key = labels.key(texts.value(theirs as usize)) + 1;
+                }
+                *key - 1
+            };
+            let theirs = page.keys().values();
+            match &own_nulls {
+                Some(nulls) => keys.extend(nulls.valid_indices().map(|row| translate(theirs[row]))),
+                None => keys.extend(theirs.iter().map(|&key| translate(key))),
+            }
+        } else {
             let mut last = (None, 0);
             keys.extend(page.as_string::<i32>().iter().flatten().map(|label| {
                 if last.0 != Some(label) {
@@ -57,28 +74,11 @@ pub fn labels(pages: &[ArrayRef], column: &ColumnDescPtr, codec: Codec) -> Resul
                 }
                 last.1
             }));
-            let is_long =
-                labels.plain.len() > MOST_DICTIONARY_BYTES.min(labels.keys.len() * (MOST_STATISTIC_BYTES + 4));
-            if is_long || labels.keys.len() > (rows / 4).max(256) {
-                return Ok(None);
-            }
-            continue;
-        };
-        if ours.0.is_none_or(|last| !std::sync::Arc::ptr_eq(last, page.values())) {
-            ours = (Some(page.values()), vec![0; page.values().len()]);
         }
-        let texts = page.values().as_string::<i32>();
-        let mut translate = |theirs: u32| {
-            let key = &mut ours.1[theirs as usize];
-            if *key == 0 {
-                *key = labels.key(texts.value(theirs as usize)) + 1;
-            }
-            *key - 1
-        };
-        let theirs = page.keys().values();
-        match &nulls[nulls.len() - 1] {
-            Some(nulls) => keys.extend(nulls.valid_indices().map(|row| translate(theirs[row]))),
-            None => keys.extend(theirs.iter().map(|&key| translate(key))),
+        nulls.push(own_nulls);
+        let is_long = labels.plain.len() > MOST_DICTIONARY_BYTES.min(labels.keys.len() * (MOST_STATISTIC_BYTES + 4));
+        if is_long || labels.keys.len() > (rows / 2).max(256) {
+            return Ok(None);
         }
     }
 

@@ -26,6 +26,7 @@ mod types;
 mod words;
 mod zone;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
 
@@ -60,7 +61,11 @@ pub fn weight(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| column_weight(column)).sum()
 }
 
+/// For a dictionary, about what it would weigh as plain values, as any step may make it.
 pub fn column_weight(column: &dyn arrow_array::Array) -> usize {
+    if let Some(labels) = column.as_any_dictionary_opt() {
+        return column_weight(labels.values()).div_ceil(labels.values().len().max(1)) * column.len();
+    }
     column.to_data().get_slice_memory_size().unwrap_or(column.get_array_memory_size())
 }
 

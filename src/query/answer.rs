@@ -12,7 +12,7 @@ use crate::error::{Result, refuse_any};
 use crate::expr::Projection;
 use crate::ops::{Batches, Projected};
 use crate::output::{Arrow, Encoder, Folder, Format, Heading, Output, WriteOptions};
-use crate::scan::{Census, Explanation, QuerySummary, Scan, Source, StoreScan};
+use crate::scan::{Explanation, PossibleValues, QuerySummary, Scan, Source, StoreScan};
 use crate::storage::Location;
 
 const NO_GEOMETRY: &str = "this table has no geometry; a count gets one by ‹polygon_geometry›";
@@ -138,6 +138,6 @@ impl Query {
     }
 }
 
-fn census_for(projection: &Projection, scan: &Scan) -> Result<Census> {
-    if projection.order.is_empty() { Ok(Census::new()) } else { scan.census() }
+fn census_for(projection: &Projection, scan: &Scan) -> Result<PossibleValues> {
+    if projection.order.is_empty() { Ok(PossibleValues::new()) } else { scan.census() }
 }

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::store::Summary;
 
 /// For each of the request's columns.
-pub type Census = Vec<Possible>;
+pub type PossibleValues = Vec<Possible>;
 
 pub enum Possible {
     Anything,
@@ -26,8 +26,8 @@ pub enum Possible {
 
 impl Scan<'_> {
     /// Empty for raw files. The next scan takes on its reads.
-    pub fn census(&self) -> Result<Census> {
-        let Source::Store(store) = self.source else { return Ok(Census::new()) };
+    pub fn census(&self) -> Result<PossibleValues> {
+        let Source::Store(store) = self.source else { return Ok(PossibleValues::new()) };
         let scan = StoreScan::new(store, self.request)?;
         let fields = self.request.columns.fields();
         let mut labels: Vec<_> =

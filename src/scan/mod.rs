@@ -19,7 +19,7 @@ use arrow_array::{RecordBatch, new_empty_array};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use serde::Serialize;
 
-pub use census::{Census, Possible};
+pub use census::{Possible, PossibleValues};
 pub use explain::Explanation;
 pub use inspect::Trace;
 pub use plan::StoreScan;

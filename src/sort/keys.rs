@@ -162,12 +162,22 @@ impl Sorted {
 
     /// Copies out a stretch of the sorted rows, with or without their keys.
     pub fn gather(&self, ranks: std::ops::Range<usize>, has_keys: bool) -> Result<RecordBatch> {
-        let entries = &self.order[ranks];
-        let columns = &self.columns[..self.columns.len() - usize::from(!has_keys)];
+        Ok(self.gather_each(vec![ranks], has_keys)?.remove(0))
+    }
+
+    /// As [`Sorted::gather`] for several stretches, column by column.
+    pub fn gather_each(&self, stretches: Vec<std::ops::Range<usize>>, has_keys: bool) -> Result<Vec<RecordBatch>> {
         let Self { place_mask, row_bits, .. } = *self;
-        let gather =
-            |column: &Gatherer| column.gather(entries.iter().map(move |&entry| place(entry, place_mask, row_bits)));
+        let mut gathered = vec![Vec::new(); stretches.len()];
+        for column in &self.columns[..self.columns.len() - usize::from(!has_keys)] {
+            for (columns, ranks) in gathered.iter_mut().zip(&stretches) {
+                let entries = self.order[ranks.clone()].iter();
+                columns.push(column.gather(entries.map(move |&entry| place(entry, place_mask, row_bits)))?);
+            }
+        }
         let schema = if has_keys { self.batches[0].schema() } else { without_keys(&self.batches[0])?.0.schema() };
-        columnar::try_batch(&schema, columns.iter().map(gather), entries.len())
+        let batch =
+            |(columns, ranks): (_, std::ops::Range<usize>)| columnar::batch(schema.clone(), columns, ranks.len());
+        gathered.into_iter().zip(stretches).map(batch).collect()
     }
 }

@@ -9,6 +9,7 @@ mod distinct;
 mod gather;
 mod keys;
 mod merge;
+pub mod packed_text;
 mod packing;
 mod radix;
 mod segment;
@@ -71,11 +72,13 @@ pub struct Workspace {
     memory: usize,
     /// The bytes of runs that may still be kept in memory.
     room: AtomicUsize,
+    /// Its [`Conform`] must then [unpack](packed_text::unpack) it.
+    pub packs_text: bool,
 }
 
 impl Workspace {
     pub fn new(folder: Location, memory_per_thread: usize) -> Self {
-        Self { folder, memory: memory_per_thread, room: AtomicUsize::new(0) }
+        Self { folder, memory: memory_per_thread, room: AtomicUsize::new(0), packs_text: false }
     }
 
     /// Keeps that many bytes of runs in memory, and spills only the rest.

@@ -1,8 +1,10 @@
 //! Collects rows up to the memory budget, then sorts them into a run.
 
 use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 
 use super::keys::Sorted;
+use super::packed_text::TextPacker;
 use super::{Run, Segment, Workspace, curve_keys};
 use crate::columnar;
 use crate::error::{OrEncoding, Result};
@@ -15,6 +17,8 @@ const COLUMN_OVERHEAD: usize = 256;
 const MOST_BATCHES: usize = 1 << 14;
 const MOST_BATCH_ROWS: usize = 1 << 17;
 
+const FRAMES_AT_ONCE: usize = 64;
+
 /// Batches of fewer rows, as tiny files give them, weigh less than their bookkeeping.
 const FEW_ROWS: usize = 64;
 
@@ -25,32 +29,51 @@ pub fn cost(batch: &RecordBatch) -> usize {
 
 pub struct Spiller<'a> {
     workspace: &'a Workspace,
+    schema: Option<SchemaRef>,
+    /// The rows are in one of these two.
     batches: Vec<RecordBatch>,
+    packer: TextPacker,
+    count: usize,
+    weight: usize,
     cost: usize,
 }
 
 impl<'a> Spiller<'a> {
     pub fn new(workspace: &'a Workspace) -> Self {
-        Self { workspace, batches: Vec::new(), cost: 0 }
+        Self {
+            workspace,
+            schema: None,
+            batches: Vec::new(),
+            packer: TextPacker::default(),
+            count: 0,
+            weight: 0,
+            cost: 0,
+        }
     }
 
     /// Takes a batch whose last column is the key. Returns a run if it had to make room.
     pub fn push(&mut self, batch: RecordBatch) -> Result<Option<Run>> {
         let cost = cost(&batch);
         let fits = self.cost + cost <= self.workspace.run_bytes()
-            && self.batches.len() < MOST_BATCHES
-            && self.batches.first().is_none_or(|first| first.schema() == batch.schema());
+            && self.count < MOST_BATCHES
+            && self.schema.as_ref().is_none_or(|schema| schema == batch.schema_ref());
         let run = if fits { None } else { self.spill()? };
-        self.batches.extend(columnar::slices(&batch, MOST_BATCH_ROWS));
+        for slice in columnar::slices(&batch, MOST_BATCH_ROWS) {
+            self.count += 1;
+            if self.workspace.packs_text { self.packer.push(&slice)? } else { self.batches.push(slice) }
+        }
+        self.schema = Some(batch.schema());
+        self.weight += columnar::weight(&batch);
         self.cost += cost;
         Ok(run)
     }
 
     /// Makes a run of what it holds, if it holds anything.
     pub fn spill(&mut self) -> Result<Option<Run>> {
-        let Self { mut batches, workspace, .. } = std::mem::replace(self, Self::new(self.workspace));
+        let Self { mut batches, workspace, schema, packer, weight, .. } =
+            std::mem::replace(self, Self::new(self.workspace));
+        batches.extend(schema.map(|schema| packer.finish(&schema)).transpose()?.into_iter().flatten());
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
-        let weight: usize = batches.iter().map(columnar::weight).sum();
         if rows == 0 {
             return Ok(None);
         }
@@ -67,9 +90,17 @@ impl<'a> Spiller<'a> {
             return Ok(Some(Run { segments: vec![Segment::in_memory(sorted, weight, frame_rows)] }));
         }
         let mut writer = workspace.new_segment()?;
-        for start in (0..rows).step_by(frame_rows) {
-            writer.push(&sorted.gather(start..rows.min(start + frame_rows), has_keys)?, sorted.key(start))?;
+        // Many frames at a time, as a column then stays in the cache while it is gathered.
+        let step = FRAMES_AT_ONCE * frame_rows;
+        for first in (0..rows).step_by(step) {
+            let starts = (first..rows.min(first + step)).step_by(frame_rows);
+            let frames = sorted
+                .gather_each(starts.clone().map(|start| start..rows.min(start + frame_rows)).collect(), has_keys)?;
+            frames.iter().zip(starts).try_for_each(|(frame, start)| writer.push(frame, sorted.key(start)))?;
         }
-        Ok(Some(Run { segments: vec![writer.finish()?] }))
+        // As the rows came, so that the sizes of a store do not depend on how its text was packed.
+        let mut segment = writer.finish()?;
+        segment.weight = weight as u64;
+        Ok(Some(Run { segments: vec![segment] }))
     }
 }

@@ -72,6 +72,6 @@ impl StoreColumns {
         if columns.len() < self.stored.fields().len() {
             columns.push(columnar::wkb_points(positions));
         }
-        columnar::batch(columnar::plain_schema(&self.stored), columns, rows.num_rows())
+        columnar::named_batch(self.stored.fields().iter().map(|field| field.name()).zip(columns))
     }
 }

@@ -96,7 +96,7 @@ pub fn decode_any(bytes: &[u8], file: &Location) -> Result<Version> {
 pub fn number_of(bytes: &[u8]) -> Option<u64> {
     serde_json::from_slice::<Envelope>(bytes)
         .ok()
-        .filter(|envelope| envelope.checksum == envelope.true_checksum())?
+        .filter(|envelope| envelope.format_version == LATEST && envelope.checksum == envelope.true_checksum())?
         .version
 }
 

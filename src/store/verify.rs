@@ -58,6 +58,11 @@ impl Verdict {
     }
 
     fn with_orphans(mut self, layout: &Layout) -> Result<Self> {
+        if layout.latest_copy().read().is_ok_and(|copy| super::format::number_of(&copy).is_none()) {
+            let problem =
+                "this copy of the manifest is damaged; queries do without it, and a vacuum writes it anew".into();
+            self.damaged.push(Damage { file: layout.latest_copy().to_string(), problem });
+        }
         for orphan in orphans::find(layout)? {
             self.damaged.push(Damage { file: layout.index(&orphan.writer).to_string(), problem: orphan.problem() });
             self.unaccounted_sets += 1;

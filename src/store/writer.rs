@@ -41,7 +41,7 @@ impl<'a> PartitionWriter<'a> {
         })
     }
 
-    /// Adds a row group. The batch starts with the store's columns, in their plain types.
+    /// Adds a row group. The batch starts with the store's columns, in their plain types or with text as dictionaries.
     pub fn push(&mut self, rows: &RecordBatch) -> Result<()> {
         let positions = Positions::of(rows, self.columns.position)?;
         let mut table = BlockTable::default();

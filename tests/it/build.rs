@@ -17,11 +17,11 @@ fn a_store_holds_every_row_and_nothing_is_left_over() {
     let sandbox = Sandbox::new();
     let summary = sandbox.ok("build pings.csv -o store --partition-rows 300 --temp-dir scratch --json").summary();
     let info = sandbox.ok("info store --json").report();
-    for (field, value) in [("rows", 2000), ("unlocated_rows", 0), ("partitions", 7), ("format_version", 1)] {
+    for (field, value) in [("rows", 2000), ("unlocated_rows", 0), ("partitions", 7), ("format_version", 2)] {
         assert_eq!((&summary[field], &info[field]), (&value.into(), &value.into()), "{field}");
     }
     let files = sandbox.files("store");
-    assert_eq!((files.len(), sandbox.files("scratch").len()), (7 + 2, 0), "{files:?}");
+    assert_eq!((files.len(), sandbox.files("scratch").len()), (7 + 3, 0), "{files:?}");
     let size = |file: &String| sandbox.path("store").join(file).metadata().unwrap().len();
     assert_eq!(info["bytes"], files.iter().filter(|file| !file.contains("manifests")).map(size).sum::<u64>());
     assert_eq!(partition_rows(&sandbox, "store"), [285, 286, 286, 285, 286, 286, 286]);

@@ -4,12 +4,16 @@ use std::path::Path;
 
 use crate::support::{Sandbox, WORLD};
 
-/// Both hold the sample, the same with a column `trip` appended, and one row with no position.
-const VERSION_1: [&str; 2] = ["plain", "decimal"];
+/// In each version, both hold the sample, the same with a column `trip` appended, and one row with no position.
+const STORES: [&str; 2] = ["plain", "decimal"];
 
 pub fn with_copy_of(store: &str) -> Sandbox {
+    with_copy_of_version(1, store)
+}
+
+fn with_copy_of_version(version: u32, store: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/v1").join(store);
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stores/v{version}/{store}"));
     for name in sandbox.files(root.to_str().unwrap()) {
         sandbox.write(&format!("store/{name}"), std::fs::read(root.join(&name)).unwrap());
     }
@@ -24,10 +28,15 @@ pub fn with_copy_of(store: &str) -> Sandbox {
 }
 
 #[test]
-fn version_1_gives_every_row_and_every_answer() {
-    for sandbox in VERSION_1.map(with_copy_of) {
+fn each_version_gives_every_row_and_every_answer_and_reading_changes_nothing() {
+    for (version, store) in [1, 2].into_iter().flat_map(|version| STORES.map(|store| (version, store))) {
+        let sandbox = with_copy_of_version(version, store);
+        let before = sandbox.files("store");
         let report = sandbox.ok("info store --json").report();
-        assert_eq!(["format_version", "rows", "unlocated_rows", "sets"].map(|name| &report[name]), [1, 2301, 1, 2]);
+        assert_eq!(
+            ["format_version", "rows", "unlocated_rows", "sets"].map(|name| &report[name]),
+            [version, 2301, 1, 2]
+        );
         sandbox.ok("verify store");
         for flags in [
             &format!("{WORLD} --keep-unmatched"),
@@ -37,19 +46,19 @@ fn version_1_gives_every_row_and_every_answer() {
             let rows = sandbox.ok(&format!("query pings.csv later.csv {flags}")).sorted_rows();
             assert!(rows.len() > 3 && sandbox.ok(&format!("query store {flags}")).sorted_rows() == rows, "{flags}");
         }
+        assert_eq!(sandbox.files("store"), before);
     }
 }
 
 #[test]
 fn version_1_can_still_grow() {
-    for sandbox in VERSION_1.map(with_copy_of) {
+    for sandbox in STORES.map(with_copy_of) {
         sandbox.ok("build later.csv -o store --append --batch-id later").says(&["already holds"]);
-        for line in [
-            "build later.csv -o store --append",
-            "compact store --full",
-            "vacuum store --older-than 0s",
-            "verify store",
-        ] {
+        let partitions = sandbox.ok("info store --files").stdout;
+        sandbox.ok("build later.csv -o store --append").says(&["from format 1 to 2"]);
+        assert!(sandbox.ok("info store --files").stdout.starts_with(&partitions), "no row is written again");
+        assert_eq!(sandbox.ok("query store --order-by device,time --where trip>0").lines().len(), 1 + 2 * 301);
+        for line in ["compact store --full", "vacuum store --older-than 0s", "verify store"] {
             sandbox.ok(line);
         }
         assert_eq!(sandbox.ok(&format!("query store {WORLD} --count")).count(), 2600);

@@ -10,6 +10,7 @@ mod exactness;
 mod explain;
 mod figures;
 mod format;
+mod layout;
 mod library;
 mod map;
 mod memory;

@@ -93,7 +93,7 @@ fn the_whole_life_of_a_store() -> Result<()> {
 
     let store = shareable(Store::open(path("store"), &runtime)?);
     let info: StoreInfo = store.info();
-    assert_eq!((info.format_version, info.unlocated_rows, info.sort, info.geometry), (1, 1, Sort::S2, true));
+    assert_eq!((info.format_version >= 1, info.unlocated_rows, info.sort, info.geometry), (true, 1, Sort::S2, true));
     assert_eq!([info.longitude, info.latitude], ["longitude", "latitude"]);
     assert!(info.bbox.is_some() && info.decimals.is_none() && info.appended_rows + info.appended_bytes == 0);
     assert_eq!(store.files()?.len() as u64, info.partitions);

@@ -56,7 +56,7 @@ fn kill_9_at_random_moments_leaves_the_old_store_or_the_new() {
         sandbox.ok("verify store");
     }
     sandbox.ok("vacuum store --older-than 0s");
-    assert_eq!(sandbox.files("store").iter().filter(|file| !file.contains("manifests")).count(), 20 + 1);
+    assert_eq!(sandbox.files("store").iter().filter(|file| !file.contains("manifests")).count(), 20 + 2);
 }
 
 /// Stops a build of `p.csv` with a signal once some of its work is done.
@@ -100,7 +100,7 @@ fn ctrl_c_ends_cleanly_and_the_same_command_resumes() {
             .collect()
     };
     assert!(bytes("store") == bytes("undisturbed"));
-    assert_eq!(sandbox.files("store").len(), 75 + 2);
+    assert_eq!(sandbox.files("store").len(), 75 + 3);
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn changed_input_or_options_start_afresh() {
             sandbox.ok(&format!("query store {WORLD} --where 'row = 0' --count")).count(),
             u64::from(input.is_none())
         );
-        assert_eq!(sandbox.files("store").len(), 75 + 2);
+        assert_eq!(sandbox.files("store").len(), 75 + 3);
     }
 }
 

@@ -232,9 +232,12 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
         let converted = match if in_place { Some(batch.column(place)) } else { batch.column_by_name(field.name()) } {
             None => Ok(new_null_array(field.data_type(), batch.num_rows())),
             Some(values) if values.data_type() == field.data_type() => Ok(values.clone()),
-            Some(values) => match values.as_string_opt() {
-                Some(cells) => parse_field(cells, field),
-                None => columnar::convert(values, field.data_type()).map_err(|error| error.to_string()),
+            Some(values) => match (values.as_string_opt(), values.as_any_dictionary_opt()) {
+                (Some(cells), _) => parse_field(cells, field),
+                (_, Some(labels)) => parse_field(labels.values().as_string(), field).and_then(|parsed| {
+                    arrow_select::take::take(&parsed, labels.keys(), None).map_err(|error| error.to_string())
+                }),
+                _ => columnar::convert(values, field.data_type()).map_err(|error| error.to_string()),
             },
         };
         converted.map_err(|cause| {
