@@ -171,6 +171,7 @@ fn try_sort(
         false => PointInput { paths: vec![path.clone()], read: ReadOptions::default() },
     };
 
+    let time_slices = store.info().sizes.and_then(|sizes| sizes.time_slices);
     for &refine in if is_baseline { &[true][..] } else { &[true, false] } {
         let name = format!("{name}{}", if refine { "" } else { ", no refine" });
         let mut queries: Vec<Timing> = Trials { source: &source, refine, folder, runtime }.run(&name, sets)?;
@@ -178,7 +179,7 @@ fn try_sort(
             agreement::check(&name, refine, timing, baseline)?;
             timing.compare(baseline, refine, preprocessing.build_seconds);
         }
-        report.strategies.push(Strategy { name, sort, refine, preprocessing, bytes, partitions, queries });
+        report.strategies.push(Strategy { name, sort, refine, preprocessing, bytes, partitions, time_slices, queries });
     }
     Location::local(&path).remove_tree()
 }

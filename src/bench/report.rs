@@ -43,6 +43,8 @@ pub struct Strategy {
     pub preprocessing: Preprocessing,
     pub bytes: u64,
     pub partitions: u64,
+    /// The least number of blocks that a place is sliced into by time, if it is.
+    pub time_slices: Option<u64>,
     pub queries: Vec<Timing>,
 }
 
@@ -162,7 +164,7 @@ mod tests {
             let preprocessing = Preprocessing { build_seconds: 10.0, ..Preprocessing::default() };
             let name = String::new();
             let queries = queries.into();
-            Strategy { name, sort, refine: true, preprocessing, bytes: 0, partitions: 0, queries }
+            Strategy { name, sort, refine: true, preprocessing, bytes: 0, partitions: 0, time_slices: None, queries }
         };
         let mut report = BenchReport { strategies: times.iter().map(strategy).collect(), ..BenchReport::default() };
         report.recommend();

@@ -77,11 +77,19 @@ fn labelled(label: &str, cells: impl IntoIterator<Item = String>) -> Vec<String>
 }
 
 fn preprocessing(report: &BenchReport) -> Table {
-    let headings = ["total", "keys", "read and sort", "merge and write", "store size", "partitions"].map(String::from);
+    let headings = ["total", "keys", "read and sort", "merge and write", "store size", "partitions", "time slices"]
+        .map(String::from);
     let rows = report.exact().map(|strategy| {
         let time = strategy.preprocessing;
         let times = [time.build_seconds, time.key_seconds, time.sort_seconds, time.write_seconds].map(duration);
-        labelled(&strategy.name, times.into_iter().chain([size(strategy.bytes), grouped(strategy.partitions)]))
+        labelled(
+            &strategy.name,
+            times.into_iter().chain([
+                size(strategy.bytes),
+                grouped(strategy.partitions),
+                strategy.time_slices.map_or("none".into(), |least| format!("{least}+")),
+            ]),
+        )
     });
     Table { title: "Preprocessing", rows: [labelled("", headings)].into_iter().chain(rows).collect() }
 }

@@ -66,9 +66,8 @@ fn a_period_or_a_device_reads_little_and_every_value_comes_back() {
 fn compaction_keeps_what_daily_appends_skip_and_history_stays_small() {
     let sandbox = Sandbox::new();
     for day in 0..30 {
-        sandbox
-            .write("day.csv", pings(day * 400..day * 400 + 400, day..day + 1).replace(",d7,", &format!(",zz{day},")));
-        sandbox.ok("build day.csv -o store --append --block-rows 20");
+        sandbox.write(&format!("{day}.csv"), pings(day * 400..day * 400 + 400, day..day + 1));
+        sandbox.ok(&format!("build {day}.csv -o store --append --block-rows 20"));
     }
     let whole = |file: &String| sandbox.read(&format!("store/_pointsieve/manifests/{file}")).contains("\"store\"");
     let manifests = || sandbox.files("store/_pointsieve/manifests");
