@@ -86,16 +86,24 @@ fn unpack(bytes: &[u8], width: usize, into: &mut [u64], mut finish: impl FnMut(u
 /// A page of dictionary keys: as runs if that is shorter, and else packed.
 pub fn push_keys(bytes: &mut Vec<u8>, keys: &[u32]) {
     let width = width_of(keys.iter().fold(1, |all, key| all | key).into());
-    bytes.push(width as u8);
     let runs = 1 + keys.iter().zip(keys.iter().skip(1)).filter(|(a, b)| a != b).count();
     if runs * (1 + width.div_ceil(8)) * 8 < keys.len() * width {
-        for run in keys.chunk_by(u32::eq) {
-            push_varint(bytes, run.len() << 1);
-            bytes.extend(&run[0].to_le_bytes()[..width.div_ceil(8)]);
-        }
-    } else if !keys.is_empty() {
+        return push_runs(bytes, &Vec::from_iter(keys.chunk_by(u32::eq).map(|run| (run[0], run.len()))));
+    }
+    bytes.push(width as u8);
+    if !keys.is_empty() {
         push_varint(bytes, keys.len().div_ceil(8) << 1 | 1);
         pack(bytes, keys, keys.len().next_multiple_of(8), width, u64::from);
+    }
+}
+
+/// A page of dictionary keys, each with how often it comes in a row.
+pub fn push_runs(bytes: &mut Vec<u8>, runs: &[(u32, usize)]) {
+    let width = width_of(runs.iter().fold(1, |all, (key, _)| all | key).into());
+    bytes.push(width as u8);
+    for (key, length) in runs {
+        push_varint(bytes, length << 1);
+        bytes.extend(&key.to_le_bytes()[..width.div_ceil(8)]);
     }
 }
 

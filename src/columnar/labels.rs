@@ -1,10 +1,12 @@
 //! Pages for text that repeats, such as ids: a dictionary, and a key for each row.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, StringArray};
+use arrow_buffer::NullBuffer;
 use foldhash::fast::RandomState;
 use parquet::data_type::ByteArray;
 use parquet::errors::Result;
@@ -21,11 +23,18 @@ const MOST_DICTIONARY_BYTES: usize = 1 << 20;
 /// Statistics are copied into the footer and the index.
 const MOST_STATISTIC_BYTES: usize = 64;
 
+/// The start of a page tells whether it is in long runs, as the ids of areas are.
+const SAMPLE_KEYS: usize = 512;
+const LONG_RUN: usize = 12;
+
 #[derive(Default)]
 struct Labels<'a> {
     keys: HashMap<&'a str, u32, RandomState>,
     /// As a dictionary page has them.
     plain: Vec<u8>,
+    /// The dictionary of the last page, and our key for each of its own, plus one.
+    theirs: Option<&'a ArrayRef>,
+    ours: Vec<u32>,
 }
 
 impl<'a> Labels<'a> {
@@ -36,6 +45,50 @@ impl<'a> Labels<'a> {
             next
         })
     }
+
+    #[inline]
+    fn translate(&mut self, key: u32, texts: &'a StringArray) -> u32 {
+        if self.ours[key as usize] == 0 {
+            self.ours[key as usize] = self.key(texts.value(key as usize)) + 1;
+        }
+        self.ours[key as usize] - 1
+    }
+
+    /// Writes a page's keys, and returns its nulls.
+    fn page(&mut self, page: &'a ArrayRef, bytes: &mut Vec<u8>) -> Option<NullBuffer> {
+        let Some(page) = page.as_dictionary_opt::<UInt32Type>() else {
+            let mut last = (None, 0);
+            let key = |label| {
+                if last.0 != Some(label) {
+                    last = (Some(label), self.key(label));
+                }
+                last.1
+            };
+            bits::push_keys(bytes, &Vec::from_iter(page.as_string::<i32>().iter().flatten().map(key)));
+            return page.nulls().cloned();
+        };
+        if self.theirs.replace(page.values()).is_none_or(|last| !Arc::ptr_eq(last, page.values())) {
+            self.ours = vec![0; page.values().len()];
+        }
+        let texts = page.values().as_string::<i32>();
+        let keys = page.keys().values();
+        let sample = &keys[..keys.len().min(SAMPLE_KEYS)];
+        if page.null_count() == 0 && sample.chunk_by(u32::eq).count() * LONG_RUN <= sample.len() {
+            let mut runs: Vec<_> = keys.chunk_by(u32::eq).map(|run| (run[0], run.len())).collect();
+            if runs.iter().all(|(key, _)| texts.is_valid(*key as usize)) {
+                runs.iter_mut().for_each(|(key, _)| *key = self.translate(*key, texts));
+                bits::push_runs(bytes, &runs);
+                return None;
+            }
+        }
+        let nulls = page.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        let keys: Vec<_> = match &nulls {
+            Some(nulls) => nulls.valid_indices().map(|row| self.translate(keys[row], texts)).collect(),
+            None => keys.iter().map(|&key| self.translate(key, texts)).collect(),
+        };
+        bits::push_keys(bytes, &keys);
+        nulls
+    }
 }
 
 /// Each page is `Utf8`, or a `UInt32` dictionary of that. `None` if the text repeats too little, or is long.
@@ -43,39 +96,10 @@ impl<'a> Labels<'a> {
 pub fn labels(pages: &[ArrayRef], column: &ColumnDescPtr, codec: Codec) -> Result<Option<ColumnChunk>> {
     let rows: usize = pages.iter().map(|page| page.len()).sum();
     let mut labels = Labels::default();
-    let mut keys = Vec::with_capacity(rows);
-    let mut nulls = Vec::new();
-    // From the keys of the last dictionary to ours, plus one.
-    let mut ours: (Option<&ArrayRef>, Vec<u32>) = (None, Vec::new());
+    let mut encoded = Vec::new();
     for page in pages {
-        let own_nulls = page.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-        if let Some(page) = page.as_dictionary_opt::<UInt32Type>() {
-            if ours.0.is_none_or(|last| !std::sync::Arc::ptr_eq(last, page.values())) {
-                ours = (Some(page.values()), vec![0; page.values().len()]);
-            }
-            let texts = page.values().as_string::<i32>();
-            let mut translate = |theirs: u32| {
-                let key = &mut ours.1[theirs as usize];
-                if *key == 0 {
-                    *key = labels.key(texts.value(theirs as usize)) + 1;
-                }
-                *key - 1
-            };
-            let theirs = page.keys().values();
-            match &own_nulls {
-                Some(nulls) => keys.extend(nulls.valid_indices().map(|row| translate(theirs[row]))),
-                None => keys.extend(theirs.iter().map(|&key| translate(key))),
-            }
-        } else {
-            let mut last = (None, 0);
-            keys.extend(page.as_string::<i32>().iter().flatten().map(|label| {
-                if last.0 != Some(label) {
-                    last = (Some(label), labels.key(label));
-                }
-                last.1
-            }));
-        }
-        nulls.push(own_nulls);
+        let mut keys = Vec::new();
+        encoded.push((page.len(), labels.page(page, &mut keys), keys));
         let is_long = labels.plain.len() > MOST_DICTIONARY_BYTES.min(labels.keys.len() * (MOST_STATISTIC_BYTES + 4));
         if is_long || labels.keys.len() > (rows / 2).max(256) {
             return Ok(None);
@@ -83,15 +107,11 @@ pub fn labels(pages: &[ArrayRef], column: &ColumnDescPtr, codec: Codec) -> Resul
     }
 
     let codec = if labels.plain.len() > rows / 2 + 1024 { codec } else { Codec::None };
-    let mut writer = ChunkWriter::new(column, PageEncoding::Dictionary, codec, labels.plain.len() + rows);
+    let capacity = labels.plain.len() + encoded.iter().map(|(.., keys)| keys.len() + 64).sum::<usize>();
+    let mut writer = ChunkWriter::new(column, PageEncoding::Dictionary, codec, capacity);
     writer.dictionary_page(labels.keys.len(), &labels.plain)?;
-    let mut keys = &keys[..];
-    let mut bytes = Vec::new();
-    for (page, nulls) in pages.iter().zip(&nulls) {
-        bytes.clear();
-        let present = page.len() - nulls.as_ref().map_or(0, |nulls| nulls.null_count());
-        bits::push_keys(&mut bytes, keys.split_off(..present).unwrap_or_default());
-        writer.data_page(page.len(), nulls.as_ref(), &bytes, PageContent::Anything)?;
+    for (rows, nulls, keys) in encoded {
+        writer.data_page(rows, nulls.as_ref(), &keys, PageContent::Anything)?;
     }
     let ends = [labels.keys.keys().min(), labels.keys.keys().max()];
     let are_short = ends.iter().flatten().all(|end| end.len() <= MOST_STATISTIC_BYTES);

@@ -122,7 +122,7 @@ impl ExactSum {
     }
 
     /// For a sum of integers. `None` if it does not fit.
-    pub fn to_integer(&mut self) -> Option<i128> {
+    pub fn integer(&mut self) -> Option<i128> {
         let (is_negative, digits) = self.magnitude(self.first.saturating_sub(ONE as usize / 32));
         let size =
             digits.iter().rev().try_fold(0i128, |size, &digit| size.checked_mul(1 << 32)?.checked_add(digit.into()))?;
@@ -211,10 +211,10 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2_000 {
             let terms: Vec<_> = (0..rng.usize(1..9)).map(|_| rng.i128(..) >> rng.u32(4..128)).collect();
-            assert_eq!(sum(&terms, ExactSum::add_integer).to_integer(), Some(terms.iter().sum()));
+            assert_eq!(sum(&terms, ExactSum::add_integer).integer(), Some(terms.iter().sum()));
         }
-        assert_eq!(sum(&[1 << 64], ExactSum::add_integer).to_integer(), Some(1 << 64));
-        assert_eq!(sum(&[i128::MAX, 1], ExactSum::add_integer).to_integer(), None);
-        assert_eq!(sum(&[i128::MAX, 1, -7], ExactSum::add_integer).to_integer(), Some(i128::MAX - 6));
+        assert_eq!(sum(&[1 << 64], ExactSum::add_integer).integer(), Some(1 << 64));
+        assert_eq!(sum(&[i128::MAX, 1], ExactSum::add_integer).integer(), None);
+        assert_eq!(sum(&[i128::MAX, 1, -7], ExactSum::add_integer).integer(), Some(i128::MAX - 6));
     }
 }

@@ -107,7 +107,7 @@ impl Figure {
             Function::Distinct => running.integers.push(Some(distinct.into())),
             Function::Sum if self.input.is_floating() => running.doubles.push(terms.map(|_| sum.quotient(1))),
             // What does not fit 128 bits fits no column either.
-            Function::Sum => running.integers.push(terms.map(|_| sum.to_integer().unwrap_or(i128::MAX))),
+            Function::Sum => running.integers.push(terms.map(|_| sum.integer().unwrap_or(i128::MAX))),
             Function::Mean => running.doubles.push(terms.map(|terms| self.mean(&mut sum, terms))),
             Function::Min | Function::Max => running.extremes.append_value(&running.extreme),
         }

@@ -78,7 +78,9 @@ impl RowGroup<'_, '_> {
         plans.retain(|(block, _)| passing_in(*block).is_none_or(|rows| !rows.is_empty()));
         self.load_positions(&self.blocks_to_locate(matcher, &plans))?;
 
-        let mut selection = Selection::default();
+        let most = passing.as_ref().map_or(plans.len() * table.blocks[0].rows.len(), Vec::len);
+        let room = || Vec::with_capacity(if self.scan.request.only_counts { 0 } else { most });
+        let mut selection = Selection { rows: room(), areas: room() };
         let mut gathered = [[0.0; RUN]; 2];
         for planned @ (block, plan) in &plans {
             let some = passing_in(*block).filter(|rows| rows.len() < table.blocks[*block].rows.len());
@@ -115,11 +117,12 @@ impl RowGroup<'_, '_> {
         self.hand_over(selection, collector, emit)
     }
 
-    fn hand_over<P>(&mut self, selection: Selection, collector: &mut Collector<P>, emit: Emit<P>) -> Result<()> {
+    fn hand_over<P>(&mut self, mut selection: Selection, collector: &mut Collector<P>, emit: Emit<P>) -> Result<()> {
         if selection.rows.is_empty() || self.scan.request.only_counts {
             selection.areas.chunk_by(u32::eq).for_each(|run| collector.count(run[0], run.len() as u64));
             return collector.flush_if_full(emit);
         }
+        selection.areas.shrink_to_fit();
         collector.push(&self.fetch(&selection.rows)?, selection.areas.into(), emit)
     }
 }
