@@ -82,6 +82,12 @@ fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -
     }
     let mut manifest = Manifest { commit: unique_id(), ..manifest.unwrap_or_default() };
     manifest.sets.sort_by_key(place);
+    // The files do not tell how they were read.
+    if let Some(copy) =
+        layout.copied_manifest().filter(|copy| copy.sets.iter().any(|set| manifest.has_set_of(&set.writer)))
+    {
+        manifest = Manifest { remembered: copy.remembered, time: copy.time, no_time: copy.no_time, ..manifest };
+    }
     let superseded = orphans.iter().map(|orphan| orphan.writer.clone()).filter(|writer| !manifest.has_set_of(writer));
     manifest.abandoned = base.into_iter().flat_map(|base| base.abandoned).chain(superseded).collect();
     Ok(manifest)

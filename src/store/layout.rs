@@ -134,10 +134,19 @@ impl Layout {
         }
     }
 
+    /// What the copy has, which may be a manifest that is lost.
+    pub fn copied_manifest(&self) -> Option<Manifest> {
+        format::read(&self.latest_copy()).ok()
+    }
+
     /// The last manifest that can be read, with its version.
     pub fn last_sound_manifest(&self) -> Result<Option<(u64, Manifest)>> {
         let sound = |version| Ok(self.sound_manifest(version)?.map(|manifest| (version, manifest)));
-        (1..=self.latest_version()?.unwrap_or(0)).rev().find_map(|version| sound(version).transpose()).transpose()
+        let latest = self.latest_version()?.unwrap_or(0);
+        let found = (1..=latest).rev().find_map(|version| sound(version).transpose()).transpose()?;
+        // Meanwhile, later commits may have left only stubs of those.
+        let is_overtaken = found.is_none() && self.latest_version()?.unwrap_or(0) > latest;
+        if is_overtaken { self.last_sound_manifest() } else { Ok(found) }
     }
 
     /// Every file that some writer has made or begun here, but for the manifests.

@@ -76,12 +76,16 @@ pub fn refuse(layout: &Layout, orphans: &[Orphan]) -> Result<()> {
     if orphans.is_empty() { Ok(()) } else { Err(ErrorKind::LostManifest.in_store(&layout.root, problem, REPAIR)) }
 }
 
-/// For a reader of the manifest in `file`, if a newer one is lost. On an object store, it would cost a request to ask.
-pub fn warning(snapshot: &Snapshot, file: &Location) -> Option<String> {
-    let layout = Some(&snapshot.layout).filter(|layout| !layout.root.is_remote())?;
-    let mut others = finished_writers(&layout.private_files().ok()?);
+/// For a reader of the manifest in `file`: whether a later one may be lost. On an object store, asking costs a request.
+pub fn has_newer_set(snapshot: &Snapshot, file: &Location) -> bool {
+    let layout = &snapshot.layout;
+    let files = if layout.root.is_remote() { Vec::new() } else { layout.private_files().unwrap_or_default() };
+    let mut others = finished_writers(&files);
     snapshot.manifest.sets.iter().for_each(|set| _ = others.remove(&set.writer));
     // Superseded sets are older, and not worth reading old manifests for.
-    others.iter().find(|writer| is_newer(&layout.index(writer), file))?;
+    others.iter().any(|writer| is_newer(&layout.index(writer), file))
+}
+
+pub fn warning(layout: &Layout) -> Option<String> {
     Some(format!("rows may be missing: {}", refuse(layout, &find(layout).ok()?).err()?))
 }

@@ -44,8 +44,17 @@ impl Snapshot {
 
     /// The latest version, which may be the one that is `known`. `None` if there is no sign of a store there.
     pub fn find(root: &Location, known: Option<&Self>, observer: &dyn Observer) -> Result<Option<Self>> {
+        Self::open(root, Layout::new(root.clone()).latest_by_copy()?, known, observer)
+    }
+
+    /// With no version `by_copy`, it lists them.
+    pub(super) fn open(
+        root: &Location,
+        by_copy: Option<(u64, Vec<u8>, u64)>,
+        known: Option<&Self>,
+        observer: &dyn Observer,
+    ) -> Result<Option<Self>> {
         let layout = Layout::new(root.clone());
-        let by_copy = layout.latest_by_copy()?;
         let is_listed = by_copy.is_none();
         let Some((version, bytes, requests)) =
             by_copy.map_or_else(|| Self::latest_by_listing(&layout), |found| Ok(Some(found)))?
@@ -61,13 +70,18 @@ impl Snapshot {
             None => {
                 let Version::Whole(manifest) = format::decode_any(&bytes, &file)? else {
                     if layout.latest_version()? > Some(version) {
-                        return Self::find(root, known, observer);
+                        return Self::open(root, None, known, observer);
                     }
                     orphans::refuse(&layout, &orphans::find(&layout)?)?;
                     return Err(damaged(&file, "the versions after it are lost"));
                 };
                 let snapshot = Self::new(layout, *manifest)?;
-                is_listed.then(|| orphans::warning(&snapshot, &file).inspect(|warning| observer.warn(warning)));
+                if orphans::has_newer_set(&snapshot, &file) {
+                    if !is_listed {
+                        return Self::open(root, None, known, observer);
+                    }
+                    orphans::warning(&snapshot.layout).inspect(|warning| observer.warn(warning));
+                }
                 snapshot
             }
         };

@@ -83,7 +83,12 @@ impl Verdict {
 /// Checks the latest version of a store, also if its manifest is lost or damaged.
 pub fn verify_folder(root: &Location, runtime: &Runtime) -> Result<Verdict> {
     let mut verdict = Verdict::default();
-    match Snapshot::require(root, None, &*runtime.silenced().observer) {
+    let silence = &*runtime.silenced().observer;
+    // By a listing, as a writer would: the copy of the latest version must not hide a fault.
+    match Snapshot::open(root, None, None, silence)
+        .transpose()
+        .unwrap_or_else(|| Snapshot::require(root, None, silence))
+    {
         Err(error) if error.kind() == ErrorKind::LostManifest => {}
         Err(error) if error.kind() == ErrorKind::Damaged => drop(verdict.note::<()>(Err(error))?),
         snapshot => verdict = snapshot?.verify(runtime)?,

@@ -67,7 +67,7 @@ fn compaction_keeps_what_daily_appends_skip_and_history_stays_small() {
     let sandbox = Sandbox::new();
     for day in 0..30 {
         sandbox.write(&format!("{day}.csv"), pings(day * 400..day * 400 + 400, day..day + 1));
-        sandbox.ok(&format!("build {day}.csv -o store --append --block-rows 20"));
+        sandbox.ok(&format!("build {day}.csv -o store --append --block-rows 20 --where 'kind is null or kind < 9'"));
     }
     let whole = |file: &String| sandbox.read(&format!("store/_pointsieve/manifests/{file}")).contains("\"store\"");
     let manifests = || sandbox.files("store/_pointsieve/manifests");
@@ -92,4 +92,21 @@ fn compaction_keeps_what_daily_appends_skip_and_history_stays_small() {
     sandbox.fails("query store --count", 1, &["--repair"]);
     sandbox.ok("verify store --repair");
     assert_eq!(sandbox.ok("query store --count").count(), 12_000);
+    assert!(sandbox.read("store/_pointsieve/latest.json").contains("kind < 9"), "the repair keeps what was remembered");
+}
+
+#[test]
+fn a_stale_copy_before_a_missing_manifest_hides_no_row() {
+    let sandbox = Sandbox::new();
+    let append =
+        |row: u64| sandbox.run_with("", "build - -o store --append", pings(row..row + 1, 0..1).as_bytes()).succeeded();
+    append(0);
+    let stale = sandbox.read("store/_pointsieve/latest.json");
+    append(1);
+    for row in 2..6 {
+        append(row);
+        let _ = std::fs::remove_file(sandbox.path("store/_pointsieve/manifests/0000000002.json"));
+        sandbox.write("store/_pointsieve/latest.json", &stale);
+        assert_eq!(sandbox.ok("query store --count").count(), row + 1);
+    }
 }
