@@ -16,7 +16,9 @@ use crate::parallel::{Emit, lock};
 /// Rows that are planned together, as a store's block is. GPS traces keep them close.
 const WINDOW_ROWS: usize = 1024;
 const PIECE_BYTES: u64 = 16 << 20;
-const BACKLOG: usize = 8;
+const MOST_BACKLOG: usize = 8;
+/// Several wait for each place in the backlog, and the records of a count can outweigh their rows.
+const MEMORY_PER_WAITING_PIECE: usize = 64 << 20;
 
 enum RawOutput<P> {
     Piece(P),
@@ -61,8 +63,9 @@ impl Producer for FileScan<'_> {
         let memory = request.runtime.memory_per_worker();
         let names = columnar::owned_names(&request.columns);
         let piece_bytes = PIECE_BYTES.min(memory as u64 / 8);
+        let backlog = (memory / MEMORY_PER_WAITING_PIECE).clamp(1, MOST_BACKLOG);
         let wanted = Pushdown { columns: Some(&names), condition: Some(&request.condition) };
-        let reading = Reading { stage: "scanning", wanted, piece_bytes, backlog: BACKLOG, reports: true };
+        let reading = Reading { stage: "scanning", wanted, piece_bytes, backlog, reports: true };
         let tests = request.condition.tests();
         let is_tested = |field: &&FieldRef| tests.iter().any(|test| test.column == *field.name());
         let tested: Vec<_> = request.columns.fields().iter().filter(is_tested).cloned().collect();
