@@ -80,7 +80,8 @@ pub mod kernels;
 pub use areas::{Areas, Polygons, Region};
 pub use bench::{BenchOptions, BenchReport, bench};
 pub use build::{
-    BuildOptions, BuildSummary, CompactOptions, CompactSummary, VerifyOptions, build, compact, run_task, verify,
+    BuildOptions, BuildSummary, CompactOptions, CompactSummary, DeleteOptions, DeleteSummary, VerifyOptions, build,
+    compact, delete, run_task, verify,
 };
 pub use columnar::is_decoding;
 pub use curve::Sort;
@@ -95,6 +96,8 @@ pub use query::{Counts, Query, QueryOptions, Tracks};
 pub use runtime::{Cluster, Interrupt, Observer, Runtime, S3Options, Unit};
 pub use scan::{Explanation, QuerySummary, Unmatched};
 pub use setting::Setting;
-pub use store::{Damage, Store, StoreDescription, StoreInfo, VacuumOptions, VacuumSummary, Verdict, vacuum};
+pub use store::{
+    Commit, CommitKind, Damage, Store, StoreDescription, StoreInfo, VacuumOptions, VacuumSummary, Verdict, vacuum,
+};
 pub use tiles::{TilesOptions, TilesSummary, tiles};
 pub use {arrow_array, arrow_schema};

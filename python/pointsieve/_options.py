@@ -45,6 +45,8 @@ class Building(Reading, total=False):
     overwrite: bool
     append: bool
     batch_id: str | None
+    replacing: Names
+    force: bool
     bbox: Box
     where: Names
     drop_duplicates: bool
@@ -68,15 +70,22 @@ class Preparing(Choosing, Running, total=False):
     pass
 
 
-class Selecting(Preparing, total=False):
+class Matching(Preparing, total=False):
     bbox: Box
     unlocated: bool
-    first: bool
-    keep_unmatched: bool
     invert: bool
-    refine: bool
     where: Names
     timezone: object
+
+
+class Deleting(Matching, total=False):
+    dry_run: bool
+
+
+class Selecting(Matching, total=False):
+    first: bool
+    keep_unmatched: bool
+    refine: bool
 
 
 class Ordering(Selecting, total=False):

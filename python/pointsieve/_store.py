@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, Unpack
 
 from . import _native, _sources
-from ._options import Building, Path, Running, Searching
+from ._areas import prepare
+from ._options import Building, Deleting, Path, Running, Searching
 from ._questions import Source
 from ._result import Result
 
@@ -62,6 +63,15 @@ class Store(Source):
         With ``repair``, it adopts the finished sets whose manifests are lost.
         """
         return dict(self._tend("verify", repair=repair))
+
+    def history(self) -> list[dict[str, Any]]:
+        """Its commits, oldest first: ``version``, ``time``, ``kind``, ``rows_added``, ``rows_removed`` and ``rows``."""
+        return list(self._tend("history"))
+
+    def delete(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Deleting]) -> dict[str, Any]:
+        """Removes the rows that :meth:`query` would return. Old files hold them until a :meth:`vacuum`."""
+        areas, keywords = prepare(polygons, id, self._options | options)
+        return dict(json.loads(_native.delete(self.path, areas._native if areas else None, keywords)))
 
     def compact(self, *, full: bool = False) -> dict[str, Any]:
         """Merges the small sets that appends have made, or with ``full`` all."""

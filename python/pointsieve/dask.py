@@ -1,4 +1,4 @@
-"""Builds, compactions and queries on a Dask cluster whose workers share S3 or a disk."""
+"""Builds, compactions, deletions and queries on a Dask cluster whose workers share S3 or a disk."""
 
 import json
 import threading
@@ -13,11 +13,11 @@ import pyarrow
 
 from . import _frames, _native, _sources
 from ._areas import prepare
-from ._options import Building, Counting, Following, Moving, Names, Path, Querying, Running
+from ._options import Building, Counting, Deleting, Following, Moving, Names, Path, Querying, Running
 from ._result import Result
 from ._store import Store
 
-__all__ = ["build", "compact", "count", "flows", "query", "visits"]
+__all__ = ["build", "compact", "count", "delete", "flows", "query", "visits"]
 
 # A task's budget is for its rows; Python, the allocator and Dask's own thresholds need the rest.
 _SHARE_OF_WORKER_MEMORY = 0.4
@@ -47,6 +47,20 @@ def compact(
     """As :meth:`pointsieve.Store.compact`, on the cluster."""
     keywords = _on_cluster(client, {"full": full, **_options_of(store, options)})
     return dict(json.loads(_native.tend("compact", _sources.location(store), keywords)))
+
+
+def delete(
+    store: Path,
+    polygons: object = None,
+    *,
+    id: str | None = None,
+    client: distributed.Client | None = None,
+    **options: Unpack[Deleting],
+) -> dict[str, Any]:
+    """As :meth:`pointsieve.Store.delete`, with a task for each partition that may match."""
+    areas, keywords = prepare(polygons, id, _options_of(store, options))
+    stats = _native.delete(_sources.location(store), areas._native if areas else None, _on_cluster(client, keywords))
+    return dict(json.loads(stats))
 
 
 def query(

@@ -35,12 +35,13 @@ pub fn with_keywords(message: &str) -> String {
 }
 
 fn keyword(Setting { option, value, .. }: Setting) -> String {
-    const SWITCHES: [&str; 12] = [
+    const SWITCHES: [&str; 13] = [
         "no_time",
         "polygon_geometry",
         "wrap_longitudes",
         "drop_duplicates",
         "append",
+        "force",
         "overwrite",
         "first",
         "geometry",

@@ -36,6 +36,16 @@ fn build(inputs: &Bound<PyAny>, store: PathBuf, options: &Bound<PyDict>) -> PyRe
     job.run(inputs.py(), || json(pointsieve::build(&files, &store, &options, &job.runtime)?))
 }
 
+#[pyfunction]
+fn delete(store: PathBuf, areas: Option<&areas::Areas>, options: &Bound<PyDict>) -> PyResult<String> {
+    let py = options.py();
+    let keywords = Keywords::new(options)?;
+    let job = Job::new(&keywords)?;
+    let options = options::delete(options::areas(areas, &keywords, &job, py)?, &keywords)?;
+    keywords.finish()?;
+    job.run(py, || json(pointsieve::delete(&store, &options, &job.runtime)?))
+}
+
 /// Runs one of the commands that take only a store.
 #[pyfunction]
 fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
@@ -53,6 +63,7 @@ fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<Stri
         "compact" => json(pointsieve::compact(&store, &compact, runtime)?),
         "vacuum" => json(pointsieve::vacuum(&store, &vacuum, runtime)?),
         "verify" => json(pointsieve::verify(&store, &verify, runtime)?),
+        "history" => json(Store::open(&store, runtime)?.history()?),
         "files" => json(Store::open(&store, runtime)?.files()?),
         _ => json(Store::open(&store, runtime)?.info()),
     })
@@ -76,6 +87,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<areas::Areas>()?;
     module.add_class::<store::OpenStore>()?;
     module.add_function(wrap_pyfunction!(build, module)?)?;
+    module.add_function(wrap_pyfunction!(delete, module)?)?;
     module.add_function(wrap_pyfunction!(tend, module)?)?;
     module.add_function(wrap_pyfunction!(run_task, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use pointsieve::cli::{parse_delimiter, parse_mark, parse_quote};
 use pointsieve::{
-    BBox, BuildOptions, NearestOptions, Polygons, QueryOptions, ReadOptions, Region, S3Options, Tracks, Unmatched,
-    WriteOptions,
+    BBox, BuildOptions, DeleteOptions, NearestOptions, Polygons, QueryOptions, ReadOptions, Region, S3Options, Tracks,
+    Unmatched, WriteOptions,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -60,6 +60,8 @@ pub fn build(keywords: &Keywords) -> PyResult<BuildOptions> {
     keywords.set("overwrite", &mut options.overwrite)?;
     keywords.set("append", &mut options.append)?;
     options.batch_id = keywords.parsed("batch_id")?;
+    options.replacing = keywords.texts("replacing")?.unwrap_or_default();
+    keywords.set("force", &mut options.force)?;
     options.bbox = bbox(keywords)?;
     options.conditions = keywords.texts("where")?.unwrap_or_default();
     keywords.set("drop_duplicates", &mut options.drop_duplicates)?;
@@ -134,6 +136,17 @@ pub fn query(keywords: &Keywords, kind: &str) -> PyResult<QueryOptions> {
         tracks.gap = keywords.duration("gap")?.or(tracks.gap);
         tracks.min_duration = keywords.duration("min_duration")?.unwrap_or_default();
     }
+    Ok(options)
+}
+
+pub fn delete(areas: pointsieve::Areas, keywords: &Keywords) -> PyResult<DeleteOptions> {
+    let mut options = DeleteOptions::default();
+    options.areas = Some(areas);
+    keywords.set("invert", &mut options.invert)?;
+    options.conditions = keywords.texts("where")?.unwrap_or_default();
+    options.timezone = keywords.parsed("timezone")?;
+    options.encoding = keywords.take("encoding")?;
+    keywords.set("dry_run", &mut options.dry_run)?;
     Ok(options)
 }
 

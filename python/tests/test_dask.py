@@ -56,6 +56,21 @@ def test_the_cluster_and_the_threads_write_and_read_the_same_stores(client, s3, 
     assert_same(pointsieve.dask.query(remote, zones, id="zone"), local.query(zones, id="zone"))
 
 
+def test_the_cluster_deletes_what_the_threads_delete(client, s3, store, zones, tmp_path):
+    url, options = s3
+    local = pointsieve.build(store, tmp_path / "local", partition_rows=4000)
+    remote = pointsieve.build(store, url, storage_options=options, partition_rows=4000)
+    (tmp_path / "codes.txt").write_text("00007\n01999\n")
+    for polygons, choice in [
+        (zones, {"within": "100m", "where": "n > 9"}),
+        (None, {"where": f"code in @{tmp_path}/codes.txt"}),
+    ]:
+        stats = pointsieve.dask.delete(remote, polygons, client=client, **choice)
+        assert stats["rows_deleted"] == local.delete(polygons, **choice)["rows_deleted"] > 0
+    remote.vacuum(older_than="0s")
+    pd.testing.assert_frame_equal(every_row(remote), every_row(local))
+
+
 class KillOnce(distributed.WorkerPlugin):
     """Kills the worker that is the first to have begun its fifth task."""
 

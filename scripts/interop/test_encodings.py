@@ -38,3 +38,23 @@ def test_other_tools_read_every_bit(nulls, tmp_path):
             by_duckdb = connection.read_parquet(str(file)).to_arrow_table()
             for read in (pq.read_table(file), pl.read_parquet(file).to_arrow(), by_duckdb):
                 assert read.cast(table.schema).sort_by("n").equals(table)
+
+
+def test_other_tools_read_and_prune_what_a_deletion_has_rewritten_and_copied(tmp_path):
+    rng = np.random.default_rng(1)
+    lon = np.sort(rng.random(ROWS))
+    columns = {"n": np.arange(ROWS), "lon": lon, "lat": rng.random(ROWS), "on": rng.random(ROWS) < 0.5}
+    table = pa.table({**columns, "kind": np.where(lon < 0.1, "west", "east"), "note": np.arange(ROWS).astype(str)})
+    pq.write_table(table, tmp_path / "in.parquet")
+    run("build", tmp_path / "in.parquet", "-o", tmp_path / "store", "--block-rows", 4, "--sort", "none")
+    run("delete", tmp_path / "store", "--where", "kind = west")
+    run("vacuum", tmp_path / "store", "--older-than", "0s")
+    rest = table.filter(lon >= 0.1)
+    [partition] = (tmp_path / "store").glob("*.parquet")
+    footer = pq.read_metadata(partition)
+    kinds = [footer.row_group(group).column(4).statistics for group in range(footer.num_row_groups)]
+    assert [(kind.min, kind.max) for kind in kinds] == [("east", "east")] * 5
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        by_duckdb = connection.read_parquet(str(partition)).to_arrow_table()
+        for read in (pq.read_table(partition), pl.read_parquet(partition).to_arrow(), by_duckdb):
+            assert read.cast(table.schema).equals(rest)

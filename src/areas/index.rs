@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{StringArray, UInt32Array};
+use serde::{Deserialize, Serialize};
 
 use super::part::{Part, PreparedShape};
 use crate::columnar::Named;
@@ -14,7 +15,7 @@ use crate::input::Shape;
 use crate::storage::Location;
 
 /// Which rows the areas hold.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Coverage {
     Shapes,
     /// Their parts are their own bounding boxes.
@@ -76,6 +77,21 @@ impl AreaIndex {
         let shapes = boxes.map(|(area, bounds)| (area, PreparedShape::new(shape(bounds), within))).collect();
         let coverage = if within.is_some() { Coverage::Shapes } else { Coverage::Boxes };
         Self { coverage, ..Self::new(shapes, count, within) }
+    }
+
+    /// All the shapes as one, for another machine.
+    pub fn to_wkb(&self) -> Result<Vec<u8>> {
+        if self.shapes.is_empty() {
+            Ok(Vec::new())
+        } else {
+            Shape::to_wkb(self.shapes.iter().map(|(_, prepared)| &prepared.shape))
+        }
+    }
+
+    /// One area, which holds the same rows as those that the WKB was made of.
+    pub fn from_wkb(wkb: &[u8], coverage: Coverage, within: Option<Distance>) -> Result<Self> {
+        let shape = PreparedShape::new(Shape::from_wkb(wkb).encoding()?, within);
+        Ok(Self { coverage, ..Self::new(vec![(0, shape)], 1, within) })
     }
 
     /// Gives each area the id and the attributes in its one of the `rows`.

@@ -29,6 +29,12 @@ use crate::words::quoted;
 #[derive(Clone)]
 pub struct Areas(pub(crate) Arc<AreaIndex>);
 
+impl std::fmt::Debug for Areas {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Areas").field("features", &self.0.shapes.len()).finish_non_exhaustive()
+    }
+}
+
 impl Areas {
     /// Reads the polygons of a file.
     pub fn read(polygons: &Polygons, runtime: &Runtime) -> Result<Self> {

@@ -157,9 +157,9 @@ pub fn onto(
         return conflict("has changed the store's columns");
     }
     let mut newer = latest.clone();
-    newer.sets.retain(|set| base.is_none_or(|base| !base.has_set_of(&set.writer)));
+    newer.sets.retain(|set| base.is_none_or(|base| !base.has_set(&set.id)));
     let held = Snapshot::new(crate::store::Layout::new(root.clone()), newer)?.inputs()?;
-    if inputs.files.keys().any(|file| held.files.contains_key(file)) || !inputs.batches.is_disjoint(&held.batches) {
+    if held.overlaps(inputs) {
         return conflict("has added some of the same input");
     }
     let holds_values = |columns: &StoreColumns, empty: &[String], name: &String| {

@@ -8,7 +8,7 @@ use super::job::Job;
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 use crate::storage::{Location, unique_id};
-use crate::store::{Manifest, Plan, Transaction};
+use crate::store::{Manifest, Plan, Transaction, Written};
 
 /// Where a job spills, if not in the store.
 fn spill_folder(transaction: &Transaction, runtime: &Runtime) -> Result<Option<PathBuf>> {
@@ -45,8 +45,12 @@ impl Job {
     /// Runs `work`, which ends in a commit, and leaves the folder fit for whoever comes next.
     pub fn carry_out(&self, transaction: &Transaction, work: impl FnOnce() -> Result<Manifest>) -> Result<Manifest> {
         let Self { layout, writer, plan, runtime, .. } = self;
-        let finish = |manifest| {
-            if let Err(error) = transaction.clear_up(writer, &manifest, runtime) {
+        let finish = |manifest: Manifest| {
+            let clearing = match manifest.has_files_of(writer) {
+                true => transaction.clear_up(writer, &manifest, runtime),
+                false => transaction.roll_back(writer, runtime),
+            };
+            if let Err(error) = clearing {
                 runtime.observer.warn(&format!("the store is complete, but needs a vacuum: {error}"));
             }
             Ok(manifest)
@@ -57,15 +61,16 @@ impl Job {
         };
         match transaction.latest() {
             // The reply to the commit was lost, or the same command, run twice at once, has finished first.
-            Ok((_, Some(latest))) if latest.has_set_of(writer) => return finish(latest),
+            Ok((_, Some(latest))) if latest.has_files_of(writer) => return finish(latest),
             Ok(_) => {}
             Err(_) => return Err(error),
         }
         let is_resumed = transaction.plans.iter().any(|(earlier, _)| earlier == writer);
         let is_spoiled = matches!(&error, Error::Io { source, .. } if source.kind() == std::io::ErrorKind::InvalidData);
         // A commit that timed out on its way to an object store may still arrive, so its files must stay.
-        let is_in_doubt =
-            || layout.root.is_remote() && error.may_pass() && !matches!(layout.index(writer).kind(), Ok(None));
+        let is_own_index = |file: &Written| file.writer == *writer && !file.is_scaffolding();
+        let may_have_index = || layout.private_files().map_or(true, |files| files.iter().any(is_own_index));
+        let is_in_doubt = || layout.root.is_remote() && error.may_pass() && may_have_index();
         // What cannot be removed now, a vacuum removes.
         if is_spoiled && !plan.digest.is_empty() {
             let _ = self.spills.remove_tree();

@@ -17,7 +17,7 @@ use crate::runtime::{Runtime, Unit};
 use crate::scan::{Scan, ScanRequest, Source};
 use crate::sort::{self, Run, Spiller};
 use crate::storage::Location;
-use crate::store::{Manifest, Partition, Set, Snapshot, StoreInfo, Transaction};
+use crate::store::{CommitKind, Manifest, Partition, Set, Snapshot, StoreInfo, Transaction};
 
 /// Appended sets with fewer rows than this between them are merged whatever their sizes.
 const FEW_ROWS: u64 = 8_000_000;
@@ -61,7 +61,8 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
         let store = transaction.snapshot()?;
         let rows: Vec<_> = sets.iter().map(|set| set.extent().rows).collect();
         let chosen = if options.full {
-            (rows.len() > 1 || sets.iter().any(Set::is_of_format_1)).then_some(0..rows.len())
+            (rows.len() > 1 || sets.iter().any(|set| set.is_of_format_1() || set.blocks.is_some()))
+                .then_some(0..rows.len())
         } else {
             choose(&rows, 0..rows.len())
         };
@@ -69,7 +70,7 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
             let seconds = start.elapsed().as_secs_f64();
             return Ok(CompactSummary { store: store.info(), merged_sets, merged_rows, seconds });
         };
-        merged_sets += chosen.len() as u64;
+        merged_sets += sets[chosen.clone()].iter().filter(|set| !set.is_tombstone()).count() as u64;
         merged_rows += rows[chosen.clone()].iter().sum::<u64>();
         let merged = merge(&transaction, &store, &sets[chosen.clone()], runtime)?;
         sets.splice(chosen, merged);
@@ -89,10 +90,10 @@ fn choose(rows: &[u64], among: Range<usize>) -> Option<Range<usize>> {
 
 /// Returns the set that has taken their place.
 fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Runtime) -> Result<Option<Set>> {
-    let writers: Vec<_> = sets.iter().map(|set| set.writer.clone()).collect();
+    let writers: Vec<_> = sets.iter().map(|set| set.id.clone()).collect();
     let place_in = |manifest: &Manifest| {
-        let first = manifest.sets.windows(sets.len()).position(|held| held.iter().map(|set| &set.writer).eq(&writers));
-        let problem = "meanwhile, another writer has compacted or replaced these sets";
+        let first = manifest.sets.windows(sets.len()).position(|held| held.iter().map(|set| &set.id).eq(&writers));
+        let problem = "meanwhile, another writer has compacted, replaced or deleted from these sets";
         first.map(|first| first..first + sets.len()).ok_or_else(|| Error::overtaken(store.root(), problem))
     };
     place_in(&store.manifest)?;
@@ -108,13 +109,13 @@ fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Ru
         inputs.replaces.get_or_insert_default().extend(writers.iter().cloned());
         let merged =
             ranges::write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options, slices_to_keep(&old))?;
-        transaction.commit(&job.writer, &job.spills, |latest| {
+        transaction.commit(&job.writer, &job.spills, CommitKind::Compact, |latest| {
             let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
             latest.sets.splice(place_in(&latest)?, [merged.clone()]);
             Ok(latest)
         })
     })?;
-    Ok(committed.sets.into_iter().find(|set| set.writer == job.writer))
+    Ok(committed.sets.into_iter().find(|set| set.id == job.writer))
 }
 
 /// As many as the sets have periods that do not overlap, or have been given before.

@@ -20,6 +20,8 @@ pub struct Intake {
     /// Each file's full location and fingerprint; `None` for a pipe.
     marks: Vec<Option<(String, String)>>,
     batch_id: Option<String>,
+    is_replacing: bool,
+    is_forced: bool,
     pub read: ReadOptions,
     pub skipped: u64,
 }
@@ -52,31 +54,44 @@ impl Intake {
             _ => Ok(None),
         };
         let marks = parallel::map(runtime.waiting_workers(files[0].0.parallelism()), &files, mark)?;
-        Ok(Self { files, marks, batch_id: options.batch_id.clone(), read, skipped: 0 })
+        let batch_id = options.batch_id.clone();
+        let is_replacing = !options.replacing.is_empty();
+        Ok(Self { files, marks, batch_id, is_replacing, is_forced: options.force, read, skipped: 0 })
     }
 
     /// Leaves out, with a warning, what is held already.
     pub fn skip(&mut self, held: &Inputs, runtime: &Runtime) -> Result<()> {
+        if self.is_forced || (self.is_replacing && !self.is_repeated_replacement(held)) {
+            return Ok(());
+        }
+        let how_to_force = match self.is_replacing {
+            true => "; to replace the rows all the same, give ‹force›",
+            false if held.hidden_files.is_empty() && held.hidden_batches.is_empty() => "",
+            false => {
+                "; deleted rows stay deleted, unless you give ‹force›, with ‹replacing=CONDITION› for any that remain"
+            }
+        };
         let all = std::mem::take(&mut self.files).into_iter().zip(std::mem::take(&mut self.marks));
-        if let Some(id) = self.batch_id.as_ref().filter(|id| held.batches.contains(*id)) {
-            runtime.observer.warn(&format!(
-                "the store already holds batch {}, so it is skipped{}",
-                quoted(id),
-                doubt(all.clone(), held)
-            ));
+        if let Some(id) = self.batch_id.as_ref().filter(|id| held.has_batch(id)) {
+            let doubt = if self.is_replacing { String::new() } else { doubt(all.clone(), held) };
+            let id = quoted(id);
+            runtime
+                .observer
+                .warn(&format!("the store already holds batch {id}, so it is skipped{doubt}{how_to_force}"));
             self.skipped = all.len() as u64;
             return Ok(());
         }
         let mut skipped = Vec::new();
         for (file, mark) in all {
-            match mark.as_ref().and_then(|(location, fingerprint)| Some(held.files.get(location)? == fingerprint)) {
-                Some(true) => skipped.push(file.0),
-                Some(false) => {
-                    let remedy = "if it holds only new rows, give it a new name; else build again with ‹overwrite›";
+            match mark.as_ref().map(|(location, fingerprint)| (held.fingerprints_at(location), fingerprint)) {
+                Some((known, fingerprint)) if known.contains(&fingerprint) => skipped.push(file.0),
+                Some((known, _)) if !known.is_empty() => {
+                    let remedy = "if it holds only new rows, give it a new name; else take it in place of its old rows \
+                                  with ‹replacing=CONDITION›, or build again with ‹overwrite›";
                     let problem = "it has changed since it was added to the store";
                     return Err(ErrorKind::Conflict.in_file(file.0, problem, remedy));
                 }
-                None => {
+                _ => {
                     self.files.push(file);
                     self.marks.push(mark);
                 }
@@ -85,9 +100,22 @@ impl Intake {
         self.skipped = skipped.len() as u64;
         if !skipped.is_empty() {
             let files = counted(self.skipped, "file");
-            runtime.observer.warn(&format!("skipped {files} that the store already holds: {}", listed(skipped)));
+            let names = listed(skipped);
+            runtime.observer.warn(&format!("skipped {files} that the store already holds: {names}{how_to_force}"));
         }
         Ok(())
+    }
+
+    /// A replacement is taken whole or not at all, since it also deletes the old rows of files that have not changed.
+    fn is_repeated_replacement(&self, held: &Inputs) -> bool {
+        let batch = self.batch_id.as_ref().filter(|id| held.has_batch(id));
+        let contents: HashSet<_> = batch.iter().flat_map(|_| held.fingerprints()).collect();
+        self.marks.iter().all(|mark| match mark {
+            Some((location, fingerprint)) => {
+                contents.contains(fingerprint) || held.fingerprints_at(location).contains(&fingerprint)
+            }
+            None => batch.is_some_and(|id| held.has_batch(&replacement_of(id))),
+        })
     }
 
     /// `None` if one is a pipe.
@@ -98,7 +126,10 @@ impl Intake {
     /// What a set made of these files is to remember.
     pub fn inputs(&self, replaces: BTreeSet<String>) -> Inputs {
         let files = self.marks.iter().flatten().cloned().collect();
-        Inputs { files, batches: self.batch_id.iter().cloned().collect(), replaces: Some(replaces) }
+        let replacement = self.batch_id.as_deref().filter(|_| self.is_replacing).map(replacement_of);
+        let batches = self.batch_id.iter().cloned().chain(replacement).collect();
+        let repeats = self.is_replacing || self.is_forced;
+        Inputs { files, batches, repeats, replaces: Some(replaces), ..Inputs::default() }
     }
 
     /// A hash of the files as they now are, in order; `None` if one is a pipe.
@@ -112,10 +143,15 @@ impl Intake {
     }
 }
 
+/// The id by which a store knows that a batch has come as a replacement.
+fn replacement_of(batch: &str) -> String {
+    format!("{batch}\0replacing")
+}
+
 /// What is to be said of a batch that is skipped, unless its files are known to be those that the store has taken.
 fn doubt(files: impl Iterator<Item = ((Location, Kind), Option<(String, String)>)>, held: &Inputs) -> String {
-    const REPLACE: &str = "to take it in place of the old rows, append it under a new id with ‹replacing=CONDITION›";
-    let known: HashSet<_> = held.files.values().collect();
+    const REPLACE: &str = "to take it in place of the old rows, append it with ‹replacing=CONDITION›";
+    let known: HashSet<_> = held.fingerprints().collect();
     for ((file, _), mark) in files {
         match mark {
             Some((_, fingerprint)) if known.contains(&fingerprint) => {}

@@ -3,12 +3,17 @@
 mod append;
 mod attempt;
 mod compact;
+mod criteria;
+mod delete;
+mod erase;
 mod filter;
 mod intake;
 mod job;
 mod ranges;
 mod remembered;
 mod repair;
+mod replace;
+mod revision;
 mod runs;
 mod sizes;
 mod slices;
@@ -16,6 +21,8 @@ mod target;
 mod widening;
 mod worker;
 
+#[cfg(test)]
+mod model_tests;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +33,7 @@ use arrow_schema::Schema;
 use serde::Serialize;
 
 pub use compact::{CompactOptions, CompactSummary, compact};
+pub use delete::{DeleteOptions, DeleteSummary, delete};
 pub use repair::{VerifyOptions, verify};
 pub use worker::run_task;
 
@@ -36,11 +44,14 @@ use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
 use crate::sort::Run;
 use crate::storage::Location;
-use crate::store::{MOST_DECIMALS, Manifest, Set, Snapshot, StoreColumns, StoreInfo, Transaction};
+use crate::store::{
+    CommitKind, MOST_DECIMALS, Manifest, Set, Snapshot, StoreColumns, StoreInfo, Transaction, writer_of,
+};
 use crate::words::quoted;
 use filter::RowFilter;
 use intake::Intake;
 use job::Job;
+use revision::Reviser;
 use runs::{Keying, Spilled};
 use target::Target;
 
@@ -58,6 +69,10 @@ pub struct BuildOptions {
     pub append: bool,
     /// With `append`: a name for this input. If the store holds a batch of that name, nothing is added.
     pub batch_id: Option<String>,
+    /// With `append`: delete the old rows that meet all these conditions, in the same commit. The new rows must too.
+    pub replacing: Vec<String>,
+    /// With `append`: take the inputs even if the store has taken them before.
+    pub force: bool,
     /// Keep only the rows inside this box. Rows with no position are dropped too.
     pub bbox: Option<BBox>,
     /// Keep only the rows that meet all these conditions, such as `accuracy < 100`.
@@ -86,6 +101,8 @@ impl BuildOptions {
         refuse_any(&[
             (self.append && self.overwrite, "give either ‹append› or ‹overwrite›"),
             (is_batch_wrong, "‹batch_id› needs ‹append›, and must not be empty"),
+            (!self.append && !self.replacing.is_empty(), "‹replacing› needs ‹append›"),
+            (!self.append && self.force, "‹force› needs ‹append›"),
             (self.partition_rows == Some(0), "‹partition_rows› must be at least 1"),
             (self.block_rows.is_some_and(|rows| !(1..=sizes::MOST_BLOCK_ROWS).contains(&rows)), &block_rows),
             (self.decimals.is_some_and(|decimals| decimals > MOST_DECIMALS), &decimals),
@@ -109,6 +126,8 @@ pub struct BuildSummary {
     pub empty_files: u64,
     /// The rows that this build stored.
     pub added_rows: u64,
+    /// The old rows that `replacing` deleted.
+    pub replaced_rows: u64,
     /// The rows that were dropped for failing the `conditions`.
     pub filtered_rows: u64,
     /// The rows that were dropped as duplicates.
@@ -160,7 +179,11 @@ pub fn build(
     let mut intake = Intake::find(inputs, options, runtime)?;
     base.iter().try_for_each(|base| intake.skip(&base.inputs()?, runtime))?;
     let schema = base.as_ref().map(|base| (&base.manifest.schema, &base.manifest.empty, kept));
-    let work = intake.description().map(|files| format!("{options:?} {schema:?} {files}"));
+    // As with a deletion, the digest would be a record of the condition's values.
+    let work = intake
+        .description()
+        .filter(|_| options.replacing.is_empty())
+        .map(|files| format!("{options:?} {schema:?} {files}"));
     let digest = attempt::digest(&transaction, work, runtime)?;
 
     let is_done = intake.files.is_empty()
@@ -196,6 +219,8 @@ impl Build<'_> {
             (!options.conditions.is_empty()).then(|| RowFilter::new(options, &inputs, &job.runtime)).transpose()?;
         let keying =
             Keying { sort: options.sort, decimals: options.decimals, crop: options.bbox.map(BBox::parts), filter };
+        let replaced = replace::criteria(options, self.base, &inputs, &job.runtime)?;
+        let mut reviser = replaced.as_ref().map(|criteria| Reviser::new(job, transaction, criteria));
         let mut summary = BuildSummary {
             input_files: inputs.count() as u64,
             empty_files: inputs.empty_files,
@@ -209,32 +234,50 @@ impl Build<'_> {
             summary.rejected_lines = spilled.survey.rejected_lines;
             summary.runs = spilled.runs.len() as u64;
             let target = self.target(&inputs, &spilled)?;
-            let held = intake.inputs(if options.append { Default::default() } else { transaction.writers_so_far()? });
+            let held = intake.inputs(if options.append { Default::default() } else { transaction.sets_so_far()? });
             let rows: u64 = spilled.runs.iter().map(Run::rows).sum();
             let sets = vec![ranges::write_set(job, &target, spilled.runs, &held, options, slices::LEAST_SLICES)?];
             summary.duplicate_rows = rows - sets[0].extent().rows;
             let ours = Manifest { sets, ..target.manifest };
-            transaction.commit(&job.writer, &job.spills, |latest| match latest {
+            summary.added_rows = ours.rows();
+            if let Some(criteria) = &replaced {
+                replace::check_new_rows(
+                    criteria,
+                    &Snapshot::new(job.layout.clone(), ours.clone())?,
+                    &inputs,
+                    &job.runtime,
+                )?;
+            }
+            let kind = match options.append {
+                true if replaced.is_some() => CommitKind::Replace,
+                true => CommitKind::Append,
+                false => CommitKind::Overwrite,
+            };
+            transaction.commit(&job.writer, &job.spills, kind, |latest| match latest {
                 Some(latest) if options.append => {
                     let base = transaction.manifest.as_ref();
                     // What may be widened was decided on the rows that were there then.
-                    let may_widen = base.is_some_and(|base| latest.sets.iter().all(|set| base.has_set_of(&set.writer)));
-                    append::onto(latest, &ours, &held, base, may_widen, &transaction.layout.root)
+                    let may_widen = base.is_some_and(|base| latest.sets.iter().all(|set| base.has_set(&set.id)));
+                    let next = append::onto(latest, &ours, &held, base, may_widen, &transaction.layout.root)?;
+                    match &mut reviser {
+                        Some(reviser) => reviser.apply(next),
+                        None => Ok(next),
+                    }
                 }
-                latest => self.replacing(latest.as_ref(), &ours),
+                latest => self.overwriting(latest.as_ref(), &ours),
             })
         })?;
         if options.overwrite && transaction.version > 0 {
             let note = "the old store's files stay, for any query that is reading them, until pointsieve vacuum";
             job.runtime.observer.note(note);
         }
-        let added_rows = manifest.sets.iter().filter(|set| set.writer == job.writer).map(|set| set.extent().rows).sum();
+        let replaced_rows = reviser.map_or(0, |reviser| reviser.removal.rows);
         let store = Snapshot::new(transaction.layout.clone(), manifest)?.info();
         store
             .time
             .iter()
             .for_each(|time| job.runtime.observer.note(&format!("taking the time from column {}", quoted(time))));
-        Ok(BuildSummary { store, added_rows, resumed_tasks: job.resumed_tasks(), ..summary })
+        Ok(BuildSummary { store, replaced_rows, resumed_tasks: job.resumed_tasks(), ..summary })
     }
 
     fn open_inputs(&self) -> Result<PointFiles> {
@@ -271,9 +314,9 @@ impl Build<'_> {
     }
 
     /// Replaces only the rows that were there when this run began.
-    fn replacing(&self, latest: Option<&Manifest>, ours: &Manifest) -> Result<Manifest> {
+    fn overwriting(&self, latest: Option<&Manifest>, ours: &Manifest) -> Result<Manifest> {
         let Transaction { layout, manifest: base, plans, orphans, version, .. } = self.transaction;
-        let was_there = |set: &Set| base.iter().any(|base| base.has_set_of(&set.writer));
+        let was_there = |set: &Set| base.iter().any(|base| base.has_set(&set.id));
         if !latest.iter().flat_map(|latest| &latest.sets).all(was_there) {
             let problem = "meanwhile, another writer has committed there, and its rows are kept";
             let remedy = "to replace them too, build again with ‹overwrite›";
@@ -282,7 +325,7 @@ impl Build<'_> {
         // Where there was no store, no query can be reading what earlier builds left, and they cannot commit after this.
         let is_first = *version == 0 && !self.options.append;
         let earlier = plans.iter().map(|(writer, _)| writer).filter(|writer| is_first && **writer != self.job.writer);
-        let abandoned = earlier.chain(orphans.iter().map(|orphan| &orphan.writer));
-        Ok(Manifest { abandoned: abandoned.cloned().collect(), ..ours.clone() })
+        let abandoned = earlier.chain(orphans.iter().map(|orphan| &orphan.id));
+        Ok(Manifest { abandoned: abandoned.map(|id| writer_of(id).into()).collect(), ..ours.clone() })
     }
 }

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::*;
 use crate::output::WriteOptions;
@@ -10,7 +10,7 @@ use crate::storage::faulty::{Failure, Faults};
 use crate::store::{Store, VacuumOptions, vacuum};
 
 /// The rows in their stored order; `None` if there is no store.
-fn contents(store: &Path) -> Option<String> {
+pub fn contents(store: &Path) -> Option<String> {
     let runtime = Runtime::default();
     let result = store.with_extension("csv");
     assert!(Store::open(store, &runtime).ok()?.verify(&runtime).unwrap().ok);
@@ -19,7 +19,7 @@ fn contents(store: &Path) -> Option<String> {
     fs::read_to_string(result).ok()
 }
 
-fn copy_tree(from: &Path, to: &Path) {
+pub fn copy_tree(from: &Path, to: &Path) {
     for entry in fs::read_dir(from).into_iter().flatten().map(Result::unwrap) {
         fs::create_dir_all(to).unwrap();
         match entry.path().is_dir() {
@@ -50,7 +50,7 @@ fn a_fault_at_any_storage_call_leaves_the_old_store_or_the_new_and_a_rerun_compl
         let attempt = |at: usize, failure: Failure| {
             let _ = fs::remove_dir_all(&store);
             copy_tree(&before, &store);
-            let faults = Arc::new(Faults { calls: AtomicUsize::new(0), at, failure });
+            let faults = Arc::new(Faults::new(at, failure));
             (step(&Runtime { faults: Some(faults.clone()), ..sound.clone() }), faults.calls.load(SeqCst))
         };
         let old = contents(&before);

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::compact::RereadTask;
+use super::erase::EraseTask;
 use super::job::{Job, Order, Task};
 use super::ranges::{DistinctTask, MergeTask, RangeTask};
 use super::runs::RunTask;
@@ -29,6 +30,7 @@ pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
     match order.kind.as_str() {
         RunTask::KIND => run::<RunTask>(&order, &job),
         RereadTask::KIND => run::<RereadTask>(&order, &job),
+        EraseTask::KIND => run::<EraseTask>(&order, &job),
         MergeTask::KIND => run::<MergeTask>(&order, &job),
         DistinctTask::KIND => run::<DistinctTask>(&order, &job),
         _ => run::<RangeTask>(&order, &job),

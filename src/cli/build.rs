@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::delete::VACUUM_DUE;
 use super::reading::ReadingArgs;
 use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
@@ -34,6 +35,12 @@ pub struct BuildArgs {
     /// Name this input, so that a retried append adds nothing twice, even from a pipe
     #[arg(long, value_name = "ID", requires = "append")]
     batch_id: Option<String>,
+    /// Delete the old rows that meet a condition, in the same commit; the new rows must meet it too
+    #[arg(long, value_name = "CONDITION", requires = "append")]
+    replacing: Vec<String>,
+    /// Append inputs even if the store has taken them before
+    #[arg(long, requires = "append")]
+    force: bool,
     /// Keep only the rows inside this box
     #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
     bbox: Option<BBox>,
@@ -66,6 +73,8 @@ impl BuildArgs {
         options.overwrite = self.overwrite;
         options.append = self.append;
         options.batch_id = self.batch_id;
+        options.replacing = self.replacing;
+        options.force = self.force;
         options.bbox = self.bbox;
         options.no_time = self.no_time;
         options.conditions = self.conditions;
@@ -87,6 +96,9 @@ impl BuildArgs {
             self.bbox.map(|_| format!("; {} dropped by --bbox", grouped(summary.cropped_rows))),
             self.decimals.map(|_| format!("; {} rounded by --decimals", grouped(summary.rounded_rows))),
             options.read.rejects.map(|_| format!("; {} rejected", counted(summary.rejected_lines, "line"))),
+            (!options.replacing.is_empty())
+                .then(|| format!("; {} replaced", counted(summary.replaced_rows, "old row"))),
+            (summary.replaced_rows > 0).then(|| VACUUM_DUE.into()),
         ];
         let read = format!("{} from {}", counted(summary.added_rows, "row"), counted(summary.input_files, "file"));
         let done = match self.append {

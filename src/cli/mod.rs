@@ -7,6 +7,8 @@ mod bench;
 mod build;
 mod common;
 mod completions;
+mod delete;
+mod history;
 mod info;
 mod map;
 mod nearest;
@@ -53,6 +55,8 @@ enum Command {
     Bench(Box<bench::BenchArgs>),
     Map(Box<map::MapArgs>),
     Info(info::InfoArgs),
+    History(history::HistoryArgs),
+    Delete(Box<delete::DeleteArgs>),
     Verify(upkeep::VerifyArgs),
     Compact(upkeep::CompactArgs),
     Vacuum(upkeep::VacuumArgs),
@@ -132,6 +136,8 @@ fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Outcome {
         Command::Tiles(arguments) => arguments.run(&runtime, terminal),
         Command::Map(arguments) => arguments.run(&runtime, terminal),
         Command::Completions(arguments) => arguments.run(&runtime, terminal),
+        Command::History(arguments) => arguments.run(&runtime, terminal),
+        Command::Delete(arguments) => arguments.run(&runtime, terminal),
         Command::Verify(arguments) => arguments.run(&runtime, terminal),
         Command::Compact(arguments) => arguments.run(&runtime, terminal),
         Command::Vacuum(arguments) => arguments.run(&runtime, terminal),

@@ -63,7 +63,7 @@ impl CompactArgs {
     }
 }
 
-/// Remove the files that a store no longer needs, and what killed builds have left
+/// Remove the files that a store no longer needs, deleted rows among them, and what killed builds have left
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve vacuum store --older-than 2d")]
 pub struct VacuumArgs {
@@ -84,7 +84,12 @@ impl VacuumArgs {
             files => format!("; kept {} that --older-than spares", counted(files, "file")),
         };
         let removed = format!("{} ({})", counted(summary.removed_files, "file"), size(summary.removed_bytes));
-        terminal.summary(&summary, &format!("removed {removed}{kept}"))
+        let due = if summary.vacuum_due {
+            "; deleted rows are still there, so vacuum again later, or with --older-than 0s"
+        } else {
+            ""
+        };
+        terminal.summary(&summary, &format!("removed {removed}{kept}{due}"))
     }
 }
 

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
+use bytes::Bytes;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
@@ -50,6 +52,7 @@ pub struct EncodedGroup(pub(super) Vec<EncodedChunk>);
 pub(super) enum EncodedChunk {
     Own(ColumnChunk),
     General(ArrowColumnChunk),
+    Copied(Bytes, ColumnCloseResult),
 }
 
 impl GroupEncoder {
@@ -69,7 +72,7 @@ impl GroupEncoder {
     }
 
     /// The batches have the plain form of the schema, except that text may be a `UInt32` dictionary.
-    /// A store's group must be one batch, or its pages would not end with its blocks.
+    /// In a store's group, each batch must start a block.
     pub fn encode(&self, batches: &[RecordBatch]) -> Result<EncodedGroup> {
         let mut chunks = Vec::new();
         for (index, column) in self.columns.iter().enumerate() {

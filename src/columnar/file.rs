@@ -5,10 +5,13 @@ use std::sync::Arc;
 use arrow_schema::Schema;
 use bytes::Bytes;
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
-use parquet::file::metadata::{KeyValue, RowGroupMetaDataPtr};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::file::metadata::{KeyValue, ParquetMetaData, RowGroupMetaDataPtr};
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
+use super::chunk::ColumnChunk;
 use super::encoder::{EncodedChunk, EncodedGroup};
 use super::sink::{Blanks, Sink};
 use super::{ChunkLayout, PageRange, plain_schema};
@@ -41,8 +44,8 @@ impl ParquetFile {
     pub fn append(&mut self, mut group: EncodedGroup) -> Result<RowGroupMetaDataPtr> {
         let mut start = self.position();
         for chunk in &mut group.0 {
-            if let EncodedChunk::Own(chunk) = chunk {
-                self.writer.inner_mut().reserve(start, chunk.bytes.clone());
+            if let EncodedChunk::Own(ColumnChunk { bytes, .. }) | EncodedChunk::Copied(bytes, _) = chunk {
+                self.writer.inner_mut().reserve(start, bytes.clone());
             }
             start += chunk.close_mut().metadata.compressed_size() as u64;
         }
@@ -54,7 +57,9 @@ impl ParquetFile {
                 close.column_index = None;
             }
             match chunk {
-                EncodedChunk::Own(chunk) => writer.append_column(&Blanks, chunk.close),
+                EncodedChunk::Own(ColumnChunk { close, .. }) | EncodedChunk::Copied(_, close) => {
+                    writer.append_column(&Blanks, close)
+                }
                 EncodedChunk::General(chunk) => chunk.append_to_row_group(&mut writer),
             }
             .encoding()?;
@@ -80,20 +85,37 @@ impl ParquetFile {
 }
 
 impl EncodedChunk {
-    fn close_mut(&mut self) -> &mut parquet::column::writer::ColumnCloseResult {
+    fn close_mut(&mut self) -> &mut ColumnCloseResult {
         match self {
-            Self::Own(chunk) => &mut chunk.close,
+            Self::Own(ColumnChunk { close, .. }) | Self::Copied(_, close) => close,
             Self::General(chunk) => chunk.close_mut(),
         }
     }
 }
 
 impl EncodedGroup {
+    /// A row group of another file, given the bytes of each of its leaf columns.
+    pub fn copied(footer: &ParquetMetaData, group: usize, chunks: Vec<Bytes>) -> Self {
+        let chunk = |(leaf, bytes): (usize, Bytes)| {
+            let statistics = footer.column_index().map(|index| index[group][leaf].clone());
+            let close = ColumnCloseResult {
+                bytes_written: bytes.len() as u64,
+                rows_written: footer.row_group(group).num_rows() as u64,
+                metadata: footer.row_group(group).column(leaf).clone(),
+                bloom_filter: None,
+                column_index: statistics.filter(|index| !matches!(index, ColumnIndexMetaData::NONE)),
+                offset_index: footer.offset_index().map(|index| index[group][leaf].clone()),
+            };
+            EncodedChunk::Copied(bytes, close)
+        };
+        Self(chunks.into_iter().enumerate().map(chunk).collect())
+    }
+
     /// For each leaf column, how to read it if its pages are ours.
     pub fn layouts(&mut self) -> Vec<Option<(ChunkLayout, Vec<PageRange>)>> {
         let layout = |chunk: &mut EncodedChunk| match chunk {
             EncodedChunk::Own(chunk) => Some((chunk.layout, std::mem::take(&mut chunk.ranges))),
-            EncodedChunk::General(_) => None,
+            _ => None,
         };
         self.0.iter_mut().map(layout).collect()
     }

@@ -94,7 +94,15 @@ pub fn of_groups(schema: &Schema, position: [usize; 2], groups: &[RowGroupMetaDa
         .collect()
 }
 
-/// What is known of a column only if it is known on both sides.
+/// What is known of a column only if it is known on both sides, and in one type.
 pub fn union(ours: ColumnRanges, theirs: &ColumnRanges) -> ColumnRanges {
-    ours.into_iter().filter_map(|(name, range)| Some((name.clone(), range.union(theirs.get(&name)?.clone())))).collect()
+    let type_of = |range: &ColumnRange| range.values.as_ref().map(|[low, _]| std::mem::discriminant(low));
+    let unite = |(name, range): (String, ColumnRange)| {
+        let other = theirs.get(&name)?;
+        type_of(&range)
+            .zip(type_of(other))
+            .is_none_or(|(own, other)| own == other)
+            .then(|| (name, range.union(other.clone())))
+    };
+    ours.into_iter().filter_map(unite).collect()
 }

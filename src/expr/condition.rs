@@ -70,6 +70,11 @@ impl Condition {
         self.is_true(&|test| test.may_hold(range_of(test)))
     }
 
+    /// Whether every row with values in these ranges must meet it.
+    pub fn must_hold<'a>(&self, range_of: impl Fn(&ColumnTest) -> Option<&'a ColumnRange>) -> bool {
+        self.is_true(&|test| test.must_hold(range_of(test)))
+    }
+
     /// The rows that meet it; `None` if there is nothing to meet.
     pub fn holds(&self, rows: &RecordBatch) -> Result<Option<BooleanArray>> {
         let mut passing = |test: &ColumnTest| {
@@ -153,23 +158,37 @@ impl ColumnTest {
         })
     }
 
-    pub fn may_hold(&self, range: Option<&ColumnRange>) -> bool {
-        // Rows that were written before their column took its type have a range in the older one.
-        let is_own_type = |[low, _]: &[Scalar; 2]| match low {
+    /// Rows that were written before their column took its type have a range in the older one.
+    fn is_of_own_type(&self, range: &ColumnRange) -> bool {
+        range.values.iter().all(|[low, _]| match low {
             _ if self.is_number => false,
             Scalar::Int(_) => !self.data_type.is_string() && !self.data_type.is_floating(),
             Scalar::Float(_) => self.data_type.is_floating(),
             Scalar::Text(_) => self.data_type.is_string(),
-        };
-        range.filter(|range| range.values.iter().all(is_own_type)).is_none_or(|range| {
-            match (&self.accepted, &range.values) {
-                (Accepted::Null, _) if !self.is_negated => range.has_nulls,
-                (_, None) => false,
-                (Accepted::Null | Accepted::Nan, Some(_)) => true,
-                (Accepted::Values(set), Some([low, high])) => {
-                    let (some, all) = set.overlap(low, high);
-                    if self.is_negated { !all } else { some }
-                }
+        })
+    }
+
+    fn must_hold(&self, range: Option<&ColumnRange>) -> bool {
+        range.filter(|range| self.is_of_own_type(range)).is_some_and(|range| match (&self.accepted, &range.values) {
+            (Accepted::Null, values) if !self.is_negated => values.is_none(),
+            (Accepted::Null, _) => !range.has_nulls,
+            // A range of doubles says nothing of NaN.
+            (Accepted::Values(set), Some([low, high])) if !range.has_nulls && !self.data_type.is_floating() => {
+                let (some, all) = set.overlap(low, high);
+                if self.is_negated { !some } else { all }
+            }
+            _ => false,
+        })
+    }
+
+    pub fn may_hold(&self, range: Option<&ColumnRange>) -> bool {
+        range.filter(|range| self.is_of_own_type(range)).is_none_or(|range| match (&self.accepted, &range.values) {
+            (Accepted::Null, _) if !self.is_negated => range.has_nulls,
+            (_, None) => false,
+            (Accepted::Null | Accepted::Nan, Some(_)) => true,
+            (Accepted::Values(set), Some([low, high])) => {
+                let (some, all) = set.overlap(low, high);
+                if self.is_negated { !all } else { some }
             }
         })
     }

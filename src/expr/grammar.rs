@@ -3,6 +3,8 @@
 //! Names and values need no quotes, even with spaces, brackets or words such as `and` in them. So the parser knows the
 //! columns: a value goes on until another clause plainly starts.
 
+use serde::{Deserialize, Serialize};
+
 use super::lexing::{after_words, number_of, unquote, word_starts};
 use super::logic::Logic;
 use crate::columnar::find_column;
@@ -15,7 +17,7 @@ const FORMS: &str = "write COLUMN OP VALUE with one of = != < <= > >=, COLUMN be
                      COLUMN in @FILE or COLUMN is null, and join those with and, or, not and parentheses";
 
 /// The others are these, negated.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Operator {
     Equals,
     In,
@@ -48,7 +50,7 @@ const WORDS: [(&str, Operator, bool); 8] = [
     ("between", Operator::Between, false),
 ];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Clause {
     pub column: String,
     /// Whether the column is to be read as numbers.

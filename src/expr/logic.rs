@@ -4,10 +4,11 @@
 //! whole holds exactly where SQL's three values would give true.
 
 use arrow_buffer::BooleanBuffer;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Logic<T> {
     Test(T),
     All(Vec<Logic<T>>),

@@ -11,9 +11,9 @@ use crate::store::Partition;
 /// Origins under one leaf of the tree, and nodes under one node.
 const FAN_OUT: usize = 8;
 
-/// A partition with the place of its set, which with its name gives the order of its rows in the input.
+/// A partition with its place in the store, which gives the order of its rows in the input.
 pub struct Placed {
-    pub set: usize,
+    pub place: (usize, u64),
     pub entry: Arc<Partition>,
 }
 
@@ -30,8 +30,7 @@ impl Ord for Neighbour {
     fn cmp(&self, other: &Self) -> Ordering {
         let [ours, theirs] = [self, other].map(|one| (one.metres, one.point));
         ours.partial_cmp(&theirs).unwrap_or(Ordering::Equal).then_with(|| {
-            let [ours, theirs] =
-                [self, other].map(|one| (one.partition.set, &one.partition.entry.file, one.group, one.row));
+            let [ours, theirs] = [self, other].map(|one| (one.partition.place, one.group, one.row));
             ours.cmp(&theirs)
         })
     }

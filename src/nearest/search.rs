@@ -83,7 +83,7 @@ impl<'a> Search<'a> {
         let mut due_groups = Vec::new();
         for entry in self.scan.partitions(|extent| patch_of(extent).is_some_and(|patch| round.may_need(&patch))) {
             let entry = entry?;
-            let place = || Arc::new(Placed { set: self.scan.snapshot.set_of(&entry), entry: entry.clone() });
+            let place = || Arc::new(Placed { place: self.scan.snapshot.place_of(&entry), entry: entry.clone() });
             let (partition, last_horizon) = seen.entry(entry.file.clone()).or_insert_with(|| (place(), -1.0));
             let served = std::mem::replace(last_horizon, horizon);
             for (group, listed) in partition.entry.groups.iter().enumerate() {

@@ -5,6 +5,7 @@ mod census;
 mod collector;
 mod explain;
 mod inspect;
+mod marks;
 mod matcher;
 mod plan;
 mod raw;

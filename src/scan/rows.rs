@@ -16,8 +16,9 @@ impl Producer for StoreScan<'_> {
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<()> {
         let work = |task: &ScanTask, emit: Emit<P>| {
             let mut matcher = Matcher::new(self.request);
-            let mut collector = Collector::new(self.request, encode, self.memory_per_worker());
-            self.open_ahead(task, |group| group.refine(&mut matcher, &mut collector, emit))?;
+            let mut sink = (Collector::new(self.request, encode, self.memory_per_worker()), emit);
+            self.open_ahead(task, |group| group.refine(&mut matcher, &mut sink))?;
+            let (mut collector, emit) = sink;
             collector.flush(emit)
         };
         self.run(Some("querying"), &work, consume)
@@ -59,13 +60,13 @@ impl RowGroup<'_, '_> {
         ]
     }
 
-    fn refine<P>(&mut self, matcher: &mut Matcher, collector: &mut Collector<P>, emit: Emit<P>) -> Result<()> {
+    pub(super) fn refine(&mut self, matcher: &mut Matcher, matches: &mut impl MatchSink) -> Result<()> {
         let table = self.table;
         let counts_by_boxes = self.scan.request.counts_by_boxes();
         let mut plans = self.prune(matcher)?;
         for (block, plan) in plans.extract_if(.., |(_, plan)| counts_by_boxes && plan.is_settled()) {
             let counts = matcher.settled_counts(&plan, &table.blocks[block].extent);
-            counts.for_each(|(area, rows)| collector.count(area, rows));
+            counts.for_each(|(area, rows)| matches.count(area, rows));
         }
         let blocks: Vec<_> = plans.iter().map(|(block, _)| *block).collect();
         self.record(&blocks);
@@ -103,26 +104,42 @@ impl RowGroup<'_, '_> {
                 };
                 let hits = matcher.hits(plan, xs, ys, block.extent.unlocated == 0);
                 if self.scan.request.only_counts {
-                    hits.iter().for_each(|&(area, lanes)| collector.count(area, lanes.count_ones().into()));
+                    hits.iter().for_each(|&(area, lanes)| matches.count(area, lanes.count_ones().into()));
                     continue;
                 }
                 let before = selection.rows.len();
                 selection.push(if rows.is_some() { 0 } else { first }, hits);
                 rows.inspect(|rows| selection.rows[before..].iter_mut().for_each(|row| *row = rows[*row as usize]));
                 if selection.is_full(table.rows()) {
-                    self.hand_over(std::mem::take(&mut selection), collector, emit)?;
+                    matches.take(self, std::mem::take(&mut selection))?;
                 }
             }
         }
-        self.hand_over(selection, collector, emit)
+        matches.take(self, selection)
+    }
+}
+
+/// Where the matches of a row group go.
+pub(super) trait MatchSink {
+    /// Only for a request that counts.
+    fn count(&mut self, _area: u32, _rows: u64) {}
+
+    fn take(&mut self, group: &mut RowGroup, selection: Selection) -> Result<()>;
+}
+
+impl<P> MatchSink for (Collector<'_, P>, Emit<'_, P>) {
+    #[inline]
+    fn count(&mut self, area: u32, rows: u64) {
+        self.0.count(area, rows);
     }
 
-    fn hand_over<P>(&mut self, mut selection: Selection, collector: &mut Collector<P>, emit: Emit<P>) -> Result<()> {
-        if selection.rows.is_empty() || self.scan.request.only_counts {
+    fn take(&mut self, group: &mut RowGroup, mut selection: Selection) -> Result<()> {
+        let (collector, emit) = self;
+        if selection.rows.is_empty() || group.scan.request.only_counts {
             selection.areas.chunk_by(u32::eq).for_each(|run| collector.count(run[0], run.len() as u64));
             return collector.flush_if_full(emit);
         }
         selection.areas.shrink_to_fit();
-        collector.push(&self.fetch(&selection.rows)?, selection.areas.into(), emit)
+        collector.push(&group.fetch(&selection.rows)?, selection.areas.into(), emit)
     }
 }

@@ -25,12 +25,22 @@ pub struct Faults {
     pub calls: AtomicUsize,
     pub at: usize,
     pub failure: Failure,
+    /// In place of a failure: what another process does just before that call.
+    pub meanwhile: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
 impl Faults {
+    pub fn new(at: usize, failure: Failure) -> Self {
+        Self { calls: AtomicUsize::new(0), at, failure, meanwhile: None }
+    }
+
     fn call<T>(&self, call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         let number = self.calls.fetch_add(1, SeqCst);
         let fault = io::ErrorKind::StorageFull.into();
+        if let Some(meanwhile) = &self.meanwhile {
+            (number == self.at).then(meanwhile);
+            return call();
+        }
         match self.failure {
             Failure::Death if number >= self.at => Err(fault),
             Failure::Refusal if number == self.at => Err(fault),

@@ -100,7 +100,8 @@ impl BlockTable {
 
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        for number in [self.blocks.len() as u32, self.pages.len() as u32, NOT_PLAIN, NOT_PLAIN] {
+        let [xs, ys] = self.coordinate_pages.map_or([NOT_PLAIN; 2], |firsts| firsts.map(|first| first as u32));
+        for number in [self.blocks.len() as u32, self.pages.len() as u32, xs, ys] {
             bytes.put_u32_le(number);
         }
         bytes.put_u64_le(self.pages.first().map_or(0, |page| page.0));

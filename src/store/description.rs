@@ -80,6 +80,8 @@ impl StoreDescription {
         }
         facts.extend(self.balance.as_ref().map(|balance| ("balance", evenness(balance))));
         facts.push(("appended", appended(info)));
+        let deleted = "a vacuum is still due: until then, old files hold the rows that were deleted";
+        facts.extend(info.vacuum_due.then(|| ("deleted", deleted.into())));
         let columns = info.columns.iter().map(|column| format!("{}: {}", column.name, column.data_type));
         facts.extend(["columns"].into_iter().chain(std::iter::repeat("")).zip(columns));
         facts.into_iter().map(|(label, value)| format!("{label:<11}{value}")).collect()

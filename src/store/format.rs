@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::log::Change;
 use super::span::checksum;
 use super::{Manifest, damaged};
 use crate::error::{BoxedError, ErrorKind, OrEncoding, Result};
@@ -39,8 +40,12 @@ pub struct Stub {
     pub commit: String,
     pub committed: SystemTime,
     pub rows: u64,
-    /// The writers whose sets the next version no longer has.
+    #[serde(default)]
+    pub sets: u64,
+    /// The ids of the sets that the next version no longer has.
     pub dropped: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<Change>,
 }
 
 pub enum Version {

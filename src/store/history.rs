@@ -14,8 +14,8 @@ pub const WHOLE_VERSIONS: u64 = 3;
 
 /// What is known of any version.
 pub struct Past {
-    /// Those with a set in it; at least those that have none in the next.
-    pub writers: Vec<String>,
+    /// The ids of its sets; at least of those that are not in the next.
+    pub sets: Vec<String>,
     pub committed: SystemTime,
 }
 
@@ -42,7 +42,7 @@ impl Layout {
     }
 
     /// `None` if it is missing or damaged.
-    fn version(&self, version: u64) -> Result<Option<Version>> {
+    pub(super) fn version(&self, version: u64) -> Result<Option<Version>> {
         let file = self.manifest(version);
         match file.read().and_then(|bytes| format::decode_any(&bytes, &file)) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => Ok(None),
@@ -54,16 +54,16 @@ impl Layout {
     pub(super) fn past(&self, version: u64) -> Result<Option<Past>> {
         Ok(match self.version(version)? {
             Some(Version::Whole(manifest)) => {
-                Some(Past { writers: writers(&manifest), committed: self.manifest(version).stamp()?.modified })
+                Some(Past { sets: set_ids(&manifest), committed: self.manifest(version).stamp()?.modified })
             }
-            Some(Version::Stub(stub)) => Some(Past { writers: stub.dropped, committed: stub.committed }),
+            Some(Version::Stub(stub)) => Some(Past { sets: stub.dropped, committed: stub.committed }),
             None => None,
         })
     }
 
     /// Puts stubs in the place of that version and those before it: back to the first stub, or with `is_thorough` all.
     pub(super) fn retire(&self, last: u64, is_thorough: bool) -> Result<()> {
-        let mut later = self.sound_manifest(last + 1)?.as_ref().map(writers).unwrap_or_default();
+        let mut later = self.sound_manifest(last + 1)?.as_ref().map(set_ids).unwrap_or_default();
         for version in (1..=last).rev() {
             let manifest = match self.version(version)? {
                 Some(Version::Whole(manifest)) => manifest,
@@ -73,21 +73,28 @@ impl Layout {
                 }
                 _ => break,
             };
-            let file = self.manifest(version);
-            let own = writers(&manifest);
-            let dropped = own.iter().filter(|writer| later.binary_search(writer).is_err()).cloned().collect();
-            let rows = manifest.sets.iter().map(|set| set.extent().rows).sum();
-            let stub = Stub { commit: manifest.commit, committed: file.stamp()?.modified, rows, dropped };
-            file.write(&format::encode_stub(&stub, version)?)?;
-            later = own;
+            self.manifest(version).write(&format::encode_stub(&self.stub_of(version, &manifest, &later)?, version)?)?;
+            later = set_ids(&manifest);
         }
         Ok(())
+    }
+
+    /// `later` are the sorted ids of the next version's sets.
+    pub(super) fn stub_of(&self, version: u64, manifest: &Manifest, later: &[String]) -> Result<Stub> {
+        Ok(Stub {
+            commit: manifest.commit.clone(),
+            committed: self.manifest(version).stamp()?.modified,
+            rows: manifest.rows(),
+            sets: manifest.sets.len() as u64,
+            dropped: set_ids(manifest).into_iter().filter(|id| later.binary_search(id).is_err()).collect(),
+            change: manifest.change,
+        })
     }
 
     /// The last version that has a set which `latest` lacks, if it is still whole.
     pub(super) fn last_with_other_sets(&self, latest: u64, manifest: &Manifest) -> Result<Option<u64>> {
         for version in (latest.saturating_sub(WHOLE_VERSIONS).max(1)..latest).rev() {
-            if self.past(version)?.is_some_and(|past| past.writers.iter().any(|writer| !manifest.has_set_of(writer))) {
+            if self.past(version)?.is_some_and(|past| past.sets.iter().any(|id| !manifest.has_set(id))) {
                 return Ok(Some(version));
             }
         }
@@ -95,8 +102,8 @@ impl Layout {
     }
 }
 
-fn writers(manifest: &Manifest) -> Vec<String> {
-    let mut writers: Vec<_> = manifest.sets.iter().map(|set| set.writer.clone()).collect();
-    writers.sort_unstable();
-    writers
+fn set_ids(manifest: &Manifest) -> Vec<String> {
+    let mut ids: Vec<_> = manifest.sets.iter().map(|set| set.id.clone()).collect();
+    ids.sort_unstable();
+    ids
 }

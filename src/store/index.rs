@@ -1,11 +1,12 @@
 //! A set's tree of boxes: small nodes of JSON in one file, each read only if a query needs it.
 
+use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Inputs;
 use super::span::Span;
+use super::{Inputs, damaged};
 use crate::columnar::ranges::{self, ColumnRanges};
 use crate::error::{OrEncoding, Result};
 use crate::geometry::Bounds;
@@ -73,6 +74,9 @@ pub struct Partition {
 pub struct Group {
     pub extent: Extent,
     pub table: Span,
+    /// Once a deletion has made them uneven.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocks: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,6 +98,21 @@ impl Entry {
             Self::Branch(branch) => &branch.summary,
             Self::Partition(partition) => &partition.summary,
         }
+    }
+}
+
+/// Reads an index from its start, with no manifest: each node with its place, and last the inputs with theirs.
+pub fn read_through(file: &Location, mut take: impl FnMut(Vec<Entry>, Span)) -> Result<(Inputs, Span)> {
+    let mut lines = BufReader::new(file.stream(0)?);
+    let mut place = Span::default();
+    loop {
+        let mut line = Vec::new();
+        lines.read_until(b'\n', &mut line).map_err(file.failed("read"))?;
+        place = Span::of(place.range().end, &line);
+        if !line.starts_with(b"[") {
+            return Ok((serde_json::from_slice(&line).map_err(|error| damaged(file, error))?, place));
+        }
+        take(serde_json::from_slice(&line).map_err(|error| damaged(file, error))?, place);
     }
 }
 

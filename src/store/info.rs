@@ -40,6 +40,8 @@ pub struct StoreInfo {
     pub appended_rows: u64,
     /// The size of those rows' partitions and index.
     pub appended_bytes: u64,
+    /// Whether old files still hold rows that were deleted.
+    pub vacuum_due: bool,
     pub(crate) columns: Vec<ColumnInfo>,
     /// Of the largest set.
     pub(crate) sizes: Option<Sizes>,
@@ -67,6 +69,7 @@ impl Snapshot {
         let main = manifest.main_set();
         let size = |set: &Set| set.bytes + set.index_bytes;
         let bytes = manifest.sets.iter().map(size).sum();
+        let with_rows: u64 = manifest.sets.iter().filter(|set| !set.is_tombstone()).map(size).sum();
         StoreInfo {
             format_version: manifest.read_as.unwrap_or(format::LATEST),
             rows: extent.rows,
@@ -80,9 +83,10 @@ impl Snapshot {
             time: self.time(),
             decimals: manifest.decimals,
             geometry: manifest.geometry,
-            sets: manifest.sets.len() as u64,
+            sets: manifest.sets.iter().filter(|set| !set.is_tombstone()).count() as u64,
             appended_rows: extent.rows - main.map_or(0, |set| set.extent().rows),
-            appended_bytes: bytes - main.map_or(0, size),
+            appended_bytes: with_rows.saturating_sub(main.map_or(0, size)),
+            vacuum_due: manifest.vacuum_due.is_some(),
             columns: self.columns.schema.fields().iter().map(column).collect(),
             sizes: main.map(|set| set.sizes.clone()),
         }

@@ -30,19 +30,42 @@ pub struct Plan {
     pub workers: usize,
 }
 
+/// Stands between a writer's id and a number in the id of each set that a deletion makes.
+const REVISION_MARK: char = '_';
+
+pub fn revision_id(writer: &str, number: usize) -> String {
+    format!("{writer}{REVISION_MARK}{number:04}")
+}
+
+pub fn is_revision(set: &str) -> bool {
+    set.contains(REVISION_MARK)
+}
+
+pub fn writer_of(set: &str) -> &str {
+    set.split_once(REVISION_MARK).map_or(set, |(writer, _)| writer)
+}
+
+/// The id of the set that it was written for, and its place there, which it keeps through deletions.
+pub fn origin_of(partition: &str) -> (&str, u64) {
+    let mut parts = partition.trim_end_matches(".parquet").split('-').skip(1);
+    (parts.next().unwrap_or_default(), parts.next().and_then(|number| number.parse().ok()).unwrap_or_default())
+}
+
 /// A file or folder of some writer's.
 #[derive(Clone)]
 pub struct Written {
     pub file: Location,
     pub kind: Kind,
     pub writer: String,
+    /// The id of the set that it was written for.
+    pub set: String,
 }
 
 impl Written {
     fn recognise((file, kind): (Location, Kind)) -> Option<Self> {
         let is_id = |id: &str| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         let is_number = |text: &str| text.len() >= 6 && text.bytes().all(|byte| byte.is_ascii_digit());
-        let writer_of = |name: &str| {
+        let set_of = |name: &str| {
             // A file that is still being written has a dot before its name, and more after it.
             let whole = if name.ends_with(".tmp") { name.strip_prefix('.')?.rsplitn(3, '.').last()? } else { name };
             let (stem, extension) = whole.split_once('.').unwrap_or((whole, ""));
@@ -51,9 +74,11 @@ impl Written {
                 (&["index", id], "jsonl") | (&["plan", id], "json") | (&["spill", id], "") => id,
                 _ => return None,
             };
-            is_id(id).then(|| id.to_owned())
+            let (writer, revision) = id.split_once(REVISION_MARK).unwrap_or((id, "0"));
+            (is_id(writer) && revision.parse::<usize>().is_ok()).then(|| id.to_owned())
         };
-        Some(Self { writer: writer_of(&file.name())?, file, kind })
+        let set = set_of(&file.name())?;
+        Some(Self { writer: writer_of(&set).into(), set, file, kind })
     }
 
     pub fn is_plan(&self) -> bool {
@@ -97,8 +122,8 @@ impl Layout {
         self.private().join("latest.json")
     }
 
-    pub fn index(&self, writer: &str) -> Location {
-        self.private().join(format!("index-{writer}.jsonl"))
+    pub fn index(&self, set: &str) -> Location {
+        self.private().join(format!("index-{set}.jsonl"))
     }
 
     pub fn plan(&self, writer: &str) -> Location {
@@ -112,8 +137,8 @@ impl Layout {
         })
     }
 
-    pub fn partition(&self, set: u64, writer: &str, number: u64) -> Location {
-        self.root.join(format!("{set:06}-{writer}-{number:08}.parquet"))
+    pub fn partition(&self, set: u64, id: &str, number: u64) -> Location {
+        self.root.join(format!("{set:06}-{id}-{number:08}.parquet"))
     }
 
     /// Whether a build has ever started here.

@@ -1,11 +1,14 @@
 //! The root of the index. Creating the next numbered manifest is what commits a change.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::index::{Branch, Extent};
+use super::layout::{is_revision, writer_of};
+use super::log::Change;
 use super::span::Span;
 use crate::columnar::ranges::ColumnRange;
 use crate::columnar::{find_time, is_time};
@@ -19,6 +22,12 @@ pub struct Manifest {
     pub read_as: Option<u32>,
     /// The id of the writer that made this commit.
     pub commit: String,
+    /// Absent in format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<Change>,
+    /// The last version that deleted rows, until a vacuum has removed all that held them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vacuum_due: Option<u64>,
     pub sort: Sort,
     /// The Arrow schema of a query's rows, in the encoding that Parquet footers use.
     pub schema: String,
@@ -54,9 +63,16 @@ pub struct Remembered {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Set {
     pub number: u64,
-    /// The id in the names of its files.
-    pub writer: String,
+    /// In the names of its files: its writer's id and, if it is what a deletion has left of another set, a number.
+    #[serde(rename = "writer")]
+    pub id: String,
+    /// The ids of the earlier sets whose partitions it has taken over.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub lenders: BTreeSet<String>,
     pub partitions: u64,
+    /// Once a deletion has made them uneven.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocks: Option<u64>,
     /// Of the partitions.
     pub bytes: u64,
     pub index_bytes: u64,
@@ -88,12 +104,14 @@ pub struct Size {
 
 impl Set {
     /// With its index as [`IndexWriter::finish`](super::IndexWriter::finish) gives it, and its partitions yet to be counted.
-    pub fn new(number: u64, writer: &str, sizes: Sizes, (branches, inputs): (Vec<Arc<Branch>>, Span)) -> Self {
+    pub fn new(number: u64, id: &str, sizes: Sizes, (branches, inputs): (Vec<Arc<Branch>>, Span)) -> Self {
         let index_bytes = inputs.range().end;
         Self {
             number,
-            writer: writer.into(),
+            id: id.into(),
+            lenders: BTreeSet::new(),
             partitions: 0,
+            blocks: None,
             bytes: 0,
             index_bytes,
             inputs,
@@ -105,6 +123,21 @@ impl Set {
 
     pub fn is_of_format_1(&self) -> bool {
         self.layout.is_none()
+    }
+
+    /// Whether a deletion has made it.
+    pub fn is_revision(&self) -> bool {
+        is_revision(&self.id)
+    }
+
+    /// Whether it is there only to remember the inputs of sets that were deleted whole.
+    pub fn is_tombstone(&self) -> bool {
+        self.is_revision() && self.partitions == 0
+    }
+
+    /// Those in the names of its files.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        [&self.id].into_iter().chain(&self.lenders)
     }
 
     pub fn extent(&self) -> Extent {
@@ -128,8 +161,16 @@ impl Manifest {
         self.sets.iter().flat_map(|set| &set.branches).map(move |branch| branch.summary.columns.get(column))
     }
 
-    pub fn has_set_of(&self, writer: &str) -> bool {
-        self.sets.iter().any(|set| set.writer == writer)
+    pub fn rows(&self) -> u64 {
+        self.sets.iter().map(|set| set.extent().rows).sum()
+    }
+
+    pub fn has_set(&self, id: &str) -> bool {
+        self.sets.iter().any(|set| set.id == id)
+    }
+
+    pub fn has_files_of(&self, writer: &str) -> bool {
+        self.sets.iter().flat_map(Set::ids).any(|id| writer_of(id) == writer)
     }
 
     /// The set with the most rows, or the earliest of those.
@@ -139,6 +180,6 @@ impl Manifest {
 
     /// Whether that writer's work is in the store, or has been given up.
     pub fn accounts_for(&self, writer: &str) -> bool {
-        self.has_set_of(writer) || self.abandoned.iter().any(|abandoned| abandoned == writer)
+        self.has_files_of(writer) || self.abandoned.iter().any(|abandoned| abandoned == writer)
     }
 }

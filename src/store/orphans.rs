@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Layout, Manifest, Snapshot, Written};
+use super::layout::{is_revision, writer_of};
+use super::{Layout, Manifest, Set, Snapshot, Written};
 use crate::error::{ErrorKind, Result};
 use crate::storage::Location;
 use crate::words::{counted, listed};
@@ -16,13 +17,16 @@ pub const REPAIR: &str =
 pub struct Orphan {
     /// The number in the names of its partitions. It cannot have been committed as an earlier version.
     pub number: u64,
-    pub writer: String,
+    pub id: String,
     pub partitions: u64,
 }
 
 impl Orphan {
     pub fn problem(&self) -> String {
-        let files = format!("{:06}-{}-*.parquet", self.number, self.writer);
+        if is_revision(&self.id) {
+            return format!("no manifest accounts for the finished deletion that made the set {}", self.id);
+        }
+        let files = format!("{:06}-{}-*.parquet", self.number, self.id);
         format!("no manifest accounts for the finished set {files} ({})", counted(self.partitions, "partition"))
     }
 }
@@ -48,27 +52,33 @@ pub fn find(layout: &Layout) -> Result<Vec<Orphan>> {
     unknown.retain(|writer| !manifest.accounts_for(writer));
     // Listed anew, since a writer may have rolled back before the plans were listed.
     let mut sets = BTreeMap::new();
-    for file in if unknown.is_empty() { Vec::new() } else { layout.partition_files()? } {
+    let mut with_partitions = HashSet::new();
+    for file in if unknown.is_empty() { Vec::new() } else { layout.written_files()? } {
         if let Some(number) = file.file.name().split_once('-').and_then(|(number, _)| number.parse::<u64>().ok()) {
-            *sets.entry((number, file.writer)).or_insert(0) += 1;
+            with_partitions.insert(file.set.clone());
+            *sets.entry((number, file.set)).or_insert(0) += 1;
+        } else if is_revision(&file.set) && !file.is_scaffolding() && !with_partitions.contains(&file.set) {
+            // A deletion may write nothing but an index.
+            sets.insert((1, file.set), 0);
         }
     }
     // Newest first, since the manifest that has a superseded set mostly has older ones too.
-    for (number, writer) in sets.keys().rev() {
-        for version in *number..latest {
+    for (number, id) in sets.keys().rev() {
+        let writer = writer_of(id);
+        for version in (*number..latest).rev() {
             if !unknown.contains(writer) {
                 break;
             }
             match layout.past(version)? {
-                Some(past) => past.writers.iter().for_each(|writer| _ = unknown.remove(writer)),
-                None if is_newer(&layout.index(writer), &layout.manifest(latest)) => {}
+                Some(past) => past.sets.iter().for_each(|id| _ = unknown.remove(writer_of(id))),
+                None if is_newer(&layout.index(id), &layout.manifest(latest)) => {}
                 // If it was in this one, the later ones were made from it, and have left it out on purpose.
                 None => _ = unknown.remove(writer),
             }
         }
     }
-    sets.retain(|(_, writer), _| unknown.contains(writer));
-    Ok(sets.into_iter().map(|((number, writer), partitions)| Orphan { number, writer, partitions }).collect())
+    sets.retain(|(_, id), _| unknown.contains(writer_of(id)));
+    Ok(sets.into_iter().map(|((number, id), partitions)| Orphan { number, id, partitions }).collect())
 }
 
 pub fn refuse(layout: &Layout, orphans: &[Orphan]) -> Result<()> {
@@ -81,9 +91,9 @@ pub fn has_newer_set(snapshot: &Snapshot, file: &Location) -> bool {
     let layout = &snapshot.layout;
     let files = if layout.root.is_remote() { Vec::new() } else { layout.private_files().unwrap_or_default() };
     let mut others = finished_writers(&files);
-    snapshot.manifest.sets.iter().for_each(|set| _ = others.remove(&set.writer));
+    snapshot.manifest.sets.iter().flat_map(Set::ids).for_each(|id| _ = others.remove(writer_of(id)));
     // Superseded sets are older, and not worth reading old manifests for.
-    others.iter().any(|writer| is_newer(&layout.index(writer), file))
+    files.iter().any(|index| others.contains(&index.writer) && is_newer(&index.file, file))
 }
 
 pub fn warning(layout: &Layout) -> Option<String> {

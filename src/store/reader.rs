@@ -1,14 +1,15 @@
 //! Reads chosen blocks of one partition. The footer is read only for a column that the block tables do not describe.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, new_null_array};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Schema};
 use bytes::Bytes;
 use parquet::DecodeResult;
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelectionPolicy};
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
+use parquet::arrow::{ArrowSchemaConverter, ProjectionMask};
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
 
 use super::blocks::StoredColumn;
@@ -16,8 +17,8 @@ use super::pages::PageSource;
 use super::span::{Span, read_spans, read_stored};
 use super::{BlockTable, Partition, Snapshot, damaged, open_file};
 use crate::columnar::ranges::{ColumnRange, PageRanges};
-use crate::columnar::{self, Positions};
-use crate::error::Result;
+use crate::columnar::{self, EncodedGroup, Positions};
+use crate::error::{OrEncoding, Result};
 use crate::storage::Reader;
 
 pub struct PartitionReader<'a> {
@@ -37,7 +38,7 @@ pub struct Coordinates {
 
 impl Coordinates {
     #[inline]
-    pub fn of(&self, rows: std::ops::Range<usize>) -> [&[f64]; 2] {
+    pub fn of(&self, rows: Range<usize>) -> [&[f64]; 2] {
         [&self.xs[rows.clone()], &self.ys[rows]]
     }
 
@@ -186,13 +187,7 @@ impl<'a> PartitionReader<'a> {
         let batch = loop {
             match columnar::decoding(|| decoder.try_decode(), damaged)? {
                 DecodeResult::NeedsData(ranges) => {
-                    let pieces = read_stored(&ranges, &self.reader)?;
-                    for (range, bytes) in ranges.iter().zip(&pieces) {
-                        for page in table.pages_in(range) {
-                            let bytes = bytes[(page.0 - range.start) as usize..].get(..page.1 as usize);
-                            page.check(bytes.unwrap_or_default(), self.reader.location())?;
-                        }
-                    }
+                    let pieces = self.read_pages_in(table, &ranges)?;
                     columnar::decoding(|| decoder.push_ranges(ranges, pieces), damaged)?;
                 }
                 DecodeResult::Data(batch) if batch.num_rows() == rows => break batch,
@@ -206,16 +201,45 @@ impl<'a> PartitionReader<'a> {
         fields.iter().map(column).collect()
     }
 
+    fn read_pages_in(&self, table: &BlockTable, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let pieces = read_stored(ranges, &self.reader)?;
+        for (range, bytes) in ranges.iter().zip(&pieces) {
+            for page in table.pages_in(range) {
+                let bytes = bytes[(page.0 - range.start) as usize..].get(..page.1 as usize);
+                page.check(bytes.unwrap_or_default(), self.reader.location())?;
+            }
+        }
+        Ok(pieces)
+    }
+
+    /// A row group as it is encoded, if its columns are still the store's.
+    pub fn encoded(&mut self, table: &BlockTable) -> Result<Option<EncodedGroup>> {
+        let footer = self.load_page_statistics()?.clone();
+        let stored = columnar::plain_schema(&self.snapshot.columns.stored);
+        let leaves = ArrowSchemaConverter::new().convert(&stored).encoding()?;
+        let types = |schema: &Schema| Vec::from_iter(schema.fields().iter().map(|field| field.data_type().clone()));
+        if footer.parquet_schema().columns() != leaves.columns() || types(footer.schema()) != types(&stored) {
+            return Ok(None);
+        }
+        let chunks = footer.metadata().row_group(table.group).columns().iter().map(|chunk| chunk.byte_range());
+        let ranges: Vec<_> = chunks.map(|(start, length)| start..start + length).collect();
+        Ok(Some(EncodedGroup::copied(footer.metadata(), table.group, self.read_pages_in(table, &ranges)?)))
+    }
+
     /// Each page's row count and range for a column, if the partition records them.
-    /// It must be asked before the footer is read for anything else, which spares the time to parse them.
     pub fn page_ranges(&mut self, group: usize, column: usize) -> Result<Option<PageRanges>> {
         let columns = &self.snapshot.columns;
         if columns.position.contains(&column) {
             return Ok(None);
         }
         let name = columns.schema.field(column).name();
-        let footer = self.footer_with(PageIndexPolicy::Optional)?;
+        let footer = self.load_page_statistics()?;
         Ok(ColumnRange::of_pages(name, footer.schema(), footer.metadata(), group))
+    }
+
+    /// This must come before the footer is read for anything else, which spares the time to parse them.
+    pub fn load_page_statistics(&mut self) -> Result<&ArrowReaderMetadata> {
+        self.footer_with(PageIndexPolicy::Optional)
     }
 
     pub fn footer(&mut self) -> Result<&ArrowReaderMetadata> {

@@ -1,16 +1,15 @@
 //! Works out a manifest for a set from its own files.
 
-use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema};
 use parquet::file::metadata::PageIndexPolicy;
 
-use super::index::{Branch, Entry};
-use super::span::Span;
+use super::index::{self, Branch, Entry};
+use super::layout::origin_of;
 use super::{
-    BlockTable, Inputs, Layout, Manifest, Orphan, Partition, Set, Size, Sizes, Snapshot, StoreColumns, damaged,
+    BlockTable, Extent, Inputs, Layout, Manifest, Orphan, Partition, Set, Size, Sizes, Snapshot, StoreColumns, damaged,
 };
 use crate::columnar;
 use crate::curve::Sort;
@@ -22,63 +21,66 @@ use crate::runtime::Runtime;
 pub struct Recovered {
     pub set: Set,
     pub inputs: Inputs,
-    first: Arc<Partition>,
+    sample: Option<Arc<Partition>>,
 }
 
 impl Recovered {
     pub fn read(layout: &Layout, orphan: &Orphan) -> Result<Self> {
-        let file = layout.index(&orphan.writer);
+        let file = layout.index(&orphan.id);
         if file.kind()?.is_none() {
             let remedy = "restore that from a copy, or move the set's partitions out of the store and append them";
             let problem = format!("{}, and this index of it is missing too", orphan.problem());
             return Err(ErrorKind::LostManifest.in_store(&file, problem, remedy));
         }
-        let mut lines = BufReader::new(file.stream(0)?);
         let mut tops = BTreeMap::new();
-        let mut first = None;
+        let mut sample = None::<Arc<Partition>>;
+        let mut origins = BTreeSet::new();
         let mut partitions = 0;
         let mut bytes = 0;
-        let mut node = Span::default();
-        loop {
-            let mut line = Vec::new();
-            lines.read_until(b'\n', &mut line).map_err(file.failed("read"))?;
-            node = Span::of(node.range().end, &line);
-            if !line.starts_with(b"[") {
-                let inputs = serde_json::from_slice(&line).map_err(|error| damaged(&file, error))?;
-                let first: Arc<Partition> = first.ok_or_else(|| damaged(&file, "it lists no partition"))?;
-                let size = |rows| Size { rows, set_by: "a repair, from the files".into() };
-                let row_group = size(first.groups.first().map_or(0, |group| group.extent.rows));
-                let sizes =
-                    Sizes { block: size(0), row_group, partition: size(first.summary.extent.rows), time_slices: None };
-                let set = Set::new(orphan.number, &orphan.writer, sizes, (tops.into_values().collect(), node));
-                let set = Set { partitions, bytes, ..set };
-                return Ok(Self { set, inputs, first });
-            }
+        let (inputs, place) = index::read_through(&file, |entries, node| {
             let mut summary = None;
-            for entry in serde_json::from_slice::<Vec<Entry>>(&line).map_err(|error| damaged(&file, error))? {
+            for entry in entries {
                 summary = Some(entry.summary().with(summary));
                 match entry {
                     Entry::Branch(below) => drop(tops.remove(&below.node.0)),
                     Entry::Partition(partition) => {
                         partitions += 1;
                         bytes += partition.bytes;
-                        first.get_or_insert(partition);
+                        let (origin, _) = origin_of(&partition.file);
+                        // Those that a deletion has written have the latest columns.
+                        if origins.insert(origin.to_owned()) && (sample.is_none() || origin == orphan.id) {
+                            sample = Some(partition);
+                        }
                     }
                 }
             }
             tops.extend(summary.map(|summary| (node.0, Arc::new(Branch { summary, node }))));
-        }
+        })?;
+        origins.remove(&orphan.id);
+        let size = |extent: Option<Extent>| Size {
+            rows: extent.map_or(1, |extent| extent.rows),
+            set_by: "a repair, from the files".into(),
+        };
+        let row_group = size(sample.as_ref().and_then(|sample| Some(sample.groups.first()?.extent)));
+        let partition = size(sample.as_ref().map(|sample| sample.summary.extent));
+        let sizes = Sizes { block: size(None), row_group, partition, time_slices: None };
+        let set = Set::new(orphan.number, &orphan.id, sizes, (tops.into_values().collect(), place));
+        Ok(Self { set: Set { partitions, bytes, lenders: origins, ..set }, inputs, sample })
     }
 
-    /// A manifest of only this set. Its sort and its position are those under which its first partition verifies;
+    /// A manifest of only this set. Its sort and its position are those under which one partition verifies;
     /// where several do, those of the store that it is `like`.
     pub fn manifest(mut self, layout: &Layout, like: Option<&Manifest>, runtime: &Runtime) -> Result<Manifest> {
-        let file = layout.root.join(&self.first.file);
-        let reader = super::open_file(&file, self.first.bytes, &Arc::default())?;
-        let table = self.first.groups.first().map(|group| group.table.read(&reader)).transpose()?.unwrap_or_default();
+        let Some(sample) = &self.sample else {
+            let like = like.ok_or_else(|| damaged(&layout.index(&self.set.id), "it lists no partition"))?;
+            return Ok(Manifest { sets: vec![self.set], ..like.clone() });
+        };
+        let file = layout.root.join(&sample.file);
+        let reader = super::open_file(&file, sample.bytes, &Arc::default())?;
+        let table = sample.groups.first().map(|group| group.table.read(&reader)).transpose()?.unwrap_or_default();
         let table = BlockTable::decode(&table).map_err(|error| damaged(&file, error))?;
-        self.set.sizes.block.rows = table.blocks.first().map_or(1, |block| block.extent.rows);
-        let footer = super::reader::read_footer(&self.first, &reader, PageIndexPolicy::Skip)?;
+        self.set.sizes.block.rows = table.blocks.iter().map(|block| block.extent.rows).fold(1, u64::max);
+        let footer = super::reader::read_footer(sample, &reader, PageIndexPolicy::Skip)?;
         let mut metadata = footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
         let stored = metadata
             .find(|entry| entry.key == parquet::arrow::ARROW_SCHEMA_META_KEY)
@@ -87,9 +89,8 @@ impl Recovered {
             .map_err(|error| damaged(&file, error))?;
 
         // The index has ranges for every column that can have them, but for the position.
-        let may_be_axis = |field: &&Arc<Field>| {
-            field.data_type().is_numeric() && !self.first.summary.columns.contains_key(field.name())
-        };
+        let may_be_axis =
+            |field: &&Arc<Field>| field.data_type().is_numeric() && !sample.summary.columns.contains_key(field.name());
         let axes: Vec<_> = stored.fields().iter().filter(may_be_axis).map(|field| field.name().clone()).collect();
         let by_store = like.map(|like| [&like.longitude, &like.latitude]);
         let by_store = by_store.filter(|pair| pair.iter().all(|name| axes.contains(name)));
@@ -99,7 +100,7 @@ impl Recovered {
             for sort in like.map(|like| like.sort).into_iter().chain(Sort::ALL) {
                 let manifest = Manifest { sort, sets: vec![self.set.clone()], ..settings(&stored, position) };
                 let snapshot = Snapshot::new(layout.clone(), manifest.clone())?;
-                match snapshot.verify_partition(&self.first, &runtime.silenced()) {
+                match snapshot.verify_partition(sample, &runtime.silenced()) {
                     Err(error) if error.kind() == ErrorKind::Damaged => {}
                     verified => return verified.map(|()| manifest),
                 }

@@ -6,6 +6,7 @@ use arrow_schema::SchemaRef;
 use twox_hash::XxHash3_64;
 
 use super::format::Version;
+use super::layout::origin_of;
 use super::walk::{NodeCache, Walk};
 use super::{Extent, Layout, Manifest, Partition, Set, StoreColumns, Summary, damaged, format, orphans};
 use crate::curve::Sort;
@@ -162,12 +163,13 @@ impl Snapshot {
 
     /// With no reading, since a set's partitions differ by at most a row and its row groups hold whole blocks.
     pub fn block_count(&self) -> u64 {
-        let of_set = |set: &Set| {
+        let of_even_set = |set: &Set| {
             let blocks = |rows: u64| rows.div_ceil(set.sizes.block.rows.max(1));
             let each = set.extent().rows / set.partitions;
             let larger = set.extent().rows % set.partitions;
             larger * blocks(each + 1) + (set.partitions - larger) * blocks(each)
         };
+        let of_set = |set: &Set| set.blocks.unwrap_or_else(|| of_even_set(set));
         self.manifest.sets.iter().filter(|set| set.partitions > 0).map(of_set).sum()
     }
 
@@ -175,9 +177,10 @@ impl Snapshot {
         self.manifest.sets.iter().map(|set| set.sizes.block.rows).fold(1, u64::max)
     }
 
-    /// The place of a partition's set, which with its name gives its place among all partitions.
-    pub fn set_of(&self, partition: &Partition) -> usize {
-        self.manifest.sets.iter().position(|set| partition.file.contains(&set.writer)).unwrap_or_default()
+    /// What orders a partition among all: the place of its set, and its number there.
+    pub fn place_of(&self, partition: &Partition) -> (usize, u64) {
+        let (origin, number) = origin_of(&partition.file);
+        (self.manifest.sets.iter().position(|set| set.ids().any(|id| id == origin)).unwrap_or_default(), number)
     }
 
     /// Fails if a file there would pass for a part of the store.

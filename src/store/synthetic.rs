@@ -32,7 +32,7 @@ pub fn write(root: &Location, side: u32) -> Result<()> {
             let west = LAND.west + f64::from(x) * width;
             let south = LAND.south + f64::from(y * GROUPS + strip) * height;
             let bounds = Bounds::new(west, south, west + width, south + height);
-            Group { extent: Extent { bounds, rows: GROUP_ROWS, unlocated: 0 }, table: span }
+            Group { extent: Extent { bounds, rows: GROUP_ROWS, unlocated: 0 }, table: span, blocks: None }
         };
         let groups: Vec<_> = (0..GROUPS).map(group).collect();
         index.push(Partition {

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::history::WHOLE_VERSIONS;
+use super::layout::writer_of;
 use super::vacuum::remove_written;
-use super::{Layout, Manifest, Orphan, Plan, Snapshot, Written, format, orphans};
+use super::{Change, CommitKind, Layout, Manifest, Orphan, Plan, Snapshot, Written, format, orphans};
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
@@ -64,17 +65,17 @@ impl Transaction {
         orphans::refuse(&self.layout, &self.orphans)
     }
 
-    /// The writers whose sets are in the store or have been, as far as a damaged store tells.
-    pub fn writers_so_far(&self) -> Result<BTreeSet<String>> {
+    /// The ids of the sets that are in the store or have been, as far as a damaged store tells.
+    pub fn sets_so_far(&self) -> Result<BTreeSet<String>> {
         let sets = self.layout.last_sound_manifest()?.into_iter().flat_map(|(_, manifest)| manifest.sets);
         let earlier = self.snapshot().and_then(|store| store.inputs()).ok().and_then(|inputs| inputs.replaces);
-        let orphans = self.orphans.iter().map(|orphan| orphan.writer.clone());
-        Ok(sets.map(|set| set.writer).chain(orphans).chain(earlier.into_iter().flatten()).collect())
+        let orphans = self.orphans.iter().map(|orphan| orphan.id.clone());
+        Ok(sets.map(|set| set.id).chain(orphans).chain(earlier.into_iter().flatten()).collect())
     }
 
     /// Those of the writers that were killed between their commit and their clearing up.
     pub fn committed_plans(&self) -> impl Iterator<Item = &(String, Plan)> {
-        self.plans.iter().filter(|(writer, _)| self.manifest.iter().any(|manifest| manifest.has_set_of(writer)))
+        self.plans.iter().filter(|(writer, _)| self.manifest.iter().any(|manifest| manifest.has_files_of(writer)))
     }
 
     pub fn clear_up_after_others(&self, runtime: &Runtime) -> Result<()> {
@@ -101,11 +102,13 @@ impl Transaction {
     }
 
     /// Commits what `change` makes of the latest manifest, and tries again if another writer gets in between.
+    /// If that has nothing of the writer's, there is nothing to commit.
     pub fn commit(
         &self,
         writer: &str,
         spills: &Location,
-        change: impl Fn(Option<Manifest>) -> Result<Manifest>,
+        kind: CommitKind,
+        mut change: impl FnMut(Option<Manifest>) -> Result<Manifest>,
     ) -> Result<Manifest> {
         loop {
             let (version, latest) = self.latest()?;
@@ -115,7 +118,20 @@ impl Transaction {
                 return Err(Error::overtaken(&self.layout.root, problem));
             }
             let abandoned = latest.as_ref().map_or_else(Vec::new, |latest| latest.abandoned.clone());
-            let mut next = Manifest { commit: writer.into(), read_as: None, ..change(latest)? };
+            let before = latest.as_ref().map_or(0, Manifest::rows);
+            let vacuum_due = latest.as_ref().and_then(|latest| latest.vacuum_due);
+            let mut next = change(latest)?;
+            if !next.has_files_of(writer) {
+                return Ok(next);
+            }
+            let own = next.sets.iter().find(|set| set.id == writer && kind != CommitKind::Compact);
+            let added = own.map_or(0, |set| set.extent().rows);
+            let kind = if version == 0 { CommitKind::Build } else { kind };
+            let has_deleted = next.sets.iter().any(|set| set.is_revision() && writer_of(&set.id) == writer);
+            next.change = Some(Change { added, ..Change::between(kind, before + added, next.rows()) });
+            next.vacuum_due = if has_deleted { Some(version + 1) } else { vacuum_due };
+            next.commit = writer.into();
+            next.read_as = None;
             next.abandoned.extend(abandoned);
             next.abandoned.sort();
             next.abandoned.dedup();
@@ -185,7 +201,12 @@ impl Transaction {
         Ok(())
     }
 
-    fn remove(&self, writer: &str, is_doomed: fn(&Written) -> bool, runtime: &Runtime) -> Result<()> {
+    /// Removes sets that a writer has made for a version which is no longer the latest.
+    pub fn discard(&self, writer: &str, sets: &[String], runtime: &Runtime) -> Result<()> {
+        if sets.is_empty() { Ok(()) } else { self.remove(writer, |file| sets.contains(&file.set), runtime) }
+    }
+
+    fn remove(&self, writer: &str, is_doomed: impl Fn(&Written) -> bool, runtime: &Runtime) -> Result<()> {
         let mut files = self.layout.written_files()?;
         files.retain(|file| file.writer == writer && is_doomed(file));
         remove_written(&self.layout, &files, runtime)

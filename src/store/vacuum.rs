@@ -1,13 +1,14 @@
 //! Removes the files that no reader and no writer can still want.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
 
 use super::history::WHOLE_VERSIONS;
-use super::{Layout, Manifest, Snapshot, Transaction, Written, format};
+use super::holdings::Holdings;
+use super::{Change, CommitKind, Layout, Manifest, Snapshot, Transaction, Written, format};
 use crate::error::Result;
 use crate::parallel;
 use crate::runtime::Runtime;
@@ -37,11 +38,13 @@ pub struct VacuumSummary {
     pub removed_bytes: u64,
     /// The files that are no part of the store, but are too recent to be removed.
     pub kept_files: u64,
+    /// Whether some of those may hold deleted rows.
+    pub vacuum_due: bool,
     /// The time that it took.
     pub seconds: f64,
 }
 
-/// Removes what compactions and overwrites have superseded, and what killed writers have left.
+/// Removes what deletions, compactions and overwrites have superseded, and what killed writers have left.
 ///
 /// A writer whose files are removed while it is still alive fails when it comes to commit. If a manifest is
 /// lost, nothing is removed: see [`ErrorKind::LostManifest`](crate::ErrorKind::LostManifest).
@@ -52,7 +55,7 @@ pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtim
         Snapshot::require(&layout.root, None, &*runtime.observer)?;
     }
     let sweep = Sweep { layout: &layout, runtime, older_than: options.older_than, now: SystemTime::now() };
-    let (doomed, kept_files) = loop {
+    let Choice { doomed, kept_files, deletion, mut spares_deleted_rows } = loop {
         if let Some(choice) = sweep.choose()? {
             break choice;
         }
@@ -63,16 +66,30 @@ pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtim
     for (draft, _) in
         layout.manifests().list()?.into_iter().chain(copies).filter(|(file, _)| file.name().starts_with('.'))
     {
-        if !sweep.is_recent(&draft)? {
-            draft.remove()?;
+        match sweep.is_recent(&draft)? {
+            true => spares_deleted_rows = true,
+            false => draft.remove()?,
         }
     }
+    let vacuum_due = match deletion {
+        Some(version) => spares_deleted_rows || !sweep.settle(version)?,
+        None => false,
+    };
     layout.manifests().remove_if_empty();
     layout.private().remove_if_empty();
     let size = |written: &Written| if let Kind::File { bytes } = written.kind { bytes } else { 0 };
     let removed_files = doomed.len() as u64;
     let removed_bytes = doomed.iter().map(size).sum();
-    Ok(VacuumSummary { removed_files, removed_bytes, kept_files, seconds: start.elapsed().as_secs_f64() })
+    Ok(VacuumSummary { removed_files, removed_bytes, kept_files, vacuum_due, seconds: start.elapsed().as_secs_f64() })
+}
+
+#[derive(Default)]
+struct Choice {
+    doomed: Vec<Written>,
+    kept_files: u64,
+    /// The version of the last deletion, if it awaits a vacuum.
+    deletion: Option<u64>,
+    spares_deleted_rows: bool,
 }
 
 struct Sweep<'a> {
@@ -83,58 +100,88 @@ struct Sweep<'a> {
 }
 
 impl Sweep<'_> {
-    /// The files to remove, and how many are spared. `None` if a commit came between, and it must look again.
-    fn choose(&self) -> Result<Option<(Vec<Written>, u64)>> {
+    /// `None` if a commit came between, and it must look again.
+    fn choose(&self) -> Result<Option<Choice>> {
         let mut by_writer = BTreeMap::<_, Vec<_>>::new();
         for written in self.layout.written_files()? {
             by_writer.entry(written.writer.clone()).or_default().push(written);
         }
         let transaction = Transaction::begin(&self.layout.root)?;
-        let version = transaction.version;
-        let latest = (version > 0).then(|| transaction.snapshot()).transpose()?.map(|latest| latest.manifest);
+        let latest = (transaction.version > 0).then(|| transaction.snapshot()).transpose()?;
         transaction.refuse_orphans()?;
-        let lately_read = self.writers_lately_superseded(version)?;
+        let live = latest.as_ref().map(Holdings::of).transpose()?.unwrap_or_default();
+        let latest = latest.map(|latest| latest.manifest).unwrap_or_default();
+        let (lately_read, oldest_read) = self.lately_superseded(transaction.version, &latest)?;
+        let deletion = latest.vacuum_due;
 
-        let mut doomed = Vec::new();
-        let mut kept = 0;
+        let mut choice = Choice { deletion, spares_deleted_rows: Some(oldest_read) < deletion, ..Choice::default() };
         let mut abandoned = Vec::new();
         for (writer, files) in by_writer {
-            let is_unfinished = files.iter().any(Written::is_scaffolding);
-            if latest.as_ref().is_some_and(|latest| latest.has_set_of(&writer)) {
-                doomed.extend(files.into_iter().filter(Written::is_scaffolding));
-            } else if lately_read.contains(&writer) || (is_unfinished && self.is_active(&files)?) {
-                kept += files.len() as u64;
-            } else {
-                abandoned.extend(is_unfinished.then_some(writer));
-                doomed.extend(files);
+            let is_unfinished = !latest.has_files_of(&writer) && files.iter().any(Written::is_scaffolding);
+            if is_unfinished && (files.iter().any(|file| lately_read.has(file)) || self.is_active(&files)?) {
+                let plan = transaction.plans.iter().find(|(own, _)| *own == writer);
+                choice.spares_deleted_rows |= plan.is_none_or(|(_, plan)| Some(plan.set) <= deletion);
+                choice.kept_files += files.len() as u64;
+                continue;
+            }
+            abandoned.extend(is_unfinished.then_some(writer));
+            for file in files.into_iter().filter(|file| !live.has(file)) {
+                match lately_read.has(&file) {
+                    true => choice.kept_files += 1,
+                    false => choice.doomed.push(file),
+                }
             }
         }
-        if let Some(latest) = latest.filter(|_| !abandoned.is_empty()) {
+        if transaction.version > 0 && !abandoned.is_empty() {
             abandoned.extend(latest.abandoned.iter().cloned());
-            let next = Manifest { commit: unique_id(), abandoned, ..Manifest::clone(&latest) };
-            if !transaction.commit_as(version + 1, &next)? {
+            if !self.commit(&transaction, Manifest { abandoned, ..Manifest::clone(&latest) })? {
                 return Ok(None);
             }
-            transaction.warn_of_upgrade(self.runtime);
         }
-        Ok(Some((doomed, kept)))
+        Ok(Some(choice))
     }
 
-    /// Those with a set in a version that a query may still be reading.
-    fn writers_lately_superseded(&self, latest: u64) -> Result<HashSet<String>> {
-        let mut writers = HashSet::new();
-        for version in (1..latest).rev() {
-            let is_recent = match self.layout.past(version + 1)? {
-                Some(next) => self.is_since(next.committed),
-                None => self.is_recent(&self.layout.manifest(version + 1))?,
+    fn commit(&self, transaction: &Transaction, manifest: Manifest) -> Result<bool> {
+        let change = Some(Change::between(CommitKind::Vacuum, 0, 0));
+        let is_ours =
+            transaction.commit_as(transaction.version + 1, &Manifest { commit: unique_id(), change, ..manifest })?;
+        is_ours.then(|| transaction.warn_of_upgrade(self.runtime));
+        Ok(is_ours)
+    }
+
+    /// Records that nothing is left of the rows which were deleted by that version. False if more have been since.
+    fn settle(&self, deletion: u64) -> Result<bool> {
+        loop {
+            let transaction = Transaction::begin(&self.layout.root)?;
+            let latest = Manifest::clone(&transaction.snapshot()?.manifest);
+            if latest.vacuum_due != Some(deletion) {
+                return Ok(latest.vacuum_due.is_none());
+            } else if self.commit(&transaction, Manifest { vacuum_due: None, ..latest })? {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// The earlier sets that a query may still be reading, and the oldest version that it may be of.
+    fn lately_superseded(&self, version: u64, latest: &Manifest) -> Result<(Holdings, u64)> {
+        let mut holdings = Holdings::default();
+        let mut oldest = version;
+        while oldest > 1 {
+            let is_recent = match self.layout.past(oldest)? {
+                Some(past) => self.is_since(past.committed),
+                None => self.is_recent(&self.layout.manifest(oldest))?,
             };
             if !is_recent {
                 break;
             }
+            oldest -= 1;
             // Nobody can be reading a version that is damaged.
-            writers.extend(self.layout.past(version)?.into_iter().flat_map(|past| past.writers));
+            let mut sets = self.layout.past(oldest)?.into_iter().flat_map(|past| past.sets);
+            sets.try_for_each(
+                |id| if latest.has_set(&id) { Ok(()) } else { holdings.add_superseded(&id, self.layout) },
+            )?;
         }
-        Ok(writers)
+        Ok((holdings, oldest))
     }
 
     fn is_active(&self, files: &[Written]) -> Result<bool> {

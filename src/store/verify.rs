@@ -64,7 +64,7 @@ impl Verdict {
             self.damaged.push(Damage { file: layout.latest_copy().to_string(), problem });
         }
         for orphan in orphans::find(layout)? {
-            self.damaged.push(Damage { file: layout.index(&orphan.writer).to_string(), problem: orphan.problem() });
+            self.damaged.push(Damage { file: layout.index(&orphan.id).to_string(), problem: orphan.problem() });
             self.unaccounted_sets += 1;
         }
         Ok(Self { ok: self.damaged.is_empty(), ..self })
@@ -116,7 +116,7 @@ impl Snapshot {
     }
 
     fn verify_set(&self, set: &Set, verdict: &mut Verdict, runtime: &Runtime) -> Result<()> {
-        let index = self.layout.index(&set.writer);
+        let index = self.layout.index(&set.id);
         let damaged_before = verdict.damaged.len();
         verdict.note(self.inputs())?;
         let mut extent = Extent::default();

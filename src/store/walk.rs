@@ -55,7 +55,7 @@ impl Snapshot {
         let missing: Vec<_> = nodes.iter().zip(&cached).filter(|(_, node)| node.is_none()).map(|(at, _)| at).collect();
         let read = |of_set: &[&(usize, Span)]| {
             let set = &self.manifest.sets[of_set[0].0];
-            let reader = open_file(&self.layout.index(&set.writer), set.index_bytes, &self.traffic)?;
+            let reader = open_file(&self.layout.index(&set.id), set.index_bytes, &self.traffic)?;
             let spans: Vec<_> = of_set.iter().map(|(_, span)| *span).collect();
             let parse =
                 |node: &bytes::Bytes| serde_json::from_slice(node).map_err(|error| damaged(reader.location(), error));

@@ -1,6 +1,7 @@
 //! Writes one partition: row groups, then their block tables, then Parquet's footer.
 
 use std::hash::Hasher;
+use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use parquet::file::metadata::RowGroupMetaData;
@@ -9,7 +10,7 @@ use twox_hash::XxHash3_64;
 use super::blocks::StoredColumn;
 use super::span::Span;
 use super::{BlockTable, Extent, Group, Partition, StoreColumns, Summary};
-use crate::columnar::{self, GroupEncoder, ParquetFile, Positions, Purpose, ranges};
+use crate::columnar::{self, EncodedGroup, GroupEncoder, ParquetFile, Positions, Purpose, ranges};
 use crate::error::Result;
 use crate::geometry::Isa;
 use crate::storage::{Location, Writer};
@@ -43,18 +44,32 @@ impl<'a> PartitionWriter<'a> {
 
     /// Adds a row group. The batch starts with the store's columns, in their plain types or with text as dictionaries.
     pub fn push(&mut self, rows: &RecordBatch) -> Result<()> {
+        self.push_stretches(rows, std::slice::from_ref(&(0..rows.num_rows())))
+    }
+
+    /// As [`PartitionWriter::push`], with a new block at the start of each of these consecutive stretches.
+    pub fn push_stretches(&mut self, rows: &RecordBatch, stretches: &[Range<usize>]) -> Result<()> {
         let positions = Positions::of(rows, self.columns.position)?;
         let mut table = BlockTable::default();
         let isa = Isa::best();
-        for (xs, ys) in positions.xs.chunks(self.block_rows).zip(positions.ys.chunks(self.block_rows)) {
-            let unlocated = if positions.unlocated == 0 { 0 } else { xs.iter().filter(|x| x.is_nan()).count() as u64 };
-            table.push_block(Extent { bounds: isa.bounds(xs, ys), rows: xs.len() as u64, unlocated });
+        for stretch in stretches {
+            let [xs, ys] = [&positions.xs, &positions.ys].map(|axis| axis[stretch.clone()].chunks(self.block_rows));
+            for (xs, ys) in xs.zip(ys) {
+                let unlocated = if positions.unlocated == 0 { 0 } else { xs.iter().filter(|x| x.is_nan()).count() };
+                table.push_block(Extent {
+                    bounds: isa.bounds(xs, ys),
+                    rows: xs.len() as u64,
+                    unlocated: unlocated as u64,
+                });
+            }
         }
 
-        let mut encoded = self.encoder.encode(&[self.columns.to_stored(rows, &positions)?])?;
+        let stored = self.columns.to_stored(rows, &positions)?;
+        let pieces: Vec<_> = stretches.iter().map(|stretch| stored.slice(stretch.start, stretch.len())).collect();
+        let mut encoded = self.encoder.encode(&pieces)?;
         let page_sizes = encoded.page_sizes();
         let layouts = encoded.layouts();
-        let mut offset = self.parquet.position();
+        let offset = self.parquet.position();
         let group = self.parquet.append(encoded)?;
         let mut first_page = 0;
         for (leaf, layout) in layouts.into_iter().enumerate() {
@@ -67,11 +82,28 @@ impl<'a> PartitionWriter<'a> {
             }
             first_page += page_sizes[leaf].len();
         }
-        let mut sizes = page_sizes.iter().flatten();
+        self.write_pages(offset, page_sizes.into_iter().flatten(), table, &group)
+    }
+
+    /// Adds a row group of a partition with the same columns, byte for byte.
+    pub fn copy(&mut self, group: EncodedGroup, mut table: BlockTable) -> Result<()> {
+        let offset = self.parquet.position();
+        let group = self.parquet.append(group)?;
+        let pages = std::mem::take(&mut table.pages);
+        self.write_pages(offset, pages.iter().map(|page| page.1 as u32), table, &group)
+    }
+
+    fn write_pages(
+        &mut self,
+        mut offset: u64,
+        mut sizes: impl Iterator<Item = u32>,
+        mut table: BlockTable,
+        group: &RowGroupMetaData,
+    ) -> Result<()> {
         for bytes in self.parquet.drain()? {
             let mut pages = &bytes[((offset - self.file.position()) as usize).min(bytes.len())..];
             while !pages.is_empty()
-                && let Some(&size) = sizes.next()
+                && let Some(size) = sizes.next()
             {
                 let page;
                 (page, pages) = pages.split_at(size as usize);
@@ -82,7 +114,7 @@ impl<'a> PartitionWriter<'a> {
             self.file.put(&bytes)?;
         }
         self.tables.push(table);
-        self.groups.push(RowGroupMetaData::clone(&group));
+        self.groups.push(group.clone());
         Ok(())
     }
 
@@ -92,7 +124,7 @@ impl<'a> PartitionWriter<'a> {
         for table in &self.tables {
             let bytes = table.encode();
             let extent = table.blocks.iter().map(|block| block.extent).sum();
-            groups.push(Group { extent, table: Span::of(self.parquet.position(), &bytes) });
+            groups.push(Group { extent, table: Span::of(self.parquet.position(), &bytes), blocks: None });
             self.parquet.append_aside(&bytes)?;
         }
         let footer_offset = self.parquet.position();

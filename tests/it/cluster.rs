@@ -1,4 +1,4 @@
-//! Builds and compactions on a cluster that repeats and reorders its tasks.
+//! Builds, compactions and deletions on a cluster that repeats and reorders its tasks.
 
 use std::fs;
 use std::path::Path;
@@ -58,6 +58,11 @@ fn a_cluster_gives_the_store_that_threads_give() {
         build(&[&input], store, &options, runtime).unwrap();
         build(&["data/pings.csv"], store, &options, runtime).unwrap();
         compact(store, &fully(), runtime).unwrap();
+        let near = Areas::new(&Region::BBox("10,10,60,40".parse().unwrap()), "500km".parse().ok(), runtime).unwrap();
+        let mut deletion = DeleteOptions::default();
+        deletion.areas = Some(near);
+        deletion.conditions.push("lat != 13".into());
+        assert!(delete(store, &deletion, runtime).unwrap().partitions_rewritten > 1);
     }
     assert!(contents(&local) == contents(&remote));
     assert!(cluster.0.load(SeqCst) > 20, "{:?}", cluster.0);

@@ -6,6 +6,7 @@ mod build;
 mod cluster;
 mod conditions;
 mod damage;
+mod delete;
 mod exactness;
 mod explain;
 mod figures;

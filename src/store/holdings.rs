@@ -1,0 +1,44 @@
+//! Which files some sets are made of. After a deletion, their names alone no longer tell.
+
+use std::collections::HashSet;
+
+use super::index::{self, Entry};
+use super::layout::is_revision;
+use super::{Layout, Snapshot, Written};
+use crate::error::{ErrorKind, Result};
+
+#[derive(Default)]
+pub struct Holdings {
+    /// With all the files that were written for them.
+    sets: HashSet<String>,
+    /// The partitions of other sets that they list.
+    partitions: HashSet<String>,
+}
+
+impl Holdings {
+    pub fn of(store: &Snapshot) -> Result<Self> {
+        let sets = &store.manifest.sets;
+        let borrowers = store.with_sets(&Vec::from_iter(sets.iter().filter(|set| !set.lenders.is_empty()).cloned()));
+        let partitions = borrowers.partitions(|_| true).map(|found| Ok(found?.file.clone())).collect::<Result<_>>()?;
+        Ok(Self { sets: sets.iter().map(|set| set.id.clone()).collect(), partitions })
+    }
+
+    /// For a set whose manifest may be only a stub by now.
+    pub fn add_superseded(&mut self, id: &str, layout: &Layout) -> Result<()> {
+        if !self.sets.insert(id.into()) || !is_revision(id) {
+            return Ok(());
+        }
+        let name = |entry| if let Entry::Partition(partition) = entry { Some(partition.file.clone()) } else { None };
+        let add = |entries: Vec<Entry>, _| self.partitions.extend(entries.into_iter().filter_map(name));
+        match index::read_through(&layout.index(id), add) {
+            // Then nobody can be reading it.
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => Ok(()),
+            outcome => outcome.map(drop),
+        }
+    }
+
+    pub fn has(&self, written: &Written) -> bool {
+        !written.is_scaffolding()
+            && (self.sets.contains(&written.set) || self.partitions.contains(&*written.file.name()))
+    }
+}
