@@ -6,7 +6,11 @@ fn main() {
     if std::env::var("TARGET").is_ok_and(|target| target == "x86_64-unknown-linux-gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
-    for (variable, flag) in [("POINTSIEVE_DATA", "real_data"), ("POINTSIEVE_S3_ENDPOINT", "s3_server")] {
+    for (variable, flag) in [
+        ("POINTSIEVE_DATA", "real_data"),
+        ("POINTSIEVE_S3_ENDPOINT", "s3_server"),
+        ("POINTSIEVE_AZURE_ENDPOINT", "other_clouds"),
+    ] {
         println!("cargo::rustc-check-cfg=cfg({flag})");
         println!("cargo::rerun-if-env-changed={variable}");
         if std::env::var_os(variable).is_some() {

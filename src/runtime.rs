@@ -24,11 +24,11 @@ pub struct Runtime {
     pub threads: usize,
     /// The bytes of rows to hold at once, over all threads. Default: 1 GiB, or 128 MiB a core if that is more.
     pub memory: u64,
-    /// Where a sort spills. It may be on S3. Default: inside the store for a build on a disk, else the system's temporary folder.
+    /// Where a sort spills. It may be in a bucket. Default: inside the store for a build on a disk, else the system's temporary folder.
     pub temp_dir: Option<PathBuf>,
     /// Who hears of progress and warnings. Default: nobody.
     pub observer: Arc<dyn Observer>,
-    /// How to reach `s3://` locations.
+    /// How to reach buckets, of any cloud.
     pub s3: S3Options,
     /// Stops the job when it is raised.
     pub interrupt: Interrupt,
@@ -37,7 +37,7 @@ pub struct Runtime {
     pub(crate) faults: Option<Arc<crate::storage::faulty::Faults>>,
 }
 
-/// How to reach S3. By default, the credentials and the endpoint come from the usual AWS environment variables.
+/// How to reach S3, Google Cloud Storage and Azure. By default, each cloud's usual variables and files say that.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct S3Options {
@@ -45,7 +45,7 @@ pub struct S3Options {
     pub no_sign_request: bool,
     /// Ask the cloud's instance metadata service for credentials. Without this, it is never contacted.
     pub instance_role: bool,
-    /// Values that take the place of environment variables, such as `AWS_ENDPOINT_URL`.
+    /// Values that take the place of environment variables, such as `AWS_PROFILE` or `AZURE_STORAGE_ACCOUNT_KEY`.
     pub variables: BTreeMap<String, String>,
 }
 
@@ -119,7 +119,7 @@ impl Runtime {
         Self { threads: 1, memory: self.memory.min(LEAST_MEMORY_PER_THREAD), ..self.silenced() }
     }
 
-    /// Where temporary files go; with `must_be_local`, on this machine even if spills go to S3.
+    /// Where temporary files go; with `must_be_local`, on this machine even if spills go to a bucket.
     pub(crate) fn temp_folder(&self, must_be_local: bool) -> PathBuf {
         let will_do = |folder: &PathBuf| !(must_be_local && folder.to_string_lossy().contains("://"));
         self.temp_dir.clone().filter(will_do).unwrap_or_else(std::env::temp_dir)

@@ -73,6 +73,6 @@ class Result:
         split: bool = False,
         spreadsheet: bool = False,
     ) -> dict[str, Any]:
-        """Streams the rows into a file, on a disk or S3, as the command does. Returns :attr:`stats`."""
+        """Streams the rows into a file, on a disk or in a bucket, as the command does. Returns :attr:`stats`."""
         options = {"format": format, "geometry": geometry, "split": split, "spreadsheet": spreadsheet}
         return dict(json.loads(self._answer.write(os.path.expanduser(path), options)))

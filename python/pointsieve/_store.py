@@ -14,7 +14,7 @@ from ._result import Result
 
 
 class Store(Source):
-    """A store on a disk or S3, from :func:`build` or :func:`open`.
+    """A store on a disk, in a bucket or on the web, from :func:`build` or :func:`open`.
 
     Each call sees its latest version, and it keeps the index for as long as that is the same. It can be pickled.
     """

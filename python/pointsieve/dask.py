@@ -1,4 +1,4 @@
-"""Builds, compactions, deletions and queries on a Dask cluster whose workers share S3 or a disk."""
+"""Builds, compactions, deletions and queries on a Dask cluster whose workers share a bucket or a disk."""
 
 import json
 import threading

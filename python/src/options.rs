@@ -171,7 +171,7 @@ pub fn write(path: PathBuf, keywords: &Keywords) -> PyResult<WriteOptions> {
     Ok(options)
 }
 
-/// Takes the names that s3fs gives these, and those that Polars does.
+/// Takes the names that s3fs and adlfs give these, and those that Polars does.
 pub fn storage(given: &Bound<PyDict>, options: &mut S3Options) -> PyResult<()> {
     for (name, value) in given.iter().filter(|(_, value)| !value.is_none()) {
         let name = name.str()?.to_cow()?.to_lowercase();
@@ -182,6 +182,16 @@ pub fn storage(given: &Bound<PyDict>, options: &mut S3Options) -> PyResult<()> {
             "endpoint" | "endpoint_url" => "AWS_ENDPOINT_URL",
             "region" | "region_name" => "AWS_REGION",
             "requester_pays" | "request_payer" => "AWS_REQUEST_PAYER",
+            "profile" => "AWS_PROFILE",
+            "virtual_hosted_style_request" => "AWS_VIRTUAL_HOSTED_STYLE_REQUEST",
+            own @ ("account_name" | "account_key" | "sas_token" | "connection_string") => {
+                &format!("AZURE_STORAGE_{}", own.to_uppercase())
+            }
+            own @ ("tenant_id" | "client_id" | "client_secret") => &format!("AZURE_{}", own.to_uppercase()),
+            own if own.starts_with("service_account") => &format!("GOOGLE_{}", own.to_uppercase()),
+            own if own.starts_with("azure_") || own.starts_with("google_") || own == "storage_emulator_host" => {
+                &own.to_uppercase()
+            }
             other => {
                 let is_on = || Ok::<_, PyErr>(["true", "1"].contains(&&*value.str()?.to_cow()?.to_lowercase()));
                 match other {
@@ -191,7 +201,8 @@ pub fn storage(given: &Bound<PyDict>, options: &mut S3Options) -> PyResult<()> {
                     // The endpoint's own scheme says so.
                     "allow_http" => {}
                     _ => {
-                        let known = "key, secret, token, endpoint_url, region, requester_pays, anon and instance_role";
+                        let known = "key, secret, token, profile, endpoint_url, region, requester_pays, anon, instance_role, \
+                                     and Google's and Azure's variables";
                         return Err(usage(format!("storage_options has no {name:?}; it takes {known}")));
                     }
                 }

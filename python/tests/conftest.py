@@ -55,8 +55,18 @@ def s3():
     return f"s3://tests/{uuid.uuid4().hex}", {"key": "dummy-key", "secret": "dummy-secret", "endpoint_url": endpoint}
 
 
+@pytest.fixture(params=["google", "azure"])
+def other_cloud(request):
+    """As `s3`, on the servers of scripts/with_clouds.py."""
+    endpoint = os.environ.get(f"POINTSIEVE_{request.param.upper()}_ENDPOINT") or pytest.skip("needs with_clouds.py")
+    if request.param == "google":
+        return f"gs://tests/{uuid.uuid4().hex}", {"google_base_url": endpoint, "google_bearer_token": "dummy-token"}
+    options = {"account_key": "ZHVtbXktc2VjcmV0", "azure_storage_endpoint": f"{endpoint}/dummy"}
+    return f"abfss://tests@dummy.dfs.core.windows.net/{uuid.uuid4().hex}", options
+
+
 def pytest_configure():
     # No real credentials, and no way to the cloud's metadata service, here or on the workers.
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
+    for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "AZURE_"))]:
         del os.environ[name]
     os.environ["AWS_EC2_METADATA_SERVICE_ENDPOINT"] = os.environ.get("POINTSIEVE_S3_ENDPOINT", "http://127.0.0.1:9")

@@ -56,6 +56,12 @@ def test_the_cluster_and_the_threads_write_and_read_the_same_stores(client, s3, 
     assert_same(pointsieve.dask.query(remote, zones, id="zone"), local.query(zones, id="zone"))
 
 
+def test_the_cluster_builds_and_reads_on_the_other_clouds(client, other_cloud, store, zones):
+    url, options = other_cloud
+    remote = pointsieve.dask.build(store, url, client=client, storage_options=options, partition_rows=20_000)
+    assert_same(pointsieve.dask.query(remote, zones, id="zone"), store.query(zones, id="zone"))
+
+
 def test_the_cluster_deletes_what_the_threads_delete(client, s3, store, zones, tmp_path):
     url, options = s3
     local = pointsieve.build(store, tmp_path / "local", partition_rows=4000)

@@ -55,7 +55,11 @@ impl Job {
             }
             Ok(manifest)
         };
-        let error = match transaction.announce(writer, plan, &self.spills).and_then(|()| work()) {
+        let blame_vacuum = |error: Error| {
+            let is_given_up = error.is_not_found() && transaction.is_given_up(writer, &self.spills).unwrap_or(false);
+            if is_given_up { transaction.given_up() } else { error }
+        };
+        let error = match transaction.announce(writer, plan, &self.spills).and_then(|()| work().map_err(blame_vacuum)) {
             Ok(manifest) => return finish(manifest),
             Err(error) => error,
         };

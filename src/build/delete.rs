@@ -13,6 +13,7 @@ use super::revision::Reviser;
 use crate::areas::{Areas, Coverage};
 use crate::columnar::owned_names;
 use crate::error::{Error, Result, refuse_any};
+use crate::expr::Clause;
 use crate::input::parse_conditions;
 use crate::parallel;
 use crate::runtime::Runtime;
@@ -72,6 +73,13 @@ pub fn delete(store: impl AsRef<Path>, options: &DeleteOptions, runtime: &Runtim
     let store = Snapshot::require(&root, None, &*runtime.observer)?;
     let DeleteOptions { conditions, encoding, timezone, invert, dry_run, .. } = options.clone();
     let formula = parse_conditions(&conditions, &owned_names(store.schema()), encoding.as_deref(), runtime)?;
+    // An export that has come out empty would take every row with it.
+    let no_areas = "there are no areas, so ‹unmatched=Only› would delete every row; check the polygons";
+    let is_empty_list = |clause: &&Clause| clause.is_negated && clause.list.is_some() && clause.values.is_empty();
+    refuse_any(&[
+        (invert && options.areas.iter().any(|areas| areas.0.shapes.is_empty()), no_areas),
+        (formula.tests().iter().any(is_empty_list), "\"not in\" an empty list would delete every row; check the list"),
+    ])?;
     let mut criteria = Criteria::anywhere(Terms { formula, timezone, invert });
     criteria.areas = options.areas.as_ref().map_or(criteria.areas, |areas| areas.0.clone());
     let request = criteria.request(&store, runtime)?;

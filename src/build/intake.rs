@@ -7,7 +7,7 @@ use std::path::Path;
 use twox_hash::XxHash3_64;
 
 use super::BuildOptions;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::{self, ReadOptions};
 use crate::parallel;
 use crate::runtime::Runtime;
@@ -40,6 +40,9 @@ impl Intake {
             for partition in store.partitions(|_| true) {
                 inputs.push(location.join(&partition?.file));
             }
+            if paths.len() == 1 && inputs.is_empty() {
+                return Err(Error::input(location, "this store has no rows", "build from the points' own files"));
+            }
             read.partitions_of = (paths.len() == 1).then(|| store.manifest.schema.clone());
             if paths.len() == 1 && read.lon.is_none() && read.point.is_none() {
                 read.lon = Some(store.manifest.longitude.clone());
@@ -47,11 +50,15 @@ impl Intake {
             }
         }
         let files = input::expand(&inputs, &*runtime.observer)?;
-        let mark = |(file, kind): &(Location, Kind)| match kind {
-            Kind::File { bytes } if !options.forget_inputs => {
-                Ok(Some((file.identity().to_string_lossy().into_owned(), fingerprint(file, *bytes)?)))
-            }
-            _ => Ok(None),
+        let mark = |(file, kind): &(Location, Kind)| {
+            let bytes = match kind {
+                _ if options.forget_inputs => return Ok(None),
+                Kind::File { bytes } => *bytes,
+                // A server that ignores ranges may still tell one file from the next.
+                _ if file.is_web() && file.stamp()?.tag.is_some() => 0,
+                _ => return Ok(None),
+            };
+            Ok(Some((file.identity().to_string_lossy().into_owned(), fingerprint(file, bytes)?)))
         };
         let marks = parallel::map(runtime.waiting_workers(files[0].0.parallelism()), &files, mark)?;
         let batch_id = options.batch_id.clone();
@@ -61,19 +68,22 @@ impl Intake {
 
     /// Leaves out, with a warning, what is held already.
     pub fn skip(&mut self, held: &Inputs, runtime: &Runtime) -> Result<()> {
-        if self.is_forced || (self.is_replacing && !self.is_repeated_replacement(held)) {
+        if self.is_replacing && !self.is_forced && self.replacement().is_some_and(|id| held.has_batch(&id)) {
+            let warning = "this input has replaced rows before, so it is skipped; to take it again, give ‹force›";
+            runtime.observer.warn(warning);
+            self.skipped = std::mem::take(&mut self.files).len() as u64;
+        }
+        // A replacement is taken whole, since it also deletes the old rows of files that have not changed.
+        if self.is_replacing || self.is_forced {
             return Ok(());
         }
-        let how_to_force = match self.is_replacing {
-            true => "; to replace the rows all the same, give ‹force›",
-            false if held.hidden_files.is_empty() && held.hidden_batches.is_empty() => "",
-            false => {
-                "; deleted rows stay deleted, unless you give ‹force›, with ‹replacing=CONDITION› for any that remain"
-            }
+        let how_to_force = match held.hidden_files.is_empty() && held.hidden_batches.is_empty() {
+            true => "",
+            false => "; deleted rows stay deleted, unless you give ‹force›, or ‹replacing=CONDITION› if some remain",
         };
         let all = std::mem::take(&mut self.files).into_iter().zip(std::mem::take(&mut self.marks));
         if let Some(id) = self.batch_id.as_ref().filter(|id| held.has_batch(id)) {
-            let doubt = if self.is_replacing { String::new() } else { doubt(all.clone(), held) };
+            let doubt = doubt(all.clone(), held);
             let id = quoted(id);
             runtime
                 .observer
@@ -106,16 +116,20 @@ impl Intake {
         Ok(())
     }
 
-    /// A replacement is taken whole or not at all, since it also deletes the old rows of files that have not changed.
-    fn is_repeated_replacement(&self, held: &Inputs) -> bool {
-        let batch = self.batch_id.as_ref().filter(|id| held.has_batch(id));
-        let contents: HashSet<_> = batch.iter().flat_map(|_| held.fingerprints()).collect();
-        self.marks.iter().all(|mark| match mark {
-            Some((location, fingerprint)) => {
-                contents.contains(fingerprint) || held.fingerprints_at(location).contains(&fingerprint)
+    /// The batch id by which a store knows that this input has come as a replacement. Under an id of the user's, the
+    /// files may lie anywhere. `None` for a pipe with no such id.
+    fn replacement(&self) -> Option<String> {
+        let mut marks = Vec::new();
+        for mark in &self.marks {
+            match (mark, &self.batch_id) {
+                (mark, Some(_)) => marks.extend(mark.iter().map(|(_, fingerprint)| fingerprint.clone())),
+                (Some((location, fingerprint)), None) => marks.push(format!("{location} {fingerprint}")),
+                (None, None) => return None,
             }
-            None => batch.is_some_and(|id| held.has_batch(&replacement_of(id))),
-        })
+        }
+        marks.sort();
+        marks.extend(self.batch_id.clone());
+        Some(format!("\0replacing {:016x}", XxHash3_64::oneshot(marks.join("\0").as_bytes())))
     }
 
     /// `None` if one is a pipe.
@@ -126,7 +140,7 @@ impl Intake {
     /// What a set made of these files is to remember.
     pub fn inputs(&self, replaces: BTreeSet<String>) -> Inputs {
         let files = self.marks.iter().flatten().cloned().collect();
-        let replacement = self.batch_id.as_deref().filter(|_| self.is_replacing).map(replacement_of);
+        let replacement = self.replacement().filter(|_| self.is_replacing);
         let batches = self.batch_id.iter().cloned().chain(replacement).collect();
         let repeats = self.is_replacing || self.is_forced;
         Inputs { files, batches, repeats, replaces: Some(replaces), ..Inputs::default() }
@@ -134,6 +148,7 @@ impl Intake {
 
     /// A hash of the files as they now are, in order; `None` if one is a pipe.
     pub fn description(&self) -> Option<u64> {
+        self.bytes()?;
         let mut hasher = XxHash3_64::new();
         for ((file, _), mark) in self.files.iter().zip(&self.marks) {
             // The path as given decides the columns that come from it.
@@ -141,11 +156,6 @@ impl Intake {
         }
         Some(hasher.finish())
     }
-}
-
-/// The id by which a store knows that a batch has come as a replacement.
-fn replacement_of(batch: &str) -> String {
-    format!("{batch}\0replacing")
 }
 
 /// What is to be said of a batch that is skipped, unless its files are known to be those that the store has taken.

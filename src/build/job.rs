@@ -118,7 +118,7 @@ impl Job {
         let is_inherited = self.inherited.contains(name);
         let bytes = match self.record(name).read() {
             Err(error) if error.is_not_found() && !is_inherited => {
-                let remedy = "the store and ‹temp_dir› must be on S3, or on a disk that all the workers share";
+                let remedy = "the store and ‹temp_dir› must be in a bucket, or on a disk that all the workers share";
                 return Err(ErrorKind::NotFound.in_store(&self.spills, "what a worker wrote is not there", remedy));
             }
             bytes => bytes?,

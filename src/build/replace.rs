@@ -32,7 +32,8 @@ pub fn check_new_rows(criteria: &Criteria, added: &Snapshot, inputs: &PointFiles
     let rows = added.extent().rows;
     let failing = rows - delete::count(added, &request)?.rows;
     if rows == 0 {
-        let remedy = "check the delivery; to remove the old rows and add none, use pointsieve delete";
+        let remedy =
+            "check the delivery and any ‹conditions›; to remove the old rows and add none, use pointsieve delete";
         return Err(ErrorKind::Conflict.in_file(inputs.first(), "there are no new rows to replace the old", remedy));
     } else if failing > 0 {
         let problem =

@@ -20,7 +20,7 @@ pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
     let layout = Layout::new(Location::new(&order.root, runtime)?);
     let runtime = Runtime { threads: 1, ..runtime.clone() };
     if layout.plan(&order.writer).kind()?.is_none() {
-        let remedy = "the store must be on S3, or on a disk that all the workers share";
+        let remedy = "the store must be in a bucket, or on a disk that all the workers share";
         return Err(ErrorKind::NotFound.in_store(&layout.root, "a worker finds no build in progress there", remedy));
     }
     let job = Job::new(layout, order.writer.clone(), order.plan.clone(), &runtime)?;

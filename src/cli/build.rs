@@ -17,7 +17,7 @@ pub struct BuildArgs {
     /// Files, folders, globs or archives of CSV, Parquet, Arrow, JSON, Excel or GIS formats; or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// The store's folder, on a disk or s3://
+    /// The store's folder, on a disk, s3://, gs:// or az://
     #[arg(long, short, value_name = "STORE")]
     output: PathBuf,
     /// The order of the rows: hilbert, geohash, s2, h3 or none

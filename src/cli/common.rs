@@ -16,13 +16,13 @@ pub struct CommonArgs {
     /// Memory to keep to, such as 512MiB or 4GiB [default: 1GiB, more with many cores]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
-    /// Where sorts spill, on a disk or S3 [default: a local store's own folder, else the system's]
+    /// Where sorts spill, on a disk or in a bucket [default: a local store's own folder, else the system's]
     #[arg(long, global = true, value_name = "DIR")]
     temp_dir: Option<PathBuf>,
-    /// Read a public bucket on S3, with no credentials
+    /// Read a public bucket, with no credentials
     #[arg(long, global = true, conflicts_with = "instance_role")]
     no_sign_request: bool,
-    /// Take S3 credentials from this cloud machine's role
+    /// Take the credentials from this cloud machine's role
     #[arg(long, global = true)]
     instance_role: bool,
     /// Print only results, warnings and errors

@@ -61,6 +61,9 @@ impl DeleteArgs {
         options.encoding = self.encoding;
         options.dry_run = self.dry_run;
         let summary = delete(&self.store, &options, runtime)?;
+        if self.dry_run && terminal.is_silent() {
+            terminal.report(&summary, &[summary.rows_deleted.to_string()])?;
+        }
         terminal.summary(&summary, &describe(&summary))
     }
 }

@@ -50,6 +50,11 @@ impl Terminal {
         self.line(&format!("error: {}", with_flags(&error.to_string())));
     }
 
+    /// Whether it prints no summary.
+    pub fn is_silent(&self) -> bool {
+        self.quiet && !self.json
+    }
+
     /// The last line on standard error.
     pub fn summary(&self, summary: &impl Serialize, sentence: &str) -> Outcome {
         self.end_progress();

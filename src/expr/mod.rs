@@ -19,5 +19,5 @@ pub use aggregate::{Aggregate, Function};
 pub use binder::Binder;
 pub use column::{Column, Projection, areas_of};
 pub use condition::{ColumnTest, Condition};
-pub use grammar::{Formula, ParseContext};
+pub use grammar::{Clause, Formula, ParseContext};
 pub use keys::{GroupKey, SortKey, possible_names, row_converter};

@@ -40,6 +40,16 @@ pub trait Backend: Send + Sync {
     /// How many requests it pays to have in flight for each thread.
     fn parallelism(&self) -> usize;
 
+    /// Whether it can only be read, and has no listing.
+    fn is_web(&self) -> bool {
+        false
+    }
+
+    /// A path with whatever else tells its file from others, and perhaps with what is needed to open it.
+    fn address(&self, path: &Path, _with_secrets: bool) -> PathBuf {
+        path.into()
+    }
+
     fn create_folder(&self, _path: &Path) -> io::Result<()> {
         Ok(())
     }

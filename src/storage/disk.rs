@@ -100,7 +100,16 @@ impl Backend for Disk {
         if cfg!(windows) && path.is_dir() {
             return Ok(());
         }
-        File::options().read(true).write(cfg!(windows)).open(path)?.sync_all()
+        match File::options().read(true).write(cfg!(windows)).open(path)?.sync_all() {
+            // Some network and FUSE file systems cannot sync a folder, and keep its names by their own means.
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported)
+                    && path.is_dir() =>
+            {
+                Ok(())
+            }
+            synced => synced,
+        }
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -179,5 +188,16 @@ impl Draft for File {
 
     fn publish_if_absent(self: Box<Self>) -> io::Result<()> {
         Err(io::ErrorKind::AlreadyExists.into())
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_cannot_be_synced_is_no_failure_but_such_a_file_is() {
+        assert!(File::open("/proc").unwrap().sync_all().is_err());
+        assert!(Disk.sync(Path::new("/proc")).is_ok() && Disk.sync(Path::new("/proc/version")).is_err());
     }
 }

@@ -1,12 +1,12 @@
-//! Bytes on a disk or an object store. Everything above reads and writes through a [`Location`], in
-//! the terms that the two share: whole files that appear at once, and ranges of them.
+//! Bytes on a disk, an object store or a web server. Everything above reads and writes through a [`Location`], in
+//! the terms that they share: whole files that appear at once, and ranges of them.
 
 mod ahead;
 mod backend;
 mod disk;
 mod pattern;
 mod reader;
-mod s3;
+mod remote;
 mod writer;
 
 #[cfg(test)]
@@ -41,19 +41,18 @@ pub struct Location {
 impl Location {
     /// A path or URL that a user gave.
     pub fn new(path: impl AsRef<Path>, runtime: &Runtime) -> Result<Self> {
-        let path = path.as_ref().to_owned();
-        let interrupt = runtime.interrupt.clone();
-        let text = path.to_string_lossy();
-        let backend: Arc<dyn Backend> = match text.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
-            Some(("s3" | "s3a", _)) => Arc::new(s3::Bucket::of(&text, &runtime.s3)?),
-            Some((scheme, _)) => {
-                Err(Error::usage(format!("{scheme}:// is not supported; give a local path or s3://BUCKET/PATH")))?
-            }
-            #[cfg(test)]
-            None if let Some(faults) = &runtime.faults => Arc::new(faulty::Faulty(disk::Disk, faults.clone())),
-            None => Arc::new(disk::Disk),
-        };
-        Ok(Self { backend, path, interrupt })
+        let given = path.as_ref();
+        let text = given.to_string_lossy();
+        let (backend, path): (Arc<dyn Backend>, _) =
+            match text.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
+                Some((scheme, rest)) => remote::open(scheme, rest, &runtime.s3)?,
+                #[cfg(test)]
+                None if let Some(faults) = &runtime.faults => {
+                    (Arc::new(faulty::Faulty(disk::Disk, faults.clone())), given.into())
+                }
+                None => (Arc::new(disk::Disk), given.into()),
+            };
+        Ok(Self { backend, path, interrupt: runtime.interrupt.clone() })
     }
 
     pub fn all(paths: &[impl AsRef<Path>], runtime: &Runtime) -> Result<Vec<Self>> {
@@ -66,7 +65,7 @@ impl Location {
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> Self {
-        self.with_path(self.path.join(name))
+        self.with_path(if self.is_remote() { remote::join(&self.path, name.as_ref()) } else { self.path.join(name) })
     }
 
     pub fn with_path(&self, path: PathBuf) -> Self {
@@ -86,6 +85,16 @@ impl Location {
         self.parallelism() > 1
     }
 
+    /// Whether it can only be read, and has no listing.
+    pub fn is_web(&self) -> bool {
+        self.backend.is_web()
+    }
+
+    /// What [`Location::new`] takes to give this again.
+    pub fn address(&self) -> PathBuf {
+        self.backend.address(&self.path, true)
+    }
+
     /// The last part of the path.
     pub fn name(&self) -> std::borrow::Cow<'_, str> {
         self.path.file_name().unwrap_or_default().to_string_lossy()
@@ -93,12 +102,15 @@ impl Location {
 
     /// The same for every way of naming an existing file.
     pub fn identity(&self) -> PathBuf {
-        (!self.is_remote()).then(|| self.path.canonicalize().ok()).flatten().unwrap_or_else(|| self.path.clone())
+        (!self.is_remote())
+            .then(|| self.path.canonicalize().ok())
+            .flatten()
+            .unwrap_or_else(|| self.backend.address(&self.path, false))
     }
 
     /// The path as a process in another working folder must give it.
     pub fn absolute(&self) -> PathBuf {
-        (!self.is_remote()).then(|| std::path::absolute(&self.path).ok()).flatten().unwrap_or_else(|| self.path.clone())
+        (!self.is_remote()).then(|| std::path::absolute(&self.path).ok()).flatten().unwrap_or_else(|| self.address())
     }
 
     pub fn stamp(&self) -> Result<Stamp> {
@@ -192,7 +204,11 @@ fn is_absent(error: &io::Error) -> bool {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.path == Path::new(STANDARD_INPUT) { f.write_str("standard input") } else { self.path.display().fmt(f) }
+        if self.path == Path::new(STANDARD_INPUT) {
+            f.write_str("standard input")
+        } else {
+            self.backend.address(&self.path, false).display().fmt(f)
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Globs, by listing folders, so that they mean the same on a disk and on S3.
+//! Globs, by listing folders, so that they mean the same on a disk and in a bucket.
 
 use glob::{MatchOptions, Pattern};
 
@@ -18,7 +18,7 @@ impl Location {
     /// What this matches as a glob, by name. `None` if it has no wildcard.
     pub fn matches(&self) -> Result<Option<Vec<(Self, Kind)>>> {
         let text = self.path.to_str().unwrap_or_default();
-        let Some(first) = text.find(WILDCARDS) else { return Ok(None) };
+        let Some(first) = text.find(WILDCARDS).filter(|_| !self.is_web()) else { return Ok(None) };
         let (base, rest) = text.split_at(text[..first].rfind(std::path::is_separator).map_or(0, |slash| slash + 1));
         let mut found = vec![(self.with_path(base.into()), Kind::Folder)];
         for part in rest.split(std::path::is_separator).filter(|part| !part.is_empty()) {

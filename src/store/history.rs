@@ -41,6 +41,25 @@ impl Layout {
         Ok(bytes.map(|bytes| (version, bytes, 2 + version - copied)))
     }
 
+    /// Where there is no listing: the numbers have no gaps, so doubling and then halving finds the last.
+    pub(super) fn latest_by_asking(&self) -> Result<Option<u64>> {
+        let is_there = |version| match self.version(version) {
+            Err(error) if error.kind() == ErrorKind::Access => Ok(false),
+            found => found.map(|found| found.is_some()),
+        };
+        let mut present = 0;
+        let mut absent = 1;
+        while absent < u32::MAX.into() && is_there(absent)? {
+            present = absent;
+            absent *= 2;
+        }
+        while absent - present > 1 {
+            let middle = present.midpoint(absent);
+            *(if is_there(middle)? { &mut present } else { &mut absent }) = middle;
+        }
+        Ok((present > 0).then_some(present))
+    }
+
     /// `None` if it is missing or damaged.
     pub(super) fn version(&self, version: u64) -> Result<Option<Version>> {
         let file = self.manifest(version);

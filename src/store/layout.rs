@@ -147,6 +147,9 @@ impl Layout {
     }
 
     pub fn latest_version(&self) -> Result<Option<u64>> {
+        if self.root.is_web() {
+            return self.latest_by_asking();
+        }
         let version = |(file, _): &(Location, Kind)| file.name().strip_suffix(".json")?.parse().ok();
         Ok(self.manifests().list()?.iter().filter_map(version).max())
     }

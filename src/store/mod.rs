@@ -73,7 +73,7 @@ impl Store {
 
     /// As [`Store::open`] on the same folder, but if this is still the latest version, the two share their index.
     pub fn reopen(&self, runtime: &Runtime) -> Result<Self> {
-        let root = Location::new(self.snapshot.root().path(), runtime)?;
+        let root = Location::new(self.snapshot.root().address(), runtime)?;
         let snapshot = Snapshot::require(&root, Some(&self.snapshot), &*runtime.observer)?;
         Ok(Self { snapshot, runtime: runtime.clone() })
     }

@@ -45,6 +45,9 @@ fn is_newer(file: &Location, than: &Location) -> bool {
 
 /// In the order in which they were written.
 pub fn find(layout: &Layout) -> Result<Vec<Orphan>> {
+    if layout.root.is_web() {
+        return Ok(Vec::new());
+    }
     // The manifests are read afterwards, so that a commit in between does no harm.
     let mut unknown = finished_writers(&layout.written_files()?);
     let last = if unknown.is_empty() { None } else { layout.last_sound_manifest()? };
@@ -97,5 +100,5 @@ pub fn has_newer_set(snapshot: &Snapshot, file: &Location) -> bool {
 }
 
 pub fn warning(layout: &Layout) -> Option<String> {
-    Some(format!("rows may be missing: {}", refuse(layout, &find(layout).ok()?).err()?))
+    Some(format!("rows may be missing, or deleted ones back: {}", refuse(layout, &find(layout).ok()?).err()?))
 }

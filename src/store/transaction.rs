@@ -6,7 +6,7 @@ use super::history::WHOLE_VERSIONS;
 use super::layout::writer_of;
 use super::vacuum::remove_written;
 use super::{Change, CommitKind, Layout, Manifest, Orphan, Plan, Snapshot, Written, format, orphans};
-use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Result, refuse_any};
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
 use crate::words::quoted;
@@ -30,6 +30,9 @@ pub struct Transaction {
 impl Transaction {
     pub fn begin(root: &Location) -> Result<Self> {
         let layout = Layout::new(root.clone());
+        let only_read =
+            format!("{root} is a web address, which can only be read; use s3://, gs://, az:// or a local path");
+        refuse_any(&[(root.is_web(), &only_read)])?;
         let kind = root.kind()?;
         let remedy = "give ‹output› a new or empty folder; not even ‹overwrite› replaces what is not a store";
         if kind.is_some_and(|kind| kind != Kind::Folder) {
@@ -101,6 +104,14 @@ impl Transaction {
         }
     }
 
+    pub fn is_given_up(&self, writer: &str, spills: &Location) -> Result<bool> {
+        Ok(self.layout.plan(writer).kind()?.is_none() || spills.join(BEGUN).kind()?.is_none())
+    }
+
+    pub fn given_up(&self) -> Error {
+        Error::overtaken(&self.layout.root, "a vacuum or another build has removed this job's files")
+    }
+
     /// Commits what `change` makes of the latest manifest, and tries again if another writer gets in between.
     /// If that has nothing of the writer's, there is nothing to commit.
     pub fn commit(
@@ -112,10 +123,8 @@ impl Transaction {
     ) -> Result<Manifest> {
         loop {
             let (version, latest) = self.latest()?;
-            let is_gone = self.layout.plan(writer).kind()?.is_none() || spills.join(BEGUN).kind()?.is_none();
-            if is_gone || latest.iter().any(|latest| latest.accounts_for(writer)) {
-                let problem = "a vacuum or another build has removed this job's files";
-                return Err(Error::overtaken(&self.layout.root, problem));
+            if self.is_given_up(writer, spills)? || latest.iter().any(|latest| latest.accounts_for(writer)) {
+                return Err(self.given_up());
             }
             let abandoned = latest.as_ref().map_or_else(Vec::new, |latest| latest.abandoned.clone());
             let before = latest.as_ref().map_or(0, Manifest::rows);
@@ -127,7 +136,8 @@ impl Transaction {
             let own = next.sets.iter().find(|set| set.id == writer && kind != CommitKind::Compact);
             let added = own.map_or(0, |set| set.extent().rows);
             let kind = if version == 0 { CommitKind::Build } else { kind };
-            let has_deleted = next.sets.iter().any(|set| set.is_revision() && writer_of(&set.id) == writer);
+            let has_deleted = kind == CommitKind::Overwrite
+                || next.sets.iter().any(|set| set.is_revision() && writer_of(&set.id) == writer);
             next.change = Some(Change { added, ..Change::between(kind, before + added, next.rows()) });
             next.vacuum_due = if has_deleted { Some(version + 1) } else { vacuum_due };
             next.commit = writer.into();

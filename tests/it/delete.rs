@@ -209,8 +209,8 @@ fn a_replacement_is_one_commit_and_changes_nothing_when_it_is_repeated() {
 
     sandbox.ok("delete store --where 'device = c'");
     let files = sandbox.files("store");
-    sandbox.ok(replace).says(&["already holds", "--force"]);
-    sandbox.ok("build day.csv -o store --append --replacing 'day = 2'").says(&["skipped 1 file", "--force"]);
+    sandbox.ok(replace).says(&["has replaced rows before", "--force"]);
+    sandbox.ok("build day.csv -o store --append").says(&["skipped 1 file", "--force"]);
     sandbox.ok("delete store --where 'device = c'").says(&["no row matches"]);
     assert_eq!(sandbox.files("store"), files);
     sandbox.ok(&format!("{replace} --force"));
@@ -223,8 +223,22 @@ fn a_replacement_is_one_commit_and_changes_nothing_when_it_is_repeated() {
             .succeeded()
     };
     piped("d,1,1,1");
-    piped("e,1,1,1").says(&["already holds", "--force"]);
+    piped("e,1,1,1").says(&["has replaced rows before"]);
     assert_eq!(rows(), "a,2 b,2 c,2 d,1");
+}
+
+#[test]
+fn files_that_the_store_holds_are_taken_the_first_time_that_they_come_as_a_replacement() {
+    let sandbox = Sandbox::new();
+    for part in ["a", "b"] {
+        sandbox.write(&format!("day/{part}.csv"), format!("part,day,lon,lat\n{part},1,1,1\n"));
+    }
+    sandbox.ok("build day -o store --append");
+    std::fs::remove_file(sandbox.path("day/b.csv")).unwrap();
+    for skipped in [0, 1] {
+        let summary = sandbox.ok("build day -o store --append --replacing day=1 --json").summary();
+        assert_eq!([&summary["skipped_files"], &summary["rows"]], [skipped, 1]);
+    }
 }
 
 #[test]
@@ -236,6 +250,10 @@ fn it_refuses_to_run_with_nothing_that_selects() {
     sandbox.fails("delete store --invert --where speed>1", 2, &["--invert needs"]);
     sandbox.fails("delete store --where ''", 2, &[]);
     sandbox.fails("delete store --where 'sped > 1'", 1, &["sped", "speed"]);
+    sandbox.write("none.txt", "");
+    sandbox.fails("delete store --where 'device not in @none.txt'", 2, &["every row"]);
+    sandbox.fails("delete store --polygons zones.geojson --polygons-where zone=none --invert", 2, &["every row"]);
+    assert_eq!(sandbox.ok("delete store --bbox -180,-90,180,90 --dry-run -q").count(), 2000);
     sandbox.fails("delete nowhere --where speed>1", 1, &["no such store"]);
     assert_eq!(sandbox.files("store"), files);
 }

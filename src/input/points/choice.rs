@@ -33,6 +33,8 @@ pub fn kind_of(name: &str) -> NameKind {
     let is_in = |lists: &[&[&str]], own| lists.iter().any(|list| list.contains(&own));
     match unpacked(&name).rsplit_once('.') {
         _ if name.starts_with("readme") || name.starts_with("license") || name.starts_with("~$") => NameKind::Foreign,
+        // macOS keeps a folder's icon under this name.
+        None if name == "icon\r" => NameKind::Foreign,
         None => NameKind::Table,
         Some((_, own)) if is_in(&TABLES, own) => NameKind::Table,
         Some((_, own)) if is_in(&OTHERS, own) => NameKind::Other,

@@ -47,7 +47,8 @@ pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Locat
     }
     choice::drop_companions(&mut search.files, |(file, _)| file.path());
     let mut seen = HashSet::new();
-    let repeated: Vec<_> = search.files.extract_if(.., |(file, _)| !seen.insert(file.identity())).collect();
+    let repeated: Vec<_> =
+        search.files.extract_if(.., |(file, _)| !seen.insert(file.identity().into_os_string())).collect();
     if !repeated.is_empty() {
         let names = listed(repeated.iter().map(|(file, _)| file));
         observer.warn(&format!("named more than once, but read only once: {names}"));
@@ -68,7 +69,7 @@ pub fn warn_of_passed_over(names: &[Location], observer: &dyn Observer) {
 fn managed_table(file: &Location, checked: &mut HashSet<PathBuf>) -> Option<Error> {
     let is_partition = |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().contains('='));
     let folders = file.path().ancestors().skip(1).skip_while(is_partition).take(2);
-    let folders = folders.filter(|_| file.name().ends_with(".parquet"));
+    let folders = folders.filter(|_| file.name().ends_with(".parquet") && !file.is_web());
     let refusal = |folder: &Path| {
         let folder = file.with_path(if folder.as_os_str().is_empty() { ".".into() } else { folder.into() });
         // What may not be looked at is no table of the user's.

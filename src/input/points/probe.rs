@@ -135,7 +135,10 @@ impl<'a> Prober<'a> {
                 let found = match siblings.iter().find(|sibling| sibling.location.path() == location.path()) {
                     Some(member) if member.is_seekable() => Some(member.clone()),
                     Some(member) => Some(InputFile::copy_of(&location, member.stream(0)?, self.runtime)?),
-                    None if siblings.is_empty() => location.kind()?.map(|kind| InputFile::new(&location, kind)),
+                    None if siblings.is_empty() => match location.kind()? {
+                        Some(Kind::Stream) => Some(InputFile::copy_of(&location, location.stream(0)?, self.runtime)?),
+                        kind => kind.map(|kind| InputFile::new(&location, kind)),
+                    },
                     None => None,
                 };
                 companions.extend(found.map(|found| (extension, found)));

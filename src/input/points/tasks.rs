@@ -135,7 +135,7 @@ impl PointFiles {
         };
         let portable = |file: &PointFile| {
             Some(PortableFile {
-                path: file.source.location.path().into(),
+                path: file.source.location.address(),
                 bytes: file.stored_bytes?,
                 renames: file.renames.clone(),
             })
@@ -162,7 +162,7 @@ impl PortablePiece {
             let file = probed
                 .and_then(|mut probed| probed.files.pop())
                 .map(|file| PointFile { renames: renames.clone(), ..file });
-            let remedy = "every worker must see the same files, on S3 or a shared disk";
+            let remedy = "every worker must see the same files, in a bucket or on a shared disk";
             file.ok_or_else(|| Error::input(location, "it is missing or different on a worker", remedy))
         };
         let files = self.files.iter().map(probe).collect::<Result<Vec<_>>>()?;

@@ -40,15 +40,30 @@ pub fn open(file: &Location, request: &Request) -> Result<PolygonFile> {
     let extension = file.path().extension().map(|extension| extension.to_ascii_lowercase());
     if extension.is_some_and(|extension| ["shp", "shx", "dbf"].iter().any(|known| extension == *known)) {
         let folder = file.path().parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+        let folder = file.with_path(folder.into());
         let stem = folder.join(file.path().file_stem().unwrap_or_default());
-        let mut bundle = Bundle::Folder(file.with_path(folder.into()).list()?);
-        return shapefile::open(&mut bundle, &stem.to_string_lossy(), file, request);
+        let mut bundle = Bundle::Folder(if file.is_web() { shapefile_parts(file)? } else { folder.list()? });
+        return shapefile::open(&mut bundle, &stem.path().to_string_lossy(), file, request);
     }
     if text::is_compressed(&magic) {
         let stream = text::decompressed(Box::new(reader.cursor(0, 64 << 10))).map_err(text::read_failed(file))?;
         return open_single(Reader::of_bytes(file.clone(), unpack(stream, reader.size(), file)?.into()), request);
     }
     open_single(reader, request)
+}
+
+/// Where there is no listing, each has to be asked for.
+fn shapefile_parts(file: &Location) -> Result<Vec<(Location, Kind)>> {
+    let is_upper = file.path().extension().is_some_and(|own| own == own.to_ascii_uppercase());
+    let find = |extension: &str| {
+        let part = file.with_path(file.path().with_extension(if is_upper {
+            extension.to_uppercase()
+        } else {
+            extension.into()
+        }));
+        Ok(part.kind()?.map(|kind| (part, kind)))
+    };
+    ["shp", "shx", "dbf", "prj", "cpg"].into_iter().filter_map(|extension| find(extension).transpose()).collect()
 }
 
 fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
@@ -109,8 +124,11 @@ impl Bundle {
         match self {
             Self::Folder(entries) => {
                 let entry = entries.iter().find(|(entry, _)| entry.path() == Path::new(name));
-                let size = |kind: &Kind| if let Kind::File { bytes } = kind { *bytes } else { 0 };
-                entry.map(|(entry, kind)| entry.open(size(kind), &Arc::default())).transpose()
+                let open = |(entry, kind): &(Location, Kind)| match kind {
+                    Kind::File { bytes } => entry.open(*bytes, &Arc::default()),
+                    _ => Ok(Reader::of_bytes(entry.clone(), entry.read()?.into())),
+                };
+                entry.map(open).transpose()
             }
             Self::Zip(file, archive) => {
                 let location = file.join(name.trim_start_matches('/'));

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use object_store::multipart::{MultipartStore, PartId};
+use object_store::multipart::PartId;
 use object_store::path::Path as Key;
-use object_store::{MultipartId, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{MultipartId, ObjectStoreExt, PutMode};
 use tokio::task::JoinHandle;
 
 use super::client::Client;

@@ -3,12 +3,19 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 #[derive(Clone)]
 pub enum Action {
     Pass,
     /// Answers with this status and body, and passes nothing on.
     Reply(u16, String),
+    /// Sends these bytes as the whole reply, and passes nothing on.
+    Raw(Vec<u8>),
+    /// Takes the first half of the request's body over that time, and passes it on.
+    Trickle(Duration),
+    /// Does nothing for that time, and closes the connection.
+    Stall(Duration),
     /// Closes the connection, and passes nothing on.
     Reset,
     /// Passes the request on, and closes the connection with no reply.
@@ -54,15 +61,23 @@ fn serve(client: TcpStream, upstream: &str, decide: &impl Fn(&str) -> Action) ->
     let mut head = String::new();
     let mut body = Vec::new();
     while client.read_line(&mut head)? > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
-    client.by_ref().take(length).read_to_end(&mut body)?;
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0u64);
     if !head.ends_with("\r\n\r\n") {
         return Ok(());
     }
     let action = decide(&head);
+    if let Action::Trickle(time) = action {
+        for _ in 0..100 {
+            client.by_ref().take(length / 200).read_to_end(&mut body)?;
+            std::thread::sleep(time / 100);
+        }
+    }
+    client.by_ref().take(length - body.len() as u64).read_to_end(&mut body)?;
     let mut reply = Vec::new();
     match &action {
         Action::Reset => return Ok(()),
+        Action::Stall(time) => std::thread::sleep(*time),
+        Action::Raw(bytes) => reply = bytes.clone(),
         Action::Reply(status, text) => {
             let text = if head.starts_with("HEAD") { "" } else { text };
             write!(reply, "HTTP/1.1 {status} X\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{text}", text.len())?;

@@ -1,8 +1,9 @@
-"""Counts the requests of a build and of queries on S3, and times the queries with a delay added to each request.
+"""Counts and times a build and queries on S3, with a delay added to each request, beside pyarrow on the same bucket.
 
-    scripts/with-s3 python scripts/s3_requests.py POINTSIEVE DIR [BUILD FLAG...]
+    scripts/with-s3 python scripts/remote_requests.py POINTSIEVE DIR [BUILD FLAG...]
 
 DIR is from scripts/compare/workload.py. Requests go through a proxy on loopback, which counts and delays them.
+pyarrow only reads: the CSV for the build, and for a query the row groups whose statistics meet a ZIP's box.
 """
 
 import asyncio
@@ -13,12 +14,20 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from pathlib import Path
+from collections.abc import Awaitable
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.dataset
+import pyarrow.fs
 import pyarrow.parquet as pq
+import shapely
 
 DELAY_SECONDS = 0.03
+PEER_THREADS = 32
 
 
 class Proxy:
@@ -52,7 +61,35 @@ class Proxy:
         await asyncio.gather(*both, return_exceptions=True)
 
 
+def bucket_at(endpoint: str) -> pyarrow.fs.S3FileSystem:
+    keys = {"access_key": "dummy-key", "secret_key": "dummy-secret", "region": "us-east-1"}
+    return pyarrow.fs.S3FileSystem(endpoint_override=endpoint, **keys)
+
+
+def read_csv(bucket: pyarrow.fs.S3FileSystem) -> None:
+    options = pyarrow.csv.ReadOptions(block_size=16 << 20)
+    for _ in pyarrow.csv.open_csv(bucket.open_input_stream("tests/points.csv"), options):
+        pass
+
+
+def read_near(bucket: pyarrow.fs.S3FileSystem, zips: str) -> None:
+    tree = shapely.STRtree(shapely.from_wkb(pq.read_table(zips)["geometry"].to_numpy(zero_copy_only=False)))
+
+    def read(file: pyarrow.dataset.ParquetFileFragment) -> None:
+        ends = [[(axis["min"], axis["max"]) for axis in group.statistics.values()] for group in file.row_groups]
+        (west, east), (south, north) = np.transpose(ends, (1, 2, 0))
+        if len(near := np.unique(tree.query(shapely.box(west, south, east, north))[0])):
+            file.subset(row_group_ids=near.tolist()).to_table()
+
+    with ThreadPoolExecutor(PEER_THREADS) as pool:
+        list(pool.map(read, pyarrow.dataset.dataset("tests/store", filesystem=bucket).get_fragments()))
+
+
 async def main(program: str, folder: str, *build_flags: str) -> None:
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    pa.set_io_thread_count(PEER_THREADS)
+    upload = bucket_at(os.environ["POINTSIEVE_S3_ENDPOINT"])
+    pyarrow.fs.copy_files(f"{folder}/points.csv", "tests/points.csv", destination_filesystem=upload)
     proxy = Proxy()
     listener = await asyncio.start_server(proxy.serve, "127.0.0.1", 0, limit=1 << 20)
     endpoint = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"
@@ -64,18 +101,23 @@ async def main(program: str, folder: str, *build_flags: str) -> None:
             raise SystemExit(1)
         return proxy.requests.total(), proxy.received
 
-    async def measure(title: str, *arguments: str) -> None:
+    async def measure(title: str, work: Awaitable[object]) -> None:
+        proxy.requests, proxy.received = Counter(), 0
         start = time.perf_counter()
-        await count(*arguments)
+        await work
         seconds = time.perf_counter() - start
         print(f"{title}: {seconds:.3f} s, {dict(proxy.requests)}, {proxy.received:,} bytes received", flush=True)
 
-    await measure("build", "build", f"{folder}/points.csv", "-o", "s3://tests/store", *build_flags)
-    proxy.delay = DELAY_SECONDS
+    proxy.delay, bucket = DELAY_SECONDS, bucket_at(endpoint)
+    await measure("build", count("build", "s3://tests/points.csv", "-o", "s3://tests/store", *build_flags))
+    await measure("  pyarrow", asyncio.to_thread(read_csv, bucket))
     with tempfile.TemporaryDirectory() as scratch:
-        for label in ["1", "10", "100"] * 2:
+        for label in ["10000", "1", "100"] * 3:
             areas = ["--polygons", f"{folder}/zips-{label}.parquet", "--id", "zip"]
-            await measure(label, "query", "s3://tests/store", *areas, "-o", str(Path(scratch, "result.parquet")))
+            await measure(
+                label, count("query", "s3://tests/store", *areas, "--no-geometry", "-o", f"{scratch}/result.parquet")
+            )
+            await measure("  pyarrow", asyncio.to_thread(read_near, bucket, areas[1]))
         proxy.delay = 0
         ids = pq.read_table(f"{folder}/zips-100.parquet")["zip"].to_pylist()
         each = [

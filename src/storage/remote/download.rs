@@ -7,12 +7,14 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use futures_util::{StreamExt, TryStreamExt};
+use object_store::GetOptions;
 use object_store::path::Path as Key;
-use object_store::{GetOptions, ObjectStore};
+use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
 use super::IN_FLIGHT;
 use super::client::Client;
+use super::web::Page;
 use crate::storage::Ranges;
 
 /// Less than the line carries in the time that a request waits; small, since the bytes may be paid for.
@@ -21,25 +23,42 @@ const FIRST_CHUNK: u64 = 64 << 10;
 const MOST_CHUNK: u64 = 4 << 20;
 const CHUNKS_AHEAD: usize = 3;
 
+pub enum Server {
+    Bucket(Arc<Client>, Key),
+    Web(Page),
+}
+
 pub struct RemoteObject {
-    pub client: Arc<Client>,
-    pub key: Key,
+    pub server: Server,
     pub size: u64,
     /// If it is given, a read fails once the object has another.
     pub tag: Option<String>,
 }
 
 impl RemoteObject {
+    fn executor(&self) -> &'static Runtime {
+        match &self.server {
+            Server::Bucket(client, _) => client.executor,
+            Server::Web(page) => page.executor(),
+        }
+    }
+
     async fn fetch(&self, range: Range<u64>) -> io::Result<Bytes> {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        let options = GetOptions { range: Some(range.into()), if_match: self.tag.clone(), ..GetOptions::default() };
-        let get = || async {
-            let reply = self.client.store.get_opts(&self.key, options.clone()).await?;
-            Ok((reply.meta.size, reply.bytes().await?))
+        let (size, bytes) = match &self.server {
+            Server::Web(page) => page.fetch(range, self.tag.as_deref()).await?,
+            Server::Bucket(client, key) => {
+                let options =
+                    GetOptions { range: Some(range.into()), if_match: self.tag.clone(), ..GetOptions::default() };
+                let get = || async {
+                    let reply = client.store.get_opts(key, options.clone()).await?;
+                    Ok((reply.meta.size, reply.bytes().await?))
+                };
+                client.call(get).await?
+            }
         };
-        let (size, bytes) = self.client.call(get).await?;
         let problem = || format!("it has {size} bytes, and should have {}", self.size);
         if size == self.size { Ok(bytes) } else { Err(io::Error::new(io::ErrorKind::InvalidData, problem())) }
     }
@@ -56,7 +75,7 @@ impl Ranges for RemoteObject {
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         let replies = futures_util::stream::iter(ranges).map(|range| self.fetch(range.clone()));
-        self.client.executor.block_on(replies.buffered(IN_FLIGHT).try_collect())
+        self.executor().block_on(replies.buffered(IN_FLIGHT).try_collect())
     }
 }
 
@@ -78,7 +97,7 @@ impl Download {
 
 impl Read for Download {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let executor = self.object.client.executor;
+        let executor = self.object.executor();
         if self.at_hand.is_empty() {
             let ahead = if self.chunk == MOST_CHUNK { CHUNKS_AHEAD } else { 1 };
             while self.coming.len() < ahead && self.asked_to < self.object.size {

@@ -1,0 +1,265 @@
+//! Files behind plain URLs. They are only read, and nothing can be listed.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use bytes::{Buf, Bytes};
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use http::header::{CONTENT_RANGE, ETAG, HeaderName, LAST_MODIFIED, RANGE};
+use object_store::client::{HttpError, HttpErrorKind, HttpRequestBody, HttpResponse, HttpService};
+use reqwest::Url;
+use tokio::runtime::Runtime;
+
+use super::IN_FLIGHT;
+use super::client::{ATTEMPTS, attempts_after, back_off, changed, root_cause};
+use super::download::{Download, RemoteObject, Server};
+use super::network::Transport;
+use super::settings::Variables;
+use crate::error::{Error, Result};
+use crate::storage::{Backend, Draft, Kind, Ranges, Stamp, is_absent};
+
+/// A query with one of these is a key to the file, and no part of its name.
+const SIGNATURES: [&str; 6] = ["x-amz-signature", "x-goog-signature", "signature", "sig", "token", "access_token"];
+
+pub struct Site {
+    transport: Transport,
+    /// As it was given. Every request has its query, user and password.
+    given: Url,
+}
+
+impl Site {
+    /// With the path that it knows the URL by, which has no secrets.
+    pub fn of(url: &str, variables: Variables) -> Result<(Self, PathBuf)> {
+        let invalid = |cause| Error::usage(format!("that is no valid URL ({cause}); write it as https://HOST/PATH"));
+        let given = Url::parse(url).map_err(invalid)?;
+        let path = format!("{}{}", given.origin().ascii_serialization(), given.path());
+        let mut transport = Transport::new(variables.stall()?).map_err(|error| Error::io("reach", &path, error))?;
+        transport.is_redirected = true;
+        Ok((Self { transport, given }, path.into()))
+    }
+
+    fn page(&self, path: &Path) -> io::Result<Page> {
+        let mut url = self.given.clone();
+        let path = path.to_str().and_then(|path| path.strip_prefix(&url.origin().ascii_serialization()));
+        url.set_path(path.ok_or(io::ErrorKind::InvalidFilename)?);
+        url.set_fragment(None);
+        Ok(Page { transport: self.transport, url })
+    }
+}
+
+#[derive(Clone)]
+pub struct Page {
+    transport: Transport,
+    url: Url,
+}
+
+/// What the first byte of a file, or the refusal of it, tells.
+struct Glance {
+    /// `None` if the server ignores ranges.
+    size: Option<u64>,
+    stamp: Stamp,
+}
+
+fn header(reply: &HttpResponse, name: HeaderName) -> Option<&str> {
+    reply.headers().get(name)?.to_str().ok()
+}
+
+fn tag_of(reply: &HttpResponse) -> Option<String> {
+    header(reply, ETAG).or(header(reply, LAST_MODIFIED)).map(String::from)
+}
+
+/// The first byte of a partial reply, and the size of the whole.
+fn place_of(reply: &HttpResponse) -> Option<(u64, u64)> {
+    let (range, size) = header(reply, CONTENT_RANGE)?.strip_prefix("bytes ")?.split_once('/')?;
+    Some((range.split_once('-')?.0.parse().ok()?, size.parse().ok()?)).filter(|_| reply.status() == 206)
+}
+
+fn broken(error: HttpError) -> io::Error {
+    io::Error::other(format!("{}; check the network and the URL", root_cause(&error)))
+}
+
+impl Page {
+    pub fn executor(&self) -> &'static Runtime {
+        self.transport.executor()
+    }
+
+    /// A GET, since a signed URL allows no HEAD. If `take` fails on the reply, the whole is tried again.
+    async fn get<T, F: Future<Output = Result<T, HttpError>>>(
+        &self,
+        range: Option<Range<u64>>,
+        take: impl Fn(HttpResponse) -> F,
+    ) -> io::Result<T> {
+        let ranges = range.iter().map(|range| format!("bytes={}-{}", range.start, range.end - 1));
+        let request = ranges.fold(http::Request::get(self.url.as_str()), |request, range| request.header(RANGE, range));
+        let request = request.body(HttpRequestBody::empty()).map_err(io::Error::other)?;
+        let mut attempt = 1;
+        loop {
+            let failure = match self.transport.call(request.clone()).await {
+                Ok(reply) => match reply.status().as_u16() {
+                    200 | 206 | 416 => match take(reply).await {
+                        Ok(taken) => return Ok(taken),
+                        Err(error) => error,
+                    },
+                    408 | 429 | 500 | 502..=504 if attempt < ATTEMPTS => {
+                        HttpError::new_boxed(HttpErrorKind::Request, "".into())
+                    }
+                    status => {
+                        let kind = match status {
+                            404 | 410 => io::ErrorKind::NotFound,
+                            400..=499 => io::ErrorKind::PermissionDenied,
+                            _ => io::ErrorKind::Other,
+                        };
+                        return Err(io::Error::new(
+                            kind,
+                            format!("the server answers {}; check the URL", reply.status()),
+                        ));
+                    }
+                },
+                Err(error) => error,
+            };
+            if attempt >= attempts_after(failure.kind()).max(2) {
+                return Err(broken(failure));
+            }
+            back_off(attempt).await;
+            attempt += 1;
+        }
+    }
+
+    fn glance(&self) -> io::Result<Glance> {
+        let look = |reply: HttpResponse| async move {
+            let size = if reply.status() == 416 { Some(0) } else { place_of(&reply).map(|(_, size)| size) };
+            let modified =
+                header(&reply, LAST_MODIFIED).and_then(|time| chrono::DateTime::parse_from_rfc2822(time).ok());
+            let stamp = Stamp { modified: modified.map_or(SystemTime::UNIX_EPOCH, Into::into), tag: tag_of(&reply) };
+            if size.is_some() {
+                // So the connection can be used again.
+                reply.into_body().bytes().await?;
+            }
+            Ok(Glance { size, stamp })
+        };
+        self.executor().block_on(self.get(Some(0..1), look))
+    }
+
+    /// The size of the whole, and the bytes of the range.
+    pub async fn fetch(&self, range: Range<u64>, tag: Option<&str>) -> io::Result<(u64, Bytes)> {
+        let Range { start, end } = range;
+        let take = |reply: HttpResponse| async move {
+            let size = match place_of(&reply) {
+                _ if reply.status() == 416 => {
+                    return Ok(Err(io::Error::new(io::ErrorKind::InvalidData, "it is cut short")));
+                }
+                _ if tag.is_some_and(|tag| tag_of(&reply).is_some_and(|now| now != tag)) => return Ok(Err(changed())),
+                Some((first, size)) if first == start => size,
+                _ => {
+                    let problem = "its server ignores range requests, which a store needs; publish it where they work, or download it";
+                    return Ok(Err(io::Error::new(io::ErrorKind::Unsupported, problem)));
+                }
+            };
+            let bytes = reply.into_body().bytes().await?;
+            match bytes.len() as u64 == end.min(size).saturating_sub(start) {
+                true => Ok(Ok((size, bytes))),
+                false => Err(HttpError::new_boxed(
+                    HttpErrorKind::Interrupted,
+                    "the reply is not of the range's length".into(),
+                )),
+            }
+        };
+        self.get(Some(start..end), take).await?
+    }
+}
+
+fn only_read() -> io::Error {
+    let problem = "a web address can only be read, file by file; for more, use s3://, gs://, az:// or a local path";
+    io::Error::new(io::ErrorKind::Unsupported, problem)
+}
+
+impl Backend for Site {
+    fn kind(&self, path: &Path) -> io::Result<Option<Kind>> {
+        let is_given = self.page(path)?.url.path() == self.given.path();
+        match self.page(path)?.glance() {
+            // A bucket behind a web address denies what it does not have.
+            Err(error) if is_absent(&error) || (error.kind() == io::ErrorKind::PermissionDenied && !is_given) => {
+                Ok(None)
+            }
+            glance => Ok(Some(glance?.size.map_or(Kind::Stream, |bytes| Kind::File { bytes }))),
+        }
+    }
+
+    fn list(&self, _: &Path) -> io::Result<Vec<(PathBuf, Kind)>> {
+        Err(only_read())
+    }
+
+    fn stamp(&self, path: &Path) -> io::Result<Stamp> {
+        Ok(self.page(path)?.glance()?.stamp)
+    }
+
+    fn open(&self, path: &Path, size: u64) -> io::Result<Box<dyn Ranges>> {
+        Ok(Box::new(RemoteObject { server: Server::Web(self.page(path)?), size, tag: None }))
+    }
+
+    fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+        let page = self.page(path)?;
+        let executor = page.executor();
+        if let Glance { size: Some(size), stamp } = page.glance()? {
+            return Ok(Box::new(Download::new(
+                RemoteObject { server: Server::Web(page), size, tag: stamp.tag },
+                offset,
+            )));
+        } else if offset > 0 {
+            return Err(changed());
+        }
+        let pieces = executor.block_on(page.get(None, |reply| async { Ok(reply.into_body().bytes_stream()) }))?;
+        Ok(Box::new(WholeReply { executor, pieces, at_hand: Bytes::new() }))
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let page = self.page(path)?;
+        page.executor().block_on(page.get(None, |reply| reply.into_body().bytes())).map(Vec::from)
+    }
+
+    fn create(&self, _: &Path) -> io::Result<Box<dyn Draft>> {
+        Err(only_read())
+    }
+
+    fn remove(&self, _: &Path) -> io::Result<()> {
+        Err(only_read())
+    }
+
+    fn parallelism(&self) -> usize {
+        IN_FLIGHT
+    }
+
+    fn is_web(&self) -> bool {
+        true
+    }
+
+    fn address(&self, path: &Path, with_secrets: bool) -> PathBuf {
+        let is_signed = self.given.query_pairs().any(|(name, _)| SIGNATURES.contains(&&*name.to_lowercase()));
+        match (self.page(path), self.given.query()) {
+            (Ok(page), _) if with_secrets => String::from(page.url).into(),
+            (_, Some(query)) if !is_signed => format!("{}?{query}", path.display()).into(),
+            _ => path.into(),
+        }
+    }
+}
+
+/// A file from a server that ignores ranges, which cannot be taken up again if it breaks off.
+struct WholeReply {
+    executor: &'static Runtime,
+    pieces: BoxStream<'static, Result<Bytes, HttpError>>,
+    at_hand: Bytes,
+}
+
+impl Read for WholeReply {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.at_hand.is_empty()
+            && let Some(piece) = self.executor.block_on(self.pieces.next())
+        {
+            self.at_hand = piece.map_err(broken)?;
+        }
+        (&mut self.at_hand).reader().read(buffer)
+    }
+}
