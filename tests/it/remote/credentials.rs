@@ -103,7 +103,7 @@ fn azure_takes_a_connection_string_or_a_signature_and_google_the_file_of_a_login
 
 #[test]
 fn a_profile_gives_keys_a_region_an_endpoint_or_a_role() {
-    let role = "<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>assumed-key</AccessKeyId>\
+    let role = "<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASIAASSUMEDDUMMYKEY0</AccessKeyId>\
                 <SecretAccessKey>dummy</SecretAccessKey><SessionToken>dummy</SessionToken>\
                 <Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>";
     let server = Proxy::start("", |_, head| match head.contains("/sts/aws4_request") {
@@ -133,7 +133,7 @@ fn a_profile_gives_keys_a_region_an_endpoint_or_a_role() {
     for (profile, signs) in [
         ("", ["Credential=default-key"; 2]),
         ("work", ["/eu-west-3/s3/", "/own/bucket"]),
-        ("admin", ["Credential=assumed-key"; 2]),
+        ("admin", ["Credential=ASIAASSUMEDDUMMYKEY0"; 2]),
     ] {
         run(profile, &["check the credentials"]);
         assert!(signs.iter().all(|sign| server.count(sign) > 0), "{profile}");
