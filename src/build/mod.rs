@@ -43,7 +43,7 @@ use crate::geometry::BBox;
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
 use crate::sort::Run;
-use crate::storage::Location;
+use crate::storage::{Location, has_secrets};
 use crate::store::{
     CommitKind, MOST_DECIMALS, Manifest, Set, Snapshot, StoreColumns, StoreInfo, Transaction, writer_of,
 };
@@ -54,6 +54,9 @@ use job::Job;
 use revision::Reviser;
 use runs::{Keying, Spilled};
 use target::Target;
+
+const REMEMBERED_SECRET: &str =
+    "a store remembers ‹conditions›, so they take no URL with a key in it; download the list";
 
 /// How to build a store.
 #[derive(Clone, Debug, Default)]
@@ -102,6 +105,7 @@ impl BuildOptions {
             (self.append && self.overwrite, "give either ‹append› or ‹overwrite›"),
             (is_batch_wrong, "‹batch_id› needs ‹append›, and must not be empty"),
             (!self.append && !self.replacing.is_empty(), "‹replacing› needs ‹append›"),
+            (self.conditions.iter().any(|condition| has_secrets(condition)), REMEMBERED_SECRET),
             (!self.append && self.force, "‹force› needs ‹append›"),
             (self.partition_rows == Some(0), "‹partition_rows› must be at least 1"),
             (self.block_rows.is_some_and(|rows| !(1..=sizes::MOST_BLOCK_ROWS).contains(&rows)), &block_rows),

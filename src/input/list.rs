@@ -5,9 +5,9 @@ use arrow_array::cast::AsArray;
 use super::csv::{Header, MOST_RECORD_BYTES};
 use super::{find_column, text};
 use crate::error::{Error, Result};
-use crate::expr::{Formula, ParseContext};
+use crate::expr::{Clause, Formula, ParseContext};
 use crate::runtime::Runtime;
-use crate::storage::Location;
+use crate::storage::{Location, has_secrets, without_secrets};
 use crate::words::quoted;
 
 /// Conditions on those columns, with the values of any `@FILE`.
@@ -22,10 +22,13 @@ pub fn parse_conditions(
         let at_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
         read_values(&Location::new(at_home.unwrap_or(path.into()), runtime)?, column, encoding, runtime)
     };
-    Formula::parse(
-        texts,
-        &ParseContext { columns, read_list: &read_list, warn: &|warning| runtime.observer.warn(warning) },
-    )
+    let warn = &|warning: &str| runtime.observer.warn(warning);
+    let formula = Formula::parse(texts, &ParseContext { columns, read_list: &read_list, warn })?;
+    match texts.iter().any(|text| has_secrets(text)) {
+        true => formula
+            .try_map(&mut |clause| Ok(Clause { list: clause.list.as_deref().map(without_secrets), ..clause.clone() })),
+        false => Ok(formula),
+    }
 }
 
 /// For a condition, where a list that is misread would let every row through `not in`.

@@ -52,7 +52,8 @@ pub struct WriteOptions {
 }
 
 fn extension_of(file: &Path) -> Option<String> {
-    file.extension().map(|extension| extension.to_string_lossy().to_lowercase())
+    // A URL's query may be a secret.
+    file.extension()?.to_string_lossy().split('?').next().map(str::to_lowercase)
 }
 
 impl WriteOptions {

@@ -20,6 +20,7 @@ use std::sync::Arc;
 pub use backend::{Kind, Stamp};
 pub use pattern::is_hidden;
 pub use reader::{Cursor, Reader, Traffic};
+pub use remote::{has_secrets, without_secrets};
 pub use writer::Writer;
 
 use crate::error::{Error, ErrorKind, Result};

@@ -32,7 +32,9 @@ impl Layout {
         let Some(copied) = format::number_of(&bytes) else { return Ok(None) };
         // The copy is made after the commit, and a slow writer may even put back an older one.
         let mut version = copied;
-        while let Some(next) = if_there(self.manifest(version + 1).read())? {
+        // A web server may answer any path with something.
+        let is_manifest = |bytes: &Vec<u8>| !self.root.is_web() || bytes.starts_with(b"{\"format_version\"");
+        while let Some(next) = if_there(self.manifest(version + 1).read())?.filter(is_manifest) {
             version += 1;
             bytes = next;
         }

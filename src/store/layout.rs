@@ -143,7 +143,7 @@ impl Layout {
 
     /// Whether a build has ever started here.
     pub fn is_begun(&self) -> Result<bool> {
-        Ok(self.private().kind()? == Some(Kind::Folder))
+        Ok(!self.root.is_web() && self.private().kind()? == Some(Kind::Folder))
     }
 
     pub fn latest_version(&self) -> Result<Option<u64>> {

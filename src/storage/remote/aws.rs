@@ -39,6 +39,12 @@ pub fn fill(settings: &mut Settings, variables: Variables) -> Result<(), Unusabl
             url.set_host(Some(&format!("{}.{host}", settings.bucket))).map_err(unusable)?;
         }
         settings.set("endpoint", url.as_str().trim_end_matches('/').to_owned());
+    } else if of_profile("services").is_some() {
+        // Else what is meant for another server would go to AWS.
+        return Err((
+            "the profile has its endpoints in a section of services, which is not read".into(),
+            "set AWS_ENDPOINT_URL",
+        ));
     }
     Ok(())
 }

@@ -26,7 +26,7 @@ const FILE_LIFE: Duration = Duration::from_mins(1);
 const RENEWAL_MARGIN: Duration = Duration::from_mins(5);
 
 const SOURCES: [&str; 4] = ["role_arn", "aws_access_key_id", "sso_role_name", "credential_process"];
-const OTHER_PROPERTIES: [&str; 3] = ["region", "endpoint_url", "web_identity_token_file"];
+const OTHER_PROPERTIES: [&str; 4] = ["region", "endpoint_url", "services", "web_identity_token_file"];
 
 #[derive(Clone, PartialEq)]
 pub struct Profile {
@@ -93,6 +93,7 @@ impl fmt::Display for Profile {
 pub struct ProfileCredentials {
     profile: Profile,
     context: Context,
+    patience: Duration,
     /// With the time to renew them, if there is one.
     held: Mutex<Option<(Arc<AwsCredential>, Option<Instant>)>>,
     /// So that many requests at once run a process only once.
@@ -103,7 +104,7 @@ impl ProfileCredentials {
     pub fn new(profile: Profile, transport: Transport) -> Self {
         let service = TokenService { transport, endpoint: profile.token_endpoint.clone() };
         let context = profile.context().with_http_send(service).with_crypto(RustCryptoProvider::new());
-        Self { profile, context, held: Mutex::default(), renewing: Default::default() }
+        Self { profile, context, patience: transport.stall(), held: Mutex::default(), renewing: Default::default() }
     }
 
     /// The server has called them expired.
@@ -152,7 +153,9 @@ impl CredentialProvider for ProfileCredentials {
                 format!("{} gives no credentials ({}); log in again, or correct it", self.profile, cause.trim());
             object_store::Error::Generic { store: "S3", source: problem.into() }
         };
-        let fetched = self.fetch().await.map_err(|error| failed(&error.to_string()))?;
+        let fetched = tokio::time::timeout(self.patience, self.fetch()).await;
+        let fetched = fetched.map_err(|_| failed("it has not answered in time, and may be waiting for a login"))?;
+        let fetched = fetched.map_err(|error| failed(&error.to_string()))?;
         let is_sound =
             |keys: &Credential| keys.session_token.iter().chain([&keys.access_key_id]).all(|text| is_sendable(text));
         let Credential { access_key_id, secret_access_key, session_token, expires_in } =
@@ -174,9 +177,31 @@ fn unexpected(error: impl fmt::Display) -> reqsign_core::Error {
     reqsign_core::Error::unexpected(error.to_string())
 }
 
+/// A line of the shared files in the one spelling that the library knows, of the several that AWS's own tools take.
+fn normalised(line: &str) -> String {
+    if let Some((section, _)) =
+        line.trim_start_matches('\u{feff}').strip_prefix('[').and_then(|rest| rest.split_once(']'))
+    {
+        let section = section.replace(['"', '\''], "").split_whitespace().collect::<Vec<_>>().join(" ");
+        return format!("[{}]", if section == "profile default" { "default" } else { &section });
+    }
+    match line.split_once('=').map(|(name, value)| (name.to_lowercase(), value)) {
+        Some((name, value))
+            if name.trim() == "credential_process" && !value.contains('"') && value.matches('\'').count() % 2 == 0 =>
+        {
+            format!("{name}={}", value.replace('\'', "\""))
+        }
+        Some((name, value)) => format!("{name}={value}"),
+        None => line.into(),
+    }
+}
+
 impl FileRead for ThisMachine {
     async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
-        std::fs::read(path).map_err(unexpected)
+        let text = std::fs::read_to_string(path).map_err(unexpected)?;
+        // Single sign-on keeps its tokens in JSON.
+        Ok(if path.ends_with(".json") { text } else { text.lines().map(normalised).collect::<Vec<_>>().join("\n") }
+            .into())
     }
 }
 

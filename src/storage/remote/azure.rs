@@ -34,20 +34,23 @@ pub fn fill(settings: &mut Settings, variables: Variables) -> Result<(), Unusabl
     let mut connection = variables.get("AZURE_STORAGE_CONNECTION_STRING").unwrap_or_default();
     // That of another account would send the rows to the wrong place.
     let chosen = named.clone().or(variables.options.variables.get("AZURE_STORAGE_ACCOUNT_NAME").cloned());
-    if chosen.zip(field(&connection, "AccountName")).is_some_and(|(chosen, own)| chosen != own) {
+    if chosen.as_ref().zip(account_in(&connection)).is_some_and(|(chosen, own)| *chosen != own) {
         connection.clear();
     }
     let field = |name| field(&connection, name);
     settings.set("container_name", container.to_owned());
-    if field("UseDevelopmentStorage").is_some() {
+    if is_development(&connection) {
         settings.set("use_emulator", "true".to_owned());
         return Ok(());
     }
     let blob_endpoint = variables.get("AZURE_STORAGE_ENDPOINT").or(field("BlobEndpoint"));
     let blob_endpoint = blob_endpoint.map(|text| endpoint(&text, "Azure's endpoint")).transpose()?;
-    let in_endpoint = || Some(account_of(blob_endpoint.as_ref()?.host_str()?)?.0.to_owned());
+    let in_endpoint = blob_endpoint.as_ref().and_then(account_at);
+    if named.as_ref().zip(in_endpoint.as_ref()).is_some_and(|(named, own)| named != own) {
+        return Err(("AZURE_STORAGE_ENDPOINT is of another account".into(), "unset it, or correct the URL"));
+    }
     let in_variables = || variables.first_of(&["AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT"]);
-    let account = named.or(field("AccountName")).or_else(in_endpoint).or_else(in_variables);
+    let account = named.or(field("AccountName")).or(in_endpoint).or_else(in_variables);
     let account = account.ok_or(("no storage account is named".into(), FORMS))?;
     let suffix = in_url.map(|(_, suffix)| suffix.into()).or(field("EndpointSuffix")).unwrap_or(SUFFIXES[0].into());
     settings.set(
@@ -92,6 +95,22 @@ fn account_of(host: &str) -> Option<(&str, &str)> {
     let (account, rest) = host.split_once('.')?;
     let suffix = rest.strip_prefix("dfs.").or(rest.strip_prefix("blob."))?;
     SUFFIXES.contains(&suffix).then_some((account, suffix))
+}
+
+/// By an endpoint's host or, as an emulator has it, by its path.
+fn account_at(endpoint: &reqwest::Url) -> Option<String> {
+    let by_path = || endpoint.path_segments()?.next().filter(|account| !account.is_empty());
+    account_of(endpoint.host_str()?).map(|(account, _)| account).or_else(by_path).map(String::from)
+}
+
+fn account_in(connection: &str) -> Option<String> {
+    let by_endpoint = || account_at(&field(connection, "BlobEndpoint")?.parse().ok()?);
+    let development = is_development(connection).then(|| "devstoreaccount1".into());
+    field(connection, "AccountName").or_else(by_endpoint).or(development)
+}
+
+fn is_development(connection: &str) -> bool {
+    field(connection, "UseDevelopmentStorage").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 fn field(connection: &str, name: &str) -> Option<String> {

@@ -94,7 +94,10 @@ impl Client {
         let whole = error.to_string();
         let tag = |name: &str| whole.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next();
         let cause = match (tag("Code"), tag("Message")) {
-            (Some(code), Some(message)) => format!("{code}: {}", message.trim_end_matches('.')),
+            (Some(code), Some(message)) => {
+                let message = quick_xml::escape::unescape(message).unwrap_or(message.into());
+                format!("{code}: {}", message.trim_end_matches('.'))
+            }
             _ => root_cause(error).trim_end_matches([':', ' ']).into(),
         };
         let credentials = "; check the credentials";

@@ -9,12 +9,15 @@ mod download;
 mod google;
 mod listing;
 mod network;
+mod secrets;
 mod settings;
 mod upload;
 mod web;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+
+pub use secrets::{has_secrets, without_secrets};
 
 use super::Backend;
 use crate::error::{Error, Result};
@@ -26,6 +29,7 @@ const IN_FLIGHT: usize = 16;
 
 /// The backend for `SCHEME://REST`, and the path that it knows that by.
 pub fn open(scheme: &str, rest: &str, options: &S3Options) -> Result<(Arc<dyn Backend>, PathBuf)> {
+    let scheme = &*scheme.to_lowercase();
     let url = format!("{scheme}://{rest}");
     let variables = Variables { options, environment: &|name| std::env::var(name).ok(), shadowed: &[] };
     let cloud = match scheme {
@@ -38,6 +42,9 @@ pub fn open(scheme: &str, rest: &str, options: &S3Options) -> Result<(Arc<dyn Ba
             return Err(Error::usage(format!("{scheme}:// is not supported; {known}")));
         }
     };
+    if cloud == Cloud::Azure && rest.contains('?') && rest.contains("sig=") {
+        return Err(Error::usage("put the signature in AZURE_STORAGE_SAS_TOKEN, and not in the URL"));
+    }
     Ok((Arc::new(bucket::Bucket::of(cloud, &url, variables)?), url.into()))
 }
 

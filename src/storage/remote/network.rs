@@ -71,6 +71,10 @@ impl Transport {
         &self.network.executor
     }
 
+    pub fn stall(&self) -> Duration {
+        self.stall
+    }
+
     pub fn is_of_this_process(&self) -> bool {
         self.network.process == std::process::id()
     }
@@ -84,6 +88,7 @@ impl Transport {
             .user_agent(concat!("pointsieve/", env!("CARGO_PKG_VERSION")))
             // Many connections carry more than one that is shared.
             .http1_only()
+            .referer(false)
             .connect_timeout(CONNECT_TIMEOUT)
             .dns_resolver(Arc::new(ShuffledAddresses));
         let client = if is_secure { builder } else { builder.tls_certs_only([]) }.build()?;

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use bytes::{Buf, Bytes};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use http::header::{CONTENT_RANGE, ETAG, HeaderName, LAST_MODIFIED, RANGE};
+use http::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, HeaderName, LAST_MODIFIED, RANGE};
 use object_store::client::{HttpError, HttpErrorKind, HttpRequestBody, HttpResponse, HttpService};
 use reqwest::Url;
 use tokio::runtime::Runtime;
@@ -17,12 +17,10 @@ use super::IN_FLIGHT;
 use super::client::{ATTEMPTS, attempts_after, back_off, changed, root_cause};
 use super::download::{Download, RemoteObject, Server};
 use super::network::Transport;
+use super::secrets::without_secrets;
 use super::settings::Variables;
 use crate::error::{Error, Result};
 use crate::storage::{Backend, Draft, Kind, Ranges, Stamp, is_absent};
-
-/// A query with one of these is a key to the file, and no part of its name.
-const SIGNATURES: [&str; 6] = ["x-amz-signature", "x-goog-signature", "signature", "sig", "token", "access_token"];
 
 pub struct Site {
     transport: Transport,
@@ -61,7 +59,21 @@ struct Glance {
     /// `None` if the server ignores ranges.
     size: Option<u64>,
     stamp: Stamp,
+    is_labelled_html: bool,
 }
+
+/// Some servers answer every path with their front page, or with a form to log in.
+fn refuse_web_page(bytes: &[u8]) -> io::Result<()> {
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(256)]).to_lowercase();
+    let start = start.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
+    let problem = "the server answers with a web page; give the address of each file itself, as nothing can be listed";
+    let is_page = ["<!doctype html", "<html"].iter().any(|tag| start.starts_with(tag));
+    if is_page { Err(io::Error::new(io::ErrorKind::NotFound, WebPage(problem))) } else { Ok(()) }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct WebPage(&'static str);
 
 fn header(reply: &HttpResponse, name: HeaderName) -> Option<&str> {
     reply.headers().get(name)?.to_str().ok()
@@ -112,10 +124,7 @@ impl Page {
                             400..=499 => io::ErrorKind::PermissionDenied,
                             _ => io::ErrorKind::Other,
                         };
-                        return Err(io::Error::new(
-                            kind,
-                            format!("the server answers {}; check the URL", reply.status()),
-                        ));
+                        return Err(io::Error::new(kind, format!("the server answers {}", reply.status())));
                     }
                 },
                 Err(error) => error,
@@ -134,13 +143,20 @@ impl Page {
             let modified =
                 header(&reply, LAST_MODIFIED).and_then(|time| chrono::DateTime::parse_from_rfc2822(time).ok());
             let stamp = Stamp { modified: modified.map_or(SystemTime::UNIX_EPOCH, Into::into), tag: tag_of(&reply) };
+            let is_labelled_html = header(&reply, CONTENT_TYPE).is_some_and(|label| label.starts_with("text/html"));
             if size.is_some() {
                 // So the connection can be used again.
                 reply.into_body().bytes().await?;
             }
-            Ok(Glance { size, stamp })
+            Ok(Glance { size, stamp, is_labelled_html })
         };
-        self.executor().block_on(self.get(Some(0..1), look))
+        let glance = self.executor().block_on(self.get(Some(0..1), look))?;
+        // The label alone would not do, as scripts put it on anything.
+        if glance.is_labelled_html {
+            let start = |reply: HttpResponse| async { reply.into_body().bytes_stream().next().await.transpose() };
+            refuse_web_page(&self.executor().block_on(self.get(None, start))?.unwrap_or_default())?;
+        }
+        Ok(glance)
     }
 
     /// The size of the whole, and the bytes of the range.
@@ -178,12 +194,13 @@ fn only_read() -> io::Error {
 
 impl Backend for Site {
     fn kind(&self, path: &Path) -> io::Result<Option<Kind>> {
-        let is_given = self.page(path)?.url.path() == self.given.path();
-        match self.page(path)?.glance() {
-            // A bucket behind a web address denies what it does not have.
-            Err(error) if is_absent(&error) || (error.kind() == io::ErrorKind::PermissionDenied && !is_given) => {
-                Ok(None)
+        let page = self.page(path)?;
+        let is_given = page.url.path() == self.given.path();
+        match page.glance() {
+            Err(error) if is_given && error.get_ref().is_some_and(|cause| cause.is::<WebPage>()) => {
+                Err(io::Error::other(error.to_string()))
             }
+            Err(error) if is_absent(&error) => Ok(None),
             glance => Ok(Some(glance?.size.map_or(Kind::Stream, |bytes| Kind::File { bytes }))),
         }
     }
@@ -203,7 +220,7 @@ impl Backend for Site {
     fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
         let page = self.page(path)?;
         let executor = page.executor();
-        if let Glance { size: Some(size), stamp } = page.glance()? {
+        if let Glance { size: Some(size), stamp, .. } = page.glance()? {
             return Ok(Box::new(Download::new(
                 RemoteObject { server: Server::Web(page), size, tag: stamp.tag },
                 offset,
@@ -217,7 +234,8 @@ impl Backend for Site {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let page = self.page(path)?;
-        page.executor().block_on(page.get(None, |reply| reply.into_body().bytes())).map(Vec::from)
+        let bytes = page.executor().block_on(page.get(None, |reply| reply.into_body().bytes()))?;
+        refuse_web_page(&bytes).map(|()| bytes.into())
     }
 
     fn create(&self, _: &Path) -> io::Result<Box<dyn Draft>> {
@@ -237,12 +255,8 @@ impl Backend for Site {
     }
 
     fn address(&self, path: &Path, with_secrets: bool) -> PathBuf {
-        let is_signed = self.given.query_pairs().any(|(name, _)| SIGNATURES.contains(&&*name.to_lowercase()));
-        match (self.page(path), self.given.query()) {
-            (Ok(page), _) if with_secrets => String::from(page.url).into(),
-            (_, Some(query)) if !is_signed => format!("{}?{query}", path.display()).into(),
-            _ => path.into(),
-        }
+        let url = self.page(path).map(|page| String::from(page.url));
+        url.map_or(path.into(), |url| if with_secrets { url } else { without_secrets(&url) }.into())
     }
 }
 

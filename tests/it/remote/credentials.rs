@@ -67,6 +67,7 @@ fn no_cloud_asks_its_metadata_service_unless_it_is_told_to() {
         assert!(server.count("Bearer role-key") > 0 && trap.count("") > 0, "{url}");
     }
     let (keyed, trap) = Cloud::Azure.sandbox(&refusing().url);
+    keyed.fails("info abfss://bucket@other.dfs.core.windows.net/store", 1, &["of another account"]);
     keyed.fails("info abfss://bucket@dummy.dfs.elsewhere.test/store", 1, &["no host of Azure's"]);
     assert_eq!(trap.count(""), 0);
 }
@@ -112,7 +113,7 @@ fn a_profile_gives_keys_a_region_an_endpoint_or_a_role() {
     });
     let keys = |name| format!("[{name}]\naws_access_key_id = {name}-key\naws_secret_access_key = dummy-secret\n");
     let config = format!(
-        "[profile work]\nregion = eu-west-3\nendpoint_url = {}/own\n\
+        "[profile \"work\"] # the office\nRegion = eu-west-3\nendpoint_url = {}/own\n\
          [profile admin]\nrole_arn = arn:aws:iam::123456789012:role/admin\nsource_profile = work\n\
          [profile machine]\nrole_arn = arn:aws:iam::123456789012:role/admin\ncredential_source = Ec2InstanceMetadata\n\
          [profile broken]\ncredential_process = /bin/sh -c \"echo session over >&2; exit 1\"\n",

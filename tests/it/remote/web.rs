@@ -14,6 +14,8 @@ enum Server {
     /// As a bucket behind a signed URL: it wants the signature, and denies what it does not have.
     Signed,
     Flaky,
+    /// It answers any other path with its front page.
+    CatchAll,
 }
 
 fn serve(folder: PathBuf, server: Server) -> Proxy {
@@ -28,6 +30,9 @@ fn serve(folder: PathBuf, server: Server) -> Proxy {
             (_, Server::Flaky) if number % 7 == 0 => return Action::Reply(503, String::new()),
             (Ok(bytes), _) if server != Server::Signed || target.contains("sig=dummy") => bytes,
             (_, Server::Signed) => return Action::Reply(403, String::new()),
+            (_, Server::CatchAll) => {
+                return Action::Raw(raw("200", "content-type: text/html\r\n".into(), b"<!DOCTYPE html>\n<p>"));
+            }
             _ => return Action::Reply(404, "<html>Not here</html>".into()),
         };
         let tag = format!("etag: W/\"{}\"\r\n", bytes.len());
@@ -54,7 +59,7 @@ fn published(server: Server) -> (Sandbox, Proxy, Proxy) {
 
 #[test]
 fn inputs_and_polygons_give_the_right_rows_whether_or_not_ranges_work() {
-    for server in [Server::Sound, Server::IgnoresRanges, Server::Signed, Server::Flaky] {
+    for server in [Server::Sound, Server::IgnoresRanges, Server::Signed, Server::Flaky, Server::CatchAll] {
         let (sandbox, site, trap) = published(server);
         let query = if server == Server::Signed { "?se=2999&sig=dummy" } else { "" };
         let url = |name: &str| format!("'{}/{name}{query}'", site.url);
@@ -75,9 +80,21 @@ fn inputs_and_polygons_give_the_right_rows_whether_or_not_ranges_work() {
             sandbox.files("copy").into_iter().map(|name| std::fs::read(sandbox.path("copy").join(name)).unwrap());
         let kept = String::from_utf8_lossy(&kept.flatten().collect::<Vec<_>>()).into_owned();
         assert!(!again.says(&["skipped 1 file"]).stderr.contains("dummy") && !kept.contains("dummy"));
-        sandbox.fails(&format!("query {}", url("absent.csv")), 1, &["absent.csv", "check the"]);
+        sandbox.fails(&format!("query {}", url("absent.csv")), 1, &["absent.csv"]);
         assert_eq!(trap.count(""), 0);
     }
+}
+
+#[test]
+fn a_web_page_is_no_list_and_a_signed_list_is_not_remembered() {
+    let (sandbox, site, _) = published(Server::CatchAll);
+    sandbox.fails(&format!("delete store --where 'device not in @{}/ids.txt'", site.url), 1, &["a web page"]);
+    sandbox.fails(&format!("query {}/", site.url), 1, &["a web page", "nothing can be listed"]);
+    sandbox.fails(
+        &format!("build pings.csv -o new --where 'device in @{}/ids.txt?sig=1'", site.url),
+        2,
+        &["remembers"],
+    );
 }
 
 #[test]
