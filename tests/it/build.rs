@@ -179,7 +179,7 @@ fn wrong_files_and_flags_get_one_clear_message() {
         1,
         &["pings.csv", "no column \"x\"", "\"longitude\""],
     );
-    sandbox.fails("build pings.csv -o gs://bucket/store", 2, &["gs:// is not supported"]);
+    sandbox.fails("build pings.csv -o ftp://bucket/store", 2, &["ftp:// is not supported"]);
     for flags in [
         "--sort z",
         "--threads 0",

@@ -68,7 +68,9 @@ fn a_repair_gives_back_the_latest_version_however_many_manifests_are_lost() {
             let expected = contents(&sandbox);
             lose_newest_manifests(&sandbox, lost);
             let verdict = sandbox.ok("verify store --repair --json").report();
-            assert!(verdict["adopted_sets"].as_u64() > Some(0), "{steps:?} less {lost}");
+            // A vacuum after an overwrite makes a commit of its own, which brings no set.
+            let loses_a_set = !(lost == 1 && steps.contains(&overwrite) && steps.ends_with(&[vacuum]));
+            assert_eq!(verdict["adopted_sets"].as_u64() > Some(0), loses_a_set, "{steps:?} less {lost}");
             sandbox.ok(vacuum);
             sandbox.ok("verify store");
             assert_eq!(contents(&sandbox), expected, "{steps:?} less {lost}");
