@@ -90,23 +90,22 @@ fn choose(rows: &[u64], among: Range<usize>) -> Option<Range<usize>> {
 
 /// Returns the set that has taken their place.
 fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Runtime) -> Result<Option<Set>> {
-    let writers: Vec<_> = sets.iter().map(|set| set.id.clone()).collect();
+    let ids: Vec<_> = sets.iter().map(|set| set.id.clone()).collect();
     let place_in = |manifest: &Manifest| {
-        let first = manifest.sets.windows(sets.len()).position(|held| held.iter().map(|set| &set.id).eq(&writers));
+        let first = manifest.sets.windows(sets.len()).position(|held| held.iter().map(|set| &set.id).eq(&ids));
         let problem = "meanwhile, another writer has compacted, replaced or deleted from these sets";
         first.map(|first| first..first + sets.len()).ok_or_else(|| Error::overtaken(store.root(), problem))
     };
     place_in(&store.manifest)?;
     let target = Target { manifest: store.manifest.without_sets(), appended: None };
-    let digest =
-        attempt::digest(transaction, Some(format!("compact {writers:?} {}", target.manifest.schema)), runtime)?;
+    let digest = attempt::digest(transaction, Some(format!("compact {ids:?} {}", target.manifest.schema)), runtime)?;
     let job = Job::resume_or_begin(transaction, digest, runtime)?;
     let (block_rows, partition_rows) = sizes::asked_for(&store.manifest);
     let options = BuildOptions { block_rows, partition_rows, ..BuildOptions::default() };
     let committed = job.carry_out(transaction, || {
         let old = store.with_sets(sets);
         let mut inputs = old.inputs()?;
-        inputs.replaces.get_or_insert_default().extend(writers.iter().cloned());
+        inputs.replaces.get_or_insert_default().extend(ids.iter().cloned());
         let merged =
             ranges::write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options, slices_to_keep(&old))?;
         transaction.commit(&job.writer, &job.spills, CommitKind::Compact, |latest| {

@@ -27,12 +27,6 @@ impl MatchSink for BooleanBufferBuilder {
 }
 
 impl StoreScan<'_> {
-    /// The partitions that may hold a match, in order.
-    pub fn candidates(&self) -> impl Iterator<Item = Result<Arc<Partition>>> {
-        let matcher = Matcher::new(self.request);
-        self.partitions(move |extent| matcher.may_match(extent))
-    }
-
     pub fn mark(&self, partition: &Arc<Partition>) -> Result<Marked> {
         let mut matcher = Matcher::new(self.request);
         let Summary { extent, columns } = &partition.summary;
@@ -44,12 +38,11 @@ impl StoreScan<'_> {
             return Ok(Marked { rows: extent.rows, groups: Vec::new() });
         }
         let mut marked = Marked { rows: 0, groups: vec![None; partition.groups.len()] };
-        let mut groups = Vec::from_iter(0..partition.groups.len());
-        groups.retain(|&group| matcher.may_match(&partition.groups[group].extent));
-        if groups.is_empty() {
+        let task = ScanTask::pruned(partition, &matcher);
+        if task.groups.is_empty() {
             return Ok(marked);
         }
-        self.open_ahead(&ScanTask { partition: partition.clone(), groups }, |group| {
+        self.open_ahead(&task, |group| {
             let mut marks = BooleanBufferBuilder::new(group.table.rows());
             marks.append_n(group.table.rows(), false);
             group.refine(&mut matcher, &mut marks)?;

@@ -27,6 +27,12 @@ pub struct ScanTask {
 }
 
 impl ScanTask {
+    /// For all the partition's row groups that may hold a match.
+    pub(super) fn pruned(partition: &Arc<Partition>, matcher: &Matcher) -> Self {
+        let is_touched = |group: &usize| matcher.may_match(&partition.groups[*group].extent);
+        Self { groups: (0..partition.groups.len()).filter(is_touched).collect(), partition: partition.clone() }
+    }
+
     fn rows(&self) -> u64 {
         self.groups.iter().map(|&group| self.partition.groups[group].extent.rows).sum()
     }
@@ -94,14 +100,17 @@ impl<'a> StoreScan<'a> {
         })
     }
 
+    /// The partitions that may hold a match, in order.
+    pub fn candidates(&self) -> impl Iterator<Item = Result<Arc<Partition>>> {
+        let matcher = Matcher::new(self.request);
+        self.partitions(move |extent| matcher.may_match(extent))
+    }
+
     /// Gives the row groups that may hold a match, by partition and in order, and whether no more will follow.
     fn in_waves(&self, mut take: impl FnMut(Vec<ScanTask>, bool) -> Result<()>) -> Result<()> {
         let matcher = &Matcher::new(self.request);
-        let prune = |partition: &Arc<Partition>| {
-            let is_touched = |group: &usize| matcher.may_match(&partition.groups[*group].extent);
-            ScanTask { groups: (0..partition.groups.len()).filter(is_touched).collect(), partition: partition.clone() }
-        };
-        let mut partitions = self.partitions(|extent| matcher.may_match(extent));
+        let prune = |partition: &Arc<Partition>| ScanTask::pruned(partition, matcher);
+        let mut partitions = self.candidates();
         loop {
             let wave = partitions.by_ref().take(PARTITIONS_PER_WAVE).collect::<Result<Vec<_>>>()?;
             let prune_all = |some: &[Arc<Partition>]| Ok(some.iter().map(prune).collect::<Vec<_>>());

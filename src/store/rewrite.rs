@@ -28,15 +28,15 @@ impl Snapshot {
             Some(doomed) => (!doomed).set_indices_u32().collect(),
             None => Vec::from_iter(0..table.rows() as u32),
         };
+        reader.load_page_statistics()?;
         // A key tells a position, so the old ones must not stay.
-        let first_key = self.keys_of(partition, &tables[0], &rest_of(&tables[0]))?.into_iter().min();
+        let first_key = self.keys_of(&mut reader, &tables[0], &rest_of(&tables[0]))?.into_iter().min();
         let last = &tables[tables.len() - 1];
-        let last_key = self.keys_of(partition, last, &rest_of(last))?.into_iter().max();
+        let last_key = self.keys_of(&mut reader, last, &rest_of(last))?.into_iter().max();
 
         let mut writer = PartitionWriter::new(file, &self.columns, block_rows)?;
         let columns = Vec::from_iter(0..self.schema().fields().len());
         let mut block_counts = Vec::new();
-        reader.load_page_statistics()?;
         for table in tables {
             runtime.interrupt.check()?;
             if doomed[table.group].is_none()
@@ -58,9 +58,9 @@ impl Snapshot {
         file.sync().map(|()| rest)
     }
 
-    fn keys_of(&self, partition: &Partition, table: &BlockTable, rows: &[u32]) -> Result<Vec<u64>> {
+    fn keys_of(&self, reader: &mut PartitionReader, table: &BlockTable, rows: &[u32]) -> Result<Vec<u64>> {
         let mut positions = Coordinates::default();
-        PartitionReader::open(self, partition)?.coordinates(table, &table.blocks_with(rows), &mut positions)?;
+        reader.coordinates(table, &table.blocks_with(rows), &mut positions)?;
         let gather = |axis: &[f64]| Vec::from_iter(rows.iter().map(|&row| axis[row as usize]));
         Ok(self.sort().keys(&gather(&positions.xs), &gather(&positions.ys)))
     }

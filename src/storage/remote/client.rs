@@ -29,7 +29,6 @@ impl<T: ObjectStore + MultipartStore + PaginatedListStore> Service for T {}
 
 pub struct Client {
     pub store: Box<dyn Service>,
-    pub executor: &'static Runtime,
     pub settings: Settings,
     transport: Transport,
     profile: Option<Arc<ProfileCredentials>>,
@@ -52,10 +51,14 @@ impl Client {
         let profile = settings.profile.clone().map(|profile| Arc::new(ProfileCredentials::new(profile, transport)));
         let store = connect(&settings, transport, profile.clone()).map_err(|error| {
             let problem = format!("{error}; check the credentials and the settings");
-            io::Error::other(without_secrets(problem, settings.secrets()))
+            io::Error::other(masked(problem, settings.secrets()))
         })?;
-        clients.push(Arc::new(Self { store, executor: transport.executor(), settings, transport, profile }));
+        clients.push(Arc::new(Self { store, settings, transport, profile }));
         Ok(clients[clients.len() - 1].clone())
+    }
+
+    pub fn executor(&self) -> &'static Runtime {
+        self.transport.executor()
     }
 
     /// Makes a call that is safe to repeat.
@@ -73,7 +76,7 @@ impl Client {
     }
 
     pub fn wait<T, F: Future<Output = object_store::Result<T>>>(&self, call: impl Fn() -> F) -> io::Result<T> {
-        self.executor.block_on(self.call(call))
+        self.executor().block_on(self.call(call))
     }
 
     fn attempts_for(&self, error: &object_store::Error) -> u32 {
@@ -132,7 +135,7 @@ impl Client {
             _ => (Other, ""),
         };
         let secrets = self.settings.secrets().chain(self.profile.iter().flat_map(|profile| profile.secrets()));
-        io::Error::new(kind, without_secrets(format!("{cause}{remedy}"), secrets))
+        io::Error::new(kind, masked(format!("{cause}{remedy}"), secrets))
     }
 }
 
@@ -175,7 +178,7 @@ fn connect(
 }
 
 /// Servers echo parts of a request in their errors.
-fn without_secrets(message: String, secrets: impl Iterator<Item = String>) -> String {
+fn masked(message: String, secrets: impl Iterator<Item = String>) -> String {
     secrets.filter(|secret| secret.len() > 3).fold(message, |message, secret| message.replace(&secret, "***"))
 }
 

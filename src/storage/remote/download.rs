@@ -38,7 +38,7 @@ pub struct RemoteObject {
 impl RemoteObject {
     fn executor(&self) -> &'static Runtime {
         match &self.server {
-            Server::Bucket(client, _) => client.executor,
+            Server::Bucket(client, _) => client.executor(),
             Server::Web(page) => page.executor(),
         }
     }

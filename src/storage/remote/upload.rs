@@ -40,7 +40,7 @@ impl Upload {
 
     fn wait_until(&mut self, in_flight: usize) -> io::Result<()> {
         for part in self.going.drain(..self.going.len().saturating_sub(in_flight)) {
-            self.parts.push(self.client.executor.block_on(part)??);
+            self.parts.push(self.client.executor().block_on(part)??);
         }
         Ok(())
     }
@@ -59,7 +59,7 @@ impl Upload {
         self.bytes_sent += part.len() as u64;
         let send =
             async move { client.call(|| client.store.put_part(&key, &own_id, number, part.clone().into())).await };
-        self.going.push_back(self.client.executor.spawn(send));
+        self.going.push_back(self.client.executor().spawn(send));
         Ok(id)
     }
 
