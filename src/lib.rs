@@ -37,6 +37,8 @@ mod words;
 mod error;
 
 mod parallel;
+mod scratch;
+
 mod runtime;
 
 mod geometry;

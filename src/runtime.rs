@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use tempfile::{NamedTempFile, TempDir};
+use std::sync::{Arc, Mutex, Weak};
 
 use crate::error::{Error, Result, refuse_any};
+use crate::parallel::lock;
+use crate::scratch::ScratchFolder;
 
 /// Below this, the program itself outweighs its budget.
 const LEAST_MEMORY: u64 = 1 << 20;
@@ -33,6 +33,8 @@ pub struct Runtime {
     /// Stops the job when it is raised.
     pub interrupt: Interrupt,
     pub(crate) cluster: Option<Arc<dyn Cluster>>,
+    /// The folder that its temporary files share while there are any, with the one that it was made in.
+    pub(crate) scratch: Arc<Mutex<(PathBuf, Weak<ScratchFolder>)>>,
     #[cfg(test)]
     pub(crate) faults: Option<Arc<crate::storage::faulty::Faults>>,
 }
@@ -94,6 +96,7 @@ impl Default for Runtime {
             s3: S3Options::default(),
             interrupt: Interrupt::default(),
             cluster: None,
+            scratch: Arc::default(),
             #[cfg(test)]
             faults: None,
         }
@@ -126,18 +129,19 @@ impl Runtime {
     }
 
     /// A new folder on this machine, which goes when it is dropped.
-    pub(crate) fn scratch_folder(&self) -> Result<TempDir> {
-        self.in_scratch(|parent| TempDir::with_prefix_in("pointsieve-", parent))
-    }
-
-    pub(crate) fn scratch_file(&self) -> Result<NamedTempFile> {
-        self.in_scratch(|parent| NamedTempFile::with_prefix_in("pointsieve-", parent))
-    }
-
-    fn in_scratch<T>(&self, make: impl Fn(&PathBuf) -> std::io::Result<T>) -> Result<T> {
+    pub(crate) fn scratch_folder(&self) -> Result<ScratchFolder> {
         let parent = self.temp_folder(true);
-        let made = std::fs::create_dir_all(&parent).and_then(|()| make(&parent));
-        made.map_err(|error| Error::io("write in", parent.display(), error))
+        ScratchFolder::new(&parent).map_err(|error| Error::io("write in", parent.display(), error))
+    }
+
+    /// One for files with names of their own. There may be thousands, and each folder keeps a file open.
+    pub(crate) fn shared_scratch(&self) -> Result<Arc<ScratchFolder>> {
+        let parent = self.temp_folder(true);
+        let mut shared = lock(&self.scratch);
+        let known = shared.1.upgrade().filter(|_| shared.0 == parent);
+        let folder = known.map_or_else(|| self.scratch_folder().map(Arc::new), Ok)?;
+        *shared = (parent, Arc::downgrade(&folder));
+        Ok(folder)
     }
 
     /// Fails if the threads or the memory are out of range.

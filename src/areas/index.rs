@@ -48,7 +48,8 @@ pub struct AreaIndex {
 impl AreaIndex {
     pub(super) fn new(mut shapes: Vec<(u32, Arc<PreparedShape>)>, count: u32, within: Option<Distance>) -> Self {
         shapes.sort_by_key(|(area, _)| *area);
-        let parts: Vec<_> = shapes.iter().flat_map(|(area, shape)| shape.parts(*area)).collect();
+        let mut parts = Vec::with_capacity(shapes.len());
+        shapes.iter().for_each(|(area, shape)| parts.extend(shape.parts(*area)));
         Self {
             coverage: Coverage::Shapes,
             tree: BoxTree::new(parts.iter().map(|part| part.bounds)),
@@ -77,6 +78,12 @@ impl AreaIndex {
         let shapes = boxes.map(|(area, bounds)| (area, PreparedShape::new(shape(bounds), within))).collect();
         let coverage = if within.is_some() { Coverage::Shapes } else { Coverage::Boxes };
         Self { coverage, ..Self::new(shapes, count, within) }
+    }
+
+    /// The same, with an area for each feature.
+    pub fn by_feature(&self) -> Self {
+        let shapes = (0..).zip(self.shapes.iter().map(|(_, shape)| shape.clone())).collect();
+        Self::new(shapes, self.shapes.len() as u32, self.within)
     }
 
     /// All the shapes as one, for another machine.

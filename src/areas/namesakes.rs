@@ -1,5 +1,7 @@
 //! Notices features that share an id by accident.
 
+use std::collections::BTreeSet;
+
 use arrow_array::StringArray;
 
 use crate::columnar::Named;
@@ -10,6 +12,7 @@ use crate::words::{counted, quoted};
 /// Features of one id with a gap this wide between them are more likely namesakes than one area.
 const FAR_APART_KM: f64 = 100.0;
 const KM_PER_DEGREE: f64 = 111.2;
+const STEPS_PER_DEGREE: f64 = 10.0;
 
 /// The features of one id: each one's place in the file, and its box.
 type Namesakes<'a> = &'a [(usize, Bounds)];
@@ -37,13 +40,19 @@ pub fn warn_of_namesakes(shared: &[Namesakes], ids: &StringArray, attributes: &[
 
 /// Whether some features cannot be reached from the first by short steps from box to box.
 fn is_scattered(features: Namesakes) -> bool {
-    let tree = BoxTree::new(features.iter().map(|(_, bounds)| *bounds));
-    let mut reached = vec![false; features.len()];
+    // Rounded, a million small neighbours are a few boxes.
+    let rounded = |(_, Bounds { west, south, east, north }): &(usize, Bounds)| {
+        [west, south, east, north].map(|side| (side * STEPS_PER_DEGREE).round() as i32)
+    };
+    let sides = features.iter().map(rounded).collect::<BTreeSet<_>>().into_iter();
+    let boxes: Vec<_> = sides.map(|sides| Some(sides.map(|side| f64::from(side) / STEPS_PER_DEGREE)).into()).collect();
+    let tree = BoxTree::new(boxes.iter().copied());
+    let mut reached = vec![false; boxes.len()];
     let mut frontier = vec![0];
-    let mut unreached = features.len() - 1;
+    let mut unreached = boxes.len() - 1;
     reached[0] = true;
     while let Some(feature) = frontier.pop().filter(|_| unreached > 0) {
-        let Bounds { west, south, east, north } = features[feature].1;
+        let Bounds { west, south, east, north } = boxes[feature];
         let rise = FAR_APART_KM / KM_PER_DEGREE;
         let run = rise / south.midpoint(north).to_radians().cos().max(0.01);
         for turn in [0.0, -360.0, 360.0] {

@@ -1,8 +1,11 @@
 //! Groups a file's features by id into areas.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use arrow_array::Array;
+use hashbrown::HashTable;
 
 use super::choice::Chosen;
 use super::namesakes::warn_of_namesakes;
@@ -19,17 +22,17 @@ pub fn read(polygons: &Polygons, within: Option<Distance>, runtime: &Runtime) ->
     let location = Location::new(&polygons.file, runtime)?;
     let observer = &*runtime.observer;
     let Chosen { attributes, ids, total, indices: chosen, shapes } = Chosen::read(&location, polygons, runtime)?;
-    let is_usable = |(_, shape): &(usize, Shape)| match within {
+    let is_usable = |shape: &Shape| match within {
         Some(_) => shape.chains().any(|chain| !chain.is_empty()),
         None => !shape.polygons.is_empty(),
     };
-    let features: Vec<_> = chosen.iter().copied().zip(shapes).filter(is_usable).collect();
-    let skipped = (chosen.len() - features.len()) as u64;
+    let usable = shapes.iter().filter(|shape| is_usable(shape)).count();
+    let skipped = (chosen.len() - usable) as u64;
     let (wanted, others, remedy) = match within {
         Some(_) => ("geometry", "null or empty", ""),
         None => ("polygon", "null, empty, points or lines", "; for points or lines, give ‹within›"),
     };
-    if features.is_empty() && skipped > 0 && chosen.len() == total {
+    if usable == 0 && skipped > 0 && chosen.len() == total {
         let problem = format!("none of its {} is a {wanted}", counted(skipped, "feature"));
         return Err(Error::input(location, problem, format!("check that it is the right file and layer{remedy}")));
     } else if skipped > 0 {
@@ -38,10 +41,13 @@ pub fn read(polygons: &Polygons, within: Option<Distance>, runtime: &Runtime) ->
         observer.warn(&format!("{location} has no features, so nothing can match"));
     }
 
-    let mut numbers = HashMap::new();
-    let mut members = Vec::<Vec<(usize, Bounds)>>::new();
-    let mut shapes = Vec::new();
-    for (index, shape) in features {
+    let mut numbers = HashTable::with_capacity(if ids.is_some() { usable } else { 0 });
+    let hasher = foldhash::fast::RandomState::default();
+    // For each area, its first feature's place in the file and among the prepared shapes.
+    let mut firsts = Vec::<(u32, u32)>::new();
+    let mut shared = BTreeMap::<u32, Vec<(usize, Bounds)>>::new();
+    let mut prepared = Vec::<(u32, Arc<PreparedShape>)>::with_capacity(usable);
+    for (index, shape) in chosen.into_iter().zip(shapes).filter(|(_, shape)| is_usable(shape)) {
         if within.is_some() {
             check_loose_vertices(&shape, &location).map_err(|error| error.at_feature(index))?;
         }
@@ -54,20 +60,28 @@ pub fn read(polygons: &Polygons, within: Option<Distance>, runtime: &Runtime) ->
                 return Err(Error::input(location, problem, remedy).at_feature(index));
             }
             Some(ids) => {
-                let area = *numbers.entry(ids.value(index)).or_insert(members.len());
-                members.resize_with(numbers.len(), Vec::new);
-                members[area].push((index, shape.bounds()));
-                area as u32
+                let id = ids.value(index);
+                let id_of = |area: &u32| ids.value(firsts[*area as usize].0 as usize);
+                let known =
+                    numbers.entry(hasher.hash_one(id), |area| id_of(area) == id, |area| hasher.hash_one(id_of(area)));
+                let area = *known.or_insert(firsts.len() as u32).get();
+                match firsts.get(area as usize) {
+                    None => firsts.push((index as u32, prepared.len() as u32)),
+                    Some(&(first, place)) => {
+                        let first = || vec![(first as usize, prepared[place as usize].1.shape.bounds())];
+                        shared.entry(area).or_insert_with(first).push((index, shape.bounds()));
+                    }
+                }
+                area
             }
         };
-        shapes.push((area, PreparedShape::new(shape, within)));
+        prepared.push((area, PreparedShape::new(shape, within)));
     }
-    let shared: Vec<_> = members.iter().filter(|features| features.len() > 1).map(Vec::as_slice).collect();
+    let shared: Vec<_> = shared.values().map(Vec::as_slice).collect();
     ids.iter().for_each(|ids| warn_of_namesakes(&shared, ids, &attributes, observer));
 
-    let mut areas = AreaIndex::new(shapes, if ids.is_some() { members.len() as u32 } else { 1 }, within);
-    ids.iter()
-        .try_for_each(|ids| areas.label(&attributes, ids, members.iter().map(|features| features[0].0 as u32)))?;
+    let mut areas = AreaIndex::new(prepared, if ids.is_some() { firsts.len() as u32 } else { 1 }, within);
+    ids.iter().try_for_each(|ids| areas.label(&attributes, ids, firsts.iter().map(|(first, _)| *first)))?;
     areas.asked_ids = polygons.only.clone();
     areas.file = Some(location);
     areas.features_skipped = skipped;

@@ -4,6 +4,7 @@ mod agreement;
 mod charts;
 mod footprint;
 mod page;
+mod questions;
 mod report;
 mod sample;
 mod survey;
@@ -24,6 +25,7 @@ use crate::storage::{Kind, Location};
 use crate::store::{Store, StoreInfo};
 use crate::words::{counted, listed, size};
 use footprint::Footprint;
+use questions::Question;
 use report::{Strategy, Timing};
 use survey::Measurements;
 use timing::Trials;
@@ -118,7 +120,7 @@ fn measure(options: &BenchOptions, runtime: &Runtime) -> Result<BenchReport> {
         }
     };
     let mut files = points.open(runtime)?;
-    let sets = workload::polygon_sets(&polygons, seed, folder, runtime)?;
+    let areas = questions::read_areas(&polygons, runtime)?;
     if let Some(fraction) = sample {
         announce("the sample needs", (2.0 * fraction * files.bytes().unwrap_or(0) as f64) as u64);
         points = sample::draw(&files, fraction, seed, folder)?;
@@ -130,30 +132,34 @@ fn measure(options: &BenchOptions, runtime: &Runtime) -> Result<BenchReport> {
         let remedy = if sample.is_some() { "give ‹sample› a larger fraction" } else { "check how it was made" };
         return Err(Error::input(listed(&report.inputs), "there is no row to time", remedy));
     }
+    let mut sets = questions::polygon_sets(&areas, points.open(&runtime.silenced())?, seed, folder, runtime)?;
+    if sets.with_points == 0 {
+        runtime.observer.warn("no polygon holds a point, so the times say little; check their CRS");
+    }
     if report.disk_bytes == 0 {
         report.disk_bytes = held_bytes + sets.bytes + survey::working_bytes(survey.rows, survey.bytes);
         announce(&format!("for {}, the benchmark needs", counted(survey.rows, "row")), report.disk_bytes);
     }
     report.rows = survey.rows;
-    report.polygons = sets.available;
+    report.polygons = areas.count as usize;
+    report.polygons_with_points = sets.with_points;
+    drop(areas);
     report.columns = survey.columns.clone();
 
     for sort in SORTS {
-        try_sort(sort, &points, &survey, &sets.files, folder, &mut report, runtime)?;
-    }
-    if report.strategies[0].queries.iter().all(|timing| timing.rows == 0) {
-        runtime.observer.warn("no polygon that was tried holds a point, so the times say little; check their CRS");
+        try_sort(sort, &points, &survey, &mut sets.questions, folder, &mut report, runtime)?;
     }
     report.recommend();
     Ok(report)
 }
 
 /// Builds a store, adds its strategies to the report, and removes it: only one is on the disk at a time.
+/// The baseline's store shows whether there is a time, and so may add a question.
 fn try_sort(
     sort: Sort,
     points: &PointInput,
     survey: &Measurements,
-    sets: &[(usize, PathBuf)],
+    questions: &mut Vec<Question>,
     folder: &Path,
     report: &mut BenchReport,
     runtime: &Runtime,
@@ -162,7 +168,10 @@ fn try_sort(
     let is_baseline = sort == Sort::None;
     let name = if is_baseline { "unsorted" } else { sort.name() };
     let preprocessing = timing::build(name, sort, points, &path, survey, runtime)?;
-    let store = Store::open(&path, runtime)?;
+    let store = Store::open(&path, &runtime.silenced())?;
+    if is_baseline {
+        questions.extend(questions::with_period(&questions[questions.len() / 2], &store)?);
+    }
     let StoreInfo { bytes, partitions, longitude, latitude, .. } = store.info();
     report.footprints.push(Footprint::of(name, &store.snapshot, runtime)?);
     // The baseline reads the unsorted partitions as raw files, so that it has no index to skip by.
@@ -174,12 +183,23 @@ fn try_sort(
     let time_slices = store.info().sizes.and_then(|sizes| sizes.time_slices);
     for &refine in if is_baseline { &[true][..] } else { &[true, false] } {
         let name = format!("{name}{}", if refine { "" } else { ", no refine" });
-        let mut queries: Vec<Timing> = Trials { source: &source, refine, folder, runtime }.run(&name, sets)?;
-        for (timing, baseline) in queries.iter_mut().zip(report.strategies.iter().take(1).flat_map(|it| &it.queries)) {
+        let mut queries: Vec<Timing> = Trials { source: &source, refine, folder, runtime }.run(&name, questions)?;
+        for (timing, baseline) in queries.iter_mut().zip(report.strategies.iter().take(1).flat_map(Strategy::timings)) {
             agreement::check(&name, refine, timing, baseline)?;
             timing.compare(baseline, refine, preprocessing.build_seconds);
         }
-        report.strategies.push(Strategy { name, sort, refine, preprocessing, bytes, partitions, time_slices, queries });
+        let period_query = queries.pop_if(|timing| timing.condition.is_some());
+        report.strategies.push(Strategy {
+            name,
+            sort,
+            refine,
+            preprocessing,
+            bytes,
+            partitions,
+            time_slices,
+            queries,
+            period_query,
+        });
     }
     Location::local(&path).remove_tree()
 }

@@ -21,6 +21,8 @@ pub struct BenchReport {
     /// Those that were timed: of a sample, only its own.
     pub(super) rows: u64,
     pub(super) polygons: usize,
+    /// Those that the sets were drawn from.
+    pub(super) polygons_with_points: usize,
     pub(super) seed: u64,
     pub(super) threads: usize,
     /// The estimate that was given beforehand.
@@ -46,6 +48,14 @@ pub struct Strategy {
     /// The least number of blocks that a place is sliced into by time, if it is.
     pub time_slices: Option<u64>,
     pub queries: Vec<Timing>,
+    /// One of those within a period, if the points have a time.
+    pub period_query: Option<Timing>,
+}
+
+impl Strategy {
+    pub fn timings(&self) -> impl Iterator<Item = &Timing> + Clone {
+        self.queries.iter().chain(&self.period_query)
+    }
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -62,6 +72,8 @@ pub struct Preprocessing {
 #[derive(Default, Serialize)]
 pub struct Timing {
     pub polygons: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
     pub runs: usize,
     /// The median, from opening the store to closing a Parquet result.
     pub seconds: f64,
@@ -106,7 +118,8 @@ impl BenchReport {
             None => ("generated traces".into(), "generated zones"),
         };
         let points = format!("{} from {sample}{points}", counted(self.rows, "point"));
-        let polygons = format!("{} from {polygons}", counted(self.polygons as u64, "polygon"));
+        let busy = grouped(self.polygons_with_points as u64);
+        let polygons = format!("{} from {polygons}, {busy} with points", counted(self.polygons as u64, "polygon"));
         format!("{points}; {polygons}; {}", counted(self.threads as u64, "thread"))
     }
 
@@ -164,7 +177,17 @@ mod tests {
             let preprocessing = Preprocessing { build_seconds: 10.0, ..Preprocessing::default() };
             let name = String::new();
             let queries = queries.into();
-            Strategy { name, sort, refine: true, preprocessing, bytes: 0, partitions: 0, time_slices: None, queries }
+            Strategy {
+                name,
+                sort,
+                refine: true,
+                preprocessing,
+                bytes: 0,
+                partitions: 0,
+                time_slices: None,
+                queries,
+                period_query: None,
+            }
         };
         let mut report = BenchReport { strategies: times.iter().map(strategy).collect(), ..BenchReport::default() };
         report.recommend();

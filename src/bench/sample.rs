@@ -61,5 +61,7 @@ pub fn draw(files: &PointFiles, fraction: f64, seed: u64, folder: &Path) -> Resu
     }
     writer.into_inner().encoding()?.publish()?;
     waiting.remove()?;
-    Ok(PointInput::written(vec![path], files.position_names().clone()))
+    let mut sample = PointInput::written(vec![path], files.position_names().clone());
+    sample.read.time = files.named_time().map(String::from);
+    Ok(sample)
 }

@@ -25,11 +25,11 @@ pub fn duration(seconds: f64) -> String {
 }
 
 pub fn tables(report: &BenchReport) -> Vec<Table> {
-    let baseline = &report.baseline().queries;
+    let baseline = report.baseline().timings();
     let by_set = |title, is_shown: fn(&Strategy) -> bool, cell: fn(&Timing, &Timing) -> String| {
-        let headings = baseline.iter().map(|timing| counted(timing.polygons as u64, "polygon"));
+        let headings = baseline.clone().map(heading);
         let rows = report.strategies.iter().filter(|strategy| is_shown(strategy)).map(|strategy| {
-            labelled(&strategy.name, strategy.queries.iter().zip(baseline).map(|(ours, theirs)| cell(ours, theirs)))
+            labelled(&strategy.name, strategy.timings().zip(baseline.clone()).map(|(ours, theirs)| cell(ours, theirs)))
         });
         Table { title, rows: [labelled("", headings)].into_iter().chain(rows).collect() }
     };
@@ -72,6 +72,13 @@ impl BenchReport {
     }
 }
 
+fn heading(timing: &Timing) -> String {
+    match timing.condition {
+        None => counted(timing.polygons as u64, "polygon"),
+        Some(_) => format!("{} in a period", grouped(timing.polygons as u64)),
+    }
+}
+
 fn labelled(label: &str, cells: impl IntoIterator<Item = String>) -> Vec<String> {
     [label.to_owned()].into_iter().chain(cells).collect()
 }
@@ -96,18 +103,18 @@ fn preprocessing(report: &BenchReport) -> Table {
 
 /// The rows do not depend on the sort, so one line stands for all that refine, and one for the others.
 fn returned(report: &BenchReport) -> Table {
-    let exact = &report.baseline().queries;
+    let exact = report.baseline().timings();
     let mut rows = vec![
-        labelled("", exact.iter().map(|timing| counted(timing.polygons as u64, "polygon"))),
-        labelled("exact, every sort", exact.iter().map(|timing| grouped(timing.rows))),
+        labelled("", exact.clone().map(heading)),
+        labelled("exact, every sort", exact.clone().map(|timing| grouped(timing.rows))),
     ];
     if let Some(loose) = report.strategies.iter().find(|strategy| !strategy.refine) {
         let excess = |(loose, exact): (&Timing, &Timing)| match exact.rows {
             0 => format!("+{}", counted(loose.rows, "row")),
             rows => format!("+{}%", figure(100.0 * (loose.rows - rows) as f64 / rows as f64)),
         };
-        rows.push(labelled("no refine", loose.queries.iter().map(|timing| grouped(timing.rows))));
-        rows.push(labelled("excess of no refine", loose.queries.iter().zip(exact).map(excess)));
+        rows.push(labelled("no refine", loose.timings().map(|timing| grouped(timing.rows))));
+        rows.push(labelled("excess of no refine", loose.timings().zip(exact).map(excess)));
     }
     Table { title: "Rows returned", rows }
 }

@@ -1,10 +1,11 @@
 //! Runs the builds and the queries against the clock.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use super::questions::Question;
 use super::report::{Preprocessing, Timing};
 use super::survey::Measurements;
 use super::{PointInput, agreement};
@@ -79,20 +80,21 @@ pub struct Trials<'a> {
 }
 
 impl Trials<'_> {
-    pub fn run(&self, name: &str, sets: &[(usize, PathBuf)]) -> Result<Vec<Timing>> {
-        self.runtime.observer.stage(&format!("{name}: querying"), Some((sets.len() * RUNS) as u64), Unit::Queries);
-        sets.iter().map(|(polygons, file)| self.time(*polygons, file)).collect()
+    pub fn run(&self, name: &str, questions: &[Question]) -> Result<Vec<Timing>> {
+        self.runtime.observer.stage(&format!("{name}: querying"), Some((questions.len() * RUNS) as u64), Unit::Queries);
+        questions.iter().map(|question| self.time(question)).collect()
     }
 
-    fn time(&self, polygons: usize, file: &Path) -> Result<Timing> {
+    fn time(&self, Question { polygons, file, condition }: &Question) -> Result<Timing> {
         let mut options = QueryOptions::new(Region::Polygons(Polygons::new(file)));
+        options.conditions.extend(condition.clone());
         options.refine = self.refine;
         options.read = self.source.read.clone();
         let result = Location::local(self.folder.join("result.parquet"));
         let quiet = self.runtime.silenced();
         let output = WriteOptions { path: Some(result.path().into()), no_geometry: true, ..WriteOptions::default() };
 
-        let mut timing = Timing { polygons, ..Timing::default() };
+        let mut timing = Timing { polygons: *polygons, condition: condition.clone(), ..Timing::default() };
         let mut times = Vec::new();
         while times.len() < if times.iter().all(|&seconds| seconds > SLOW) { SLOW_RUNS } else { RUNS } {
             self.runtime.interrupt.check()?;

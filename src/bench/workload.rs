@@ -1,4 +1,4 @@
-//! What a benchmark runs on: generated points and zones, and random sets of any file's polygons.
+//! Generated points and zones, for a benchmark that is given no files.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,8 +8,7 @@ use arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch};
 use fastrand::Rng;
 use parquet::arrow::ArrowWriter;
 
-use crate::areas::{Areas, Polygons};
-use crate::error::{Error, OrEncoding, Result};
+use crate::error::{OrEncoding, Result};
 use crate::geometry::{Bounds, Point, Polygon};
 use crate::input::Shape;
 use crate::parallel;
@@ -20,7 +19,6 @@ use crate::storage::Location;
 const LAND: Bounds = Bounds::new(-124.0, 25.0, -67.0, 49.0);
 const ZONE_GRID: [u64; 2] = [240, 125];
 const VERTICES_PER_SIDE: u64 = 24;
-const SET_SIZES: [usize; 5] = [1, 10, 100, 1_000, 10_000];
 const CITIES: u64 = 400;
 const TRACE_POINTS: u64 = 100;
 const TRACES_PER_TASK: u64 = 1_000;
@@ -110,38 +108,8 @@ fn zone(seed: u64, grid: [u64; 2], column: u64, row: u64) -> Polygon {
     Polygon::from_rings([(0..4 * n).map(round).map(vertex)])
 }
 
-pub struct PolygonSets {
-    /// How many polygons there were to choose from.
-    pub available: usize,
-    /// Each set's size and file.
-    pub files: Vec<(usize, PathBuf)>,
-    pub bytes: u64,
-}
-
-/// Writes a random set of each size, or of all polygons where there are fewer.
-pub fn polygon_sets(polygons: &Polygons, seed: u64, folder: &Path, runtime: &Runtime) -> Result<PolygonSets> {
-    let all = Areas::read(polygons, runtime)?;
-    // Without ids, each feature is an area.
-    let mut areas: Vec<_> = all.0.shapes.chunk_by(|a, b| polygons.id.is_some() && a.0 == b.0).collect();
-    if areas.is_empty() {
-        let remedy = "check the file, ‹only› and ‹polygons.conditions›";
-        return Err(Error::input(polygons.file.display(), "no polygon is left to time", remedy));
-    }
-    let mut sizes: Vec<_> = SET_SIZES.map(|size| size.min(areas.len())).into();
-    sizes.dedup();
-    let mut files = Vec::new();
-    let mut bytes = 0;
-    for size in sizes {
-        rng_for(seed, 3, size as u64).shuffle(&mut areas);
-        files.push((size, folder.join(format!("set-{size}.parquet"))));
-        let wkb = areas[..size].iter().map(|shapes| Shape::to_wkb(shapes.iter().map(|(_, prepared)| &prepared.shape)));
-        bytes += write_polygons(&files[files.len() - 1].1, wkb)?;
-    }
-    Ok(PolygonSets { available: areas.len(), files, bytes })
-}
-
 /// Returns the file's size.
-fn write_polygons(path: &Path, wkb: impl Iterator<Item = Result<Vec<u8>>>) -> Result<u64> {
+pub fn write_polygons(path: &Path, wkb: impl Iterator<Item = Result<Vec<u8>>>) -> Result<u64> {
     let geometry: ArrayRef = Arc::new(wkb.map(|wkb| wkb.map(Some)).collect::<Result<LargeBinaryArray>>()?);
     let batch = RecordBatch::try_from_iter([("geometry", geometry)]).encoding()?;
     let mut writer = ArrowWriter::try_new(Location::local(path).create()?, batch.schema(), None).encoding()?;

@@ -5,7 +5,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema};
 use super::BuildOptions;
 use super::target::{Appended, Target};
 use super::widening;
-use crate::columnar::{self, POSITION_KEY, find_column, names};
+use crate::columnar::{self, NameIndex, POSITION_KEY, find_column, names};
 use crate::curve::Sort;
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::input::{DAY_ORDER_KEY, PointFiles};
@@ -44,8 +44,9 @@ pub fn target(base: &Snapshot, own: Manifest, options: &BuildOptions, inputs: &P
             || (is_asked(new) && widening::is_lossless(&base.manifest, old, new.data_type()))
     };
     let (united, partners) = unite(&base.columns, &StoreColumns::of(&own).encoding()?, retypes, inputs.first())?;
+    let before = NameIndex::of(base.schema());
     let is_empty = |(field, partner): &(&FieldRef, &Option<String>)| {
-        let was_empty = manifest.empty.contains(field.name()) || base.schema().index_of(field.name()).is_err();
+        let was_empty = manifest.empty.contains(field.name()) || before.exactly(field.name()).is_none();
         was_empty && partner.as_ref().is_none_or(|partner| own.empty.contains(partner))
     };
     manifest.empty =
@@ -75,14 +76,16 @@ pub fn unite(
     blamed: &Location,
 ) -> Result<(Schema, Vec<Option<String>>)> {
     let own_names = names(&store.schema);
-    let added_names = names(&added.schema);
+    let [own_places, added_places, stored_places] =
+        [&store.schema, &added.schema, &store.stored].map(|it| NameIndex::of(it));
     let mut partners = vec![None; own_names.len()];
     let mut fields: Vec<_> = store.schema.fields().iter().map(|field| Field::clone(field)).collect();
     for (index, field) in added.schema.fields().iter().enumerate() {
-        let by_name = find_column(&own_names, field.name())
-            .filter(|&place| own_names[place] == field.name() || !added_names.contains(&own_names[place]));
+        let by_name = own_places
+            .find(field.name())
+            .filter(|&place| own_names[place] == field.name() || added_places.exactly(own_names[place]).is_none());
         let is_position_there =
-            by_name.map_or(store.stored.index_of(field.name()).is_ok(), |place| store.position.contains(&place));
+            by_name.map_or(stored_places.exactly(field.name()).is_some(), |place| store.position.contains(&place));
         let place = match added.position.iter().position(|&axis| axis == index) {
             Some(axis) => Some(store.position[axis]),
             None if is_position_there => {
@@ -146,8 +149,9 @@ pub fn onto(
             && (widening::has_no_values(&latest, own) || widening::is_lossless(&latest, own, field.data_type()))
     };
     let (schema, partners) = unite(&theirs, &added, retypes, root)?;
+    let [their_places, added_places] = [&theirs, &added].map(|columns| NameIndex::of(&columns.schema));
     let fits = |(field, partner): (&arrow_schema::FieldRef, &Option<String>)| {
-        let written = partner.as_ref().and_then(|name| added.schema.field_with_name(name).ok());
+        let written = partner.as_ref().and_then(|name| Some(added.schema.field(added_places.exactly(name)?)));
         written.is_none_or(|written| {
             written.name() == field.name()
                 && (written.data_type() == field.data_type() || written.data_type().is_null() || is_empty(written))
@@ -162,11 +166,12 @@ pub fn onto(
     if held.overlaps(inputs) {
         return conflict("has added some of the same input");
     }
-    let holds_values = |columns: &StoreColumns, empty: &[String], name: &String| {
-        columns.schema.index_of(name).is_ok() && !empty.contains(name)
+    let holds_values = |places: &NameIndex<&str>, empty: &[String], name: &String| {
+        places.exactly(name).is_some() && !empty.contains(name)
     };
-    let is_still_empty =
-        |name: &String| !holds_values(&theirs, &latest.empty, name) && !holds_values(&added, &ours.empty, name);
+    let is_still_empty = |name: &String| {
+        !holds_values(&their_places, &latest.empty, name) && !holds_values(&added_places, &ours.empty, name)
+    };
     latest.empty = columnar::owned_names(&schema).into_iter().filter(is_still_empty).collect();
     latest.time = latest.time.or(ours.time.clone());
     if may_widen && base.is_some() {

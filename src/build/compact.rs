@@ -1,6 +1,5 @@
 //! Merges neighbouring sets into one. Their partitions are spilled as runs, and the rest is as in a build.
 
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,16 +16,13 @@ use crate::runtime::{Runtime, Unit};
 use crate::scan::{Scan, ScanRequest, Source};
 use crate::sort::{self, Run, Spiller};
 use crate::storage::Location;
-use crate::store::{CommitKind, Manifest, Partition, Set, Snapshot, StoreInfo, Transaction};
-
-/// Appended sets with fewer rows than this between them are merged whatever their sizes.
-const FEW_ROWS: u64 = 8_000_000;
+use crate::store::{CommitKind, Manifest, Partition, Set, Snapshot, StoreInfo, Transaction, sets_to_merge};
 
 /// What to compact.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CompactOptions {
-    /// Merge all the sets. Default: never rewrite a set that has more rows than those it would be merged with.
+    /// Merge all the sets. Default: never rewrite a large set for the sake of smaller ones.
     pub full: bool,
 }
 
@@ -64,7 +60,7 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
             (rows.len() > 1 || sets.iter().any(|set| set.is_of_format_1() || set.blocks.is_some()))
                 .then_some(0..rows.len())
         } else {
-            choose(&rows, 0..rows.len())
+            sets_to_merge(&sets)
         };
         let Some(chosen) = chosen else {
             let seconds = start.elapsed().as_secs_f64();
@@ -75,17 +71,6 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
         let merged = merge(&transaction, &store, &sets[chosen.clone()], runtime)?;
         sets.splice(chosen, merged);
     }
-}
-
-/// Neighbours, so that unsorted rows keep their order. A set is rewritten only if it at least
-/// doubles, so each row is rewritten only a few times however many appends follow.
-fn choose(rows: &[u64], among: Range<usize>) -> Option<Range<usize>> {
-    let largest = among.clone().max_by_key(|&set| rows[set]).filter(|_| among.len() > 1)?;
-    let total: u64 = rows[among.clone()].iter().sum();
-    if 2 * rows[largest] <= total || (among.len() < rows.len() && total < FEW_ROWS) {
-        return Some(among);
-    }
-    choose(rows, largest + 1..among.end).or_else(|| choose(rows, among.start..largest))
 }
 
 /// Returns the set that has taken their place.
@@ -179,24 +164,5 @@ impl Task for RereadTask {
         Scan { source: &source, request: &request }.for_each(spill)?;
         runs.extend(spiller.spill()?);
         Ok(runs)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_large_set_is_not_rewritten_for_the_sake_of_small_ones() {
-        const G: u64 = 1_000_000_000;
-        for (rows, chosen) in [
-            (vec![1000], None),
-            (vec![1000, 10], None),
-            (vec![1000, 1000], Some(0..2)),
-            (vec![1000, 100, 10, 1], Some(1..4)),
-            (vec![1000 * G, 100 * G, G, G, G], Some(2..5)),
-            (vec![1000 * G, 100 * G, G], None),
-            (vec![5, 1, G, 7], Some(0..2)),
-        ] {
-            assert_eq!(super::choose(&rows, 0..rows.len()), chosen, "{rows:?}");
-        }
     }
 }

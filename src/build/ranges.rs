@@ -69,7 +69,8 @@ pub fn write_set(
     }
 
     let rows = runs.iter().map(Run::rows).sum();
-    let (mut sizes, partitions) = sizes::choose(rows, row_bytes, options, job.plan.task_memory);
+    let columns = target.columns()?.schema.flattened_fields().len();
+    let (mut sizes, partitions) = sizes::choose(rows, row_bytes, columns, options, job.plan.task_memory);
     sizes.time_slices = target.sliced_column()?.map(|_| least_slices);
     let cuts: Vec<_> = equal_ranges(rows, partitions).collect();
     let tasks = rows.div_ceil(ROWS_PER_TASK).min(MOST_TASKS).max(partitions.div_ceil(MOST_PARTITIONS_PER_TASK));
@@ -139,7 +140,8 @@ impl RangeTask {
         let mut rows_left = rows;
         let mut key_range = [u64::MAX, 0];
         // Twice the usual, so that only rows far wider than the average cut a group short.
-        let most_bytes = 2 * sizes::group_bytes(job.plan.task_memory) as usize;
+        let columns = self.target.columns()?.schema.flattened_fields().len();
+        let most_bytes = 2 * sizes::group_bytes(job.plan.task_memory, columns) as usize;
         while rows_left > 0 {
             let mut pieces = Vec::new();
             let mut wanted = rows_left.min(self.sizes.row_group.rows) as usize;

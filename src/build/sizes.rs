@@ -3,10 +3,14 @@
 use super::BuildOptions;
 use crate::store::{Manifest, Size, Sizes};
 
-pub const MOST_BLOCK_ROWS: u64 = 1 << 24;
+pub const MOST_BLOCK_ROWS: u64 = crate::store::MOST_GROUP_ROWS;
 const BLOCK_ROWS: u64 = 1024;
 const GROUP_ROWS: u64 = 100_000;
 const GROUP_BYTES: u64 = 16 << 20;
+/// A footer takes about half as much for each column of each row group.
+const LEAST_CHUNK_BYTES: u64 = 2 << 10;
+/// Readers and writers hold a whole footer.
+const MOST_CHUNKS_PER_PARTITION: u64 = 1 << 16;
 /// Keeps a block table small enough to be read whole.
 const MOST_BLOCKS_PER_GROUP: u64 = 1024;
 const LEAST_PARTITION_ROWS: u64 = 1_000_000;
@@ -23,8 +27,8 @@ const BY_PARTITION_ROWS: &str = "--partition-rows";
 const MOST_GROUPS_PER_PARTITION: u64 = 1 << 14;
 
 /// What a row group may weigh. It is held about four times over while it is encoded.
-pub fn group_bytes(memory_per_worker: usize) -> u64 {
-    GROUP_BYTES.min(memory_per_worker as u64 / 8)
+pub fn group_bytes(memory_per_worker: usize, columns: usize) -> u64 {
+    GROUP_BYTES.min(memory_per_worker as u64 / 8).max(columns as u64 * LEAST_CHUNK_BYTES)
 }
 
 /// The `--block-rows` and `--partition-rows` that the store's largest set was given.
@@ -35,11 +39,17 @@ pub fn asked_for(manifest: &Manifest) -> (Option<u64>, Option<u64>) {
 }
 
 /// The sizes, and the number of partitions, for `rows` rows of `row_bytes` each.
-pub fn choose(rows: u64, row_bytes: u64, options: &BuildOptions, memory_per_worker: usize) -> (Sizes, u64) {
+pub fn choose(
+    rows: u64,
+    row_bytes: u64,
+    columns: usize,
+    options: &BuildOptions,
+    memory_per_worker: usize,
+) -> (Sizes, u64) {
     let size = |rows: u64, set_by: &str| Size { rows: rows.max(1), set_by: set_by.into() };
     let least = |sizes: &[Size]| sizes.iter().min_by_key(|size| size.rows).expect("there is a candidate").clone();
 
-    let by_bytes = size(group_bytes(memory_per_worker) / row_bytes, "the writer's memory");
+    let by_bytes = size(group_bytes(memory_per_worker, columns) / row_bytes, "the writer's memory");
     let block = match options.block_rows {
         Some(rows) => size(rows, BY_BLOCK_ROWS),
         None => size(BLOCK_ROWS, "rows read per row returned"),
@@ -57,7 +67,8 @@ pub fn choose(rows: u64, row_bytes: u64, options: &BuildOptions, memory_per_work
         None => {
             let by_store =
                 size((rows / FEW_PARTITIONS).clamp(LEAST_PARTITION_ROWS, MOST_PARTITION_ROWS), "the size of the store");
-            let target = least(&[by_store, size(PARTITION_BYTES / row_bytes, "the width of the rows")]);
+            let by_footer = row_group.rows * (MOST_CHUNKS_PER_PARTITION / columns as u64).max(1);
+            let target = least(&[by_store, size(by_footer.min(PARTITION_BYTES / row_bytes), "the width of the rows")]);
             let partitions = (rows / target.rows).max(1);
             (partitions.min(rows), size(rows.div_ceil(partitions), &target.set_by))
         }
@@ -73,13 +84,15 @@ mod tests {
     fn each_size_follows_its_own_constraint() {
         let chosen = |rows, row_bytes| {
             let (Sizes { block, row_group, partition, .. }, _) =
-                choose(rows, row_bytes, &BuildOptions::default(), 512 << 20);
+                choose(rows, row_bytes, 3, &BuildOptions::default(), 512 << 20);
             [block.rows, row_group.rows, partition.rows]
         };
         assert_eq!(chosen(114_000_000, 24), [1024, 99_328, 1_000_000]);
         assert_eq!(chosen(3_000_000_000_000, 24), [1024, 99_328, 8_000_000]);
         assert_eq!(chosen(1 << 20, 1 << 16), [256, 256, 16_384]);
+        let wide = choose(1 << 20, 80_000, 10_000, &BuildOptions::default(), 32 << 20).0;
+        assert_eq!([wide.row_group.rows, wide.partition.rows], [256, 1538]);
         let huge = BuildOptions { block_rows: Some(1), partition_rows: Some(u64::MAX), ..BuildOptions::default() };
-        assert_eq!(choose(1 << 26, 24, &huge, 512 << 20).1, 4, "a file cannot hold 65,536 row groups");
+        assert_eq!(choose(1 << 26, 24, 3, &huge, 512 << 20).1, 4, "a file cannot hold 65,536 row groups");
     }
 }

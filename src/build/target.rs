@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::widening;
-use crate::columnar::{self, field_as_text::decode_schema};
+use crate::columnar::{self, NameIndex, field_as_text::decode_schema};
 use crate::curve::Sort;
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input;
@@ -66,9 +66,11 @@ impl Target {
                 None => {
                     let rows = packed_text::unpack(&rows, Some(&plain))?;
                     // Text that is packed stays so.
+                    let own = NameIndex::of(rows.schema_ref());
                     let field = |(plain, sorted): (&FieldRef, &FieldRef)| {
-                        let is_packed =
-                            rows.column_by_name(plain.name()).is_some_and(|own| own.data_type() == sorted.data_type());
+                        let is_packed = own
+                            .exactly(plain.name())
+                            .is_some_and(|own| rows.column(own).data_type() == sorted.data_type());
                         if is_packed { sorted.clone() } else { plain.clone() }
                     };
                     input::conform(
@@ -98,15 +100,17 @@ impl Appended {
     }
 
     fn cast(&self, rows: &RecordBatch, own: &Schema, store: &SchemaRef) -> Result<RecordBatch> {
+        let typed = NameIndex::of(own);
+        let present = NameIndex::of(rows.schema_ref());
         let column = |(field, partner): (&FieldRef, &Option<String>)| {
-            let Some(own) = partner.as_ref().and_then(|name| own.field_with_name(name).ok()) else {
+            let places = partner.as_ref().and_then(|name| typed.exactly(name).zip(present.exactly(name)));
+            let Some((own, place)) = places.map(|(typed, place)| (own.field(typed), place)) else {
                 return Ok(new_null_array(field.data_type(), rows.num_rows()));
             };
             // Text that only looks like numbers goes into a column of text as it was spelled.
-            let is_text = field.data_type().is_string()
-                && rows.column_by_name(own.name()).is_some_and(|values| values.data_type().is_string());
+            let is_text = field.data_type().is_string() && rows.column(place).data_type().is_string();
             let first = if is_text { own.clone().with_data_type(field.data_type().clone()) } else { own.clone() };
-            let values = input::conform(rows, &Arc::new(Schema::new(vec![first])))?;
+            let values = input::conform(&rows.project(&[place]).encoding()?, &Arc::new(Schema::new(vec![first])))?;
             cast_exactly(values.column(0), field.data_type()).map_err(|culprit| {
                 let name = quoted(field.name());
                 let problem =

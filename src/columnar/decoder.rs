@@ -11,6 +11,9 @@ use super::COPY_STEP;
 use super::bits::{self, take_varint};
 use super::layout::{ChunkLayout, Codec, PageEncoding};
 
+/// Not even zstd shrinks anything by more.
+const MOST_PACKING: usize = 1 << 15;
+
 /// Its methods give `None` for bytes that are not as we write them.
 pub struct PageDecoder {
     layout: ChunkLayout,
@@ -135,6 +138,8 @@ fn body<'a>(
     page.split_off_first()?;
     if codec == Codec::None {
         return Some(page);
+    } else if size > page.len() * MOST_PACKING {
+        return None;
     }
     unpacked.resize(size, 0);
     let written = match codec {

@@ -23,13 +23,14 @@ mod spelled_time;
 mod text_builder;
 mod time_column;
 mod types;
+mod weight;
 mod words;
 mod zone;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
 
+pub use bits::take_varint;
 pub use datetime::DateTime;
 pub use decoder::{PageDecoder, PagePick};
 pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
@@ -39,7 +40,7 @@ pub use geoparquet::{
 };
 pub use guard::{decoding, is_decoding};
 pub use layout::{ChunkLayout, PageEncoding, PageRange, type_code};
-pub use names::{find_column, free_name, name_words, names, owned_names, require_column};
+pub use names::{NameIndex, find_column, free_name, name_words, names, owned_names, require_column};
 pub use positions::{Positions, degrees};
 pub use producer::{Encode, Producer, first_rows, take};
 pub use scalar::{Scalar, Values};
@@ -49,25 +50,13 @@ pub use time_column::{find_time, is_named_as_time, is_time};
 pub use types::{
     as_widened, convert, in_microseconds, is_storable, parquet_field, plain_column, plain_field, plain_schema, widen,
 };
+pub use weight::{LEAST_COLUMN_BYTES, column_weight, cut_by_weight, own_copy, row_weights, weight};
 pub use zone::{ClockChanges, Offsets, Zone};
 
 use crate::error::{OrEncoding, Result};
 
 /// For longer copies glibc uses an instruction that crawls on AMD's Zen 3 and 4 if the two sides are not aligned alike.
 pub const COPY_STEP: usize = 2048;
-
-/// The bytes that a batch's rows take, not counting the rest of any buffer that it is a slice of.
-pub fn weight(batch: &RecordBatch) -> usize {
-    batch.columns().iter().map(|column| column_weight(column)).sum()
-}
-
-/// For a dictionary, about what it would weigh as plain values, as any step may make it.
-pub fn column_weight(column: &dyn arrow_array::Array) -> usize {
-    if let Some(labels) = column.as_any_dictionary_opt() {
-        return column_weight(labels.values()).div_ceil(labels.values().len().max(1)) * column.len();
-    }
-    column.to_data().get_slice_memory_size().unwrap_or(column.get_array_memory_size())
-}
 
 /// A column with its name.
 pub type Named = (String, ArrayRef);

@@ -1,10 +1,11 @@
 //! Binds the names that a user gave to a source's columns, and gathers those that have to be read.
 
-use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
+use arrow_schema::{Field, Schema, SchemaRef};
+use indexmap::IndexSet;
 
 use super::column::ColumnSource;
 use super::{Column, Condition, Formula, Projection};
-use crate::columnar::{self, Named, Zone, find_column, names, require_column};
+use crate::columnar::{self, NameIndex, Named, Zone, find_column, require_column};
 use crate::error::{ErrorKind, Result};
 use crate::words::{listed, quoted};
 
@@ -12,10 +13,12 @@ pub struct Binder {
     /// What messages call the source.
     pub(super) subject: String,
     source: SchemaRef,
+    places: NameIndex<String>,
     /// A scan of raw text for only some columns does not know the types of these others.
     all_names: Vec<String>,
     attributes: Vec<Column>,
-    read: Vec<FieldRef>,
+    /// Their places in the source.
+    read: IndexSet<usize>,
     /// Of keys, and of times that are typed with no offset. Default: UTC.
     pub zone: Option<Zone>,
 }
@@ -31,35 +34,40 @@ impl Binder {
             Column { field, source: ColumnSource::Attribute(values.clone()) }
         };
         let attributes = attributes.iter().map(attribute).collect();
-        Self { subject, source, all_names, attributes, read: Vec::new(), zone: None }
+        let places = columnar::owned_names(&source).into_iter().collect();
+        Self { subject, source, places, all_names, attributes, read: IndexSet::new(), zone: None }
     }
 
     /// The plain schema of the columns that have been bound.
     pub fn read_schema(&self) -> SchemaRef {
-        columnar::plain_schema(&Schema::new(self.read.clone()))
+        columnar::plain_schema(&Schema::new(self.read_fields().cloned().collect::<Vec<_>>()))
+    }
+
+    fn read_fields(&self) -> impl Iterator<Item = &Field> + Clone {
+        self.read.iter().map(|&index| self.source.field(index))
+    }
+
+    fn read_field(&self, place: usize) -> &Field {
+        self.source.field(self.read[place])
     }
 
     pub(super) fn has_exactly(&self, name: &str) -> bool {
-        self.source.index_of(name).is_ok()
+        self.places.exactly(name).is_some()
     }
 
     /// Whether a user could mean a column or an attribute by that name.
     pub(super) fn has(&self, name: &str) -> bool {
         let attributes: Vec<_> = self.attributes.iter().map(|column| column.field.name()).collect();
-        find_column(&names(&self.source), name).or(find_column(&attributes, name)).is_some()
+        self.places.find(name).or(find_column(&attributes, name)).is_some()
     }
 
     /// Has a column of the source read, and returns its place among those that are.
     pub(super) fn read(&mut self, name: &str, option: &str) -> Result<usize> {
-        let Some(index) = find_column(&names(&self.source), name) else {
+        let Some(index) = self.places.find(name) else {
             let others: Vec<_> = self.all_names.iter().filter(|known| find_column(&[known], name).is_none()).collect();
             return require_column(&others, name, option, &self.subject);
         };
-        let field = &self.source.fields()[index];
-        Ok(self.read.iter().position(|read| read.name() == field.name()).unwrap_or_else(|| {
-            self.read.push(field.clone());
-            self.read.len() - 1
-        }))
+        Ok(self.read.insert_full(index).0)
     }
 
     /// An attribute of the areas, or else a column of the source. `option` is what named it.
@@ -69,7 +77,7 @@ impl Binder {
             return Ok(self.attributes[place].clone());
         }
         let place = self.read(name, option)?;
-        Ok(Column { field: Field::clone(&self.read[place]), source: ColumnSource::Read(place) })
+        Ok(Column { field: self.read_field(place).clone(), source: ColumnSource::Read(place) })
     }
 
     /// The column that is named, or else the one that is plainly the time.
@@ -105,7 +113,8 @@ impl Binder {
     pub fn condition(&mut self, formula: &Formula) -> Result<Condition> {
         let subject = self.subject.clone();
         let zone = self.zone;
-        let find = |name: &str| self.read(name, "‹conditions›").map(|place| columnar::plain_field(&self.read[place]));
+        let find =
+            |name: &str| self.read(name, "‹conditions›").map(|place| columnar::plain_field(self.read_field(place)));
         formula.bind(find, zone, &subject)
     }
 
@@ -127,7 +136,7 @@ impl Binder {
         if let Some([x, y]) = position.filter(|_| !columns.iter().any(|column| columnar::is_position(&column.field))) {
             let source = ColumnSource::Geometry([self.read(x, "the geometry")?, self.read(y, "the geometry")?]);
             let attributes = self.attributes.iter().map(|column| column.field.name());
-            let field = columnar::geometry_field(self.read.iter().map(|field| field.name()).chain(attributes));
+            let field = columnar::geometry_field(self.read_fields().map(Field::name).chain(attributes));
             columns.push(Column { field, source });
         }
         columns.extend(self.attributes.iter().cloned());
@@ -139,7 +148,7 @@ impl Binder {
 
     /// For a source that is itself a result, and is read whole: the attributes come first, and its own columns follow.
     pub fn table(&mut self, named: Option<&[String]>, order_by: &[String]) -> Result<Projection> {
-        self.read = self.source.fields().to_vec();
+        self.read = (0..self.source.fields().len()).collect();
         let attributes = self.attributes.iter().map(|column| column.field.name().clone());
         let all: Vec<_> = attributes.chain(columnar::owned_names(&self.source)).collect();
         self.all_names = all.clone();

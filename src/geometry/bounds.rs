@@ -37,6 +37,11 @@ impl Bounds {
         self.west > self.east || self.south > self.north
     }
 
+    /// In square degrees, of one that is not empty.
+    pub fn area(&self) -> f64 {
+        (self.east - self.west) * (self.north - self.south)
+    }
+
     #[inline]
     pub fn union(self, other: Self) -> Self {
         let [west, south] = [lower(self.west, other.west), lower(self.south, other.south)];

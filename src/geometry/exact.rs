@@ -1,4 +1,4 @@
-//! The two predicates that need exact arithmetic. Everything faster falls back on these.
+//! The predicates that need exact arithmetic. Everything faster falls back on these.
 
 use robust::{Coord, orient2d};
 
@@ -30,6 +30,11 @@ pub fn meet(a: Point, b: Point, point: Point) -> Meeting {
     } else {
         Meeting::Misses
     }
+}
+
+/// As [`meet`], for an edge anywhere that does not hold the point.
+pub fn crosses(a: Point, b: Point, point: Point) -> bool {
+    (a[1] > point[1]) != (b[1] > point[1]) && meet(a, b, point) == Meeting::Crosses
 }
 
 /// Whether an edge, whose own box meets `bounds`, has a point in it.

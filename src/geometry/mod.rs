@@ -14,6 +14,7 @@ mod nesting;
 mod patch;
 mod point_tree;
 mod polygon;
+mod slanted;
 mod strip;
 mod tree;
 mod xyz_run;

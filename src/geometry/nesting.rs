@@ -40,7 +40,8 @@ pub fn nest_rings(rings: Vec<Vec<Point>>) -> Vec<Polygon> {
 
 fn holds(shell: &Polygon, ring: &Polygon, winds_as_hole: bool) -> bool {
     let places = || ring.vertices().iter().map(|&vertex| shell.locate(vertex));
-    if !winds_as_hole && places().any(|place| place == PointLocation::Outside) {
+    let pokes_out = || !shell.bounds().covers(&ring.bounds()) || places().any(|place| place == PointLocation::Outside);
+    if !winds_as_hole && pokes_out() {
         return false;
     }
     places().any(|place| place == PointLocation::Inside)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::edges::EdgeIndex;
+use super::edges::{EdgeIndex, SHORT_RING, split_short};
 use super::exact::{self, Meeting};
 use super::{Bounds, Lanes, Point, PointRun, lanes_of};
 
@@ -12,15 +12,18 @@ const SHORT_RUN: usize = 16;
 /// Past this many near edges for each point, or for a long run, a smaller box costs less than the vector loop.
 const EDGES_PER_POINT: usize = 3;
 const EDGES_PER_LONG_RUN: usize = 32;
+/// An edge in the vector loop costs about as much as this many nodes of the index.
+const NODES_PER_EDGE: usize = 2;
 
 /// Rings that combine by the even-odd rule, whatever their winding.
 #[derive(Default)]
 pub struct Polygon {
     vertices: Vec<Point>,
-    ring_ends: Vec<usize>,
+    /// Of all rings but the first, so that most polygons need no room for them.
+    ring_starts: Vec<usize>,
     bounds: Bounds,
     /// Built when first needed: most polygons of a large file meet no block of a regional store.
-    index: OnceLock<EdgeIndex>,
+    index: OnceLock<Box<EdgeIndex>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,7 +67,7 @@ impl Polygon {
             self.vertices.push(first);
         }
         self.bounds = self.bounds.union(Bounds::around(self.vertices[start..].iter().copied()));
-        self.ring_ends.push(self.vertices.len());
+        self.ring_starts.extend((start > 0).then_some(start));
         self.index.take();
     }
 
@@ -86,13 +89,23 @@ impl Polygon {
     }
 
     fn ring_ranges(&self) -> impl Iterator<Item = Range<usize>> {
-        self.ring_ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end)..end))
+        let ends = self.ring_starts.iter().copied().chain((!self.is_empty()).then_some(self.vertices.len()));
+        ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
+    }
+
+    /// `None` if it is too small to need one.
+    #[inline]
+    fn index(&self) -> Option<&EdgeIndex> {
+        let is_short = self.vertices.len() <= SHORT_RING && self.ring_starts.is_empty();
+        (!is_short).then(|| &**self.index.get_or_init(|| EdgeIndex::new(&self.vertices, self.ring_ranges()).into()))
     }
 
     #[inline]
     fn split_edges(&self, bounds: &Bounds, near: impl FnMut(Point, Point) -> bool) -> Option<bool> {
-        let index = self.index.get_or_init(|| EdgeIndex::new(&self.vertices, self.ring_ranges()));
-        index.split(&self.vertices, bounds, near)
+        match self.index() {
+            Some(index) => index.split(&self.vertices, bounds, near),
+            None => split_short(&self.vertices, bounds, near),
+        }
     }
 
     pub fn locate(&self, point: Point) -> PointLocation {
@@ -137,8 +150,15 @@ impl Polygon {
         let bounds = run.bounds.intersection(self.bounds);
         let edges = &mut scratch.0;
         edges.clear();
-        let most =
-            (EDGES_PER_POINT * points).min(if run.xs.len() > SHORT_RUN { EDGES_PER_LONG_RUN } else { usize::MAX });
+        let most = match self.index().filter(|index| index.is_tangled) {
+            // There, locating even one point may take long.
+            Some(index) => {
+                let effort = index.effort_at(&self.vertices, run.point(asked.trailing_zeros() as usize));
+                points * EDGES_PER_POINT.max(effort / NODES_PER_EDGE)
+            }
+            None if run.xs.len() > SHORT_RUN => EDGES_PER_LONG_RUN.min(EDGES_PER_POINT * points),
+            None => EDGES_PER_POINT * points,
+        };
         let far_parity = self.split_edges(&bounds, |a, b| {
             edges.push([a, b]);
             edges.len() <= most

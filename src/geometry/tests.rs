@@ -5,7 +5,7 @@ use super::polygon::PointLocation::{Boundary, Inside, Outside};
 use super::*;
 
 /// Rings of every awkward kind: on a coarse grid (level edges, repeated vertices, self-crossings),
-/// smooth and long, or many and small.
+/// smooth and long, many and small, or tangled: a sharp star, a slanted comb, and many slanted slivers.
 fn random_rings(rng: &mut Rng) -> Vec<Vec<Point>> {
     let star = |rng: &mut Rng, [x, y]: Point, radius: f64, vertices: usize| {
         let vertex = |step: usize| {
@@ -15,7 +15,15 @@ fn random_rings(rng: &mut Rng) -> Vec<Vec<Point>> {
         };
         (0..vertices).map(vertex).collect::<Vec<_>>()
     };
-    match rng.u8(0..3) {
+    let spike = |step: usize| {
+        let (sin, cos) = (step as f64 / 700.0 * std::f64::consts::TAU).sin_cos();
+        [cos, sin].map(|part| part * [0.04, 0.4][step % 2])
+    };
+    let slanted = |place: usize, end: usize| [place as f64 / 4096.0 + [-0.25, 0.25][end], [0.25, -0.25][end]];
+    match rng.u8(0..9) / 2 {
+        3 if rng.bool() => vec![(0..700).map(spike).collect()],
+        3 => vec![(0..rng.usize(520..900)).map(|step| slanted(step.div_ceil(2), step / 2 % 2)).collect()],
+        4 => (0..40).map(|ring| vec![slanted(2 * ring, 0), slanted(2 * ring, 1), slanted(2 * ring + 1, 1)]).collect(),
         0 => (0..rng.usize(1..4)).map(|_| (0..rng.usize(1..30)).map(|_| on_grid(rng)).collect()).collect(),
         1 => [(0.4, rng.usize(3..900)), (0.1, 7)].map(|(radius, n)| star(rng, [0.01, 0.02], radius, n)).into(),
         _ => [(); 60].map(|()| (on_grid(rng), rng.f64() / 5.0)).map(|(at, radius)| star(rng, at, radius, 5)).into(),
@@ -111,4 +119,17 @@ fn flat_rings_are_nested_by_place_in_any_order_and_winding() {
         assert_eq!(polygons.iter().map(|polygon| polygon.rings().count()).collect::<Vec<_>>(), [3, 1]);
     }
     assert_eq!(nest_rings(vec![square(0.0, 10.0), square(5.0, 12.0)]).len(), 2, "shells that overlap stay apart");
+}
+
+#[test]
+fn a_point_among_long_slanted_edges_takes_little_effort() {
+    let effort = |edges: usize| {
+        let spike = |step: usize| {
+            let (sin, cos) = ((step % edges) as f64 / edges as f64 * std::f64::consts::TAU).sin_cos();
+            [cos, sin].map(|part| part * [0.5, 5.0][step % 2])
+        };
+        let ring: Vec<_> = (0..=edges).map(spike).collect();
+        edges::EdgeIndex::new(&ring, std::iter::once(0..ring.len())).effort_at(&ring, [1.0, 1.3])
+    };
+    assert!(effort(100_000) < 3 * effort(1_000), "{} and {}", effort(1_000), effort(100_000));
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek};
 use std::sync::Arc;
 
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 use zip::ZipArchive;
 use zip::read::ZipFile;
 use zip::result::ZipError;
@@ -11,6 +11,7 @@ use zip::result::ZipError;
 use super::text::{self, Stream};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
+use crate::scratch::ScratchFolder;
 use crate::storage::{Cursor, Kind, Location, Reader};
 
 pub const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -35,7 +36,7 @@ pub struct InputFile {
 #[derive(Clone)]
 enum Access {
     Direct,
-    Copy(Arc<TempPath>),
+    Copy(Arc<(TempPath, Arc<ScratchFolder>)>),
     Zipped(Arc<ZipArchive<LazyCursor>>, usize),
 }
 
@@ -51,13 +52,14 @@ impl InputFile {
         runtime: &Runtime,
         write: impl FnOnce(&mut dyn io::Write) -> Result<()>,
     ) -> Result<Self> {
-        let copy = runtime.scratch_file()?;
+        let folder = runtime.shared_scratch()?;
+        let copy = NamedTempFile::new_in(folder.path()).map_err(Location::local(folder.path()).failed("write in"))?;
         let place = Location::local(copy.path());
         let mut writer = io::BufWriter::with_capacity(256 << 10, copy.as_file());
         write(&mut writer)?;
         let bytes = writer.stream_position().map_err(place.failed("write"))?;
         drop(writer);
-        Ok(Self { location, bytes: Some(bytes), access: Access::Copy(copy.into_temp_path().into()) })
+        Ok(Self { location, bytes: Some(bytes), access: Access::Copy((copy.into_temp_path(), folder).into()) })
     }
 
     pub fn copy_of(location: &Location, mut source: impl Read, runtime: &Runtime) -> Result<Self> {
@@ -86,7 +88,7 @@ impl InputFile {
 
     /// Where its bytes are.
     pub fn place(&self) -> Location {
-        if let Access::Copy(path) = &self.access { Location::local(&**path) } else { self.location.clone() }
+        if let Access::Copy(copy) = &self.access { Location::local(&*copy.0) } else { self.location.clone() }
     }
 
     fn member_location(&self, name: &str) -> Location {

@@ -69,6 +69,7 @@ fn values_in(text: &str, column: Option<&str>, file: &Location) -> Result<(Vec<S
     let has_header = header.is_some();
     let mut ids = match header {
         Some((place, header)) if header.names.len() > 1 => {
+            super::limits::refuse_many_columns(header.names.len(), file)?;
             let columns = header.text_columns(text, file, "correct it")?;
             columns[place].as_string::<i32>().iter().flatten().map(|id| id.trim().to_owned()).collect()
         }

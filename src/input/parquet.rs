@@ -10,10 +10,13 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
 };
 use parquet::errors::ParquetError;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{FooterTail, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::geo_column::GeoColumn;
+use super::limits::{MOST_COLUMN_DEPTH, deep_column};
+use super::parquet_depth::too_deep_column;
 use crate::columnar;
 use crate::error::{Error, Result};
 use crate::storage::{Cursor, Reader};
@@ -29,7 +32,21 @@ pub struct ParquetInput {
 
 impl ParquetInput {
     pub fn open(reader: Reader) -> Result<Self> {
-        let load = || ArrowReaderMetadata::load(&reader, ArrowReaderOptions::new());
+        let cut_short = || damaged(&reader, "it is shorter than its footer".into());
+        let end = reader.size().checked_sub(FOOTER_SIZE as u64).ok_or_else(cut_short)?;
+        let tail = reader.read(end..reader.size())?;
+        let tail = columnar::decoding(|| FooterTail::try_from(&tail[..]), |cause| damaged(&reader, cause))?;
+        let bytes = reader.read(end.checked_sub(tail.metadata_length() as u64).ok_or_else(cut_short)?..end)?;
+        // A list takes two levels there.
+        if let Some(column) = too_deep_column(&bytes, 2 * MOST_COLUMN_DEPTH + 1) {
+            return Err(deep_column(&column, reader.location()));
+        }
+        let load = || {
+            ArrowReaderMetadata::try_new(
+                ParquetMetaDataReader::decode_metadata(&bytes)?.into(),
+                ArrowReaderOptions::new(),
+            )
+        };
         Ok(Self { footer: columnar::decoding(load, |cause| damaged(&reader, cause))?, reader })
     }
 

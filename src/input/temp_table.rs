@@ -7,11 +7,11 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_ipc::writer::StreamWriter;
-use tempfile::TempDir;
 
 use crate::columnar;
 use crate::error::{Error, OrEncoding, Result};
 use crate::runtime::Runtime;
+use crate::scratch::ScratchFolder;
 use crate::storage::{Location, Writer};
 
 /// An Arrow file is read by one thread, and a batch is read whole.
@@ -20,7 +20,7 @@ const BATCH_BYTES: usize = 1 << 20;
 
 /// A stream of batches as temporary Arrow files, for whatever takes points or polygons. They go when this is dropped.
 pub struct TempTable {
-    _folder: TempDir,
+    _folder: ScratchFolder,
     files: Vec<PathBuf>,
 }
 

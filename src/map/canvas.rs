@@ -112,9 +112,16 @@ impl Canvas<'_> {
         self.plot.draw(&Rectangle::new(corners, style)).encoding()
     }
 
-    /// The ring must lie in the view.
     pub fn ring(&self, ring: &[Point], is_bold: bool) -> Result<()> {
-        let mut places: Vec<_> = ring.iter().map(|&point| self.place(point)).collect();
+        if ring.iter().all(|&vertex| self.view.bounds.contains(vertex)) {
+            return self.line(ring, is_bold);
+        }
+        ring.array_windows().filter_map(|&edge| self.view.clip(edge)).try_for_each(|edge| self.line(&edge, is_bold))
+    }
+
+    /// It must lie in the view.
+    fn line(&self, line: &[Point], is_bold: bool) -> Result<()> {
+        let mut places: Vec<_> = line.iter().map(|&point| self.place(point)).collect();
         places.dedup();
         // Wide strokes grow spikes at sharp corners, so a bold line is several thin ones.
         for (dx, dy) in [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)].into_iter().take(if is_bold { 5 } else { 1 }) {

@@ -149,19 +149,21 @@ fn ask(store: &Store, areas: &Areas, options: &MapOptions) -> Result<(String, Ve
 
 /// Gives the pixels whose middles lie in a polygon, or else the one that it lies in.
 fn fill(polygon: &Polygon, view: &View, mut paint: impl FnMut(usize)) {
-    let first_from = |place: f64, pixels: u32| (place - 0.5).ceil().clamp(0.0, pixels.into()) as usize;
+    let first_from = |place: f64, pixels: u32| (place - 0.5).ceil().clamp(0.0, pixels.into()) as u16;
     let mut crossings = Vec::new();
     for edge in polygon.rings().flat_map(|ring| ring.windows(2)) {
         let [[x0, y0], [x1, y1]]: [Point; 2] = [view.place(edge[0]), view.place(edge[1])];
         let lines = first_from(y0.min(y1), view.height)..first_from(y0.max(y1), view.height);
         crossings.extend(
-            lines.map(|line| (line, first_from(x0 + (line as f64 + 0.5 - y0) / (y1 - y0) * (x1 - x0), view.width))),
+            lines.map(|line| (line, first_from(x0 + (f64::from(line) + 0.5 - y0) / (y1 - y0) * (x1 - x0), view.width))),
         );
     }
     crossings.sort_unstable();
     let spans = crossings.as_chunks().0.iter().filter(|[(_, left), (_, right)]| left < right);
     let mut pixels = spans
-        .flat_map(|&[(line, left), (_, right)]| (left..right).map(move |x| line * view.width as usize + x))
+        .flat_map(|&[(line, left), (_, right)]| {
+            (left..right).map(move |x| usize::from(line) * view.width as usize + usize::from(x))
+        })
         .peekable();
     let Bounds { west, south, east, north } = polygon.bounds();
     match pixels.peek() {

@@ -98,17 +98,16 @@ fn widened(bounds: Bounds) -> Bounds {
         return bounds;
     }
     let [dx, dy] = [bounds.east - bounds.west, bounds.north - bounds.south].map(|span| span * SURROUNDINGS);
-    let wider = Bounds::new(bounds.west - dx, bounds.south - dy, bounds.east + dx, bounds.north + dy);
-    wider.intersection(Bounds::WORLD).union(bounds)
+    Bounds::new(bounds.west - dx, bounds.south - dy, bounds.east + dx, bounds.north + dy)
 }
 
 /// Near the middle of an area's largest part, where there is room; or above it, if the label would hide it.
 fn label_place(parts: &[(u32, &Polygon)], view: &View) -> Point {
-    let size = |part: &Polygon| (part.bounds().east - part.bounds().west) * (part.bounds().north - part.bounds().south);
+    let size = |part: &Polygon| part.bounds().area();
     let Some(part) = parts.iter().map(|(_, part)| part).max_by(|a, b| size(a).total_cmp(&size(b))) else {
         return [view.bounds.west, view.bounds.north];
     };
-    let Bounds { west, south, east, north } = part.bounds();
+    let Bounds { west, south, east, north } = part.bounds().intersection(view.bounds);
     let [dx, dy] = view.degrees_per_pixel();
     let place = |(i, j): (i32, i32)| {
         [west + (0.5 + f64::from(i) / 16.0) * (east - west), south + (0.5 + f64::from(j) / 16.0) * (north - south)]

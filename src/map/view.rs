@@ -20,8 +20,9 @@ pub struct View {
 }
 
 impl View {
-    /// Shows all of `wanted`, or the world if that is empty.
+    /// Shows all of the world that is in `wanted`, or else all of it.
     pub fn around(wanted: Bounds, width: u32, heights: RangeInclusive<u32>) -> Self {
+        let wanted = wanted.intersection(Bounds::WORLD);
         let Bounds { west, south, east, north } = if wanted.is_empty() { Bounds::WORLD } else { wanted };
         let x = west.midpoint(east);
         let y = south.midpoint(north);
@@ -39,6 +40,22 @@ impl View {
     pub fn place(&self, [x, y]: Point) -> [f64; 2] {
         let Bounds { west, south, east, north } = self.bounds;
         [(x - west) * (f64::from(self.width) / (east - west)), (north - y) * (f64::from(self.height) / (north - south))]
+    }
+
+    /// The part of an edge that is in view.
+    pub fn clip(&self, mut ends: [Point; 2]) -> Option<[Point; 2]> {
+        let Bounds { west, south, east, north } = self.bounds;
+        for (axis, side, outwards) in [(0, west, -1.0), (0, east, 1.0), (1, south, -1.0), (1, north, 1.0)] {
+            let beyond = ends.map(|end| (end[axis] - side) * outwards);
+            let Some(outer) = beyond.iter().position(|&gap| gap > 0.0) else { continue };
+            if beyond[1 - outer] > 0.0 {
+                return None;
+            }
+            let [from, to] = [ends[1 - outer][1 - axis], ends[outer][1 - axis]];
+            ends[outer][1 - axis] = from + (to - from) * (beyond[1 - outer] / (beyond[1 - outer] - beyond[outer]));
+            ends[outer][axis] = side;
+        }
+        Some(ends)
     }
 
     /// A point's place among the pixels, row by row, if it is in view.

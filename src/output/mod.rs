@@ -3,6 +3,7 @@
 mod arrow;
 mod csv;
 mod destination;
+mod file_names;
 mod geojson;
 mod options;
 mod parquet;

@@ -1,10 +1,10 @@
 //! One file for each area. The rows come sorted by area, so only one file is open at a time.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt::Write;
 
 use arrow_array::RecordBatch;
 
+use super::file_names::file_stems;
 use super::{Destination, Encoder, Format};
 use crate::areas::Areas;
 use crate::columnar::Producer;
@@ -12,8 +12,6 @@ use crate::error::{ErrorKind, Result};
 use crate::expr::areas_of;
 use crate::storage::{Kind, Location};
 
-/// File systems allow 255 bytes, and a temporary name and a number need some of them.
-const MOST_STEM_BYTES: usize = 120;
 /// No id's file starts with a parenthesis.
 const UNMATCHED_STEM: &str = "(unmatched)";
 /// Marks a folder whose writer was killed. It is there from the first file until after the last.
@@ -116,48 +114,5 @@ impl Drop for Folder {
         if self.written.iter().rev().try_for_each(Location::remove).is_ok() && self.is_new {
             self.location.remove_if_empty();
         }
-    }
-}
-
-/// Names that are safe on every file system, and differ even where case is ignored.
-///
-/// Whatever is not a letter, digit, `-`, `_`, `.` or inner space is written as in a URL. Only ASCII
-/// stays, since file systems disagree on which other names are the same.
-fn file_stems(ids: &[String]) -> Vec<String> {
-    const DEVICES: [&str; 4] = ["con", "prn", "aux", "nul"];
-    let mut taken = HashSet::new();
-    let stem = |id: &String| {
-        let first_word = id.split(['.', ' ']).next().unwrap_or_default().to_ascii_lowercase();
-        let is_device = DEVICES.contains(&first_word.as_str())
-            || matches!(first_word.as_bytes(), [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']);
-        let mut stem = if id.is_empty() { "(empty)".into() } else { String::new() };
-        for (place, byte) in id.bytes().enumerate() {
-            // At the start, a dot hides a file, an underscore makes Spark skip it and a minus makes it a flag.
-            let is_inner = place > 0 && (place + 1 < id.len() || b"-_".contains(&byte));
-            if stem.len() >= MOST_STEM_BYTES {
-                break;
-            } else if (byte.is_ascii_alphanumeric() && !(is_device && place == 0))
-                || (is_inner && b"-_. ".contains(&byte))
-            {
-                stem.push(byte.into());
-            } else {
-                let _ = write!(stem, "%{byte:02X}");
-            }
-        }
-        let candidates = (1..).map(|repeat| if repeat == 1 { stem.clone() } else { format!("{stem}~{repeat}") });
-        candidates.into_iter().find(|candidate| taken.insert(candidate.to_ascii_lowercase())).unwrap_or_default()
-    };
-    ids.iter().map(stem).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn any_id_gets_a_safe_name_of_its_own() {
-        let ids = "01730|New York|new york|../x|a/b|a%2Fb||.|CON|-rf|é|(unmatched)|new york~2";
-        let expected = "01730|New York|new york~2|%2E.%2Fx|a%2Fb|a%252Fb|(empty)|%2E|%43ON|%2Drf|%C3%A9|%28unmatched%29|new york%7E2";
-        assert_eq!(super::file_stems(&ids.split('|').map(String::from).collect::<Vec<_>>()).join("|"), expected);
-        let long = super::file_stems(&["x".repeat(300), "x".repeat(301)]);
-        assert_eq!((long[0].len(), &long[1][120..]), (120, "~2"));
     }
 }

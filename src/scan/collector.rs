@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, UInt32Array, UInt64Array};
+use indexmap::IndexMap;
 
 use super::ScanRequest;
 use super::matcher::Hit;
@@ -15,6 +16,8 @@ use crate::sort::with_keys;
 /// The rows of one piece of a result, which becomes one row group of a Parquet file.
 pub const PIECE_ROWS: usize = 90_000;
 const PIECE_BYTES: usize = 8 << 20;
+/// Rows that are in no more areas than this are fetched once for each.
+const FEW_REPEATS: usize = 4;
 
 /// Rows by their number in a row group or batch, rising, with their areas.
 #[derive(Default)]
@@ -79,8 +82,7 @@ pub struct Collector<'a, P> {
     batches: Vec<RecordBatch>,
     rows: usize,
     bytes: usize,
-    /// An area may come many times.
-    counts: Vec<(u32, u64)>,
+    counts: IndexMap<u32, u64, foldhash::fast::RandomState>,
 }
 
 impl<'a, P> Collector<'a, P> {
@@ -88,19 +90,59 @@ impl<'a, P> Collector<'a, P> {
         let most_bytes = PIECE_BYTES.min(memory_per_worker / 32);
         let only_counts = request.only_counts;
         let most_rows = request.limit.map_or(PIECE_ROWS, |limit| PIECE_ROWS.min(limit as usize));
-        Self { only_counts, encode, most_rows, most_bytes, batches: Vec::new(), rows: 0, bytes: 0, counts: Vec::new() }
+        Self {
+            only_counts,
+            encode,
+            most_rows,
+            most_bytes,
+            batches: Vec::new(),
+            rows: 0,
+            bytes: 0,
+            counts: IndexMap::default(),
+        }
     }
 
     #[inline]
     pub fn count(&mut self, area: u32, rows: u64) {
-        // Sorted points keep meeting the same few areas.
-        match self.counts.iter_mut().rev().take(4).find(|count| count.0 == area) {
-            Some(count) => count.1 += rows,
-            None => self.counts.push((area, rows)),
-        }
+        *self.counts.entry(area).or_default() += rows;
     }
 
-    pub fn push(&mut self, rows: &RecordBatch, areas: UInt32Array, emit: Emit<P>) -> Result<()> {
+    /// `fetch` gives the rows that have some rising numbers.
+    pub fn push(
+        &mut self,
+        Selection { mut rows, mut areas }: Selection,
+        fetch: impl FnOnce(Vec<u32>) -> Result<RecordBatch>,
+        emit: Emit<P>,
+    ) -> Result<()> {
+        areas.shrink_to_fit();
+        let areas = UInt32Array::from(areas);
+        let later = rows.get(FEW_REPEATS..).unwrap_or_default();
+        if !rows.iter().zip(later).fold(false, |any, (row, later)| any | (row == later)) {
+            return self.push_batch(&fetch(rows)?, areas, emit);
+        }
+        // A large row in many areas would fill the memory with its copies.
+        let repeats = rows.chunk_by(u32::eq).zip(0..).flat_map(|(same, place)| std::iter::repeat_n(place, same.len()));
+        let places = UInt32Array::from_iter_values(repeats.collect::<Vec<u32>>());
+        rows.dedup();
+        let once = fetch(rows)?;
+        let weights = columnar::row_weights(&once);
+        for cut in
+            columnar::cut_by_weight(places.values().iter().map(|&place| weights[place as usize]), self.most_bytes)
+        {
+            let columns = columnar::take(once.columns(), &places.slice(cut.start, cut.len()))?;
+            self.push_batch(
+                &columnar::batch(once.schema(), columns, cut.len())?,
+                areas.slice(cut.start, cut.len()),
+                emit,
+            )?;
+            if cut.end < places.len() {
+                self.flush(emit)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn push_batch(&mut self, rows: &RecordBatch, areas: UInt32Array, emit: Emit<P>) -> Result<()> {
         if self.only_counts {
             areas.values().chunk_by(u32::eq).for_each(|run| self.count(run[0], run.len() as u64));
         } else if !areas.is_empty() {

@@ -156,7 +156,8 @@ impl RowGroup<'_, '_> {
         }
         let footer = self.reader.footer()?;
         let name = |column: &usize| self.scan.snapshot.schema().field(*column).name();
-        let roots: Vec<_> = columns.iter().filter_map(|column| footer.schema().index_of(name(column)).ok()).collect();
+        let own = crate::columnar::NameIndex::of(footer.schema());
+        let roots: Vec<_> = columns.iter().filter_map(|column| own.exactly(name(column))).collect();
         let selection = self.table.selection(blocks);
         let metadata = footer.metadata();
         let indexes = metadata.offset_index().and_then(|groups| groups.get(self.table.group)).into_iter().flatten();

@@ -5,10 +5,14 @@ use crate::areas::{AreaIndex, Coverage};
 use crate::geometry::{Bounds, Isa, Lanes, PointRun, RUN, Relation, Scratch, lanes_of};
 use crate::store::Extent;
 
-/// With more parts than this near a block, each run looks up its own.
+/// With this many more parts near a block than overlap at its middle, each run looks up its own.
 const MOST_PARTS_PER_BLOCK: usize = 48;
 /// With this many more parts near a run than near its first point, each point looks up its own.
 const MOST_PARTS_PER_RUN: usize = 24;
+/// Where parts overlap, a smaller box has nearly as many near it, so each counts that many times.
+const OVERLAP_FACTOR: usize = 4;
+/// The plans of a row group's blocks are held together.
+const MOST_PARTS_PER_PLAN: usize = 1 << 16;
 
 /// An area, and the points of a run that go to it.
 pub type Hit = (u32, Lanes);
@@ -22,10 +26,16 @@ struct Candidate {
     holds_all: bool,
 }
 
+impl Candidate {
+    fn of(part: usize) -> Self {
+        Self { part, lanes: Lanes::MAX, holds_all: false }
+    }
+}
+
 /// What the box of a block says about its points.
 #[derive(Default)]
 pub struct BlockPlan {
-    /// In the order of the areas. Not to be used if the block is crowded.
+    /// In the order of the areas. None if the block is crowded.
     candidates: Vec<Candidate>,
     is_crowded: bool,
 }
@@ -45,6 +55,8 @@ pub struct Matcher<'a> {
     first_only: bool,
     unmatched: Unmatched,
     only_unlocated: bool,
+    /// The part that has last held a whole block, and is likely to hold the next.
+    last_holder: Option<usize>,
     isa: Isa,
     stack: Vec<usize>,
     scratch: Scratch,
@@ -60,6 +72,7 @@ impl<'a> Matcher<'a> {
             first_only: *first || areas.count == 1 || *unmatched == Unmatched::Only,
             unmatched: if areas.coverage == Coverage::Everything { Unmatched::Keep } else { *unmatched },
             only_unlocated: areas.coverage == Coverage::Unlocated,
+            last_holder: None,
             isa: Isa::best(),
             stack: Vec::new(),
             scratch: Scratch::default(),
@@ -85,15 +98,43 @@ impl<'a> Matcher<'a> {
             || !self.areas.tree.all(&extent.bounds, &mut Vec::new(), is_outside)
     }
 
-    pub fn plan(&mut self, bounds: &Bounds) -> BlockPlan {
+    /// `None` if there are more than `most`.
+    fn parts_near(&mut self, bounds: &Bounds, most: usize) -> Option<Vec<Candidate>> {
         let mut candidates = Vec::new();
-        let is_crowded = !self.areas.tree.all(bounds, &mut self.stack, |part| {
-            candidates.push(Candidate { part, lanes: Lanes::MAX, holds_all: false });
-            candidates.len() <= MOST_PARTS_PER_BLOCK
+        let is_all = self.areas.tree.all(bounds, &mut self.stack, |part| {
+            candidates.push(Candidate::of(part));
+            candidates.len() <= most
         });
-        if is_crowded {
-            return BlockPlan { candidates, is_crowded };
+        is_all.then_some(candidates)
+    }
+
+    /// For a box with many parts near it: those that matter, if they are many because they overlap.
+    fn overlapping_parts(&mut self, bounds: &Bounds) -> Option<Vec<Candidate>> {
+        let Self { areas, refine, .. } = *self;
+        let is_any_enough = areas.count == 1 || self.unmatched == Unmatched::Only;
+        let settles = |part: &usize| {
+            is_any_enough
+                && areas.parts[*part].bounds.covers(bounds)
+                && Self::relate(areas, refine, *part, bounds) == Relation::Inside
+        };
+        let mut holder = self.last_holder.filter(settles);
+        let mut overlap = 0;
+        if holder.is_none() {
+            let middle = Bounds::at([bounds.west.midpoint(bounds.east), bounds.south.midpoint(bounds.north)]);
+            areas.tree.all(&middle, &mut self.stack, |part| {
+                overlap += 1;
+                holder = Some(part).filter(settles);
+                holder.is_none()
+            });
         }
+        self.last_holder = holder;
+        let most = MOST_PARTS_PER_PLAN.min(MOST_PARTS_PER_BLOCK + OVERLAP_FACTOR * overlap);
+        holder.map(|part| vec![Candidate::of(part)]).or_else(|| self.parts_near(bounds, most))
+    }
+
+    pub fn plan(&mut self, bounds: &Bounds) -> BlockPlan {
+        let near = self.parts_near(bounds, MOST_PARTS_PER_BLOCK).or_else(|| self.overlapping_parts(bounds));
+        let Some(mut candidates) = near else { return BlockPlan { candidates: Vec::new(), is_crowded: true } };
         candidates.sort_unstable_by_key(|candidate| candidate.part);
         // An area that holds the whole block needs no other part; if only the first counts, no later area does.
         let mut whole: Option<u32> = None;
@@ -118,7 +159,8 @@ impl<'a> Matcher<'a> {
         if let (1, Some(last)) = (self.areas.count, candidates.last().copied().filter(|last| last.holds_all)) {
             candidates = vec![last];
         }
-        BlockPlan { candidates, is_crowded }
+        candidates.shrink_to(MOST_PARTS_PER_BLOCK);
+        BlockPlan { candidates, is_crowded: false }
     }
 
     /// For a settled block, how many of its rows go to each area.
@@ -208,9 +250,8 @@ impl<'a> Matcher<'a> {
         };
         candidates.clear();
         let Some(first) = lanes_of(located).next() else { return };
-        // Where many areas overlap, each point has many too, and looking them up one by one saves nothing.
         collect(&Bounds::at(run.point(first)), 0, usize::MAX, candidates);
-        let most = MOST_PARTS_PER_RUN + 4 * candidates.len();
+        let most = MOST_PARTS_PER_RUN + OVERLAP_FACTOR * candidates.len();
         candidates.clear();
         if !collect(&run.bounds, located, most, candidates) {
             candidates.clear();

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::collector::PIECE_ROWS;
 use super::matcher::Matcher;
 use super::{QuerySummary, RowGroup, ScanRequest};
+use crate::columnar::NameIndex;
 use crate::error::{OrEncoding, Result};
 use crate::parallel::{self, Emit, lock};
 use crate::runtime::Unit;
@@ -55,10 +56,11 @@ pub struct StoreScan<'a> {
 
 impl<'a> StoreScan<'a> {
     pub fn new(snapshot: &'a Snapshot, request: &'a ScanRequest) -> Result<Self> {
-        let places = request.columns.fields().iter().map(|field| snapshot.schema().index_of(field.name()));
+        let stored = NameIndex::of(snapshot.schema());
+        let places = request.columns.fields().iter().map(|field| stored.exactly(field.name()));
         // Other threads would only read on beyond the first piece.
         let is_brief = request.limit.is_some_and(|limit| limit <= PIECE_ROWS as u64) && request.condition.is_empty();
-        let columns: Vec<_> = places.collect::<Result<_, _>>().encoding()?;
+        let columns: Vec<_> = places.collect::<Option<_>>().ok_or("the store lacks a column").encoding()?;
         let tests = request.condition.tests();
         let is_tested =
             |column: &usize| tests.iter().any(|test| test.column == *snapshot.schema().field(*column).name());

@@ -150,8 +150,11 @@ impl<P> RawScan<'_, P> {
         if selection.rows.is_empty() {
             return self.collector.flush_if_full(emit);
         }
-        let columns = columnar::take(batch.rows.columns(), &selection.rows.into())?;
-        let rows = columnar::batch(batch.rows.schema(), columns, selection.areas.len())?;
-        self.collector.push(&input::conform(&rows, &self.request.columns)?, selection.areas.into(), emit)
+        let fetch = |rows: Vec<u32>| {
+            let count = rows.len();
+            let columns = columnar::take(batch.rows.columns(), &rows.into())?;
+            input::conform(&columnar::batch(batch.rows.schema(), columns, count)?, &self.request.columns)
+        };
+        self.collector.push(selection, fetch, emit)
     }
 }

@@ -133,13 +133,12 @@ impl<P> MatchSink for (Collector<'_, P>, Emit<'_, P>) {
         self.0.count(area, rows);
     }
 
-    fn take(&mut self, group: &mut RowGroup, mut selection: Selection) -> Result<()> {
+    fn take(&mut self, group: &mut RowGroup, selection: Selection) -> Result<()> {
         let (collector, emit) = self;
         if selection.rows.is_empty() || group.scan.request.only_counts {
             selection.areas.chunk_by(u32::eq).for_each(|run| collector.count(run[0], run.len() as u64));
             return collector.flush_if_full(emit);
         }
-        selection.areas.shrink_to_fit();
-        collector.push(&group.fetch(&selection.rows)?, selection.areas.into(), emit)
+        collector.push(selection, |rows| group.fetch(&rows), emit)
     }
 }

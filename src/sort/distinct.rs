@@ -47,14 +47,14 @@ impl Workspace {
     pub fn distinct(&self, range: &TieRange, conform: Conform, runtime: &Runtime) -> Result<Vec<Segment>> {
         let runtime = &Runtime { threads: 1, memory: self.memory as u64 / 4, ..runtime.silenced() };
         let mut merger = Merger::new(self, &range.window.runs, range.window.ranks.clone(), conform)?;
-        let frame_rows = merger.rows_in(self.frame_bytes());
+        let frame_rows = merger.frame_rows();
         let mut segments = Vec::new();
         let mut open: Option<(SegmentWriter, usize)> = None;
         let mut write = |batch: RecordBatch| {
             for frame in columnar::slices(&batch, frame_rows) {
                 let (mut writer, bytes) =
-                    open.take().map_or_else(|| self.new_segment().map(|writer| (writer, 0)), Ok)?;
-                writer.push(&frame, keys::first(&frame))?;
+                    open.take().map_or_else(|| self.new_segment(frame.num_columns()).map(|writer| (writer, 0)), Ok)?;
+                writer.push(&frame, |row| keys::at(&frame, row))?;
                 match bytes + columnar::weight(&frame) {
                     bytes if bytes < 2 * self.memory => open = Some((writer, bytes)),
                     _ => segments.push(writer.finish()?),
@@ -63,7 +63,7 @@ impl Workspace {
             Ok(())
         };
 
-        let mut last_key = if range.is_first { None } else { merger.next(1)?.map(|row| keys::first(&row)) };
+        let mut last_key = if range.is_first { None } else { merger.next(1)?.map(|row| keys::at(&row, 0)) };
         // `None` while the rows are those of the range before.
         let mut tie: Option<Tie> = None;
         let mut rows_left = range.rows;
@@ -77,7 +77,7 @@ impl Workspace {
             tie.iter_mut().try_for_each(|tie| tie.push(frame.slice(0, tied)))?;
             tie.take_if(|_| tied < rows).map(|tie| tie.finish(&mut write)).transpose()?;
             if tied < own {
-                let key = last_key.insert(keys::first(&frame.slice(own - 1, 1)));
+                let key = last_key.insert(keys::at(&frame, own - 1));
                 let [start, end] = [false, true].map(|inclusive| keys::rows_before(&frame, key, inclusive));
                 write(without_repeats(&frame.slice(tied, start - tied))?)?;
                 let last = tie.insert(Tie { runtime, held: Vec::new(), held_bytes: 0, sorter: None, rows: 0 });

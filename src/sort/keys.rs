@@ -32,10 +32,10 @@ pub fn without_keys(batch: &RecordBatch) -> Result<(RecordBatch, ArrayRef)> {
     Ok((batch.project(&(0..batch.num_columns() - 1).collect::<Vec<_>>()).encoding()?, column(batch).clone()))
 }
 
-pub fn first(batch: &RecordBatch) -> KeyBytes {
+pub fn at(batch: &RecordBatch, row: usize) -> KeyBytes {
     match column(batch).as_primitive_opt::<UInt64Type>() {
-        Some(numbers) => numbers.value(0).to_be_bytes().into(),
-        None => column(batch).as_binary::<i32>().value(0).into(),
+        Some(numbers) => numbers.value(row).to_be_bytes().into(),
+        None => column(batch).as_binary::<i32>().value(row).into(),
     }
 }
 
@@ -157,7 +157,7 @@ impl Sorted {
 
     pub fn key(&self, rank: usize) -> KeyBytes {
         let (batch, row) = self.place(self.order[rank]);
-        first(&self.batches[batch].slice(row, 1))
+        at(&self.batches[batch], row)
     }
 
     /// Copies out a stretch of the sorted rows, with or without their keys.

@@ -21,6 +21,7 @@ pub struct Merger<'a> {
     conform: Conform<'a>,
     cursors: Vec<RunCursor<'a>>,
     row_bytes: usize,
+    frame_bytes: usize,
     round: Sorted,
     /// The next row to hand out, counted from the start of this round. It may lie beyond its end.
     position: usize,
@@ -64,15 +65,16 @@ impl<'a> Merger<'a> {
             conform,
             cursors,
             row_bytes: super::row_bytes(runs) as usize,
+            frame_bytes: workspace.frame_bytes(super::columns(runs)),
             round: Sorted::default(),
             position: (ranks.start - rows_passed - more_rows_passed) as usize,
             rows_left: ranks.end - ranks.start,
         })
     }
 
-    /// About how many rows weigh that much; at least one.
-    pub fn rows_in(&self, bytes: usize) -> usize {
-        (bytes / self.row_bytes).max(1)
+    /// About how many rows make a frame; at least one.
+    pub fn frame_rows(&self) -> usize {
+        (self.frame_bytes / self.row_bytes).max(1)
     }
 
     /// The next rows, at most `most_rows` of them, with their keys.

@@ -36,6 +36,7 @@ pub use sorter::Sorter;
 pub use spill::Spiller;
 pub use window::{Window, windows};
 
+use crate::columnar::LEAST_COLUMN_BYTES;
 use crate::error::Result;
 use crate::parallel::{self, equal_ranges};
 use crate::storage::{Location, unique_id};
@@ -61,6 +62,11 @@ impl Run {
 /// About what a row of the runs weighs; at least 1.
 pub fn row_bytes(runs: &[Run]) -> u64 {
     runs.iter().map(Run::weight).sum::<u64>().div_ceil(runs.iter().map(Run::rows).sum::<u64>().max(1)).max(1)
+}
+
+/// The most that any of the runs has.
+fn columns(runs: &[Run]) -> usize {
+    runs.iter().flat_map(|run| &run.segments).map(|segment| segment.columns).max().unwrap_or(0)
 }
 
 /// Gives rows from any run the one schema that the sorted rows are to have.
@@ -96,22 +102,22 @@ impl Workspace {
     }
 
     /// The unit in which runs are read back. A merge holds one for each run.
-    fn frame_bytes(&self) -> usize {
-        (self.memory / 2048).clamp(16 << 10, 8 << 20)
+    fn frame_bytes(&self, columns: usize) -> usize {
+        (self.memory / 2048).clamp(16 << 10, 8 << 20).max(columns * LEAST_COLUMN_BYTES)
     }
 
-    fn fan_in(&self) -> usize {
-        (self.memory / 4 / self.frame_bytes()).clamp(8, 512)
+    fn fan_in(&self, runs: &[Run]) -> usize {
+        (self.memory / 4 / self.frame_bytes(columns(runs))).clamp(8, 512)
     }
 
     /// How much a merge sorts at a time: enough to spread its cost for each run, yet in the cache.
     /// Remote frames are fetched together, so there it takes more.
     fn round_bytes(&self) -> usize {
-        (self.folder.parallelism().max(4) * 4 * self.frame_bytes()).max(4 << 20).min(self.memory / 8)
+        (self.folder.parallelism().max(4) * 4 * self.frame_bytes(0)).max(4 << 20).min(self.memory / 8)
     }
 
-    fn new_segment(&self) -> Result<SegmentWriter> {
-        SegmentWriter::new(self.folder.join(format!("{}.run", unique_id())))
+    fn new_segment(&self, columns: usize) -> Result<SegmentWriter> {
+        SegmentWriter::new(self.folder.join(format!("{}.run", unique_id())), columns, self.frame_bytes(columns))
     }
 
     /// Merges neighbouring runs until one [`Merger`] can read them all at once.
@@ -126,7 +132,7 @@ impl Workspace {
         workers: usize,
         mut merge_all: impl FnMut(Vec<Window>) -> Result<Vec<Segment>>,
     ) -> Result<Vec<Run>> {
-        let fan_in = self.fan_in();
+        let fan_in = self.fan_in(&runs);
         while runs.len() > fan_in {
             // Each merged group takes the place of `fan_in` runs. No more are merged than must be.
             let groups = (runs.len() - fan_in).div_ceil(fan_in - 1).min(runs.len() / fan_in);
@@ -155,11 +161,11 @@ impl Workspace {
     /// Writes a window's rows as one segment.
     pub fn merge(&self, window: &Window, conform: Conform) -> Result<Segment> {
         let mut merger = Merger::new(self, &window.runs, window.ranks.clone(), conform)?;
-        let mut writer = self.new_segment()?;
-        let frame_rows = merger.rows_in(self.frame_bytes());
-        while let Some(frame) = merger.next(frame_rows)? {
-            writer.push(&frame, keys::first(&frame))?;
+        let mut writer = None;
+        while let Some(frame) = merger.next(merger.frame_rows())? {
+            let own = writer.take().map_or_else(|| self.new_segment(frame.num_columns()), Ok)?;
+            writer.insert(own).push(&frame, |row| keys::at(&frame, row))?;
         }
-        writer.finish()
+        writer.expect("a window has rows").finish()
     }
 }

@@ -13,7 +13,7 @@ use chrono::{Datelike, Timelike};
 use foldhash::fast::RandomState;
 use hashbrown::hash_table::{Entry, HashTable};
 
-use crate::columnar::{self, DateTime};
+use crate::columnar::{self, DateTime, NameIndex};
 use crate::error::{OrEncoding, Result};
 
 /// In a field's metadata: its values are microseconds, which were spelled as this one is.
@@ -176,9 +176,9 @@ fn as_times(cells: &StringArray, like: &[u8]) -> Option<ArrayRef> {
 pub fn unpack(rows: &RecordBatch, typed: Option<&Schema>) -> Result<RecordBatch> {
     let mut fields = Vec::new();
     let mut columns = Vec::new();
-    for (place, (field, values)) in rows.schema_ref().fields().iter().zip(rows.columns()).enumerate() {
-        let in_place = typed.and_then(|typed| typed.fields().get(place)).filter(|own| own.name() == field.name());
-        let wanted = in_place.map(AsRef::as_ref).or_else(|| typed?.field_with_name(field.name()).ok());
+    let places = typed.map(|typed| (typed, NameIndex::of(typed)));
+    for (field, values) in rows.schema_ref().fields().iter().zip(rows.columns()) {
+        let wanted = places.as_ref().and_then(|(typed, places)| Some(typed.field(places.exactly(field.name())?)));
         let values = unpacked(field, values, wanted.map(Field::data_type))?;
         let mut field = Field::clone(field).with_data_type(values.data_type().clone());
         field.metadata_mut().remove(SPELLED_LIKE);

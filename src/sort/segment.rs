@@ -23,6 +23,7 @@ pub struct Segment {
     pub name: String,
     pub rows: u64,
     pub weight: u64,
+    pub columns: usize,
     pub first_key: KeyBytes,
     directory: Range<u64>,
     /// Of the directory. Spills are not synced, and a resumed build may find them after a power cut.
@@ -42,19 +43,33 @@ pub struct Frame {
 
 pub struct SegmentWriter {
     file: Writer,
+    frame_bytes: usize,
     segment: Segment,
     directory: Vec<u8>,
     buffer: Vec<u8>,
 }
 
 impl SegmentWriter {
-    pub fn new(location: Location) -> Result<Self> {
-        let segment = Segment { name: location.name().into(), ..Segment::default() };
-        Ok(Self { file: location.create()?, segment, directory: Vec::new(), buffer: Vec::new() })
+    pub fn new(location: Location, columns: usize, frame_bytes: usize) -> Result<Self> {
+        let segment = Segment { name: location.name().into(), columns, ..Segment::default() };
+        Ok(Self { file: location.create()?, frame_bytes, segment, directory: Vec::new(), buffer: Vec::new() })
     }
 
-    /// Adds a frame, which must have rows.
-    pub fn push(&mut self, frame: &RecordBatch, first_key: KeyBytes) -> Result<()> {
+    /// Adds rows, at least one, that were meant for one frame. `key_of` gives the key of any of them.
+    pub fn push(&mut self, rows: &RecordBatch, key_of: impl Fn(usize) -> KeyBytes) -> Result<()> {
+        let weight = columnar::weight(rows);
+        if weight <= 2 * self.frame_bytes || rows.num_rows() == 1 {
+            return self.push_frame(rows, weight, key_of(0));
+        }
+        // A merge holds a frame of every run, but a row that is a frame by itself only once its turn has come.
+        for cut in columnar::cut_by_weight(columnar::row_weights(rows).into_iter(), self.frame_bytes) {
+            let frame = columnar::own_copy(rows, cut.clone())?;
+            self.push_frame(&frame, columnar::weight(&frame), key_of(cut.start))?;
+        }
+        Ok(())
+    }
+
+    fn push_frame(&mut self, frame: &RecordBatch, weight: usize, first_key: KeyBytes) -> Result<()> {
         self.buffer.clear();
         let written = curve_keys::shrink(frame)?;
         let mut stream = StreamWriter::try_new(&mut self.buffer, &written.schema()).encoding()?;
@@ -71,7 +86,7 @@ impl SegmentWriter {
         }
         self.segment.rows += frame.num_rows() as u64;
         let absent_keys = if curve_keys::gives_keys(frame) { frame.num_rows() * size_of::<u64>() } else { 0 };
-        self.segment.weight += (columnar::weight(frame) + absent_keys) as u64;
+        self.segment.weight += (weight + absent_keys) as u64;
         Ok(())
     }
 
@@ -86,10 +101,17 @@ impl SegmentWriter {
 }
 
 impl Segment {
-    pub fn in_memory(sorted: Sorted, weight: usize, frame_rows: usize) -> Self {
+    pub fn in_memory(sorted: Sorted, weight: usize, columns: usize, frame_rows: usize) -> Self {
         let rows = sorted.len() as u64;
         let first_key = sorted.key(0);
-        Self { rows, weight: weight as u64, first_key, kept: Some((sorted.into(), frame_rows)), ..Self::default() }
+        Self {
+            rows,
+            weight: weight as u64,
+            columns,
+            first_key,
+            kept: Some((sorted.into(), frame_rows)),
+            ..Self::default()
+        }
     }
 
     pub fn remove(&self, folder: &Location) -> Result<()> {

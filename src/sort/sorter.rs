@@ -1,5 +1,7 @@
 //! A whole sort within one process: on all its threads, and with no file unless the rows outgrow the memory.
 
+use std::sync::Arc;
+
 use arrow_array::RecordBatch;
 
 use super::spill::cost;
@@ -8,6 +10,7 @@ use crate::columnar::{Encode, Producer};
 use crate::error::Result;
 use crate::parallel::{self, Emit, equal_ranges};
 use crate::runtime::{Runtime, Unit};
+use crate::scratch::ScratchFolder;
 use crate::storage::{Location, unique_id};
 
 /// Fewer rows than this do not repay a thread.
@@ -24,6 +27,8 @@ pub struct Sorter<'a> {
     waiting_cost: usize,
     runs: Vec<Run>,
     has_spilled: bool,
+    /// Where it spills on this machine.
+    scratch: Option<Arc<ScratchFolder>>,
     keeps_keys: bool,
 }
 
@@ -32,8 +37,8 @@ impl<'a> Sorter<'a> {
         let folder = Location::new(runtime.temp_folder(false), runtime)?;
         let workspace =
             Workspace::new(folder.join(format!("pointsieve-spill-{}", unique_id())), runtime.memory_per_worker());
-        // Runs in memory must be few enough for one merge.
-        let threads = runtime.workers().min(workspace.fan_in() / 2);
+        // Each makes a run, and those should be few enough for one merge.
+        let threads = runtime.workers().min(workspace.fan_in(&[]) / 2);
         let waiting = Vec::new();
         Ok(Self {
             runtime,
@@ -43,6 +48,7 @@ impl<'a> Sorter<'a> {
             waiting_cost: 0,
             runs: Vec::new(),
             has_spilled: false,
+            scratch: None,
             keeps_keys: false,
         })
     }
@@ -57,8 +63,9 @@ impl<'a> Sorter<'a> {
         let cost = cost(&batch);
         // With some slack, so that each thread's part is one run.
         if self.waiting_cost + cost > self.threads * self.workspace.run_bytes() / 8 * 7 {
-            self.has_spilled = true;
-            self.workspace.folder.create_folder()?;
+            if !std::mem::replace(&mut self.has_spilled, true) {
+                self.make_folder()?;
+            }
             self.make_runs()?;
         }
         self.waiting_cost += cost;
@@ -69,8 +76,18 @@ impl<'a> Sorter<'a> {
     pub fn finish(&mut self) -> Result<()> {
         self.workspace.keep_in_memory(if self.has_spilled { 0 } else { usize::MAX });
         self.make_runs()?;
-        self.runs = self.workspace.reduce(std::mem::take(&mut self.runs), &Ok, self.threads)?;
+        if self.has_spilled {
+            self.runs = self.workspace.reduce(std::mem::take(&mut self.runs), &Ok, self.threads)?;
+        }
         Ok(())
+    }
+
+    fn make_folder(&mut self) -> Result<()> {
+        if !self.workspace.folder.is_remote() {
+            let scratch = self.scratch.insert(self.runtime.shared_scratch()?);
+            self.workspace.folder = Location::local(scratch.path()).join(&*self.workspace.folder.name());
+        }
+        self.workspace.folder.create_folder()
     }
 
     fn make_runs(&mut self) -> Result<()> {
@@ -102,7 +119,8 @@ impl Producer for Sorter<'_> {
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<()> {
         let rows: u64 = self.runs.iter().map(Run::rows).sum();
         self.runtime.observer.stage("ordering", Some(rows), Unit::Rows);
-        let piece_rows = (self.workspace.memory as u64 / 64 / super::row_bytes(&self.runs)).clamp(1, PIECE_ROWS);
+        let piece_bytes = (self.workspace.memory / 64).max(self.workspace.frame_bytes(super::columns(&self.runs)));
+        let piece_rows = (piece_bytes as u64 / super::row_bytes(&self.runs)).clamp(1, PIECE_ROWS);
         let threads = (rows / LEAST_THREAD_ROWS).clamp(1, self.threads as u64);
         let tasks = equal_ranges(rows, rows.div_ceil(piece_rows * PIECES_PER_TASK as u64).next_multiple_of(threads));
         let work = |ranks, emit: Emit<P>| {

@@ -84,19 +84,23 @@ impl<'a> Spiller<'a> {
             let whole = arrow_select::concat::concat_batches(&batches[0].schema(), &batches).encoding()?;
             batches = columnar::slices(&whole, MOST_BATCH_ROWS).collect();
         }
+        let columns = batches[0].num_columns();
         let sorted = Sorted::new(batches);
-        let frame_rows = (workspace.frame_bytes() / weight.div_ceil(rows)).max(1);
+        let frame_rows = (workspace.frame_bytes(columns) / weight.div_ceil(rows)).max(1);
         if workspace.take_room(weight + rows * size_of::<u64>()) {
-            return Ok(Some(Run { segments: vec![Segment::in_memory(sorted, weight, frame_rows)] }));
+            return Ok(Some(Run { segments: vec![Segment::in_memory(sorted, weight, columns, frame_rows)] }));
         }
-        let mut writer = workspace.new_segment()?;
+        let mut writer = workspace.new_segment(columns)?;
         // Many frames at a time, as a column then stays in the cache while it is gathered.
         let step = FRAMES_AT_ONCE * frame_rows;
         for first in (0..rows).step_by(step) {
             let starts = (first..rows.min(first + step)).step_by(frame_rows);
             let frames = sorted
                 .gather_each(starts.clone().map(|start| start..rows.min(start + frame_rows)).collect(), has_keys)?;
-            frames.iter().zip(starts).try_for_each(|(frame, start)| writer.push(frame, sorted.key(start)))?;
+            frames
+                .iter()
+                .zip(starts)
+                .try_for_each(|(frame, start)| writer.push(frame, |row| sorted.key(start + row)))?;
         }
         // As the rows came, so that the sizes of a store do not depend on how its text was packed.
         let mut segment = writer.finish()?;

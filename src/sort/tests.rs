@@ -35,7 +35,7 @@ fn any_range_of_ranks_equals_a_stable_sort_in_memory() {
         }
         runs.extend(spiller.spill().unwrap());
         let runs = workspace.reduce(runs, &Ok, 2).unwrap();
-        assert!(runs.len() <= workspace.fan_in());
+        assert!(runs.len() <= workspace.fan_in(&runs));
 
         let mut sorted: Vec<u32> = Vec::new();
         for Window { runs, ranks } in windows(&runs, equal_ranges(keys.len() as u64, rng.u64(1..12))) {

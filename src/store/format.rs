@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::log::Change;
+use super::soundness::UNSOUND;
 use super::span::checksum;
 use super::{Manifest, damaged};
 use crate::error::{BoxedError, ErrorKind, OrEncoding, Result};
@@ -64,7 +65,8 @@ impl Envelope<'_> {
             _ if self.checksum != self.true_checksum() => Err("its checksum does not match".into()),
             (_, Some(stub)) => Ok(Version::Stub(serde_json::from_str(stub.get())?)),
             (store, None) => {
-                let manifest = serde_json::from_str(store.map_or("", RawValue::get))?;
+                let manifest: Manifest = serde_json::from_str(store.map_or("", RawValue::get))?;
+                manifest.is_sound().then_some(()).ok_or(UNSOUND)?;
                 Ok(Version::Whole(Manifest { read_as: Some(self.format_version), ..manifest }.into()))
             }
         }

@@ -36,10 +36,12 @@ pub struct StoreInfo {
     pub geometry: bool,
     /// The sets of partitions, each sorted in itself. A build or an append makes one.
     pub sets: u64,
-    /// The rows outside the largest set, which await compaction.
+    /// The rows outside the largest set.
     pub appended_rows: u64,
     /// The size of those rows' partitions and index.
     pub appended_bytes: u64,
+    /// Whether a [`compact`](crate::compact) would merge any sets.
+    pub compaction_due: bool,
     /// Whether old files still hold rows that were deleted.
     pub vacuum_due: bool,
     pub(crate) columns: Vec<ColumnInfo>,
@@ -86,6 +88,7 @@ impl Snapshot {
             sets: manifest.sets.iter().filter(|set| !set.is_tombstone()).count() as u64,
             appended_rows: extent.rows - main.map_or(0, |set| set.extent().rows),
             appended_bytes: with_rows.saturating_sub(main.map_or(0, size)),
+            compaction_due: super::sets_to_merge(&manifest.sets).is_some(),
             vacuum_due: manifest.vacuum_due.is_some(),
             columns: self.columns.schema.fields().iter().map(column).collect(),
             sizes: main.map(|set| set.sizes.clone()),

@@ -14,11 +14,12 @@ use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
 
 use super::blocks::StoredColumn;
 use super::pages::PageSource;
+use super::soundness::UNSOUND;
 use super::span::{Span, read_spans, read_stored};
 use super::{BlockTable, Partition, Snapshot, damaged, open_file};
 use crate::columnar::ranges::{ColumnRange, PageRanges};
-use crate::columnar::{self, EncodedGroup, Positions};
-use crate::error::{OrEncoding, Result};
+use crate::columnar::{self, EncodedGroup, NameIndex, Positions};
+use crate::error::{BoxedError, OrEncoding, Result};
 use crate::storage::Reader;
 
 pub struct PartitionReader<'a> {
@@ -60,8 +61,10 @@ impl<'a> PartitionReader<'a> {
 
     pub fn tables(&self, groups: &[usize]) -> Result<Vec<BlockTable>> {
         let spans: Vec<_> = groups.iter().map(|&group| self.partition.groups[group].table).collect();
-        let decode =
-            |(bytes, &group): (Bytes, _)| BlockTable::decode(&bytes).map(|table| BlockTable { group, ..table });
+        let decode = |(bytes, &group): (Bytes, &usize)| -> Result<_, BoxedError> {
+            let table = BlockTable { group, ..BlockTable::decode(&bytes)? };
+            Ok(Some(table).filter(|table| table.is_sound(&self.partition.groups[group])).ok_or(UNSOUND)?)
+        };
         let tables: Result<_, _> = read_spans(&spans, &self.reader)?.into_iter().zip(groups).map(decode).collect();
         tables.map_err(|error| damaged(self.reader.location(), error))
     }
@@ -176,7 +179,8 @@ impl<'a> PartitionReader<'a> {
         let selection = table.selection(blocks);
         let rows = selection.row_count();
         let damaged = |cause: String| damaged(self.reader.location(), cause);
-        let present = fields.iter().filter_map(|field| footer.schema().index_of(field.name()).ok());
+        let own = NameIndex::of(footer.schema());
+        let present = fields.iter().filter_map(|field| own.exactly(field.name()));
         let builder = ParquetPushDecoderBuilder::new_with_metadata(footer.clone())
             .with_projection(ProjectionMask::roots(footer.parquet_schema(), present))
             .with_row_groups(vec![table.group])
@@ -194,7 +198,8 @@ impl<'a> PartitionReader<'a> {
                 _ => return Err(damaged("it has fewer rows than the index records".into())),
             }
         };
-        let column = |field: &arrow_schema::Field| match batch.column_by_name(field.name()) {
+        let read = NameIndex::of(batch.schema_ref());
+        let column = |field: &arrow_schema::Field| match read.exactly(field.name()).map(|place| batch.column(place)) {
             Some(values) => columnar::as_widened(values, field.data_type()).map_err(|error| damaged(error.to_string())),
             None => Ok(new_null_array(field.data_type(), rows)),
         };

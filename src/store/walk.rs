@@ -3,8 +3,9 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use super::index::Entry;
-use super::span::{Span, read_spans};
+use super::index::{Branch, Entry};
+use super::soundness::{UNSOUND, is_sound_node};
+use super::span::read_spans;
 use super::{Partition, Snapshot, Summary, damaged, open_file};
 use crate::error::Result;
 use crate::parallel::{self, lock};
@@ -37,7 +38,7 @@ impl<'a, F: Fn(&Summary) -> bool> Walk<'a, F> {
     fn descend(&mut self) -> Result<()> {
         let mut nodes = Vec::new();
         while let Some((set, Entry::Branch(branch))) = self.queue.front().filter(|_| nodes.len() < MOST_NODES_AT_ONCE) {
-            nodes.push((*set, branch.node));
+            nodes.push((*set, branch.clone()));
             self.queue.pop_front();
         }
         for ((set, _), entries) in nodes.iter().zip(self.snapshot.read_nodes(&nodes)?).rev() {
@@ -50,16 +51,20 @@ impl<'a, F: Fn(&Summary) -> bool> Walk<'a, F> {
 }
 
 impl Snapshot {
-    fn read_nodes(&self, nodes: &[(usize, Span)]) -> Result<Vec<Arc<[Entry]>>> {
-        let cached: Vec<_> = nodes.iter().map(|(set, span)| lock(&self.nodes).get(&(*set, span.0)).cloned()).collect();
+    fn read_nodes(&self, nodes: &[(usize, Arc<Branch>)]) -> Result<Vec<Arc<[Entry]>>> {
+        let cached: Vec<_> =
+            nodes.iter().map(|(set, branch)| lock(&self.nodes).get(&(*set, branch.node.0)).cloned()).collect();
         let missing: Vec<_> = nodes.iter().zip(&cached).filter(|(_, node)| node.is_none()).map(|(at, _)| at).collect();
-        let read = |of_set: &[&(usize, Span)]| {
+        let read = |of_set: &[&(usize, Arc<Branch>)]| {
             let set = &self.manifest.sets[of_set[0].0];
             let reader = open_file(&self.layout.index(&set.id), set.index_bytes, &self.traffic)?;
-            let spans: Vec<_> = of_set.iter().map(|(_, span)| *span).collect();
-            let parse =
-                |node: &bytes::Bytes| serde_json::from_slice(node).map_err(|error| damaged(reader.location(), error));
-            read_spans(&spans, &reader)?.iter().map(parse).collect::<Result<Vec<Arc<[Entry]>>>>()
+            let spans: Vec<_> = of_set.iter().map(|(_, branch)| branch.node).collect();
+            let parse = |(node, (_, branch)): (&bytes::Bytes, &&(usize, Arc<Branch>))| {
+                let entries: Arc<[Entry]> =
+                    serde_json::from_slice(node).map_err(|error| damaged(reader.location(), error))?;
+                if is_sound_node(&entries, branch) { Ok(entries) } else { Err(damaged(reader.location(), UNSOUND)) }
+            };
+            read_spans(&spans, &reader)?.iter().zip(of_set).map(parse).collect::<Result<Vec<_>>>()
         };
         let by_set: Vec<_> = missing.chunk_by(|a, b| a.0 == b.0).collect();
         let read = parallel::map(self.root().parallelism(), by_set, read)?.concat();
@@ -67,7 +72,7 @@ impl Snapshot {
         if cache.len() + read.len() > MOST_CACHED_NODES {
             cache.clear();
         }
-        cache.extend(missing.iter().map(|(set, span)| (*set, span.0)).zip(read.iter().cloned()));
+        cache.extend(missing.iter().map(|(set, branch)| (*set, branch.node.0)).zip(read.iter().cloned()));
         let mut read = read.into_iter();
         Ok(cached.into_iter().filter_map(|node| node.or_else(|| read.next())).collect())
     }

@@ -142,3 +142,16 @@ pub fn race(sandbox: &Sandbox, store: &str) {
 fn writers_at_once_neither_lose_nor_repeat_rows() {
     race(&Sandbox::new(), "store");
 }
+
+#[test]
+fn info_asks_for_a_compaction_only_if_one_would_merge() {
+    let sandbox = Sandbox::new();
+    sandbox.write("more.csv", sandbox.read("pings.csv").lines().take(11).collect::<Vec<_>>().join("\n"));
+    let is_due = || sandbox.ok("info store --json").report()["compaction_due"] == true;
+    sandbox.ok("build pings.csv -o store");
+    assert!(!is_due());
+    sandbox.ok("build more.csv -o store --append");
+    assert!(is_due() && sandbox.ok("info store").stdout.contains("awaiting pointsieve compact"));
+    assert_eq!(sandbox.ok("compact store --json").summary()["merged_sets"], 2);
+    assert!(!is_due());
+}

@@ -58,9 +58,9 @@ fn every_strategy_is_measured_against_a_whole_scan() {
 
 #[test]
 fn generated_data_needs_no_arguments() {
-    let table = bench(&Sandbox::new(), "--rows 100").succeeded().stdout;
+    let table = bench(&Sandbox::new(), "--rows 1200").succeeded().stdout;
     for phrase in
-        ["100 points", "1 polygon ", " 10 polygons", " 100 polygons", "keys", "paid for itself", "excess", "opened"]
+        ["1,200 points", "1 polygon ", " 10 polygons", "with points", "keys", "paid for itself", "excess", "opened"]
     {
         assert!(table.contains(phrase), "{phrase}: {table}");
     }
@@ -109,4 +109,21 @@ fn mistakes_are_named_and_leave_nothing() {
         assert_eq!(bench(&sandbox, arguments).says(&[phrase]).status, Some(status), "{arguments}");
     }
     assert_eq!(sandbox.files(""), ["empty.csv", "pings.csv", "zones.geojson"]);
+}
+
+#[test]
+fn only_polygons_that_hold_points_are_timed_and_a_time_adds_a_period() {
+    let sandbox = Sandbox::new();
+    let square = |x: i32| format!("POLYGON(({x} 40,{} 40,{} 45,{x} 45))\n", x + 1, x + 1);
+    sandbox.write("areas.wkt", (-120..-20).map(square).collect::<String>());
+    let report = bench(&sandbox, "pings.csv --polygons areas.wkt --json").succeeded().report();
+    assert_eq!([&report["polygons"], &report["polygons_with_points"]], [100, 1]);
+    for strategy in each(&report["strategies"]) {
+        assert_eq!(each(&strategy["queries"]).map(|timing| number(&timing["rows"])).collect::<Vec<_>>(), [2_000]);
+        assert_eq!(strategy["period_query"]["rows"], 201);
+        assert!(strategy["period_query"]["condition"].as_str().unwrap().starts_with("\"time\" between '2024-"));
+    }
+    assert!(bench(&sandbox, "pings.csv --polygons areas.wkt").stdout.contains("1 in a period"));
+    sandbox.write("far.wkt", square(0));
+    bench(&sandbox, "pings.csv --polygons far.wkt").succeeded().says(&["no polygon holds a point"]);
 }

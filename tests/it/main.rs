@@ -11,8 +11,13 @@ mod exactness;
 mod explain;
 mod figures;
 mod format;
+#[allow(dead_code)]
+#[path = "../fuzz/mod.rs"]
+mod fuzz_targets;
+mod fuzzed;
 mod layout;
 mod library;
+mod limits;
 mod map;
 mod memory;
 mod nearest;

@@ -46,3 +46,29 @@ fn no_command_holds_an_input_of_six_times_its_memory() {
     // So the measure does see rows that are held.
     assert!(peak_bytes(&sandbox, &format!("{ordered} --memory 4GiB --threads 2")) > INPUT_BYTES);
 }
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore)]
+fn large_cells_are_not_held_together_though_they_lie_together() {
+    let sandbox = Sandbox::new();
+    let large = "x".repeat(MIB / 4);
+    let line = |row: usize| match row % 100 {
+        0 => format!("5,5,{row}{large}\n"),
+        _ => format!("{},{},a\n", row % 9, row % 11),
+    };
+    sandbox.write("in.csv", format!("lon,lat,text\n{}", (0..400 * INPUT_BYTES / MIB).map(line).collect::<String>()));
+    sandbox.write("one.csv", format!("lon,lat,text\n5,5,{large}\n"));
+    let squares: String = (0..600).map(|id| format!("{id},\"POLYGON((4 4,6 4,6 6,4 6))\"\n")).collect();
+    sandbox.write("squares.csv", format!("id,wkt\n{squares}"));
+    for line in [
+        "build in.csv -o store",
+        "query store -o all.parquet",
+        "query store --order-by lat -o ordered.parquet",
+        "query one.csv --polygons squares.csv --id id -o copies.parquet",
+    ] {
+        let peak = peak_bytes(&sandbox, &format!("{line} --memory 16MiB"));
+        assert!(peak < MOST_BYTES, "{line}: {} MiB", peak / MIB);
+    }
+    let [raw, stored] = ["in.csv", "store"].map(|source| sandbox.ok(&format!("query {source}")).sorted_rows());
+    assert!(raw == stored);
+}

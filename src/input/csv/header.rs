@@ -1,6 +1,6 @@
 //! Finds the delimiter and the header line in the first lines of a file.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::records::{Dialect, is_blank};
 
@@ -191,14 +191,17 @@ fn lines(head: &[u8], mut start: usize, is_all: bool, dialect: Dialect, most: us
 pub fn unique_names(names: &[String]) -> Vec<String> {
     let written: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
     let mut taken = HashSet::new();
+    let mut repeats = HashMap::new();
     let unique = |(index, name): (usize, &String)| {
         let base = if name.is_empty() { format!("column{}", index + 1) } else { name.clone() };
         let mut candidate = base.clone();
-        for repeat in 2.. {
+        let repeat = repeats.entry(base.to_lowercase()).or_insert(1);
+        loop {
             let key = candidate.to_lowercase();
             if (candidate == *name || !written.contains(&key)) && taken.insert(key) {
                 break;
             }
+            *repeat += 1;
             candidate = format!("{base}_{repeat}");
         }
         candidate

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr2};
 
+use crate::input::limits::MOST_COLUMNS;
+
 /// The longest record in a file of points, quoted line breaks included.
 pub const MOST_RECORD_BYTES: usize = 16 << 20;
 
@@ -186,7 +188,11 @@ impl Dialect {
             }
             let stop = find_either(text, scan_from, self.delimiter, self.newline);
             if text.get(stop) == Some(&self.delimiter) {
-                fields.push(quoted.unwrap_or(CsvField { start, end: stop, quoting: None }));
+                // One field past the limit is enough to refuse a line, unless all from there on are empty.
+                let is_last_kept = fields.len() > MOST_COLUMNS;
+                if !is_last_kept || (start < stop && fields.pop().is_some()) {
+                    fields.push(quoted.unwrap_or(CsvField { start, end: stop, quoting: None }));
+                }
                 start = stop + 1;
                 continue;
             }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::Read;
 
 use super::xml::{self, Element};
-use super::{FeatureSink, TextColumns, bad_feature};
+use super::{FeatureSink, bad_feature};
 use crate::error::Result;
 use crate::geometry::{Point, Polygon};
 use crate::input::cells::Evidence;
@@ -45,11 +45,11 @@ pub fn read(source: impl Read, file: &Location, sink: &mut FeatureSink) -> Resul
 }
 
 /// The extended data's own `name` matters more than a label's, so the label's makes way.
-pub fn settle_names(columns: &mut TextColumns) {
-    let names: Vec<_> = columns.iter().map(|(name, ..)| name.clone()).collect();
-    for (name, ..) in columns.iter_mut().filter(|(name, ..)| name.starts_with(OWN)) {
+pub fn settle_names(names: Vec<&mut String>) {
+    let (own, others): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| name.starts_with(OWN));
+    for name in own {
         let bare = &name[1..];
-        *name = if names.iter().any(|other| other == bare) { format!("kml_{bare}") } else { bare.to_owned() };
+        *name = if others.iter().any(|other| *other == bare) { format!("kml_{bare}") } else { bare.to_owned() };
     }
 }
 

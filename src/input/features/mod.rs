@@ -73,7 +73,9 @@ impl<'a> FeatureSink<'a> {
         self.table.shapes.extend(shape);
         self.count += 1;
         match &mut self.drain {
-            Some((rows, drain)) if self.table.cells.rows() >= *rows => drain(&mut self.table),
+            Some((rows, drain)) if self.table.cells.rows() >= *rows || self.table.cells.is_full() => {
+                drain(&mut self.table)
+            }
             _ => Ok(()),
         }
     }

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use crate::error::{Error, Place};
 use crate::storage::Location;
 pub use document::{Document, RowsAt};
-pub use table::TextTable;
+pub use table::{SparseColumn, TextTable};
 
 /// An object's members, in order, each still as its JSON text.
 pub struct Object<V>(pub Vec<(String, V)>);

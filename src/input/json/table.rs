@@ -2,18 +2,53 @@
 
 use std::collections::HashMap;
 
-use arrow_array::StringArray;
-use arrow_array::builder::{ArrayBuilder, StringBuilder};
+use arrow_array::builder::StringBuilder;
+use arrow_array::{Array, StringArray};
 
 use super::Record;
 use crate::input::cells::Evidence;
 
+/// Records that each have names of their own are a few bytes, but a vast table.
+const MOST_CELLS: usize = 1 << 20;
+
 /// Records as columns of text, with the evidence for each one's type. Nested values stay JSON.
 #[derive(Default)]
 pub struct TextTable {
-    columns: Vec<(String, StringBuilder, Evidence)>,
+    columns: Vec<SparseColumn<StringBuilder>>,
     places: HashMap<String, usize>,
     rows: usize,
+}
+
+/// Only the cells that are not null.
+pub struct SparseColumn<Cells = StringArray> {
+    pub name: String,
+    pub evidence: Evidence,
+    cells: Cells,
+    rows: Vec<usize>,
+}
+
+impl SparseColumn {
+    /// With the nulls of a table of that many rows.
+    pub fn dense(&self, rows: usize) -> StringArray {
+        if self.cells.len() == rows {
+            return self.cells.clone();
+        }
+        let mut dense = StringBuilder::with_capacity(rows, self.cells.value_data().len());
+        let mut next = 0;
+        for (&row, cell) in self.rows.iter().zip(&self.cells) {
+            dense.append_nulls(row - std::mem::replace(&mut next, row + 1));
+            dense.append_option(cell);
+        }
+        dense.append_nulls(rows - next);
+        dense.finish()
+    }
+}
+
+impl SparseColumn<StringBuilder> {
+    fn finish(&mut self) -> SparseColumn {
+        let rows = std::mem::take(&mut self.rows);
+        SparseColumn { name: self.name.clone(), evidence: self.evidence, cells: self.cells.finish(), rows }
+    }
 }
 
 impl TextTable {
@@ -21,10 +56,16 @@ impl TextTable {
         self.rows
     }
 
+    /// Whether it should be drained, however few its bytes are.
+    pub fn is_full(&self) -> bool {
+        self.rows * self.columns.len() >= MOST_CELLS
+    }
+
     pub fn add_column(&mut self, name: &str) -> usize {
         self.places.get(name).copied().unwrap_or_else(|| {
             self.places.insert(name.into(), self.columns.len());
-            self.columns.push((name.into(), StringBuilder::with_capacity(0, 0), Evidence::NONE));
+            let cells = StringBuilder::with_capacity(0, 0);
+            self.columns.push(SparseColumn { name: name.into(), evidence: Evidence::NONE, cells, rows: Vec::new() });
             self.columns.len() - 1
         })
     }
@@ -32,11 +73,11 @@ impl TextTable {
     /// Sets a cell of the row in the making. Of two values for one name, the first stands.
     pub fn set(&mut self, name: &str, cell: Option<(&str, Evidence)>) {
         let place = self.add_column(name);
-        let (_, cells, seen) = &mut self.columns[place];
-        if let Some((text, evidence)) = cell.filter(|_| cells.len() <= self.rows) {
-            cells.append_nulls(self.rows - cells.len());
-            cells.append_value(text);
-            *seen = *seen | evidence;
+        let column = &mut self.columns[place];
+        if let Some((text, evidence)) = cell.filter(|_| column.rows.last() != Some(&self.rows)) {
+            column.rows.push(self.rows);
+            column.cells.append_value(text);
+            column.evidence = column.evidence | evidence;
         }
     }
 
@@ -59,13 +100,18 @@ impl TextTable {
         self.end_row();
     }
 
-    /// Hands out the rows so far. The columns stay, so that later batches have them too.
+    /// Hands out the rows so far. Unless it was full, the columns stay, so that later batches have them too.
     pub fn drain(&mut self) -> Vec<(String, StringArray, Evidence)> {
-        let rows = std::mem::take(&mut self.rows);
-        let finish = |(name, cells, seen): &mut (String, StringBuilder, Evidence)| {
-            cells.append_nulls(rows - cells.len());
-            (name.clone(), cells.finish(), *seen)
-        };
-        self.columns.iter_mut().map(finish).collect()
+        let finished = self.columns.iter_mut().map(SparseColumn::finish);
+        let columns = finished.map(|column| (column.name.clone(), column.dense(self.rows), column.evidence)).collect();
+        if self.is_full() {
+            *self = Self::default();
+        }
+        self.rows = 0;
+        columns
+    }
+
+    pub fn into_columns(mut self) -> Vec<SparseColumn> {
+        self.columns.iter_mut().map(SparseColumn::finish).collect()
     }
 }

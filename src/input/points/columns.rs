@@ -9,11 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::PointFiles;
 use super::raw::{RawBatch, RawColumn};
-use crate::columnar::{self, DateTime, DayOrder, POSITION_KEY, find_column, widen};
+use crate::columnar::{self, DateTime, DayOrder, NameIndex, POSITION_KEY, widen};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{ClockChanges, DAY_ORDER_KEY, Evidence, ZONE_KEY, day_order, parse_field};
+use crate::input::limits::refuse_many_columns;
 use crate::storage::Location;
 use crate::words::quoted;
+
+/// Those of the position, its text and the time.
+const ADDED_COLUMNS: usize = 5;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct UnitedColumns {
@@ -78,15 +82,17 @@ impl UnitedColumns {
             return Ok(());
         }
         let mut in_both = vec![false; self.columns.len()];
-        for (place, mut column) in other.columns.into_iter().enumerate() {
-            // Nearly always it is in the same place, which keeps a wide table from taking square time.
-            let mut places = (place..self.columns.len()).chain(0..place.min(self.columns.len()));
-            match places.find(|&index| self.columns[index].field.name() == column.field.name()) {
+        let known: NameIndex<_> = self.columns.iter().map(|column| column.field.name().as_str()).collect();
+        let places: Vec<_> = other.columns.iter().map(|column| known.exactly(column.field.name())).collect();
+        for (place, mut column) in places.into_iter().zip(other.columns) {
+            match place {
                 Some(index) => {
                     self.columns[index].unite(column)?;
                     in_both[index] = true;
                 }
                 None => {
+                    // The limit is on a file's own columns, to which a few may have been added.
+                    refuse_many_columns(self.columns.len().saturating_sub(ADDED_COLUMNS), &column.typed_in)?;
                     column.allow_absence();
                     self.columns.push(column);
                     in_both.push(true);
@@ -100,7 +106,7 @@ impl UnitedColumns {
 
     pub fn settle(self, inputs: &PointFiles) -> Result<SettledColumns> {
         let store = inputs.store_columns.as_ref();
-        let store_names = store.map_or(Vec::new(), |store| columnar::names(store));
+        let store_names = store.map(|store| NameIndex::of(store));
         let mut settled = SettledColumns {
             schema: Schema::empty().into(),
             empty: Vec::new(),
@@ -109,8 +115,8 @@ impl UnitedColumns {
         };
         let mut fields = Vec::new();
         for column in self.columns {
-            let partner =
-                store.zip(find_column(&store_names, column.field.name())).map(|(store, place)| store.field(place));
+            let place = store_names.as_ref().and_then(|names| names.find(column.field.name()));
+            let partner = store.zip(place).map(|(store, place)| store.field(place));
             fields.push(column.settle(partner, inputs.options.input_timezone.as_ref(), &mut settled)?);
         }
         Ok(SettledColumns { schema: Arc::new(Schema::new(fields)), ..settled })
@@ -227,9 +233,9 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     if batch.schema_ref() == schema {
         return Ok(batch.clone());
     }
-    let column = |(place, field): (usize, &FieldRef)| {
-        let in_place = batch.schema_ref().fields().get(place).is_some_and(|own| own.name() == field.name());
-        let converted = match if in_place { Some(batch.column(place)) } else { batch.column_by_name(field.name()) } {
+    let own = NameIndex::of(batch.schema_ref());
+    let column = |field: &FieldRef| {
+        let converted = match own.exactly(field.name()).map(|place| batch.column(place)) {
             None => Ok(new_null_array(field.data_type(), batch.num_rows())),
             Some(values) if values.data_type() == field.data_type() => Ok(values.clone()),
             Some(values) => match (values.as_string_opt(), values.as_any_dictionary_opt()) {
@@ -246,5 +252,5 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
             ErrorKind::TypeMismatch.in_file(format!("column {}", quoted(field.name())), problem, remedy)
         })
     };
-    columnar::try_batch(schema, schema.fields().iter().enumerate().map(column), batch.num_rows())
+    columnar::try_batch(schema, schema.fields().iter().map(column), batch.num_rows())
 }

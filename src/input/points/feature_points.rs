@@ -72,7 +72,7 @@ impl FeatureFormat {
         let rows = table.cells.rows();
         let mut cells = table.cells.drain();
         if let Self::Kml = self {
-            kml::settle_names(&mut cells);
+            kml::settle_names(cells.iter_mut().map(|(name, ..)| name).collect());
         }
         let mut columns: Vec<_> =
             cells.into_iter().map(|(name, cells, evidence)| RawColumn::text(&name, cells, evidence)).collect();

@@ -12,13 +12,11 @@ use super::plausibility::Tally;
 use super::raw::{RawBatch, RawColumn};
 use crate::columnar::{self, Positions};
 use crate::error::{ErrorKind, Result};
-use crate::input::find_column;
+use crate::input::limits::refuse_many_columns;
 
 impl PieceReader<'_> {
     pub(super) fn is_wanted(&self, own_name: &str) -> bool {
-        self.wanted.columns.is_none_or(|wanted| {
-            wanted.iter().any(|wanted| find_column(&[self.file.renamed(own_name)], wanted).is_some())
-        })
+        self.wanted_names.as_ref().is_none_or(|wanted| wanted.has_loosely(self.file.renamed(own_name)))
     }
 
     pub(super) fn is_source(&self, own_name: &str) -> bool {
@@ -39,6 +37,7 @@ impl PieceReader<'_> {
 
     /// For formats with no lines to set aside, where a value that does not fit is an error.
     pub(super) fn finish(&mut self, mut batch: RawBatch) -> Result<()> {
+        refuse_many_columns(batch.columns.len(), &self.file.source.location)?;
         match self.type_columns(&mut batch, b'.')?.pop_first() {
             None => self.finish_typed(batch, [None, None]),
             Some((_, (problem, hint))) => {

@@ -9,6 +9,7 @@ use crate::columnar::free_name;
 use crate::error::ErrorKind;
 use crate::input::csv::{MOST_RECORD_BYTES, Malformed};
 use crate::input::json::{self, RECORD_SEPARATOR, Record, TextTable};
+use crate::input::limits::{MOST_COLUMNS, many_columns};
 use crate::input::shape::geojson_to_wkb;
 use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 
@@ -21,12 +22,19 @@ pub struct JsonRows {
     pub bytes: usize,
 }
 
+/// Each with its number.
+pub fn json_lines(text: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
+    (1..).zip(text.split_inclusive(|&byte| byte == b'\n'))
+}
+
 impl JsonRows {
     /// The error says what is wrong with the record, which is then not added.
     pub fn push(&mut self, record: Record) -> Result<(), String> {
         self.bytes += record.0.iter().map(|(name, value)| name.len() + value.get().len() + 1).sum::<usize>() + 2;
         let feature = record.into_feature().map_err(|error| json::describe(&error))?;
-        if let Some(geometry) = feature.geometry {
+        if feature.properties.0.len() > MOST_COLUMNS {
+            return Err(many_columns());
+        } else if let Some(geometry) = feature.geometry {
             let point = geojson_to_wkb(geometry.get())?;
             let column = self.geometry.get_or_insert_default();
             column.append_nulls(self.table.rows() - column.len());
@@ -36,10 +44,16 @@ impl JsonRows {
         Ok(())
     }
 
-    /// Adds a record for each line, and returns the lines that are none.
-    pub fn push_lines(&mut self, text: &[u8]) -> Vec<Malformed> {
+    pub fn is_full(&self) -> bool {
+        self.table.is_full()
+    }
+
+    /// Adds a record for each line until it is full, and returns the lines that are none.
+    pub fn push_lines<'a>(&mut self, lines: &mut impl Iterator<Item = (u64, &'a [u8])>) -> Vec<Malformed> {
         let mut malformed = Vec::new();
-        for (number, line) in (1..).zip(text.split_inclusive(|&byte| byte == b'\n')) {
+        while !self.is_full()
+            && let Some((number, line)) = lines.next()
+        {
             let json = line.strip_prefix(&[RECORD_SEPARATOR]).unwrap_or(line).trim_ascii();
             let fault = match str::from_utf8(json) {
                 Ok("") => continue,

@@ -1,5 +1,7 @@
 //! Makes many files agree on their columns' names, and says which were taken for the position.
 
+use std::collections::{HashMap, HashSet};
+
 use super::point_file::{CsvLayout, InputFormat, PointFile};
 use super::position::PositionSource;
 use crate::error::{ErrorKind, Result};
@@ -11,19 +13,22 @@ use crate::words::{counted, quoted};
 pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<()> {
     let position = files[0].position.names.clone();
     let first = files[0].source.location.clone();
-    let mut known = Vec::<String>::new();
-    let mut said = std::collections::HashSet::new();
+    // By their lower case.
+    let mut known = HashMap::<String, Vec<String>>::new();
+    let mut said = HashSet::new();
     let mut once = |message: String| said.insert(message.clone()).then_some(message);
     for file in files {
         let own: Vec<_> = file.own_names().cloned().collect();
+        let is_own: HashSet<_> = own.iter().collect();
         for name in &own {
-            let other_case = || known.iter().find(|known| known.eq_ignore_ascii_case(name) && !own.contains(known));
+            let known = known.get(&name.to_ascii_lowercase()).map_or(&[][..], Vec::as_slice);
+            let other_case = || known.iter().find(|known| !is_own.contains(known));
             let new = match file.position.names.iter().position(|axis| axis == name) {
                 Some(axis) => &position[axis],
                 None if known.contains(name) => name,
                 None => other_case().unwrap_or(name),
             };
-            if new != name && own.contains(new) {
+            if new != name && is_own.contains(new) {
                 let places = format!("its position is in {}, but in {first} it is in {}", quoted(name), quoted(new));
                 let problem = format!("{places}, which here means something else");
                 let remedy = "name the columns with ‹lon› and ‹lat›";
@@ -31,8 +36,10 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
             }
             file.renames.extend((new != name).then(|| (name.clone(), new.clone())));
         }
-        let new_names: Vec<_> = file.final_names().filter(|name| !known.contains(name)).collect();
-        known.extend(new_names);
+        for name in file.final_names() {
+            let spellings = known.entry(name.to_ascii_lowercase()).or_default();
+            spellings.extend((!spellings.contains(&name)).then_some(name));
+        }
 
         let taken = match &file.position.source {
             PositionSource::Pair([lon, lat]) => {

@@ -9,7 +9,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
 
 use super::columns::UnitedColumns;
-use super::json_points::JsonRows;
+use super::json_points::{JsonRows, json_lines};
 use super::plausibility::Tally;
 use super::point_file::{CsvLayout, InputFormat, PointFile};
 use super::position::PositionSource;
@@ -18,7 +18,7 @@ use super::sample::not_points;
 use super::{PointFiles, Pushdown};
 use crate::columnar::field_as_text::decode_schema;
 use crate::columnar::ranges::ColumnRange;
-use crate::columnar::{self, Positions};
+use crate::columnar::{self, NameIndex, Positions};
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::expr::ColumnTest;
 use crate::input::cells::{ColumnType, Evidence, Zone};
@@ -79,6 +79,7 @@ pub struct PieceReader<'a> {
     pub(super) inputs: &'a PointFiles,
     pub(super) file: &'a PointFile,
     pub(super) wanted: Pushdown<'a>,
+    pub(super) wanted_names: Option<NameIndex<&'a str>>,
     pub(super) emit: Emit<'a, Event>,
     /// Once a piece has columns for unreadable coordinates it keeps them, as a run has one schema.
     pub(super) keeps_text: bool,
@@ -89,12 +90,14 @@ pub struct PieceReader<'a> {
 impl<'a> PieceReader<'a> {
     pub fn new(of: &'a PointFiles, file: &'a PointFile, wanted: Pushdown<'a>, emit: Emit<'a, Event>) -> Self {
         let zone = of.options.zone().unwrap_or_default();
-        Self { inputs: of, file, wanted, emit, keeps_text: false, zone, summary: PieceSummary::default() }
+        let wanted_names = wanted.columns.map(|names| names.iter().map(String::as_str).collect());
+        Self { inputs: of, file, wanted, wanted_names, emit, keeps_text: false, zone, summary: PieceSummary::default() }
     }
 
-    /// Small enough to be parsed, keyed and matched while it is in the cache.
+    /// Small enough to be parsed, keyed and matched while it is in the cache, unless that is too little for each column.
     fn slab_bytes(&self) -> usize {
-        (self.inputs.runtime.memory_per_worker() / 256).clamp(4 << 10, 512 << 10)
+        let least = self.file.names.len() * columnar::LEAST_COLUMN_BYTES / 4;
+        (self.inputs.runtime.memory_per_worker() / 256).clamp(4 << 10, 512 << 10).max(least)
     }
 
     /// A range of bytes must start where a record does.
@@ -142,8 +145,14 @@ impl<'a> PieceReader<'a> {
             match &*self.file.format {
                 InputFormat::Csv(layout) => self.read_csv(layout, text, lines)?,
                 _ => {
-                    self.report(json_rows.push_lines(text))?;
-                    self.finish(json_rows.drain())?
+                    let mut lines = json_lines(text).peekable();
+                    loop {
+                        self.report(json_rows.push_lines(&mut lines))?;
+                        self.finish(json_rows.drain())?;
+                        if lines.peek().is_none() {
+                            break;
+                        }
+                    }
                 }
             }
             self.summary.lines += lines as u64;
@@ -291,7 +300,7 @@ impl<'a> PieceReader<'a> {
             &mut |record| {
                 features += 1;
                 rows.push(record).map_err(|problem| not_points(location, problem, features))?;
-                if rows.bytes >= self.slab_bytes() { self.finish(rows.drain()) } else { Ok(()) }
+                if rows.bytes >= self.slab_bytes() || rows.is_full() { self.finish(rows.drain()) } else { Ok(()) }
             },
         )?;
         self.summary.warning = document.warning(location);

@@ -1,5 +1,6 @@
 //! One file of points, once its format, its columns and the places of its position and its time are known.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::{Arc, Mutex};
 
@@ -35,7 +36,7 @@ pub struct PointFile {
     /// The columns that its path gives, with their values.
     pub path_cells: Vec<(String, Option<String>, Evidence)>,
     /// From this file's spelling of a column to an earlier file's.
-    pub renames: Vec<(String, String)>,
+    pub renames: BTreeMap<String, String>,
     /// What was decided for the user, until it has been said.
     pub notes: Vec<String>,
     pub(super) names: Arc<[String]>,
@@ -140,7 +141,7 @@ impl PointFile {
             time,
             geo_columns,
             path_cells,
-            renames: Vec::new(),
+            renames: BTreeMap::new(),
             notes,
             names: names.into(),
             text,
@@ -172,7 +173,7 @@ impl PointFile {
     }
 
     pub fn renamed<'a>(&'a self, name: &'a str) -> &'a str {
-        self.renames.iter().find(|(own, _)| own == name).map_or(name, |(_, new)| new)
+        self.renames.get(name).map_or(name, String::as_str)
     }
 
     pub fn own_names(&self) -> impl Iterator<Item = &String> {

@@ -75,8 +75,9 @@ impl RawBatch {
 
     /// A partition's rows in the types that their `store` now has. The position stays as it is held.
     pub fn widened(mut self, store: &Schema, position: &[String; 2]) -> Result<Self> {
+        let places = columnar::NameIndex::of(store);
         for column in self.columns.iter_mut().filter(|column| !position.contains(column.field.name())) {
-            let Ok(field) = store.field_with_name(column.field.name()) else { continue };
+            let Some(field) = places.exactly(column.field.name()).map(|place| store.field(place)) else { continue };
             if field.data_type() != column.field.data_type() {
                 column.values =
                     columnar::as_widened(&column.values, columnar::plain_field(field).data_type()).encoding()?;

@@ -4,7 +4,7 @@ use arrow_array::{RecordBatch, StringArray};
 use arrow_schema::SchemaRef;
 
 use super::feature_points::FeatureFormat;
-use super::json_points::JsonRows;
+use super::json_points::{JsonRows, json_lines};
 use super::point_file::{CsvLayout, InputFormat};
 use super::raw::{RawBatch, RawColumn};
 use super::{ReadOptions, detect};
@@ -16,6 +16,7 @@ use crate::input::file::InputFile;
 use crate::input::geo_column::GeoColumn;
 use crate::input::ipc::IpcInput;
 use crate::input::json::{self, Document, Record, RowsAt};
+use crate::input::limits::{MOST_COLUMN_DEPTH, deep_column, depth_of, refuse_many_columns};
 use crate::input::parquet::{self, ParquetInput};
 use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 use crate::storage::{Location, Reader};
@@ -71,13 +72,17 @@ pub fn sample_features(
 
 pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
     let file = reader.location().clone();
-    let sample = |schema: &SchemaRef, first: Option<Result<RecordBatch>>| {
+    let sample = |schema: &SchemaRef, batches: &mut dyn Iterator<Item = Result<RecordBatch>>| {
+        refuse_many_columns(schema.flattened_fields().len(), &file)?;
+        if let Some(deep) = schema.fields().iter().find(|field| depth_of(field.data_type()) > MOST_COLUMN_DEPTH) {
+            return Err(deep_column(deep.name(), &file));
+        }
         let mut seen = std::collections::HashSet::new();
         if let Some(repeated) = schema.fields().iter().find(|field| !seen.insert(field.name())) {
             let problem = format!("two columns are named {}", quoted(repeated.name()));
             return Err(Error::input(&file, problem, "rename one"));
         }
-        let first = first.transpose()?.unwrap_or_else(|| RecordBatch::new_empty(schema.clone()));
+        let first = batches.next().transpose()?.unwrap_or_else(|| RecordBatch::new_empty(schema.clone()));
         let plain = columnar::plain_schema(schema);
         if let Some(odd) = plain.flattened_fields().iter().find(|field| !columnar::is_storable(field.data_type())) {
             let problem = format!("column {} is {}, which Parquet cannot hold", quoted(odd.name()), odd.data_type());
@@ -89,13 +94,13 @@ pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
         let mut input = IpcInput::open(reader)?;
         let schema = input.schema();
         let geo_columns = GeoColumn::declared(&schema, schema.metadata());
-        return Ok(FileSample { format: InputFormat::Arrow, sample: sample(&schema, input.next())?, geo_columns });
+        return Ok(FileSample { format: InputFormat::Arrow, sample: sample(&schema, &mut input)?, geo_columns });
     }
     let input = ParquetInput::open(reader)?;
-    let first = input.all_batches(SAMPLE_ROWS)?.next();
+    let sample = sample(input.schema(), &mut input.all_batches(SAMPLE_ROWS)?)?;
     let sizes = input.row_groups().iter().map(|group| (group.compressed_size() as u64, parquet::decoded_bytes(group)));
     let format = InputFormat::Parquet { groups: sizes.collect(), has_types: input.int96_columns().is_empty() };
-    Ok(FileSample { format, sample: sample(input.schema(), first)?, geo_columns: input.geo_columns() })
+    Ok(FileSample { format, sample, geo_columns: input.geo_columns() })
 }
 
 pub fn sample_json(head: &[u8], rows_at: RowsAt, file: &Location) -> Result<Option<FileSample>> {
@@ -110,10 +115,13 @@ pub fn sample_json(head: &[u8], rows_at: RowsAt, file: &Location) -> Result<Opti
     // A document's first line leaves its list open; a damaged record's does not.
     let is_lines = is_record(first) || (!first.contains(&b'[') && lines.next().is_some_and(is_record));
     let (format, fault) = if is_lines && matches!(rows_at, RowsAt::Top) {
-        let malformed = rows.push_lines(head);
+        let malformed = rows.push_lines(&mut json_lines(head));
         (InputFormat::JsonLines, malformed.first().map(|line| line.error(file, 0)))
     } else {
-        let mut push = |record| rows.push(record).map_err(|problem| not_points(file, problem, 1));
+        let mut push = |record| {
+            rows.push(record).map_err(|problem| not_points(file, problem, 1))?;
+            if rows.is_full() { Err(Error::Closed) } else { Ok(()) }
+        };
         let fault = document.read(json::stream_parser(head), rows_at, file, &mut push).err();
         (InputFormat::JsonDocument { is_wrapped: document.rows_name.is_some() }, fault)
     };
@@ -160,6 +168,7 @@ pub fn sample_csv(head: &[u8], is_all: bool, options: &ReadOptions, file: &Locat
         None if is_all => return Ok(None),
         None => return Err(Malformed::too_long(1, MOST_RECORD_BYTES).error(file, 0)),
     };
+    refuse_many_columns(header.names.len(), file)?;
     check_names(&mut header, options, file)?;
     let names = unique_names(&header.names);
     let column = |(index, name): (usize, &String)| {

@@ -1,5 +1,6 @@
 //! A piece of a file as a task: what it reports can be written down, and another machine can run it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -62,7 +63,7 @@ pub struct PortablePiece {
 struct PortableFile {
     path: PathBuf,
     bytes: u64,
-    renames: Vec<(String, String)>,
+    renames: BTreeMap<String, String>,
 }
 
 impl PieceTask {

@@ -26,8 +26,8 @@ pub enum Bundle {
     Zip(Location, zip::ZipArchive<Cursor>),
 }
 
-pub fn open(file: &Location, request: &Request) -> Result<PolygonFile> {
-    let reader = match file.existing_kind()? {
+pub fn open(file: &Location, kind: Kind, request: &Request) -> Result<PolygonFile> {
+    let reader = match kind {
         Kind::Folder => return Bundle::Folder(file.list()?).open_main(file, request),
         Kind::File { bytes } => file.open(bytes, &Arc::default())?,
         Kind::Stream => Reader::of_bytes(file.clone(), unpack(file.stream(0)?, u64::MAX, file)?.into()),
@@ -82,9 +82,11 @@ fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
     }
     match &magic[..] {
         magic if magic.starts_with(parquet::MAGIC) => {
-            return request.refuse_layer(&file).and_then(|()| table::open_parquet(reader));
+            return request.refuse_layer(&file).and_then(|()| table::open_parquet(reader, request.room));
         }
-        magic if ipc::is_arrow(magic) => return request.refuse_layer(&file).and_then(|()| table::open_arrow(reader)),
+        magic if ipc::is_arrow(magic) => {
+            return request.refuse_layer(&file).and_then(|()| table::open_arrow(reader, request.room));
+        }
         magic if flatgeobuf::is_flatgeobuf(magic) => {
             request.refuse_layer(&file)?;
             return PolygonFile::collected(&file, |sink| flatgeobuf::read(&reader, sink), |_| ());

@@ -3,18 +3,20 @@
 
 mod bundle;
 mod range;
+mod room;
 mod shapefile;
 mod table;
 mod text_formats;
 mod topojson;
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::DataType;
 use encoding_rs::Encoding;
 
-use super::cells::parse_column;
+use super::cells::{Evidence, parse_column};
 use super::crs::Reprojection;
 use super::features::{FeatureSink, MEND_FEATURE, TextColumns, bad_feature};
+use super::json::SparseColumn;
 use super::points::numbers;
 use super::shape::{Fault, Shape};
 use super::text;
@@ -26,6 +28,7 @@ use crate::runtime::Runtime;
 use crate::storage::Location;
 
 pub use range::check_loose_vertices;
+use room::Room;
 
 /// How many features one task decodes, or reprojects.
 const FEATURES_PER_TASK: usize = 256;
@@ -36,7 +39,7 @@ trait Features {
     fn count(&self) -> usize;
     fn column(&self, index: usize) -> Result<ArrayRef>;
     /// The shapes of these features, whose indices rise.
-    fn shapes(self: Box<Self>, indices: &[usize], threads: usize) -> Result<Vec<Shape>>;
+    fn shapes(self: Box<Self>, indices: &[usize], room: &Room, threads: usize) -> Result<Vec<Shape>>;
 }
 
 pub struct PolygonFile {
@@ -45,12 +48,14 @@ pub struct PolygonFile {
     features: Box<dyn Features>,
     crs: Option<String>,
     spherical: bool,
+    room: Room,
 }
 
 /// What a format's reader is told.
 struct Request<'a> {
     layer: Option<&'a str>,
     encoding: Option<&'static Encoding>,
+    room: &'a Room,
     runtime: &'a Runtime,
 }
 
@@ -65,34 +70,53 @@ impl Request<'_> {
 impl PolygonFile {
     /// `encoding` is for text that does not say what it is and is not UTF-8.
     pub fn open(file: &Location, layer: Option<&str>, encoding: Option<&str>, runtime: &Runtime) -> Result<Self> {
-        bundle::open(file, &Request { layer, encoding: encoding.map(text::encoding_named).transpose()?, runtime })
+        let encoding = encoding.map(text::encoding_named).transpose()?;
+        let kind = file.existing_kind()?;
+        let room = Room::of(file, kind, runtime)?;
+        let opened = bundle::open(file, kind, &Request { layer, encoding, room: &room, runtime })?;
+        room.expect(opened.count(), 0, file)?;
+        Ok(Self { room, ..opened })
     }
 
     fn new(file: &Location, names: Vec<String>, features: impl Features + 'static, crs: Option<String>) -> Self {
-        Self { file: file.clone(), names, features: Box::new(features), crs, spherical: false }
+        Self { file: file.clone(), names, features: Box::new(features), crs, spherical: false, room: Room::default() }
     }
 
     /// For formats that have to be read whole anyway.
     fn loaded(file: &Location, columns: Vec<Named>, shapes: Vec<Shape>, crs: Option<String>) -> Self {
-        let (names, columns) = columns.into_iter().unzip();
-        Self::new(file, names, Loaded { columns, shapes }, crs)
+        let (names, columns): (_, Vec<_>) = columns.into_iter().unzip();
+        Self::new(file, names, Loaded { column: Box::new(move |index| Ok(columns[index].clone())), shapes }, crs)
+    }
+
+    /// As [`PolygonFile::loaded`], where each feature may have attributes of its own.
+    fn sparse(file: &Location, columns: Vec<SparseColumn>, shapes: Vec<Shape>, crs: Option<String>) -> Self {
+        let names = columns.iter().map(|column| column.name.clone()).collect();
+        let rows = shapes.len();
+        let column = move |index: usize| typed(&columns[index].dense(rows), columns[index].evidence);
+        Self::new(file, names, Loaded { column: Box::new(column), shapes }, crs)
     }
 
     /// For formats that are read a feature at a time.
     fn collected(
         file: &Location,
         read: impl FnOnce(&mut FeatureSink) -> Result<()>,
-        rename: fn(&mut TextColumns),
+        rename: fn(Vec<&mut String>),
     ) -> Result<Self> {
         let mut sink = FeatureSink::default();
         read(&mut sink)?;
-        let mut columns = sink.table.cells.drain();
-        rename(&mut columns);
-        Ok(Self::loaded(file, typed_columns(columns)?, sink.table.shapes, sink.table.crs))
+        let mut columns = sink.table.cells.into_columns();
+        rename(columns.iter_mut().map(|column| &mut column.name).collect());
+        Ok(Self::sparse(file, columns, sink.table.shapes, sink.table.crs))
     }
 
     /// A table with no geometry, as features of one point each. A row with no usable position has an empty shape.
-    fn of_places(file: &Location, columns: Vec<Named>, [longitudes, latitudes]: [&ArrayRef; 2]) -> Result<Self> {
+    fn of_places(
+        file: &Location,
+        columns: Vec<Named>,
+        [longitudes, latitudes]: [&ArrayRef; 2],
+        room: &Room,
+    ) -> Result<Self> {
+        room.expect(longitudes.len(), longitudes.len(), file)?;
         let shape = |(x, y): (Option<f64>, Option<f64>)| {
             let point = x.zip(y).filter(|(x, y)| (x + y).is_finite());
             Shape { points: point.into_iter().map(Into::into).collect(), ..Shape::default() }
@@ -118,8 +142,9 @@ impl PolygonFile {
 
     /// The shapes of the features at `indices`, which rise, in longitude and latitude. `crs` overrides the file's.
     pub fn shapes(self, indices: &[usize], crs: Option<&str>, runtime: &Runtime) -> Result<Vec<Shape>> {
-        let Self { file, features, crs: declared, spherical, .. } = self;
-        let mut shapes = features.shapes(indices, runtime.workers())?;
+        let Self { file, features, crs: declared, spherical, room, .. } = self;
+        room.expect(features.count(), indices.len(), &file)?;
+        let mut shapes = features.shapes(indices, &room, runtime.workers())?;
         let check_finite = |shapes: &[Shape], problem: &str, remedy: &str| {
             let is_finite = |shape: &Shape| {
                 shape.chains().all(|chain| chain.as_flattened().iter().fold(true, |all, value| all & value.is_finite()))
@@ -146,6 +171,9 @@ impl PolygonFile {
                 check_finite(&shapes, "a vertex lies outside the area that its CRS covers", remedy)?;
             }
         }
+        for (shape, &index) in shapes.iter_mut().zip(indices) {
+            range::keep_computable(shape, &file).map_err(|error| error.at_feature(index))?;
+        }
         range::wrap_past_180(&mut shapes, &file, runtime);
         range::check_range(&shapes, &file, runtime)?;
         if spherical {
@@ -162,26 +190,39 @@ impl PolygonFile {
 fn decode_each(
     file: &Location,
     indices: &[usize],
+    room: &Room,
     threads: usize,
     decode: impl Fn(usize) -> Result<Shape, Fault> + Sync,
 ) -> Result<Vec<Shape>> {
     let tasks = parallel::equal_ranges(indices.len() as u64, indices.len().div_ceil(FEATURES_PER_TASK) as u64);
-    let decode = |place: u64| decode(place as usize).map_err(bad_feature(file, indices[place as usize]));
-    let shapes = parallel::map(threads, tasks, |places| places.map(decode).collect::<Result<Vec<_>>>())?;
-    Ok(shapes.into_iter().flatten().collect())
+    let decode = |place: u64| {
+        let shape = decode(place as usize).map_err(bad_feature(file, indices[place as usize]))?;
+        room.take(&shape, file).map(|()| shape)
+    };
+    room.expect(indices.len(), indices.len(), file)?;
+    parallel::map(threads, tasks, |places| places.map(decode).collect()).map(joined)
 }
 
-/// Gives each column of text the type that its evidence allows.
+/// With no room to spare, as they may be millions.
+fn joined(pieces: Vec<Vec<Shape>>) -> Vec<Shape> {
+    let mut rest = pieces.into_iter();
+    let mut shapes = rest.next().unwrap_or_default();
+    shapes.reserve_exact(rest.as_slice().iter().map(Vec::len).sum());
+    rest.for_each(|piece| shapes.extend(piece));
+    shapes
+}
+
+/// Gives text the type that its evidence allows.
+fn typed(cells: &StringArray, evidence: Evidence) -> Result<ArrayRef> {
+    parse_column(cells, &evidence.strictly().data_type()).encoding()
+}
+
 fn typed_columns(columns: TextColumns) -> Result<Vec<Named>> {
-    let mut typed = Vec::new();
-    for (name, cells, evidence) in columns {
-        typed.push((name, parse_column(&cells, &evidence.strictly().data_type()).encoding()?));
-    }
-    Ok(typed)
+    columns.into_iter().map(|(name, cells, evidence)| Ok((name, typed(&cells, evidence)?))).collect()
 }
 
 struct Loaded {
-    columns: Vec<ArrayRef>,
+    column: Box<dyn Fn(usize) -> Result<ArrayRef>>,
     shapes: Vec<Shape>,
 }
 
@@ -191,11 +232,13 @@ impl Features for Loaded {
     }
 
     fn column(&self, index: usize) -> Result<ArrayRef> {
-        Ok(self.columns[index].clone())
+        (self.column)(index)
     }
 
-    fn shapes(mut self: Box<Self>, indices: &[usize], _: usize) -> Result<Vec<Shape>> {
-        Ok(indices.iter().map(|&index| std::mem::take(&mut self.shapes[index])).collect())
+    fn shapes(mut self: Box<Self>, indices: &[usize], _: &Room, _: usize) -> Result<Vec<Shape>> {
+        indices.iter().enumerate().for_each(|(place, &index)| self.shapes.swap(place, index));
+        self.shapes.truncate(indices.len());
+        Ok(self.shapes)
     }
 }
 

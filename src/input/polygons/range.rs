@@ -2,6 +2,7 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Bounds, Point, Polygon};
+use crate::input::features::MEND_FEATURE;
 use crate::input::shape::Shape;
 use crate::runtime::Runtime;
 use crate::storage::Location;
@@ -14,6 +15,24 @@ const ROUGHLY_THE_WORLD: Bounds = Bounds::new(-180.001, -90.001, 180.001, 90.001
 const SWAPPED_WORLD: Bounds = Bounds::new(-90.0, -180.0, 90.0, 180.0);
 /// Where a web map puts what is drawn on the copy of the world to either side.
 const THREE_WORLDS: Bounds = Bounds::new(-540.0, -90.001, 540.0, 90.001);
+/// Products of larger numbers overflow.
+const LARGEST_COORDINATE: f64 = 1e150;
+
+/// Pulls in the sides of a box that is as large as numbers go, which changes no answer. A slanted edge would turn.
+pub(super) fn keep_computable(shape: &mut Shape, file: &Location) -> Result<()> {
+    let most = LARGEST_COORDINATE;
+    let computable = Bounds::new(-most, -most, most, most);
+    for polygon in shape.polygons.iter_mut().filter(|polygon| !computable.covers(&polygon.bounds())) {
+        let turns = |&[a, b]: &[Point; 2]| a[0] != b[0] && a[1] != b[1] && !computable.covers(&Bounds::around([a, b]));
+        if polygon.rings().flat_map(<[_]>::array_windows).any(turns) {
+            let problem = format!("a coordinate is past the limit of {most:e}");
+            return Err(ErrorKind::Coordinates.in_file(file, problem, MEND_FEATURE));
+        }
+        let pulled_in = |vertex: &Point| vertex.map(|value| value.clamp(-most, most));
+        *polygon = Polygon::from_rings(polygon.rings().map(|ring| ring.iter().map(pulled_in)));
+    }
+    Ok(())
+}
 
 /// A polygon that reaches past 180 degrees east or west also holds what lies a whole turn back.
 pub(super) fn wrap_past_180(shapes: &mut [Shape], file: &Location, runtime: &Runtime) {

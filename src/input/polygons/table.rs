@@ -6,7 +6,7 @@ use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
 use arrow_schema::{Schema, SchemaRef};
 use parquet::arrow::arrow_reader::RowSelection;
 
-use super::{Features, PolygonFile, decode_each};
+use super::{Features, PolygonFile, Room, decode_each, joined};
 use crate::columnar;
 use crate::error::{Error, OrEncoding, Result};
 use crate::input::geo_column::GeoColumn;
@@ -30,11 +30,11 @@ struct ParquetFeatures {
     attributes: Vec<usize>,
 }
 
-pub fn open_parquet(reader: Reader) -> Result<PolygonFile> {
+pub fn open_parquet(reader: Reader, room: &Room) -> Result<PolygonFile> {
     let file = reader.location().clone();
     let input = ParquetInput::open(reader)?;
     let Some((geometry, attributes)) = choose(input.schema(), input.geo_columns()) else {
-        return open_places(input.schema(), input.all_batches(BATCH_FEATURES)?, &file);
+        return open_places(input.schema(), input.all_batches(BATCH_FEATURES)?, &file, room);
     };
     let names = attributes.iter().map(|&index| input.schema().field(index).name().clone()).collect();
     let GeoColumn { crs, spherical, .. } = geometry.clone();
@@ -42,16 +42,16 @@ pub fn open_parquet(reader: Reader) -> Result<PolygonFile> {
     Ok(PolygonFile { spherical, ..PolygonFile::new(&file, names, features, crs) })
 }
 
-pub fn open_arrow(reader: Reader) -> Result<PolygonFile> {
+pub fn open_arrow(reader: Reader, room: &Room) -> Result<PolygonFile> {
     let file = reader.location().clone();
     let input = IpcInput::open(reader)?;
     let schema = input.schema();
     let Some((geometry, attributes)) = choose(&schema, GeoColumn::declared(&schema, schema.metadata())) else {
-        return open_places(&schema, input, &file);
+        return open_places(&schema, input, &file, room);
     };
     let table = arrow_select::concat::concat_batches(&schema, &input.collect::<Result<Vec<_>>>()?).encoding()?;
     let cells = plain(table.column(geometry.index))?;
-    let shapes = decode_each(&file, &Vec::from_iter(0..cells.len()), 1, |row| {
+    let shapes = decode_each(&file, &Vec::from_iter(0..cells.len()), room, 1, |row| {
         Shape::from_cell(&cells, row, &geometry.encoding)
     })?;
     let column = |&index: &usize| Ok((schema.field(index).name().clone(), plain(table.column(index))?));
@@ -63,6 +63,7 @@ fn open_places(
     schema: &SchemaRef,
     batches: impl Iterator<Item = Result<RecordBatch>>,
     file: &Location,
+    room: &Room,
 ) -> Result<PolygonFile> {
     let names = columnar::owned_names(schema);
     let pair = only_pair(&names).ok_or_else(|| {
@@ -71,7 +72,12 @@ fn open_places(
     })?;
     let table = arrow_select::concat::concat_batches(schema, &batches.collect::<Result<Vec<_>>>()?).encoding()?;
     let columns = table.columns().iter().map(plain).collect::<Result<Vec<_>>>()?;
-    PolygonFile::of_places(file, names.into_iter().zip(columns.clone()).collect(), pair.map(|index| &columns[index]))
+    PolygonFile::of_places(
+        file,
+        names.into_iter().zip(columns.clone()).collect(),
+        pair.map(|index| &columns[index]),
+        room,
+    )
 }
 
 /// The geometry column, and the columns that are no geometry.
@@ -92,7 +98,14 @@ fn plain(column: &ArrayRef) -> Result<ArrayRef> {
 
 impl ParquetFeatures {
     /// One thread at a time unpacks a batch, while the others decode theirs. `rows` are all the group's.
-    fn group_shapes(&self, group: usize, rows: Range<usize>, indices: &[usize], threads: usize) -> Result<Vec<Shape>> {
+    fn group_shapes(
+        &self,
+        group: usize,
+        rows: Range<usize>,
+        indices: &[usize],
+        room: &Room,
+        threads: usize,
+    ) -> Result<Vec<Shape>> {
         let chosen = indices.iter().map(|index| index - rows.start..index - rows.start + 1);
         let chosen = (indices.len() < rows.len()).then(|| RowSelection::from_consecutive_ranges(chosen, rows.len()));
         let mut rest = indices;
@@ -102,10 +115,10 @@ impl ParquetFeatures {
         });
         let decode = |batch: Result<(&[usize], ArrayRef)>| {
             let (indices, cells) = batch?;
-            decode_each(&self.file, indices, 1, |row| Shape::from_cell(&cells, row, &self.geometry.encoding))
+            decode_each(&self.file, indices, room, 1, |row| Shape::from_cell(&cells, row, &self.geometry.encoding))
         };
         let threads = threads.min(indices.len().div_ceil(SHAPES_PER_TASK));
-        let shapes: Vec<_> = parallel::map(threads, batches, decode)?.into_iter().flatten().collect();
+        let shapes = joined(parallel::map(threads, batches, decode)?);
         if shapes.len() == indices.len() { Ok(shapes) } else { Err(miscounted(&self.file)) }
     }
 }
@@ -124,7 +137,7 @@ impl Features for ParquetFeatures {
         if column.len() == self.count() { Ok(column) } else { Err(miscounted(&self.file)) }
     }
 
-    fn shapes(self: Box<Self>, indices: &[usize], threads: usize) -> Result<Vec<Shape>> {
+    fn shapes(self: Box<Self>, indices: &[usize], room: &Room, threads: usize) -> Result<Vec<Shape>> {
         let mut groups = Vec::new();
         let mut rest = indices;
         let mut end = 0;
@@ -136,9 +149,8 @@ impl Features for ParquetFeatures {
             groups.extend((!own.is_empty()).then_some((number, rows, own)));
         }
         let threads_each = threads / groups.len().clamp(1, threads);
-        let shapes =
-            parallel::map(threads, groups, |(group, rows, own)| self.group_shapes(group, rows, own, threads_each))?;
-        Ok(shapes.into_iter().flatten().collect())
+        parallel::map(threads, groups, |(group, rows, own)| self.group_shapes(group, rows, own, room, threads_each))
+            .map(joined)
     }
 }
 

@@ -10,6 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{Evidence, is_missing};
 use crate::input::csv::{Header, unique_names};
 use crate::input::json::{self, Document, RECORD_SEPARATOR, RowsAt, TextTable};
+use crate::input::limits::refuse_many_columns;
 use crate::input::points::only_pair;
 use crate::input::shape::{ONE_SRID, Shape, srid_of_cell, stray_srid};
 use crate::storage::Location;
@@ -37,7 +38,7 @@ pub fn open_json(mut text: String, file: &Location, request: &Request) -> Result
             || Error::input(file, "it is JSON, but not GeoJSON, TopoJSON or Esri JSON", "export it as one of those");
         geometries.push(feature.geometry.ok_or_else(not_geojson)?);
         table.push(&feature.properties);
-        Ok(())
+        request.room.expect(geometries.len(), geometries.len(), file)
     })?;
     if is_topology {
         return topojson::open(&text, file, document.crs, request);
@@ -46,20 +47,24 @@ pub fn open_json(mut text: String, file: &Location, request: &Request) -> Result
     document.warning(file).inspect(|warning| request.runtime.observer.warn(warning));
     drop(text);
     let decode = |index: usize| Shape::from_geojson(geometries[index].get());
-    let shapes = decode_each(file, &Vec::from_iter(0..geometries.len()), request.runtime.workers(), decode)?;
-    Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, document.crs))
+    let shapes =
+        decode_each(file, &Vec::from_iter(0..geometries.len()), request.room, request.runtime.workers(), decode)?;
+    Ok(PolygonFile::sparse(file, table.into_columns(), shapes, document.crs))
 }
 
 pub fn open_wkt(text: &str, file: &Location, request: &Request) -> Result<PolygonFile> {
     json::below_other_lines(text.as_bytes(), file, |_| "remove it".into()).map_or(Ok(()), Err)?;
     match bare_geometries(text) {
-        Some(geometries) => with_geometry(Vec::new(), Arc::new(StringArray::from(geometries)), file, request),
+        Some(geometries) => {
+            request.room.expect(geometries.len(), geometries.len(), file)?;
+            with_geometry(Vec::new(), Arc::new(StringArray::from(geometries)), file, request)
+        }
         None => open_csv(text, file, request),
     }
 }
 
 fn with_geometry(columns: TextColumns, cells: ArrayRef, file: &Location, request: &Request) -> Result<PolygonFile> {
-    let shapes = decode_each(file, &Vec::from_iter(0..cells.len()), request.runtime.workers(), |row| {
+    let shapes = decode_each(file, &Vec::from_iter(0..cells.len()), request.room, request.runtime.workers(), |row| {
         Shape::from_cell(&cells, row, "wkt")
     })?;
     let srid = (0..cells.len()).find(|&row| cells.is_valid(row)).and_then(|row| srid_of_cell(&cells, row));
@@ -120,6 +125,7 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
     let formats = "GeoJSON, TopoJSON, a Shapefile, GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with a quoted column of WKT";
     let unknown = |problem: &str| Error::input(file, problem, format!("give {formats}"));
     let header = Header::of_text(text, MOST_RECORD_BYTES, &recognise).ok_or_else(|| unknown("it is empty"))?;
+    refuse_many_columns(header.names.len(), file)?;
     let names = unique_names(&header.names);
 
     let mut candidates = geometry_columns(&header.names, &header.sample.iter().map(Vec::as_slice).collect::<Vec<_>>());
@@ -152,7 +158,7 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
     let is_padding = |index: usize| header.names[index].is_empty() && cells[index].null_count() == cells[index].len();
     let columns = attributes.filter(|(index, _)| !is_padding(*index)).map(column).collect();
     if let (None, Some(pair)) = (geometry, only_pair(&header.names)) {
-        return PolygonFile::of_places(file, typed_columns(columns)?, pair.map(|index| &cells[index]));
+        return PolygonFile::of_places(file, typed_columns(columns)?, pair.map(|index| &cells[index]), request.room);
     }
     with_geometry(columns, cells[geometry.unwrap_or_default()].clone(), file, request)
 }

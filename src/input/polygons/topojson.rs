@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{PolygonFile, Request, bad_feature, typed_columns};
+use super::{PolygonFile, Request, bad_feature};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Point, Polygon};
 use crate::input::find_column;
@@ -74,6 +74,7 @@ pub fn open(text: &str, file: &Location, crs: Option<String>, request: &Request)
     for feature in if is_collection { object.geometries } else { vec![object] } {
         let mut shape = Shape::default();
         decoder.push(&feature, &mut shape).map_err(bad_feature(file, shapes.len()))?;
+        shape.lines.retain(|line| !line.is_empty());
         shapes.push(shape);
         let mut properties = feature.properties.unwrap_or(Object(Vec::new()));
         if let Some(id) = feature.id.filter(|_| properties.get("id").is_none()) {
@@ -81,7 +82,7 @@ pub fn open(text: &str, file: &Location, crs: Option<String>, request: &Request)
         }
         table.push(&properties);
     }
-    Ok(PolygonFile::loaded(file, typed_columns(table.drain())?, shapes, crs))
+    Ok(PolygonFile::sparse(file, table.into_columns(), shapes, crs))
 }
 
 impl Arcs {
@@ -137,7 +138,6 @@ impl Arcs {
             Some("GeometryCollection") => geometry.geometries.iter().try_for_each(|member| self.push(member, shape))?,
             Some(other) => return Err(format!("{} is not a TopoJSON geometry type", quoted(other))),
         }
-        shape.lines.retain(|line| !line.is_empty());
         Ok(())
     }
 }

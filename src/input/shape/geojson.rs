@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Fault, MOST_NESTING, Shape, too_deep};
+use super::{Fault, MOST_NESTING, Shape, refuse_many_vertices, too_deep};
 use crate::geometry::{Point, Polygon};
 use crate::input::cells::{is_missing, parse_coordinate};
 use crate::input::json::cause_of;
@@ -53,6 +53,7 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Fault> {
 
 impl Shape {
     pub fn from_geojson(json: &str) -> Result<Self, Fault> {
+        refuse_many_vertices(json, b'[')?;
         let mut shape = Self::default();
         shape.push_geojson(json, 0)?;
         Ok(shape)

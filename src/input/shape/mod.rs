@@ -12,9 +12,12 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
 use crate::geometry::{Bounds, Point, Polygon};
+use crate::words::grouped;
 
 /// Collections nested deeper than this are refused, before they can exhaust the stack.
 const MOST_NESTING: usize = 32;
+/// While it is parsed, a vertex of text takes up to 150 bytes.
+const MOST_TEXT_VERTICES: usize = 10_000_000;
 
 /// What is wrong with a geometry.
 pub type Fault = String;
@@ -31,6 +34,8 @@ pub struct Shape {
 impl Shape {
     pub fn push_polygon(&mut self, polygon: Polygon) {
         if !polygon.is_empty() {
+            // Most have just one, and would otherwise get room for four.
+            self.polygons.reserve_exact(self.polygons.is_empty().into());
             self.polygons.push(polygon);
         }
     }
@@ -145,6 +150,15 @@ fn from_hex(text: &str) -> Option<Vec<u8>> {
     let (pairs, []) = text.as_bytes().as_chunks::<2>() else { return None };
     let digit = |byte: u8| char::from(byte).to_digit(16);
     pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8)).collect()
+}
+
+/// For a geometry of text, in which each vertex brings one `mark`.
+fn refuse_many_vertices(text: &str, mark: u8) -> Result<(), Fault> {
+    if text.len() <= MOST_TEXT_VERTICES || memchr::memchr_iter(mark, text.as_bytes()).count() <= MOST_TEXT_VERTICES {
+        return Ok(());
+    }
+    let most = grouped(MOST_TEXT_VERTICES as u64);
+    Err(format!("it has more than {most} vertices, which is the limit in text, though not in GeoParquet"))
 }
 
 fn too_deep() -> Fault {

@@ -3,7 +3,7 @@
 use wkt::Wkt;
 use wkt::types::{Coord, LineString};
 
-use super::{Fault, MOST_NESTING, Shape, too_deep};
+use super::{Fault, MOST_NESTING, Shape, refuse_many_vertices, too_deep};
 use crate::geometry::{Point, Polygon};
 
 pub fn split_srid(text: &str) -> (Option<u32>, &str) {
@@ -17,6 +17,7 @@ pub fn split_srid(text: &str) -> (Option<u32>, &str) {
 impl Shape {
     pub fn from_wkt(text: &str) -> Result<Self, Fault> {
         let text = split_srid(text).1;
+        refuse_many_vertices(text, b',')?;
         let mut depth = 0;
         for at in memchr::memchr2_iter(b'(', b')', text.as_bytes()) {
             depth += if text.as_bytes()[at] == b'(' { 1 } else { -1 };
@@ -32,6 +33,7 @@ impl Shape {
         let parsed = text.parse::<Wkt<f64>>().or_else(with_dimensions);
         let mut shape = Self::default();
         shape.push_wkt(&parsed.map_err(|fault| format!("it is not valid WKT ({})", fault.to_lowercase()))?);
+        shape.lines.retain(|line| !line.is_empty());
         Ok(shape)
     }
 
@@ -52,7 +54,6 @@ impl Shape {
             Wkt::MultiPolygon(many) => many.polygons().iter().for_each(|one| self.push_polygon(polygon(one))),
             Wkt::GeometryCollection(members) => members.geometries().iter().for_each(|member| self.push_wkt(member)),
         }
-        self.lines.retain(|line| !line.is_empty());
     }
 }
 

@@ -1,0 +1,128 @@
+//! What rows take in memory, so that steps are bounded by bytes however uneven the rows are.
+
+use std::ops::Range;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, OffsetSizeTrait, RecordBatch, UInt32Array};
+use arrow_schema::DataType::*;
+use arrow_select::dictionary::garbage_collect_any_dictionary;
+
+use crate::error::{OrEncoding, Result};
+
+/// With less than this in each column, a batch's time and memory go to bookkeeping. So wide tables get larger ones.
+pub const LEAST_COLUMN_BYTES: usize = 512;
+
+/// The bytes that a batch's rows take, not counting the rest of any buffer that it is a slice of.
+pub fn weight(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|column| column_weight(column)).sum()
+}
+
+/// For a dictionary, about what it would weigh as plain values, as any step may make it.
+pub fn column_weight(column: &dyn Array) -> usize {
+    if let Some(labels) = column.as_any_dictionary_opt() {
+        return column_weight(labels.values()).div_ceil(labels.values().len().max(1)) * column.len();
+    }
+    column.to_data().get_slice_memory_size().unwrap_or(column.get_array_memory_size())
+}
+
+/// What each row would weigh as plain values.
+pub fn row_weights(batch: &RecordBatch) -> Vec<usize> {
+    let mut weights = vec![0; batch.num_rows()];
+    batch.columns().iter().for_each(|column| add_weights(column, &mut weights));
+    weights
+}
+
+fn cell_weights(column: &dyn Array) -> Vec<usize> {
+    let mut weights = vec![0; column.len()];
+    add_weights(column, &mut weights);
+    weights
+}
+
+fn add_weights(column: &dyn Array, weights: &mut [usize]) {
+    match column.data_type() {
+        Utf8 => add_spans(column.as_string::<i32>().offsets(), None, weights),
+        LargeUtf8 => add_spans(column.as_string::<i64>().offsets(), None, weights),
+        Binary => add_spans(column.as_binary::<i32>().offsets(), None, weights),
+        LargeBinary => add_spans(column.as_binary::<i64>().offsets(), None, weights),
+        List(_) => add_spans(column.as_list::<i32>().offsets(), Some(column.as_list::<i32>().values()), weights),
+        LargeList(_) => add_spans(column.as_list::<i64>().offsets(), Some(column.as_list::<i64>().values()), weights),
+        Map(..) => add_spans(column.as_map().offsets(), Some(column.as_map().entries()), weights),
+        Struct(_) => column.as_struct().columns().iter().for_each(|field| add_weights(field, weights)),
+        Dictionary(..) if !column.as_any_dictionary().values().is_empty() => {
+            let labels = cell_weights(column.as_any_dictionary().values());
+            let keys = column.as_any_dictionary().normalized_keys();
+            weights.iter_mut().zip(keys).for_each(|(weight, key)| *weight += labels[key]);
+        }
+        _ => {
+            let each = column_weight(column).div_ceil(column.len().max(1));
+            weights.iter_mut().for_each(|weight| *weight += each);
+        }
+    }
+}
+
+/// The offsets count `items`, or else bytes.
+fn add_spans<O: OffsetSizeTrait>(offsets: &[O], items: Option<&dyn Array>, weights: &mut [usize]) {
+    let items = items.map(cell_weights);
+    for (weight, [start, end]) in weights.iter_mut().zip(offsets.array_windows()) {
+        let span = start.as_usize()..end.as_usize();
+        *weight += size_of::<O>() + items.as_ref().map_or(span.len(), |items| items[span].iter().sum());
+    }
+}
+
+/// Consecutive ranges of rows, each of which weighs at most `most_bytes` or is one row.
+pub fn cut_by_weight(weights: impl Iterator<Item = usize>, most_bytes: usize) -> Vec<Range<usize>> {
+    let mut cuts = Vec::<Range<usize>>::new();
+    let mut bytes = 0;
+    for (row, weight) in weights.enumerate() {
+        bytes += weight;
+        match cuts.last_mut().filter(|_| bytes <= most_bytes) {
+            Some(last) => last.end += 1,
+            None => {
+                cuts.push(row..row + 1);
+                bytes = weight;
+            }
+        }
+    }
+    cuts
+}
+
+/// Some rows, with nothing of the others. A slice would keep whole lists and dictionaries.
+pub fn own_copy(batch: &RecordBatch, rows: Range<usize>) -> Result<RecordBatch> {
+    let own = |column: ArrayRef| match column.as_any_dictionary_opt() {
+        Some(labels) => garbage_collect_any_dictionary(labels).encoding(),
+        None => Ok(column),
+    };
+    let taken = super::take(batch.columns(), &UInt32Array::from_iter_values(rows.start as u32..rows.end as u32))?;
+    super::try_batch(batch.schema_ref(), taken.into_iter().map(own), rows.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::builder::{ListBuilder, StringBuilder};
+    use arrow_array::types::UInt32Type;
+    use arrow_array::{DictionaryArray, Int64Array};
+
+    use super::*;
+
+    #[test]
+    fn a_large_cell_is_cut_apart_from_its_neighbours_in_any_type() {
+        let large = "x".repeat(1000);
+        let cells = ["skipped", "a", "b", &large, "c", "d"];
+        let mut lists = ListBuilder::new(StringBuilder::new());
+        cells.iter().for_each(|cell| lists.append_value([Some(cell), None]));
+        let labels = DictionaryArray::<UInt32Type>::from_iter(cells);
+        for text in [
+            super::super::plain_column(&(Arc::new(labels.clone()) as _)).unwrap(),
+            Arc::new(labels),
+            Arc::new(lists.finish()),
+        ] {
+            let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(0..6));
+            let batch = RecordBatch::try_from_iter([("n", numbers), ("text", text)]).unwrap().slice(1, 5);
+            assert_eq!(cut_by_weight(row_weights(&batch).into_iter(), 100), [0..2, 2..3, 3..5]);
+            let copy = own_copy(&batch, 3..5).unwrap();
+            assert!(copy == batch.slice(3, 2) && weight(&copy) < 100);
+        }
+    }
+}
