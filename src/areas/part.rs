@@ -2,24 +2,27 @@
 
 use std::sync::Arc;
 
+use thin_vec::ThinVec;
+
 use crate::geometry::{Band, Bounds, Distance, Lanes, PointRun, Polygon, Relation, Scratch};
 use crate::input::Shape;
 
 /// A shape, with the bands around its rings, lines and points if there is a distance.
 pub struct PreparedShape {
     pub shape: Shape,
-    bands: Vec<Band>,
+    bands: ThinVec<Band>,
 }
 
 impl PreparedShape {
     pub fn new(shape: Shape, within: Option<Distance>) -> Arc<Self> {
-        let mut bands = Vec::new();
+        let mut bands = ThinVec::new();
         if let Some(distance) = within {
             // At no distance, a polygon's own answer is exact, and a band could only add rounding.
             let rings = shape.polygons.iter().filter(|_| distance.metres() > 0.0).flat_map(Polygon::rings);
             let lines = shape.lines.iter().filter(|line| !line.is_empty()).map(Vec::as_slice);
             let chains = rings.chain(lines).chain(shape.points.chunks(1));
             bands.extend(chains.flat_map(|chain| Band::around(chain, distance)));
+            bands.shrink_to_fit();
         }
         Arc::new(Self { shape, bands })
     }

@@ -43,7 +43,7 @@ struct RingTree {
 /// As [`EdgeIndex::split`], for one ring of at most [`SHORT_RING`] vertices.
 #[inline]
 pub fn split_short(ring: &[Point], bounds: &Bounds, near: impl FnMut(Point, Point) -> bool) -> Option<bool> {
-    let mut walk = EdgeWalk::new(bounds, near, false);
+    let mut walk = EdgeWalk::new(bounds, near, true);
     walk.edges(ring).then_some(walk.far_parity)
 }
 

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use thin_vec::ThinVec;
+
 use super::edges::{EdgeIndex, SHORT_RING, split_short};
 use super::exact::{self, Meeting};
 use super::{Bounds, Lanes, Point, PointRun, lanes_of};
@@ -20,7 +22,7 @@ const NODES_PER_EDGE: usize = 2;
 pub struct Polygon {
     vertices: Vec<Point>,
     /// Of all rings but the first, so that most polygons need no room for them.
-    ring_starts: Vec<usize>,
+    ring_starts: ThinVec<usize>,
     bounds: Bounds,
     /// Built when first needed: most polygons of a large file meet no block of a regional store.
     index: OnceLock<Box<EdgeIndex>>,

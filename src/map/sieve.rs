@@ -57,7 +57,10 @@ pub fn sieve(store: &Snapshot, areas: &Areas, request: &ScanRequest, conditions:
     }
     skipped.iter().for_each(|patch| marks.add_box(&patch.bounds, SKIPPED));
     for (bounds, is_inside) in boxes.iter().filter(|_| has_boxes) {
-        marks.add_box(bounds, if *is_inside { INSIDE } else { CROSSED });
+        // A block that spans a leap of the curve would tint the whole picture.
+        if !bounds.covers(&view.bounds) {
+            marks.add_box(bounds, if *is_inside { INSIDE } else { CROSSED });
+        }
     }
 
     let ids = areas.ids();

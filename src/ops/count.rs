@@ -19,6 +19,9 @@ use crate::parallel::Emit;
 use crate::scan::{QuerySummary, Scan, ScanRequest, Unmatched};
 use crate::sort::with_keys;
 
+/// There may be millions of areas.
+const LISTED_TOGETHER: usize = 1 << 16;
+
 pub struct Counting {
     keys: Vec<GroupKey>,
     aggregates: Vec<Aggregate>,
@@ -88,8 +91,8 @@ impl Reduction for Counting {
     }
 
     fn finish(&self, mut records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Omissions> {
-        if !self.listed.is_empty() {
-            let areas = UInt32Array::from_iter_values(self.listed.clone());
+        for first in self.listed.clone().step_by(LISTED_TOGETHER) {
+            let areas = UInt32Array::from_iter_values((first..self.listed.end).take(LISTED_TOGETHER));
             let nulls: Vec<_> = self.like.iter().map(|like| new_null_array(like.data_type(), areas.len())).collect();
             records.push(self.grouping.condense(&[self.ranks.of(&areas)], &nulls, Some(&vec![0; areas.len()]))?)?;
         }

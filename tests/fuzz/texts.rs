@@ -40,8 +40,10 @@ pub fn times(data: &[u8]) -> bool {
     }
     options.count = true;
     options.timezone = zone;
-    options.by = ["year", "week", "day", "hour", "weekday"].map(|unit| format!("{unit}(when)")).into();
-    bench.ask(&file, &options).is_ok()
+    options.by = ["hour(when)", "hour_of_day(when)"].map(Into::into).into();
+    let has_clock = bench.ask(&file, &options).is_ok();
+    options.by = ["year", "week", "day", "day_of_week"].map(|unit| format!("{unit}(when)")).into();
+    bench.ask(&file, &options).is_ok() || has_clock
 }
 
 /// A condition, and then perhaps a key, an aggregate and an order, each on a line.

@@ -64,3 +64,17 @@ fn version_1_can_still_grow() {
         assert_eq!(sandbox.ok(&format!("query store {WORLD} --count")).count(), 2600);
     }
 }
+
+/// The sample in two sets. The second was deleted whole, and then one device from the first; there has been no vacuum.
+#[test]
+fn a_store_of_version_2_that_has_lost_rows_opens_and_can_be_kept() {
+    let sandbox = with_copy_of_version(2, "erased");
+    let expected = sandbox.ok("query pings.csv --where 'device != van-3'").sorted_rows();
+    assert!(expected.len() > 1000);
+    assert_eq!(sandbox.ok("info store --json").report()["vacuum_due"], true);
+    assert_eq!(sandbox.ok("history store").stdout.matches("delete").count(), 2);
+    for line in ["verify store", "vacuum store --older-than 0s", "compact store --full", "verify store"] {
+        sandbox.ok(line);
+        assert!(sandbox.ok("query store --columns device,time,latitude,longitude,speed").sorted_rows() == expected);
+    }
+}

@@ -57,7 +57,7 @@ fn push(shape: &mut Shape, geometry: Geometry, outer_kind: GeometryType) -> Resu
     let mut parts = geometry.parts().into_iter().flatten();
     match if outer_kind == GeometryType::Unknown { geometry.type_() } else { outer_kind } {
         GeometryType::Point | GeometryType::MultiPoint => {
-            shape.points.extend(points);
+            shape.points.extend_from_slice(points);
             shape.height = geometry.z().and_then(|heights| heights.iter().next());
         }
         GeometryType::LineString | GeometryType::MultiLineString => {

@@ -111,7 +111,7 @@ impl Placemark {
 
 fn points(text: &str) -> Result<Shape, Fault> {
     let height = text.split(',').nth(2).and_then(|height| height.trim().parse().ok());
-    Ok(Shape { points: coordinates(text)?, height, ..Shape::default() })
+    Ok(Shape { points: coordinates(text)?.into(), height, ..Shape::default() })
 }
 
 /// Tuples of `longitude,latitude[,height]`, parted by white space. Some writers pad the commas too.

@@ -147,12 +147,12 @@ pub fn decode(record: &[u8]) -> Result<Shape, Fault> {
     match number(0).ok_or_else(cut_short)? {
         0 => {}
         kind @ (1 | 11 | 21) => {
-            shape.points = points(4, 1).ok_or_else(cut_short)?;
+            shape.points = points(4, 1).ok_or_else(cut_short)?.into();
             let height = record[20..].first_chunk().filter(|_| kind == 11);
             shape.height = height.copied().map(f64::from_le_bytes);
         }
-        8 | 18 | 28 => shape.points = number(36).and_then(|count| points(40, count)).ok_or_else(cut_short)?,
-        3 | 13 | 23 => shape.lines = chains().ok_or_else(cut_short)?,
+        8 | 18 | 28 => shape.points = number(36).and_then(|count| points(40, count)).ok_or_else(cut_short)?.into(),
+        3 | 13 | 23 => shape.lines = chains().ok_or_else(cut_short)?.into(),
         5 | 15 | 25 => shape.polygons = nest_rings(chains().ok_or_else(cut_short)?),
         kind => return Err(format!("its shape type {kind} is not a point, line or polygon")),
     }

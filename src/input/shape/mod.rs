@@ -10,6 +10,7 @@ mod wkt;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
+use thin_vec::ThinVec;
 
 use crate::geometry::{Bounds, Point, Polygon};
 use crate::words::grouped;
@@ -25,8 +26,9 @@ pub type Fault = String;
 #[derive(Default)]
 pub struct Shape {
     pub polygons: Vec<Polygon>,
-    pub lines: Vec<Vec<Point>>,
-    pub points: Vec<Point>,
+    /// Thin, as a million polygons each carry these two empty.
+    pub lines: ThinVec<Vec<Point>>,
+    pub points: ThinVec<Point>,
     /// Of its last point.
     pub height: Option<f64>,
 }
@@ -178,7 +180,7 @@ mod tests {
     fn every_encoding_gives_the_same_shape() {
         for text in [HEX, WKT, JSON] {
             let shape = Shape::from_text(text).unwrap();
-            assert_eq!(shape.points, [[10.0, 20.0]]);
+            assert_eq!(shape.points[..], [[10.0, 20.0]]);
             assert_eq!(shape.polygons[0].vertices(), [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 0.0]]);
         }
     }
