@@ -8,7 +8,7 @@ use arrow_array::{StringArray, UInt32Array};
 use serde::{Deserialize, Serialize};
 
 use super::part::{Part, PreparedShape};
-use crate::columnar::Named;
+use crate::columnar::{self, Named};
 use crate::error::{OrEncoding, Result};
 use crate::geometry::{Bounds, BoxTree, Distance, Polygon};
 use crate::input::Shape;
@@ -36,7 +36,9 @@ pub struct AreaIndex {
     pub within: Option<Distance>,
     /// The id and then the other attributes; none for a filter. Each ends in a null, for "no area".
     pub attributes: Vec<Named>,
-    /// The first of those, as text.
+    /// What each area's attributes weigh, if any weigh enough to matter in a result.
+    pub attribute_weights: Option<Vec<usize>>,
+    /// The first of the attributes, as text.
     pub ids: Option<StringArray>,
     /// If the areas were chosen by id, all that were asked for.
     pub asked_ids: Option<Vec<String>>,
@@ -59,6 +61,7 @@ impl AreaIndex {
             count,
             within,
             attributes: Vec::new(),
+            attribute_weights: None,
             ids: None,
             asked_ids: None,
             file: None,
@@ -107,6 +110,10 @@ impl AreaIndex {
         let take = |values: &dyn arrow_array::Array| arrow_select::take::take(values, &rows, None).encoding();
         self.attributes =
             table.iter().map(|(name, values)| Ok((name.clone(), take(values)?))).collect::<Result<_>>()?;
+        let weights = columnar::row_weights(&columnar::named_batch(
+            self.attributes.iter().map(|(name, values)| (name, values.clone())),
+        )?);
+        self.attribute_weights = weights.iter().any(|&weight| weight > columnar::LIGHT_CELL_BYTES).then_some(weights);
         self.ids = Some(take(ids)?.as_string().clone());
         Ok(())
     }

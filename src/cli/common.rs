@@ -16,7 +16,7 @@ pub struct CommonArgs {
     /// Memory to keep to, such as 512MiB or 4GiB [default: 1GiB, more with many cores]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
-    /// Where sorts spill, on a disk or in a bucket [default: a local store's own folder, else the system's]
+    /// Where sorts spill, on a disk or in a bucket [default: the system's, or a local store's own folder while it is written]
     #[arg(long, global = true, value_name = "DIR")]
     temp_dir: Option<PathBuf>,
     /// Read a public bucket, with no credentials

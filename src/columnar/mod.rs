@@ -50,7 +50,10 @@ pub use time_column::{find_time, is_named_as_time, is_time};
 pub use types::{
     as_widened, convert, in_microseconds, is_storable, parquet_field, plain_column, plain_field, plain_schema, widen,
 };
-pub use weight::{LEAST_COLUMN_BYTES, column_weight, cut_by_weight, own_copy, row_weights, weight};
+pub use weight::{
+    LEAST_COLUMN_BYTES, LIGHT_CELL_BYTES, cell_weights, column_weight, cut_by_weight, own_copy, piece_bytes,
+    row_weights, weight,
+};
 pub use zone::{ClockChanges, Offsets, Zone};
 
 use crate::error::{OrEncoding, Result};

@@ -12,6 +12,15 @@ use crate::error::{OrEncoding, Result};
 /// With less than this in each column, a batch's time and memory go to bookkeeping. So wide tables get larger ones.
 pub const LEAST_COLUMN_BYTES: usize = 512;
 
+/// Copies of a cell that weighs no more than this need not be counted.
+pub const LIGHT_CELL_BYTES: usize = 256;
+const PIECE_BYTES: usize = 8 << 20;
+
+/// What a piece of a result may weigh. Many wait for their turn, and each becomes a row group with its own footer entries.
+pub fn piece_bytes(memory_per_worker: usize, columns: usize) -> usize {
+    PIECE_BYTES.min(memory_per_worker / 32).max(2 * columns * LEAST_COLUMN_BYTES)
+}
+
 /// The bytes that a batch's rows take, not counting the rest of any buffer that it is a slice of.
 pub fn weight(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| column_weight(column)).sum()
@@ -32,7 +41,7 @@ pub fn row_weights(batch: &RecordBatch) -> Vec<usize> {
     weights
 }
 
-fn cell_weights(column: &dyn Array) -> Vec<usize> {
+pub fn cell_weights(column: &dyn Array) -> Vec<usize> {
     let mut weights = vec![0; column.len()];
     add_weights(column, &mut weights);
     weights

@@ -118,6 +118,15 @@ impl Projection {
         Schema::new(self.columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>())
     }
 
+    /// The most that the areas' attributes add to a row, of those that are long.
+    pub fn heavy_attribute_bytes(&self) -> usize {
+        let heaviest = |column: &Column| match &column.source {
+            ColumnSource::Attribute(values) => columnar::cell_weights(values).into_iter().max(),
+            _ => None,
+        };
+        self.columns.iter().filter_map(heaviest).filter(|&bytes| bytes > columnar::LIGHT_CELL_BYTES).sum()
+    }
+
     /// Makes the rows come area by area, with the area's number as one more column.
     pub fn split_by_area(&mut self) {
         self.order.insert(0, SortKey { column: Column::area(), descending: false });

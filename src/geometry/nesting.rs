@@ -17,15 +17,22 @@ pub fn nest_rings(rings: Vec<Vec<Point>>) -> Vec<Polygon> {
     rings.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
     let tree = BoxTree::new(rings.iter().map(|(_, ring)| ring.bounds()));
     let mut polygons: Vec<Option<Polygon>> = Vec::new();
+    let mut last_shell = None;
     for (area, ring) in &rings {
-        let mut shell = None;
-        tree.all(&ring.bounds(), &mut Vec::new(), |larger| {
-            let is_shell = polygons.get(larger).is_some_and(Option::is_some);
-            if is_shell && holds(&rings[larger].1, ring, rings[larger].0 * area < 0.0) {
-                shell = Some(larger);
-            }
-            shell.is_none()
-        });
+        let is_its_shell = |&larger: &usize| {
+            polygons.get(larger).is_some_and(Option::is_some)
+                && holds(&rings[larger].1, ring, rings[larger].0 * area < 0.0)
+        };
+        // Among thousands of rings within each other, the tree would give all the others first.
+        let mut shell =
+            last_shell.filter(|&last: &usize| rings[last].1.bounds().covers(&ring.bounds())).filter(is_its_shell);
+        if shell.is_none() {
+            tree.all(&ring.bounds(), &mut Vec::new(), |larger| {
+                shell = Some(larger).filter(is_its_shell);
+                shell.is_none()
+            });
+        }
+        last_shell = shell;
         let vertices = ring.vertices().iter().copied();
         match shell.and_then(|shell| polygons[shell].as_mut()) {
             Some(polygon) => {

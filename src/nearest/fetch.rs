@@ -51,9 +51,11 @@ impl Found {
         let by_partition: Vec<Vec<_>> =
             wanted.chunk_by(same_partition).map(|all| all.chunk_by(|a, b| a.0.group == b.0.group).collect()).collect();
         for (batch, group) in (1..).zip(by_partition.iter().flatten()) {
-            for (row, &(_, place)) in (0..).zip(*group) {
-                rows[place].batch = batch;
-                rows[place].row = row;
+            for (row, same) in (0..).zip(group.chunk_by(is_same_row)) {
+                for &(_, place) in same {
+                    rows[place].batch = batch;
+                    rows[place].row = row;
+                }
             }
         }
 
@@ -63,10 +65,26 @@ impl Found {
         Ok(Self { rows, batches: [nulls].into_iter().chain(fetched.into_iter().flatten()).collect() })
     }
 
-    pub fn row_bytes(&self) -> usize {
-        self.batches.iter().flatten().map(|column| columnar::column_weight(column)).sum::<usize>()
-            / self.rows.len().max(1)
+    /// What each result row's neighbour weighs.
+    pub fn weights(&self) -> impl Iterator<Item = usize> {
+        let of_batch = |columns: &Vec<ArrayRef>| {
+            let add =
+                |sums: Vec<usize>, more: Vec<usize>| sums.iter().zip(more).map(|(sum, more)| sum + more).collect();
+            columns.iter().map(|column| columnar::cell_weights(column)).reduce(add)
+        };
+        let weights: Vec<_> = self.batches.iter().map(of_batch).collect();
+        self.rows.iter().map(move |row| weights[row.batch as usize].as_ref().map_or(0, |own| own[row.row as usize]))
     }
+}
+
+/// Within a row group.
+fn is_same_row(a: &Wanted, b: &Wanted) -> bool {
+    a.0.row == b.0.row
+}
+
+/// Each once, however many points it is near.
+fn distinct(wanted: &[Wanted]) -> impl Iterator<Item = &Neighbour> {
+    wanted.chunk_by(is_same_row).map(|same| &same[0].0)
 }
 
 fn fetch_partition(scan: &StoreScan, groups: &[&[Wanted]], columns: &[usize]) -> Result<Vec<Vec<ArrayRef>>> {
@@ -80,15 +98,15 @@ fn fetch_partition(scan: &StoreScan, groups: &[&[Wanted]], columns: &[usize]) ->
     if !missing.is_empty() {
         let numbers: Vec<_> = groups.iter().map(|wanted| wanted[0].0.group as usize).collect();
         scan.open(&groups[0][0].0.partition.entry, &numbers, |group| {
-            let rows: Vec<_> =
-                groups[fetched.len() / missing.len()].iter().map(|(neighbour, _)| neighbour.row).collect();
+            let rows: Vec<_> = distinct(groups[fetched.len() / missing.len()]).map(|neighbour| neighbour.row).collect();
             group.decode(&group.table.blocks_with(&rows), &rows, &missing).map(|columns| fetched.extend(columns))
         })?;
     }
     let mut fetched = fetched.into_iter();
     let of_group = |wanted: &&[Wanted]| {
-        let along =
-            |axis: usize| Float64Array::from_iter_values(wanted.iter().map(|(neighbour, _)| neighbour.point[axis]));
+        let along = |axis: usize| {
+            Float64Array::from(distinct(wanted).map(|neighbour| neighbour.point[axis]).collect::<Vec<_>>())
+        };
         let column =
             |&column: &usize| axis(column).map(|axis| Arc::new(along(axis)) as ArrayRef).or_else(|| fetched.next());
         columns.iter().filter_map(column).collect()

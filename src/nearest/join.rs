@@ -22,7 +22,6 @@ use crate::words::counted;
 const ORIGIN_BYTES: usize = 256;
 pub const NEIGHBOUR_BYTES: usize = 160;
 const PIECE_ROWS: usize = 65_536;
-const PIECE_BYTES: usize = 8 << 20;
 const PREFIX: &str = "nearest_";
 
 #[derive(Clone, Copy)]
@@ -175,11 +174,13 @@ impl Producer for Join<'_> {
             summary.points += xs.len() as u64;
             summary.points_unmatched += found.rows.iter().filter(|row| row.rank == 0).count() as u64;
             summary.rows += found.rows.len() as u64;
-            let row_bytes = columnar::weight(&chunk) / xs.len().max(1) + found.row_bytes() + 1;
-            let pieces =
-                found.rows.chunks((PIECE_BYTES.min(runtime.memory_per_worker() / 32) / row_bytes).clamp(1, PIECE_ROWS));
+            let own = columnar::row_weights(&chunk);
+            let most_bytes = columnar::piece_bytes(runtime.memory_per_worker(), self.sides.len());
+            let weights = found.rows.iter().zip(found.weights()).map(|(row, theirs)| own[row.point as usize] + theirs);
+            let cuts = columnar::cut_by_weight(weights, most_bytes);
+            let pieces: Vec<_> = cuts.into_iter().flat_map(|cut| found.rows[cut].chunks(PIECE_ROWS)).collect();
             let work = |rows| encode(vec![self.batch(&chunk, &found, rows)?]);
-            parallel::map_in_order(runtime.workers(), pieces, work, &mut *consume)
+            parallel::map_in_order(runtime.workers(), pieces.into_iter(), work, &mut *consume)
         })?;
         if summary.points > 0 && summary.points_unmatched == summary.points {
             runtime.observer.warn(&format!("no neighbour was found for any of {}", counted(summary.points, "point")));

@@ -44,6 +44,7 @@ impl<I: Producer> Producer for Projected<'_, I> {
             return Mapped(&self.input, project).produce(encode, consume);
         }
         let mut sorter = Sorter::new(self.runtime)?;
+        sorter.added_row_bytes = projection.heavy_attribute_bytes() as u64;
         let ordering = Ordering { keys: &projection.order, census: self.census, limit: projection.limit };
         let summary =
             Mapped(&self.input, |batch: &RecordBatch| ordering.keyed(batch)).for_each(|batch| sorter.push(batch))?;

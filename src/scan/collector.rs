@@ -15,7 +15,6 @@ use crate::sort::with_keys;
 
 /// The rows of one piece of a result, which becomes one row group of a Parquet file.
 pub const PIECE_ROWS: usize = 90_000;
-const PIECE_BYTES: usize = 8 << 20;
 /// Rows that are in no more areas than this are fetched once for each.
 const FEW_REPEATS: usize = 4;
 
@@ -75,7 +74,7 @@ impl Selection {
 }
 
 pub struct Collector<'a, P> {
-    only_counts: bool,
+    attribute_weights: Option<&'a [usize]>,
     encode: Encode<'a, P>,
     most_rows: usize,
     most_bytes: usize,
@@ -86,12 +85,11 @@ pub struct Collector<'a, P> {
 }
 
 impl<'a, P> Collector<'a, P> {
-    pub fn new(request: &ScanRequest, encode: Encode<'a, P>, memory_per_worker: usize) -> Self {
-        let most_bytes = PIECE_BYTES.min(memory_per_worker / 32);
-        let only_counts = request.only_counts;
+    pub fn new(request: &'a ScanRequest, encode: Encode<'a, P>, memory_per_worker: usize) -> Self {
+        let most_bytes = columnar::piece_bytes(memory_per_worker, request.columns.fields().len());
         let most_rows = request.limit.map_or(PIECE_ROWS, |limit| PIECE_ROWS.min(limit as usize));
         Self {
-            only_counts,
+            attribute_weights: request.areas.attribute_weights.as_deref(),
             encode,
             most_rows,
             most_bytes,
@@ -117,39 +115,33 @@ impl<'a, P> Collector<'a, P> {
         areas.shrink_to_fit();
         let areas = UInt32Array::from(areas);
         let later = rows.get(FEW_REPEATS..).unwrap_or_default();
-        if !rows.iter().zip(later).fold(false, |any, (row, later)| any | (row == later)) {
-            return self.push_batch(&fetch(rows)?, areas, emit);
+        let has_repeats = rows.iter().zip(later).fold(false, |any, (row, later)| any | (row == later));
+        if !has_repeats && self.attribute_weights.is_none() {
+            let rows = fetch(rows)?;
+            return self.push_batch(&rows, columnar::weight(&rows), areas, emit);
         }
-        // A large row in many areas would fill the memory with its copies.
+        // A large row in many areas, or a large attribute beside many rows, would fill the memory with its copies.
         let repeats = rows.chunk_by(u32::eq).zip(0..).flat_map(|(same, place)| std::iter::repeat_n(place, same.len()));
-        let places = UInt32Array::from_iter_values(repeats.collect::<Vec<u32>>());
+        let places = UInt32Array::from(repeats.collect::<Vec<u32>>());
         rows.dedup();
         let once = fetch(rows)?;
-        let weights = columnar::row_weights(&once);
-        for cut in
-            columnar::cut_by_weight(places.values().iter().map(|&place| weights[place as usize]), self.most_bytes)
-        {
+        let own = columnar::row_weights(&once);
+        let weight = |(&place, &area): (&u32, &u32)| {
+            own[place as usize] + self.attribute_weights.map_or(0, |weights| weights[area as usize])
+        };
+        let weights: Vec<_> = places.values().iter().zip(areas.values()).map(weight).collect();
+        for cut in columnar::cut_by_weight(weights.iter().copied(), self.most_bytes) {
             let columns = columnar::take(once.columns(), &places.slice(cut.start, cut.len()))?;
-            self.push_batch(
-                &columnar::batch(once.schema(), columns, cut.len())?,
-                areas.slice(cut.start, cut.len()),
-                emit,
-            )?;
-            if cut.end < places.len() {
-                self.flush(emit)?;
-            }
+            let rows = columnar::batch(once.schema(), columns, cut.len())?;
+            self.push_batch(&rows, weights[cut.clone()].iter().sum(), areas.slice(cut.start, cut.len()), emit)?;
         }
         Ok(())
     }
 
-    fn push_batch(&mut self, rows: &RecordBatch, areas: UInt32Array, emit: Emit<P>) -> Result<()> {
-        if self.only_counts {
-            areas.values().chunk_by(u32::eq).for_each(|run| self.count(run[0], run.len() as u64));
-        } else if !areas.is_empty() {
-            self.rows += areas.len();
-            self.bytes += columnar::weight(rows);
-            self.batches.push(with_keys(rows, Arc::new(areas))?);
-        }
+    fn push_batch(&mut self, rows: &RecordBatch, bytes: usize, areas: UInt32Array, emit: Emit<P>) -> Result<()> {
+        self.rows += areas.len();
+        self.bytes += bytes;
+        self.batches.push(with_keys(rows, Arc::new(areas))?);
         self.flush_if_full(emit)
     }
 

@@ -30,6 +30,8 @@ pub struct Sorter<'a> {
     /// Where it spills on this machine.
     scratch: Option<Arc<ScratchFolder>>,
     keeps_keys: bool,
+    /// What the next step adds to a row, at most.
+    pub added_row_bytes: u64,
 }
 
 impl<'a> Sorter<'a> {
@@ -50,6 +52,7 @@ impl<'a> Sorter<'a> {
             has_spilled: false,
             scratch: None,
             keeps_keys: false,
+            added_row_bytes: 0,
         })
     }
 
@@ -120,7 +123,8 @@ impl Producer for Sorter<'_> {
         let rows: u64 = self.runs.iter().map(Run::rows).sum();
         self.runtime.observer.stage("ordering", Some(rows), Unit::Rows);
         let piece_bytes = (self.workspace.memory / 64).max(self.workspace.frame_bytes(super::columns(&self.runs)));
-        let piece_rows = (piece_bytes as u64 / super::row_bytes(&self.runs)).clamp(1, PIECE_ROWS);
+        let piece_rows =
+            (piece_bytes as u64 / (super::row_bytes(&self.runs) + self.added_row_bytes)).clamp(1, PIECE_ROWS);
         let threads = (rows / LEAST_THREAD_ROWS).clamp(1, self.threads as u64);
         let tasks = equal_ranges(rows, rows.div_ceil(piece_rows * PIECES_PER_TASK as u64).next_multiple_of(threads));
         let work = |ranks, emit: Emit<P>| {

@@ -92,7 +92,7 @@ fn evenness(Balance { partitions, rows, bytes }: &Balance) -> String {
     let by_rows = format!("{} to {} rows", grouped(rows.least), grouped(rows.most));
     let by_bytes = format!("{} to {}", size(bytes.least), size(bytes.most));
     let largest = format!("the largest has {:.2} times the mean rows", rows.most as f64 / rows.mean);
-    format!("{by_rows} and {by_bytes} over {}; {largest}", counted(*partitions, "partition"))
+    format!("{by_rows} and {by_bytes} over {} of the main set; {largest}", counted(*partitions, "partition"))
 }
 
 fn appended(info: &StoreInfo) -> String {

@@ -91,6 +91,11 @@ fn polygons_that_would_fill_the_memory_are_refused() {
     sandbox.write("vertices.zst", packed.finish().unwrap());
     sandbox.fails("query pings.csv --polygons vertices.zst", 1, &["vertices.zst", "feature 1", "10,000,000 vertices"]);
 
+    let arcs = format!(r#""arcs":[[{}[0,0]]]"#, "[0,0],".repeat(500_000));
+    let object = format!(r#"{{"type":"Polygon","arcs":[[{}0]]}}"#, "0,".repeat(20));
+    sandbox.write("arcs.json", format!(r#"{{"type":"Topology","objects":{{"a":{object}}},{arcs}}}"#));
+    sandbox.fails("query pings.csv --polygons arcs.json", 1, &["arcs.json", "feature 1", "10,000,000 vertices"]);
+
     let rows = 6_000_000;
     let shapes = arrow_array::new_null_array(&arrow_schema::DataType::Binary, rows);
     sandbox.write_parquet("many.parquet", &RecordBatch::try_from_iter([("geometry", shapes)]).unwrap());
@@ -177,4 +182,32 @@ fn the_spill_of_a_killed_query_is_removed_by_the_next() {
     stuck.kill().and_then(|()| stuck.wait()).unwrap();
     sandbox.ok(line);
     assert_eq!(std::fs::read_dir(sandbox.path("temp")).unwrap().count(), 0);
+}
+
+#[test]
+fn an_arrow_file_gets_no_room_for_lengths_that_it_only_claims() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("query pings.csv -o whole.arrow --no-geometry");
+    let mut file = std::fs::read(sandbox.path("whole.arrow")).unwrap();
+    let footer = file.len() - 10 - arrow_ipc::reader::read_footer_length(*file.last_chunk().unwrap()).unwrap();
+    let block = *arrow_ipc::root_as_footer(&file[footer..]).unwrap().recordBatches().unwrap().get(0);
+    let at = footer + file[footer..].windows(24).position(|bytes| bytes == block.0).unwrap();
+    file[at + 16..at + 24].copy_from_slice(&(1u64 << 50).to_le_bytes());
+    sandbox.write("file.arrow", file);
+    sandbox.write("stream.arrow", [[0xff; 4], [0, 0, 0, 0x7e], [0; 4]].concat());
+    for name in ["file.arrow", "stream.arrow"] {
+        let outcome = sandbox.run_with("ulimit -v 2000000", &format!("query {name} --threads 1"), &[]);
+        assert_eq!(outcome.says(&[name, "cannot be read as Arrow"]).status, Some(1));
+    }
+}
+
+#[test]
+fn a_first_placemark_may_be_longer_than_a_line_of_text() {
+    let sandbox = Sandbox::new();
+    let remark = format!("<!-- {} -->", "x".repeat(17 << 20));
+    sandbox.write(
+        "in.kml",
+        format!("<kml><Placemark>{remark}<Point><coordinates>1,2</coordinates></Point></Placemark></kml>"),
+    );
+    assert_eq!(sandbox.ok("query in.kml --count").count(), 1);
 }

@@ -61,7 +61,16 @@ fn large_cells_are_not_held_together_though_they_lie_together() {
     sandbox.write("one.csv", format!("lon,lat,text\n5,5,{large}\n"));
     let squares: String = (0..600).map(|id| format!("{id},\"POLYGON((4 4,6 4,6 6,4 6))\"\n")).collect();
     sandbox.write("squares.csv", format!("id,wkt\n{squares}"));
+    sandbox.write("noted.csv", format!("id,note,wkt\n1,{large},\"POLYGON((4 4,6 4,6 6,4 6))\"\n"));
+    sandbox.write("near.csv", format!("lon,lat\n{}", "5,5\n".repeat(600)));
+    sandbox.write("sparse.csv", format!("lon,lat{}\n{}", ",c".repeat(3000), "\n".repeat(MIB / 8)));
+    let noted = "query near.csv --polygons noted.csv --id id --polygon-columns note -o noted.tsv";
     for line in [
+        noted,
+        &format!("{noted} --order-by lat"),
+        "query sparse.csv -o sparse.tsv",
+        "build one.csv -o one",
+        "nearest one --from near.csv -o near.tsv",
         "build in.csv -o store",
         "query store -o all.parquet",
         "query store --order-by lat -o ordered.parquet",

@@ -83,6 +83,8 @@ impl Header {
 
 impl TableReader<'_> {
     pub fn read(&self, text: &[u8], lines: usize) -> Result<Slab> {
+        // Blank lines take no room, and in a wide table they could ask for far more than the text has.
+        let lines = lines.min(text.len() / self.roles.len());
         let builder = |role: &Role| match role {
             Role::Skip => Builder::Skip,
             Role::Coordinate(axis) => Builder::Coordinate(CoordinateColumn::with_capacity(lines + 1, *axis)),

@@ -8,7 +8,7 @@ use super::{FeatureSink, bad_feature};
 use crate::error::Result;
 use crate::geometry::{Point, Polygon};
 use crate::input::cells::Evidence;
-use crate::input::shape::{Fault, Shape};
+use crate::input::shape::{Fault, Shape, check_vertices};
 use crate::storage::Location;
 use crate::words::quoted;
 
@@ -116,7 +116,11 @@ fn points(text: &str) -> Result<Shape, Fault> {
 
 /// Tuples of `longitude,latitude[,height]`, parted by white space. Some writers pad the commas too.
 fn coordinates(text: &str) -> Result<Vec<Point>, Fault> {
-    let tight = text.split(',').map(str::trim).collect::<Vec<_>>().join(",");
+    // Each has at most two.
+    check_vertices(memchr::memchr_iter(b',', text.as_bytes()).count() / 2)?;
+    let mut tight: String = text.split(',').flat_map(|value| [value.trim(), ","]).collect();
+    tight.pop();
+    check_vertices(tight.split_whitespace().count())?;
     let point = |tuple: &str| {
         let values: Option<Vec<f64>> = tuple.split(',').map(|value| value.parse().ok()).collect();
         match values.as_deref() {

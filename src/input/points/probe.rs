@@ -16,9 +16,11 @@ use crate::input::text::{self, Stream};
 use crate::input::{ipc, json, parquet, workbook};
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location, is_hidden};
-use crate::words::{listed, quoted};
+use crate::words::{listed, quoted, size};
 
 const HEAD_BYTES: usize = 16 << 10;
+/// In KML, a whole track is one feature.
+const MOST_FIRST_FEATURE_BYTES: usize = 256 << 20;
 const MOST_ARCHIVE_DEPTH: usize = 3;
 
 #[derive(Default)]
@@ -265,9 +267,10 @@ impl<'a> Prober<'a> {
             let head;
             (head, stream) = text::peek(stream, wanted).map_err(text::read_failed(location))?;
             let is_all = head.len() < wanted;
-            let is_last = is_all || wanted > MOST_RECORD_BYTES;
-            wanted = (4 * wanted).min(MOST_RECORD_BYTES + HEAD_BYTES);
             let xml = FeatureFormat::of_xml(&head);
+            let most = if xml.is_some() { MOST_FIRST_FEATURE_BYTES } else { MOST_RECORD_BYTES };
+            let is_last = is_all || wanted > most;
+            wanted = (4 * wanted).min(most + HEAD_BYTES);
             let lines = if xml.is_some() { 0 } else { options.skip_lines };
             let body = after_lines(&head, lines);
             let is_json = json::starts_as_json(body);
@@ -280,12 +283,21 @@ impl<'a> Prober<'a> {
             // Only a line of text is known to be whole once the next has begun.
             let may_be_cut_off = is_json || FeatureFormat::of_xml(&head).is_some();
             if is_last || !may_be_cut_off || matches!(probed, Ok(Some(_))) {
+                let with_limit = |mut error: Error| {
+                    if let Error::Input { kind: ErrorKind::Malformed, remedy, .. } = &mut error
+                        && may_be_cut_off
+                        && !is_all
+                    {
+                        *remedy += &format!("; or else its first record is past the limit of {}", size(most as u64));
+                    }
+                    error
+                };
                 let skipped_bytes = head.len() - body.len();
                 let pipe = file.bytes.is_none().then(|| Some(stream).into());
                 let text = TextAccess { encoding, start, skipped_bytes, skipped_lines: lines as u64, pipe };
                 return probed
                     .map(|file| file.map(|file| PointFile { text, ..file }))
-                    .map_err(|error| error.lines_later(lines as u64));
+                    .map_err(|error| with_limit(error.lines_later(lines as u64)));
             }
         }
     }

@@ -37,7 +37,7 @@ const EARTH_RADIUS_METRES: f64 = 6_371_000.0;
 /// What each format provides.
 trait Features {
     fn count(&self) -> usize;
-    fn column(&self, index: usize) -> Result<ArrayRef>;
+    fn column(&self, index: usize, room: &Room) -> Result<ArrayRef>;
     /// The shapes of these features, whose indices rise.
     fn shapes(self: Box<Self>, indices: &[usize], room: &Room, threads: usize) -> Result<Vec<Shape>>;
 }
@@ -136,7 +136,7 @@ impl PolygonFile {
 
     /// Text is always `Utf8`, which results can carry as a dictionary.
     pub fn column(&self, index: usize) -> Result<ArrayRef> {
-        let column = self.features.column(index)?;
+        let column = self.features.column(index, &self.room)?;
         if column.data_type().is_string() { columnar::convert(&column, &DataType::Utf8).encoding() } else { Ok(column) }
     }
 
@@ -231,7 +231,7 @@ impl Features for Loaded {
         self.shapes.len()
     }
 
-    fn column(&self, index: usize) -> Result<ArrayRef> {
+    fn column(&self, index: usize, _: &Room) -> Result<ArrayRef> {
         (self.column)(index)
     }
 

@@ -42,7 +42,11 @@ impl Room {
         let parts = (shape.polygons.len() + shape.lines.len()).max(1) as u64;
         let vertices: usize = shape.chains().map(<[_]>::len).sum();
         let bytes = parts * FEATURE_BYTES + (vertices * size_of::<Point>()) as u64;
-        self.check(self.taken.fetch_add(bytes, Relaxed) + bytes, || "shapes".into(), file)
+        self.take_bytes(bytes, "shapes", file)
+    }
+
+    pub fn take_bytes(&self, bytes: u64, what: &str, file: &Location) -> Result<()> {
+        self.check(self.taken.fetch_add(bytes, Relaxed) + bytes, || what.into(), file)
     }
 
     fn check(&self, bytes: u64, what: impl Fn() -> String, file: &Location) -> Result<()> {

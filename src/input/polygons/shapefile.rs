@@ -36,7 +36,7 @@ impl Features for ShapefileFeatures {
         self.records.len()
     }
 
-    fn column(&self, index: usize) -> Result<ArrayRef> {
+    fn column(&self, index: usize, _: &Room) -> Result<ArrayRef> {
         let (table, rows) = self.table.as_ref().expect("only a table gives names to ask by");
         table.column(rows, index)
     }

@@ -20,6 +20,8 @@ use crate::storage::{Location, Reader};
 use crate::words::{listed, quoted};
 
 const BATCH_FEATURES: usize = 4096;
+/// With a dictionary, each may be as large as the whole file.
+const ATTRIBUTES_PER_BATCH: usize = 512;
 /// Few enough to be decoded while they are in the cache.
 const SHAPES_PER_TASK: usize = 128;
 
@@ -128,10 +130,16 @@ impl Features for ParquetFeatures {
         self.input.row_groups().iter().map(|group| group.num_rows().max(0) as usize).sum()
     }
 
-    fn column(&self, index: usize) -> Result<ArrayRef> {
+    fn column(&self, index: usize, room: &Room) -> Result<ArrayRef> {
         let groups = (0..self.input.row_groups().len()).collect();
-        let batches = self.input.batches(groups, &[self.attributes[index]], None, BATCH_FEATURES)?;
-        let mut pieces = batches.map(|batch| plain(batch?.column(0))).collect::<Result<Vec<_>>>()?;
+        let batches = self.input.batches(groups, &[self.attributes[index]], None, ATTRIBUTES_PER_BATCH)?;
+        let piece = |batch: Result<RecordBatch>| {
+            let batch = batch?;
+            // It is held twice while it is joined, and once more for the areas.
+            room.take_bytes(3 * columnar::weight(&batch) as u64, "attributes", &self.file)?;
+            plain(batch.column(0))
+        };
+        let mut pieces = batches.map(piece).collect::<Result<Vec<_>>>()?;
         pieces.push(plain(&new_empty_array(self.input.schema().field(self.attributes[index]).data_type()))?);
         let column = arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>()).encoding()?;
         if column.len() == self.count() { Ok(column) } else { Err(miscounted(&self.file)) }

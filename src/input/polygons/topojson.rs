@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Point, Polygon};
 use crate::input::find_column;
 use crate::input::json::{self, Object, Record, TextTable};
-use crate::input::shape::{Fault, Shape};
+use crate::input::shape::{Fault, JsonPosition, Shape, check_vertices};
 use crate::storage::Location;
 use crate::words::{grouped, listed, quoted};
 
@@ -19,7 +19,7 @@ const MOST_VERTICES_PER_BYTE: usize = 8;
 struct Topology {
     objects: Object<TopoGeometry>,
     #[serde(default)]
-    arcs: Vec<Vec<Vec<f64>>>,
+    arcs: Vec<Vec<JsonPosition>>,
     /// With it, coordinates are steps on a grid, and each vertex of an arc counts from the one before.
     transform: Option<Quantization>,
 }
@@ -46,6 +46,7 @@ struct Arcs {
     lines: Vec<Vec<Point>>,
     grid: Option<Quantization>,
     vertices_left: usize,
+    feature_vertices: usize,
 }
 
 pub fn open(text: &str, file: &Location, crs: Option<String>, request: &Request) -> Result<PolygonFile> {
@@ -65,16 +66,22 @@ pub fn open(text: &str, file: &Location, crs: Option<String>, request: &Request)
         ErrorKind::NotFound.in_file(file, problem, format!("choose with ‹layer› from {}", listed(&names)))
     })?);
 
-    let mut decoder = Arcs { lines: Vec::new(), grid: transform, vertices_left: MOST_VERTICES_PER_BYTE * text.len() };
-    decoder.lines =
-        arcs.into_iter().map(|arc| decoder.positions(&arc, true)).collect::<Result<_, _>>().map_err(damaged)?;
+    let mut decoder = Arcs {
+        lines: Vec::new(),
+        grid: transform,
+        vertices_left: MOST_VERTICES_PER_BYTE * text.len(),
+        feature_vertices: 0,
+    };
+    decoder.lines = arcs.into_iter().map(|arc| decoder.positions(arc, true)).collect();
     let is_collection = object.kind.as_deref() == Some("GeometryCollection");
     let mut table = TextTable::default();
     let mut shapes = Vec::new();
     for feature in if is_collection { object.geometries } else { vec![object] } {
         let mut shape = Shape::default();
+        decoder.feature_vertices = 0;
         decoder.push(&feature, &mut shape).map_err(bad_feature(file, shapes.len()))?;
         shape.lines.retain(|line| !line.is_empty());
+        request.room.take(&shape, file)?;
         shapes.push(shape);
         let mut properties = feature.properties.unwrap_or(Object(Vec::new()));
         if let Some(id) = feature.id.filter(|_| properties.get("id").is_none()) {
@@ -86,15 +93,14 @@ pub fn open(text: &str, file: &Location, crs: Option<String>, request: &Request)
 }
 
 impl Arcs {
-    fn positions(&self, positions: &[Vec<f64>], are_steps: bool) -> Result<Vec<Point>, Fault> {
+    fn positions(&self, positions: Vec<JsonPosition>, are_steps: bool) -> Vec<Point> {
         let mut last = [0.0; 2];
-        let point = |position: &Vec<f64>| {
-            let own: Point = *position.first_chunk().ok_or("a position has fewer than two numbers")?;
-            let Some(Quantization { scale, translate }) = self.grid else { return Ok(own) };
+        let point = |JsonPosition(own): JsonPosition| {
+            let Some(Quantization { scale, translate }) = self.grid else { return own };
             last = if are_steps { [last[0] + own[0], last[1] + own[1]] } else { own };
-            Ok([0, 1].map(|axis| last[axis] * scale[axis] + translate[axis]))
+            [0, 1].map(|axis| last[axis] * scale[axis] + translate[axis])
         };
-        positions.iter().map(point).collect()
+        positions.into_iter().map(point).collect()
     }
 
     /// A negative number stands for its complement's arc, backwards. Each arc starts where the last ended.
@@ -109,6 +115,8 @@ impl Arcs {
                 )
             };
             self.vertices_left = self.vertices_left.checked_sub(arc.len()).ok_or_else(limit)?;
+            self.feature_vertices += arc.len();
+            check_vertices(self.feature_vertices)?;
             chain.pop();
             if number < 0 { chain.extend(arc.iter().rev()) } else { chain.extend(arc) }
         }
@@ -133,8 +141,8 @@ impl Arcs {
             }
             Some("LineString") => shape.lines.extend(chains(vec![parse(geometry)?])?),
             Some("MultiLineString") => shape.lines.extend(chains(parse(geometry)?)?),
-            Some("Point") => shape.points.extend(self.positions(&[parse(geometry)?], false)?),
-            Some("MultiPoint") => shape.points.extend(self.positions(&parse::<Vec<_>>(geometry)?, false)?),
+            Some("Point") => shape.points.extend(self.positions(vec![parse(geometry)?], false)),
+            Some("MultiPoint") => shape.points.extend(self.positions(parse(geometry)?, false)),
             Some("GeometryCollection") => geometry.geometries.iter().try_for_each(|member| self.push(member, shape))?,
             Some(other) => return Err(format!("{} is not a TopoJSON geometry type", quoted(other))),
         }

@@ -23,7 +23,7 @@ struct Geometry<'a> {
 }
 
 /// The first two numbers of an array.
-pub(super) struct JsonPosition(pub Point);
+pub struct JsonPosition(pub Point);
 
 impl<'de> Deserialize<'de> for JsonPosition {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

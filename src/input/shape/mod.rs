@@ -136,7 +136,7 @@ pub fn stray_srid(column: &ArrayRef, srid: Option<u32>) -> Option<(usize, Fault)
 
 pub const ONE_SRID: &str = "transform them all to one system, or put each system in a file of its own";
 
-pub use geojson::geojson_to_wkb;
+pub use geojson::{JsonPosition, geojson_to_wkb};
 pub use wkb::has_measures;
 
 #[inline]
@@ -156,11 +156,17 @@ fn from_hex(text: &str) -> Option<Vec<u8>> {
 
 /// For a geometry of text, in which each vertex brings one `mark`.
 fn refuse_many_vertices(text: &str, mark: u8) -> Result<(), Fault> {
-    if text.len() <= MOST_TEXT_VERTICES || memchr::memchr_iter(mark, text.as_bytes()).count() <= MOST_TEXT_VERTICES {
-        return Ok(());
+    if text.len() <= MOST_TEXT_VERTICES {
+        Ok(())
+    } else {
+        check_vertices(memchr::memchr_iter(mark, text.as_bytes()).count())
     }
-    let most = grouped(MOST_TEXT_VERTICES as u64);
-    Err(format!("it has more than {most} vertices, which is the limit in text, though not in GeoParquet"))
+}
+
+pub fn check_vertices(count: usize) -> Result<(), Fault> {
+    let fault =
+        |most| format!("it has more than {most} vertices, which is the limit in text, though not in GeoParquet");
+    if count <= MOST_TEXT_VERTICES { Ok(()) } else { Err(fault(grouped(MOST_TEXT_VERTICES as u64))) }
 }
 
 fn too_deep() -> Fault {
