@@ -53,7 +53,7 @@ impl CompactArgs {
         let summary = compact(&self.store, &options, runtime)?;
         let rows = counted(summary.merged_rows, "row");
         let sentence = match summary.merged_sets {
-            0 if self.full => "the store is one set already".into(),
+            0 if summary.store.sets <= 1 => "nothing to merge: the store is one set already".into(),
             0 => "no sets are small enough to merge; --full merges all".into(),
             sets => {
                 format!("merged {sets} sets ({rows}) in {:.2} s; their old files stay until a vacuum", summary.seconds)

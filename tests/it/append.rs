@@ -72,21 +72,18 @@ fn appended_columns_are_cast_without_loss_or_added() {
 }
 
 #[test]
-fn compaction_spares_the_large_set_and_only_a_vacuum_removes_files() {
+fn compaction_merges_small_sets_and_only_a_vacuum_removes_files() {
     let sandbox = Sandbox::new();
     for (day, rows) in [0..20_000, 20_000..20_500, 20_500..20_600, 20_600..20_610].into_iter().enumerate() {
         sandbox.write(&format!("in/{day}.csv"), random_points(rows));
         sandbox.ok("build in -o store --append --partition-rows 5000");
     }
     let before = sandbox.files("store");
-    let large = sandbox.ok("info store --files").lines()[..4].join("\n");
-    assert_eq!(sandbox.ok("compact store --json").summary()["merged_rows"], 610);
-    assert!(sets(&sandbox) == 2 && sandbox.ok("info store --files").stdout.starts_with(&large));
-    sandbox.ok("compact store").says(&["no sets are small enough"]);
-    sandbox.ok("vacuum store").says(&["removed 0 files", "kept 6 files"]);
+    assert_eq!(sandbox.ok("compact store --json --memory 1MiB").summary()["merged_rows"], 20_610);
+    sandbox.ok("compact store").says(&["nothing to merge"]);
+    sandbox.ok("vacuum store").says(&["removed 0 files", "kept 11 files"]);
     assert!(before.iter().all(|file| sandbox.files("store").contains(file)));
 
-    sandbox.ok("compact store --full --memory 1MiB");
     sandbox.ok("vacuum store --older-than 0s");
     sandbox.ok("build in -o fresh");
     assert_eq!((sets(&sandbox), rows(&sandbox, "store/*.parquet")), (1, rows(&sandbox, "in")));
