@@ -122,9 +122,17 @@ fn return_memory_soon() {
     unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, MILLISECONDS) }
 }
 
+/// Huge pages that are partly used add tens of MiB, which only a small budget notices.
+#[cfg(target_os = "linux")]
+fn use_small_pages() {
+    let _ = nix::sys::prctl::set_thp_disable(true);
+}
+
 fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Outcome {
     let runtime = cli.common.runtime(terminal.clone())?;
     (runtime.memory < 1 << 30).then(return_memory_soon);
+    #[cfg(target_os = "linux")]
+    (runtime.memory < 256 << 20).then(use_small_pages);
     stop_on_signal(runtime.interrupt.clone(), terminal.clone());
     match cli.command {
         Command::Build(arguments) => arguments.run(&runtime, terminal),

@@ -9,9 +9,8 @@ const MOST_BYTES: usize = 92 * MIB;
 
 /// The most that the command has had in memory, which Linux records.
 fn peak_bytes(sandbox: &Sandbox, line: &str) -> usize {
-    // Otherwise the allocator keeps for a second what has been freed, and huge pages add up to 20 MiB by chance.
-    let settings = [("MIMALLOC_PURGE_DELAY", "0"), ("MIMALLOC_ALLOW_THP", "0")];
-    let mut child = sandbox.command("", line).envs(settings).spawn().unwrap();
+    // Otherwise the allocator keeps for a second what has been freed.
+    let mut child = sandbox.command("", line).env("MIMALLOC_PURGE_DELAY", "0").spawn().unwrap();
     let mut peak = 0;
     while child.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();

@@ -10,7 +10,7 @@ use crate::storage::{Kind, Location};
 use crate::words::{counted, size};
 
 const LEAST_BYTES: u64 = 2 << 30;
-/// Published boundaries take from one to four times their file's size.
+/// So that a large file of real boundaries, which pack poorly, is not refused for its size.
 const BYTES_PER_STORED_BYTE: u64 = 8;
 /// What a feature takes beside its vertices, once it is indexed; and as much for each further part.
 const FEATURE_BYTES: u64 = 400;
