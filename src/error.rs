@@ -92,6 +92,8 @@ pub enum ErrorKind {
     Coordinates,
     /// A value or a column does not fit a type.
     TypeMismatch,
+    /// A change to a store looks like a mistake, and nothing has changed. `force` goes on.
+    Doubtful,
     /// Credentials are missing or refused, or permission is denied.
     Access,
     /// The store's first build has not ended.
@@ -189,6 +191,20 @@ impl Error {
 
     pub(crate) fn cut_short(file: impl Display, problem: impl Display) -> Self {
         Self::input(file, problem, "it is cut short or damaged, so get a whole copy")
+    }
+
+    /// What a query would only warn of stops a change to a store.
+    pub(crate) fn doubtful(at: impl Display, problem: impl Display, remedy: impl Display) -> Self {
+        ErrorKind::Doubtful.in_file(
+            at,
+            problem,
+            format!("nothing has changed: {remedy}, or give ‹force› if it is meant"),
+        )
+    }
+
+    /// For a change to a store that has met warnings, each with its remedy.
+    pub(crate) fn if_warned(at: impl Display, warnings: &[String]) -> Result<()> {
+        if warnings.is_empty() { Ok(()) } else { Err(Self::doubtful(at, warnings.join("; "), "correct that")) }
     }
 
     /// Another writer got in between.

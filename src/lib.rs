@@ -64,14 +64,20 @@ mod ops;
 
 mod output;
 
+mod job;
+
+mod erase;
+
 mod build;
 mod nearest;
 mod query;
 mod tiles;
 
+mod maintenance;
 mod map;
 
 mod bench;
+mod worker;
 
 #[doc(hidden)]
 pub mod cli;
@@ -81,15 +87,17 @@ pub mod kernels;
 
 pub use areas::{Areas, Polygons, Region};
 pub use bench::{BenchOptions, BenchReport, bench};
-pub use build::{
-    BuildOptions, BuildSummary, CompactOptions, CompactSummary, DeleteOptions, DeleteSummary, VerifyOptions, build,
-    compact, delete, run_task, verify,
-};
+pub use build::{BuildOptions, BuildSummary, build};
 pub use columnar::is_decoding;
 pub use curve::Sort;
 pub use error::{Error, ErrorKind, Place, Result};
 pub use geometry::{BBox, Distance};
 pub use input::{ColumnType, ReadOptions, TempTable, TimeFormat};
+pub use maintenance::{
+    CompactOptions, CompactSummary, Damage, DeleteOptions, DeleteSummary, Exclusion, Exclusions, ExclusionsOptions,
+    RestoreSummary, VacuumOptions, VacuumSummary, Verdict, VerifyOptions, compact, delete, exclusions, restore, vacuum,
+    verify,
+};
 pub use map::{MapOptions, MapSummary, map};
 pub use nearest::{Nearest, NearestOptions, NearestSummary, nearest};
 pub use ops::Batches;
@@ -98,8 +106,7 @@ pub use query::{Counts, Query, QueryOptions, Tracks};
 pub use runtime::{Cluster, Interrupt, Observer, Runtime, S3Options, Unit};
 pub use scan::{Explanation, QuerySummary, Unmatched};
 pub use setting::Setting;
-pub use store::{
-    Commit, CommitKind, Damage, Store, StoreDescription, StoreInfo, VacuumOptions, VacuumSummary, Verdict, vacuum,
-};
+pub use store::{Commit, CommitKind, Store, StoreDescription, StoreInfo};
 pub use tiles::{TilesOptions, TilesSummary, tiles};
+pub use worker::run_task;
 pub use {arrow_array, arrow_schema};

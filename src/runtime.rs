@@ -1,6 +1,7 @@
 //! What a job may use, and whom it tells how it is going.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
@@ -26,7 +27,7 @@ pub struct Runtime {
     pub memory: u64,
     /// Where a sort spills. It may be in a bucket. Default: inside the store for a build on a disk, else the system's temporary folder.
     pub temp_dir: Option<PathBuf>,
-    /// Who hears of progress and warnings. Default: nobody.
+    /// Who hears of progress and warnings. Default: warnings are printed on standard error.
     pub observer: Arc<dyn Observer>,
     /// How to reach buckets, of any cloud.
     pub s3: S3Options,
@@ -92,7 +93,7 @@ impl Default for Runtime {
             threads,
             memory: (threads as u64 * (128 << 20)).max(1 << 30),
             temp_dir: None,
-            observer: Arc::new(Silence),
+            observer: Arc::new(StandardError),
             s3: S3Options::default(),
             interrupt: Interrupt::default(),
             cluster: None,
@@ -115,6 +116,21 @@ impl Runtime {
     /// For work whose progress and warnings the user has no use for.
     pub(crate) fn silenced(&self) -> Self {
         Self { observer: Arc::new(Silence), ..self.clone() }
+    }
+
+    /// A change to a store goes on past warnings only by force.
+    pub(crate) fn stop_at(&self, warnings: &[String], at: impl std::fmt::Display, force: bool) -> Result<()> {
+        if !force {
+            return Error::if_warned(at, warnings);
+        }
+        warnings.iter().for_each(|warning| self.observer.warn(warning));
+        Ok(())
+    }
+
+    /// For work whose warnings are to be weighed. They are passed on too.
+    pub(crate) fn overheard(&self) -> (Self, Arc<Warnings>) {
+        let warnings = Arc::new(Warnings { heard: Mutex::default(), observer: self.observer.clone() });
+        (Self { observer: warnings.clone(), ..self.clone() }, warnings)
     }
 
     /// For work inside a task, which is to keep to the task's thread also on an object store.
@@ -194,3 +210,42 @@ pub enum Unit {
 struct Silence;
 
 impl Observer for Silence {}
+
+struct StandardError;
+
+impl Observer for StandardError {
+    fn warn(&self, message: &str) {
+        // If nobody reads it, the job goes on.
+        let _ = writeln!(std::io::stderr(), "pointsieve: warning: {}", crate::words::printable(message));
+    }
+}
+
+pub struct Warnings {
+    heard: Mutex<Vec<String>>,
+    observer: Arc<dyn Observer>,
+}
+
+impl Warnings {
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.heard))
+    }
+}
+
+impl Observer for Warnings {
+    fn stage(&self, name: &str, total: Option<u64>, unit: Unit) {
+        self.observer.stage(name, total, unit);
+    }
+
+    fn advance(&self, units: u64) {
+        self.observer.advance(units);
+    }
+
+    fn note(&self, message: &str) {
+        self.observer.note(message);
+    }
+
+    fn warn(&self, message: &str) {
+        lock(&self.heard).push(message.into());
+        self.observer.warn(message);
+    }
+}

@@ -44,6 +44,11 @@ pub fn quoted(text: &str) -> String {
     quoted.replace('‹', "\\u{2039}")
 }
 
+/// Names from users' files must not drive a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control(), "\u{fffd}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -32,6 +32,7 @@ class Reading(Running, total=False):
     skip_lines: int | None
     path_columns: dict[str, str] | None
     time: str | None
+    device: str | None
     input_timezone: object
     wrap_longitudes: bool
     input_layer: str | None
@@ -47,6 +48,7 @@ class Building(Reading, total=False):
     batch_id: str | None
     replacing: Names
     force: bool
+    max_rejects: float | str | None
     bbox: Box
     where: Names
     drop_duplicates: bool
@@ -79,6 +81,10 @@ class Matching(Preparing, total=False):
 
 
 class Deleting(Matching, total=False):
+    once: bool
+    standing: bool
+    device: str | None
+    force: bool
     dry_run: bool
 
 
@@ -86,6 +92,7 @@ class Selecting(Matching, total=False):
     first: bool
     keep_unmatched: bool
     refine: bool
+    at_version: int | None
 
 
 class Ordering(Selecting, total=False):
@@ -106,6 +113,7 @@ class Querying(Counting, total=False):
 
 class Following(Ordering, total=False):
     columns: Names
+    device: str | None
     time: str | None
     gap: str | timedelta | None
     min_duration: str | timedelta | None

@@ -70,6 +70,7 @@ def as_condition(expression: pl.Expr, types: Mapping[str, pl.DataType]) -> str |
     symbols = _ENDS.get(detail.get("closed", ""), ()) if operator == "IsBetween" else (symbol,) if symbol else ()
     if not symbols or any(len(value) > 1 for value in values):
         return None
+    column = f"text({column})" if dtype == pl.String and symbol not in ("=", "!=") else column
     tests = " and ".join(f"{column} {symbol} {value}" for symbol, [value] in zip(symbols, values, strict=True))
     # To Polars, NaN is the greatest number.
     return f"{tests} or {column} is nan" if dtype.is_float() and symbols[-1] in (">", ">=", "!=") else tests

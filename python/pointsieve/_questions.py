@@ -59,15 +59,13 @@ class Source:
         is_table = any(option is not None for option in (id, by, options.get("suppress_below")))
         return counts if is_table else int(counts.stats["rows"])
 
-    def visits(
-        self, polygons: object = None, *, id: str | None = None, device: str, **options: Unpack[Following]
-    ) -> Result:
+    def visits(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Following]) -> Result:
         """A row for each run of one device's points in one area, with no ``gap`` of over 30 minutes."""
-        return Result(self._ask("visits", polygons, id, {"device": device, **options}))
+        return Result(self._ask("visits", polygons, id, options))
 
-    def flows(self, polygons: object, *, id: str | None = None, device: str, **options: Unpack[Moving]) -> Result:
+    def flows(self, polygons: object, *, id: str | None = None, **options: Unpack[Moving]) -> Result:
         """The count of moves from each area to each other, and of the devices that made them."""
-        return Result(self._ask("flows", polygons, id, {"device": device, **options}))
+        return Result(self._ask("flows", polygons, id, options))
 
     def to_polars(
         self, polygons: object = None, *, id: str | None = None, **options: Unpack[Selecting]

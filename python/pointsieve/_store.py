@@ -58,9 +58,9 @@ class Store(Source):
         return list(self._tend("files"))
 
     def verify(self, *, repair: bool = False) -> dict[str, Any]:
-        """Checks every file. ``ok`` says whether all are sound, and ``damaged`` names the others.
+        """Checks every file. It raises a :class:`StoreError` that names those which are damaged.
 
-        With ``repair``, it adopts the finished sets whose manifests are lost.
+        With ``repair``, it commits again what lost manifests had.
         """
         return dict(self._tend("verify", repair=repair))
 
@@ -72,6 +72,16 @@ class Store(Source):
         """Removes the rows that :meth:`query` would return. Old files hold them until a :meth:`vacuum`."""
         areas, keywords = prepare(polygons, id, self._options | options)
         return dict(json.loads(_native.delete(self.path, areas._native if areas else None, keywords)))
+
+    def exclusions(
+        self, *, lift: str | int | None = None, clear: bool = False, encoding: str | None = None
+    ) -> dict[str, Any]:
+        """The ``rules`` that keep rows of later deliveries out, after lifting some devices, one rule, or all."""
+        return dict(self._tend("exclusions", lift=lift, clear=clear, encoding=encoding))
+
+    def restore(self, version: int) -> dict[str, Any]:
+        """Makes it what it was at that version of its :meth:`history`, unless a :meth:`vacuum` has removed that."""
+        return dict(self._tend("restore", version=version))
 
     def compact(self, *, full: bool = False) -> dict[str, Any]:
         """Merges the small sets that appends have made, or with ``full`` all."""

@@ -68,7 +68,7 @@ def query(
 ) -> dask.dataframe.DataFrame:
     """As :meth:`pointsieve.Store.query`, as a lazy DataFrame of the store's present version.
 
-    The polygons and the index are read here and now. The points are read by the workers.
+    The polygons, any lists and the index are read here and now. The points are read by the workers.
     """
     return _frame("count" if options.get("agg") else "query", store, polygons, id, options)
 
@@ -81,17 +81,17 @@ def count(
 
 
 def visits(
-    store: Path, polygons: object = None, *, id: str | None = None, device: str, **options: Unpack[Following]
+    store: Path, polygons: object = None, *, id: str | None = None, **options: Unpack[Following]
 ) -> dask.dataframe.DataFrame:
     """As :meth:`pointsieve.Store.visits`, as a lazy DataFrame."""
-    return _frame("visits", store, polygons, id, {"device": device, **options})
+    return _frame("visits", store, polygons, id, options)
 
 
 def flows(
-    store: Path, polygons: object, *, id: str | None = None, device: str, **options: Unpack[Moving]
+    store: Path, polygons: object, *, id: str | None = None, **options: Unpack[Moving]
 ) -> dask.dataframe.DataFrame:
     """As :meth:`pointsieve.Store.flows`, as a lazy DataFrame."""
-    return _frame("flows", store, polygons, id, {"device": device, **options})
+    return _frame("flows", store, polygons, id, options)
 
 
 def _frame(
@@ -101,10 +101,10 @@ def _frame(
     opened = store._open if isinstance(store, Store) else _native.OpenStore(_sources.location(store))
     answer = _native.Answer.query(opened, areas._native if areas else None, keywords, kind)
     token = uuid.uuid4().hex
-    query = _Query(areas.__reduce__() if areas else None, keywords, kind)
+    shards, conditions = answer.shards()
+    query = _Query(areas.__reduce__() if areas else None, conditions, keywords, kind)
     shared = dask.delayed(query, name=f"pointsieve-polygons-{token}", traverse=False)
     read = dask.delayed(_read_shard if kind == "query" else _condense_shard, name=f"pointsieve-read-{token}")
-    shards = answer.shards()
     parts = [read(shared, shard, dask_key_name=f"pointsieve-query-{token}-{n}") for n, shard in enumerate(shards)]
     if kind != "query":
         merge = dask.delayed(_merge, name=f"pointsieve-merge-{token}")
@@ -177,22 +177,25 @@ class _Query:
 
     _preparing = threading.Lock()
 
-    def __init__(self, pickled_areas: tuple[Any, ...] | None, options: Mapping[str, object], kind: str) -> None:
-        self.pickled_areas, self.options, self.kind = pickled_areas, options, kind
+    def __init__(
+        self, pickled_areas: tuple[Any, ...] | None, conditions: str, options: Mapping[str, object], kind: str
+    ) -> None:
+        self.pickled_areas, self.conditions, self.options, self.kind = pickled_areas, conditions, options, kind
         self.areas: _native.Areas | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (_Query, (self.pickled_areas, self.options, self.kind))
+        return (_Query, (self.pickled_areas, self.conditions, self.options, self.kind))
 
     def __sizeof__(self) -> int:
-        return int(self.pickled_areas[1][0].nbytes) if self.pickled_areas else 0
+        return len(self.conditions) + (int(self.pickled_areas[1][0].nbytes) if self.pickled_areas else 0)
 
     def of_shard(self, shard: str) -> _native.Answer:
         with self._preparing:
             if self.areas is None and self.pickled_areas:
                 restore, arguments = self.pickled_areas
                 self.areas = restore(*arguments)._native
-        return _native.Answer.query(shard, self.areas, {"threads": 1, "_quiet": True, **self.options}, self.kind)
+        options = {"threads": 1, "_quiet": True, **self.options}
+        return _native.Answer.query((shard, self.conditions), self.areas, options, self.kind)
 
 
 def _read_shard(query: _Query, shard: str) -> Any:

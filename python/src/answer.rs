@@ -98,7 +98,7 @@ impl Question {
 
 #[pymethods]
 impl Answer {
-    /// `source` is an open store, raw points or, on a worker, one of the [`Answer::shards`].
+    /// `source` is an open store, raw points or, on a worker, one of the [`Answer::shards`] with what they share.
     #[staticmethod]
     fn query(source: &Bound<PyAny>, areas: Option<&Areas>, options: &Bound<PyDict>, kind: &str) -> PyResult<Self> {
         let py = options.py();
@@ -107,7 +107,7 @@ impl Answer {
         let areas = options::areas(areas, &keywords, &job, py)?;
         let mut options = options::query(&keywords, kind)?;
         let store = source.cast::<OpenStore>().ok().map(Bound::get);
-        let shard = source.extract::<String>().ok();
+        let shard = source.extract::<(String, String)>().ok();
         let mut files = Vec::new();
         if store.is_none() && shard.is_none() {
             let time = options.read.time.take();
@@ -122,7 +122,7 @@ impl Answer {
         Self::new(py, &job, || {
             Ok(Question::Rows(match (store, &shard) {
                 (Some(store), _) => store.latest(runtime)?.query(&areas, &options)?,
-                (_, Some(shard)) => Query::of_shard(shard, &areas, &options, runtime)?,
+                (_, Some((shard, shared))) => Query::of_shard(shard, shared, &areas, &options, runtime)?,
                 _ => Query::in_areas(&files, &areas, &options, runtime)?,
             }))
         })
@@ -157,9 +157,9 @@ impl Answer {
         Self::new(points.py(), &job, || Ok(Question::Nearest(store.latest(&job.runtime)?, files, options)))
     }
 
-    fn shards(&self, py: Python) -> PyResult<Vec<String>> {
+    fn shards(&self, py: Python) -> PyResult<(Vec<String>, String)> {
         let query = self.as_query()?;
-        self.job.run(py, || query.shards())
+        self.job.run(py, || Ok((query.shards()?, query.shared()?)))
     }
 
     fn schema(&self) -> Stream {

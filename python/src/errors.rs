@@ -35,7 +35,10 @@ pub fn with_keywords(message: &str) -> String {
 }
 
 fn keyword(Setting { option, value, .. }: Setting) -> String {
-    const SWITCHES: [&str; 13] = [
+    const SWITCHES: [&str; 16] = [
+        "once",
+        "standing",
+        "clear",
         "no_time",
         "polygon_geometry",
         "wrap_longitudes",

@@ -13,7 +13,7 @@ mod store;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pointsieve::{CompactOptions, Store, VacuumOptions, VerifyOptions};
+use pointsieve::{CompactOptions, ExclusionsOptions, Store, VacuumOptions, VerifyOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -53,7 +53,12 @@ fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<Stri
     let mut compact = CompactOptions::default();
     let mut vacuum = VacuumOptions::default();
     let mut verify = VerifyOptions::default();
+    let mut exclusions = ExclusionsOptions::default();
     let job = Job::new(&keywords)?;
+    let version = keywords.take("version")?.unwrap_or_default();
+    exclusions.lift = keywords.parsed("lift")?;
+    exclusions.encoding = keywords.take("encoding")?;
+    keywords.set("clear", &mut exclusions.clear)?;
     keywords.set("repair", &mut verify.repair)?;
     keywords.set("full", &mut compact.full)?;
     vacuum.older_than = keywords.parsed_by("older_than", pointsieve::cli::parse_age)?.unwrap_or(vacuum.older_than);
@@ -62,7 +67,12 @@ fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<Stri
     job.run(options.py(), || match command {
         "compact" => json(pointsieve::compact(&store, &compact, runtime)?),
         "vacuum" => json(pointsieve::vacuum(&store, &vacuum, runtime)?),
-        "verify" => json(pointsieve::verify(&store, &verify, runtime)?),
+        "verify" => {
+            let verdict = pointsieve::verify(&store, &verify, runtime)?;
+            verdict.require_ok(store.display()).and(json(verdict))
+        }
+        "restore" => json(pointsieve::restore(&store, version, runtime)?),
+        "exclusions" => json(pointsieve::exclusions(&store, &exclusions, runtime)?),
         "history" => json(Store::open(&store, runtime)?.history()?),
         "files" => json(Store::open(&store, runtime)?.files()?),
         _ => json(Store::open(&store, runtime)?.info()),

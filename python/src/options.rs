@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use pointsieve::cli::{parse_delimiter, parse_mark, parse_quote};
+use pointsieve::cli::{parse_delimiter, parse_mark, parse_quote, parse_share};
 use pointsieve::{
     BBox, BuildOptions, DeleteOptions, NearestOptions, Polygons, QueryOptions, ReadOptions, Region, S3Options, Tracks,
     Unmatched, WriteOptions,
@@ -43,6 +43,7 @@ pub fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
     options.path_columns =
         keywords.take::<Bound<PyDict>>("path_columns")?.map_or(Ok(Vec::new()), |given| given.items().extract())?;
     options.time = keywords.take("time")?;
+    options.device = keywords.take("device")?;
     options.input_timezone = keywords.parsed("input_timezone")?;
     keywords.set("wrap_longitudes", &mut options.wrap_longitudes)?;
     options.input_layer = keywords.take("input_layer")?;
@@ -62,6 +63,7 @@ pub fn build(keywords: &Keywords) -> PyResult<BuildOptions> {
     options.batch_id = keywords.parsed("batch_id")?;
     options.replacing = keywords.texts("replacing")?.unwrap_or_default();
     keywords.set("force", &mut options.force)?;
+    options.max_rejects = keywords.parsed_by("max_rejects", parse_share)?;
     options.bbox = bbox(keywords)?;
     options.conditions = keywords.texts("where")?.unwrap_or_default();
     keywords.set("drop_duplicates", &mut options.drop_duplicates)?;
@@ -123,8 +125,8 @@ pub fn query(keywords: &Keywords, kind: &str) -> PyResult<QueryOptions> {
     keywords.set("polygon_geometry", &mut options.polygon_geometry)?;
     options.timezone = keywords.parsed("timezone")?;
     options.limit = keywords.take("limit")?;
-    let device =
-        || keywords.take::<String>("device")?.ok_or_else(|| usage("give the device's column, as in ‹device=id›"));
+    options.at_version = keywords.take("at_version")?;
+    let device = || keywords.take::<String>("device").map(Option::unwrap_or_default);
     match kind {
         "count" => options.count = true,
         "visits" => options.tracks = Some(Tracks::visits(device()?)),
@@ -146,6 +148,10 @@ pub fn delete(areas: pointsieve::Areas, keywords: &Keywords) -> PyResult<DeleteO
     options.conditions = keywords.texts("where")?.unwrap_or_default();
     options.timezone = keywords.parsed("timezone")?;
     options.encoding = keywords.take("encoding")?;
+    keywords.set("once", &mut options.once)?;
+    keywords.set("standing", &mut options.standing)?;
+    options.device = keywords.take("device")?;
+    keywords.set("force", &mut options.force)?;
     keywords.set("dry_run", &mut options.dry_run)?;
     Ok(options)
 }

@@ -165,3 +165,12 @@ def test_the_declared_types_hold_whatever_the_nulls(client, tmp_path):
     assert (lazy.shuffle("lon").big.max().compute(), (~lazy.flag).sum().compute()) == (2**62 + 1, 0)
     lazy.to_parquet(tmp_path / "out")
     assert pq.read_table(tmp_path / "out", columns=list(columns)).to_pydict() == columns
+
+
+def test_a_list_is_read_once_and_by_the_client(client, store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ids.txt").write_text("1\n2\n")
+    frame = pointsieve.dask.query(store, where="n in @ids.txt")
+    assert pointsieve.dask.build(store, tmp_path / "few", where="n in @ids.txt", client=client).count() == 2
+    (tmp_path / "ids.txt").write_text("3\n")
+    assert sorted(frame.compute().n) == [1, 2]

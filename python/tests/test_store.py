@@ -169,7 +169,9 @@ def test_a_store_with_no_manifests_is_repaired(points, tmp_path):
     shutil.rmtree(tmp_path / "store/_pointsieve/manifests")
     with pytest.raises(pointsieve.StoreError, match="repair=True") as raised:
         store.vacuum(older_than="0s")
-    assert raised.value.kind == "lost_manifest" and not store.verify()["ok"]
+    assert raised.value.kind == "lost_manifest"
+    with pytest.raises(pointsieve.StoreError, match="repair=True"):
+        store.verify()
     assert pointsieve.verify(store.path, repair=True)["adopted_sets"] == 1 and store.info()["rows"] == len(points)
 
 

@@ -44,6 +44,8 @@ pub struct AreaIndex {
     pub asked_ids: Option<Vec<String>>,
     pub file: Option<Location>,
     pub features_skipped: u64,
+    /// What was said while they were read, which a deletion must not go on past.
+    pub warnings: Vec<String>,
     numbers: OnceLock<HashMap<String, u32>>,
 }
 
@@ -66,6 +68,7 @@ impl AreaIndex {
             asked_ids: None,
             file: None,
             features_skipped: 0,
+            warnings: Vec::new(),
             numbers: OnceLock::new(),
         }
     }

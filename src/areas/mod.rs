@@ -44,7 +44,8 @@ impl Areas {
     /// Any region, and all that is `within` a distance of it. Its features may then be points or lines.
     pub fn new(region: &Region, within: Option<Distance>, runtime: &Runtime) -> Result<Self> {
         region.check(within)?;
-        Ok(Self(Arc::new(match region {
+        let (runtime, warnings) = &runtime.overheard();
+        let mut areas = match region {
             Region::Polygons(polygons) => read::read(polygons, within, runtime)?,
             Region::BBox(bbox) => {
                 bbox.warning().inspect(|warning| runtime.observer.warn(warning));
@@ -52,7 +53,9 @@ impl Areas {
             }
             Region::Unlocated => AreaIndex::empty(Coverage::Unlocated),
             Region::Everywhere => AreaIndex::empty(Coverage::Everything),
-        })))
+        };
+        areas.warnings = warnings.take();
+        Ok(Self(Arc::new(areas)))
     }
 
     /// The ids as text, in the order of their first features. Empty if the areas have no id.
@@ -72,7 +75,8 @@ impl Areas {
         let ids: Vec<_> = ids.iter().map(|id| id.as_ref().to_owned()).collect();
         let mut seen = HashSet::new();
         let missing = ids.iter().filter(|id| all.area_of(id).is_none() && seen.insert(*id)).map(|id| quoted(id));
-        choice::missing_ids(missing.collect(), " among the areas", all_ids).inspect(|it| runtime.observer.warn(it));
+        let warning =
+            choice::missing_ids(missing.collect(), " among the areas", all_ids).inspect(|it| runtime.observer.warn(it));
         let kept: BTreeSet<_> = ids.iter().filter_map(|id| all.area_of(id)).collect();
         let shapes_of = |(&old, new)| all.shapes_of(old).iter().map(move |(_, shape)| (new, shape.clone()));
         let mut some =
@@ -80,6 +84,7 @@ impl Areas {
         some.label(&all.attributes, all_ids, kept.into_iter())?;
         some.file = all.file.clone();
         some.asked_ids = Some(ids);
+        some.warnings = all.warnings.iter().cloned().chain(warning).collect();
         Ok(Self(Arc::new(some)))
     }
 

@@ -54,7 +54,7 @@ impl Polygons {
 
     /// The ids in a file, for `only`: one on each line, or in a table's column that is named as `id` is.
     pub fn ids_in(&self, list: impl AsRef<Path>, runtime: &Runtime) -> Result<Vec<String>> {
-        crate::input::read_list(&Location::new(list, runtime)?, self.id.as_deref(), self.encoding.as_deref())
+        crate::input::read_list(&Location::new(list, runtime)?, self.id.as_deref(), self.encoding.as_deref(), runtime)
     }
 }
 

@@ -67,7 +67,8 @@ impl PointInput {
                 return Err(Error::usage("bench reads its input once for each sort, so it cannot take a pipe"));
             }
         }
-        PointFiles::open(&locations, &self.read, false, runtime)
+        let files = PointFiles::open(&locations, &self.read, false, runtime)?;
+        crate::store::Snapshot::refuse_stale(files.stored().iter(), &*runtime.observer).map(|()| files)
     }
 
     /// Files that we wrote, whose position is in these columns.

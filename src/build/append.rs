@@ -30,7 +30,9 @@ pub fn settle(options: &BuildOptions, store: &Snapshot) -> Result<BuildOptions> 
     let (block_rows, partition_rows) = super::sizes::asked_for(&store.manifest);
     let block_rows = options.block_rows.or(block_rows);
     let partition_rows = options.partition_rows.or(partition_rows);
-    Ok(BuildOptions { sort, decimals, geometry, block_rows, partition_rows, ..options.clone() })
+    let drop_duplicates =
+        options.drop_duplicates || store.manifest.remembered.as_ref().is_some_and(|kept| kept.drop_duplicates);
+    Ok(BuildOptions { drop_duplicates, sort, decimals, geometry, block_rows, partition_rows, ..options.clone() })
 }
 
 /// What an append's set is to be, where `own` is what its input alone would give.
@@ -58,12 +60,13 @@ pub fn target(base: &Snapshot, own: Manifest, options: &BuildOptions, inputs: &P
     };
     manifest.remembered.iter_mut().for_each(|remembered| remembered.read.types.retain(|(name, _)| !is_widened(name)));
     manifest.time = manifest.time.or(base.time()).or(own.time);
+    manifest.device = base.device().or(own.device);
     manifest.schema = StoreColumns::encode_schema(&united);
     let is_too_large = |field: &&FieldRef| {
         field.data_type().is_integer() && !widening::is_lossless(&base.manifest, field, &DataType::Float64)
     };
     let too_large = base.schema().fields().iter().filter(is_too_large).map(|field| field.name().clone()).collect();
-    let name = format!("{}{}", inputs.first(), if inputs.count() > 1 { " or a later input" } else { "" });
+    let name = super::delivery::name_of(inputs);
     Ok(Target { manifest, appended: Some(Appended { name, schema: own.schema, partners, too_large }) })
 }
 
@@ -174,8 +177,10 @@ pub fn onto(
     };
     latest.empty = columnar::owned_names(&schema).into_iter().filter(is_still_empty).collect();
     latest.time = latest.time.or(ours.time.clone());
+    latest.device = latest.device.or(ours.device.clone());
     if may_widen && base.is_some() {
-        latest.remembered = ours.remembered.clone();
+        let types = ours.remembered.as_ref().map(|remembered| &remembered.read.types);
+        latest.remembered.iter_mut().zip(types).for_each(|(remembered, types)| remembered.read.types = types.clone());
     }
     latest.schema = StoreColumns::encode_schema(&schema);
     latest.sets.extend(ours.sets.iter().cloned());

@@ -6,39 +6,62 @@ use std::path::Path;
 
 use twox_hash::XxHash3_64;
 
-use super::BuildOptions;
+use super::{BuildOptions, remembered};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{self, ReadOptions};
 use crate::parallel;
 use crate::runtime::Runtime;
-use crate::storage::{Kind, Location};
-use crate::store::{Inputs, Snapshot, fingerprint};
+use crate::storage::{Kind, Location, Tap};
+use crate::store::{Fingerprint, Inputs, Remembered, Snapshot};
 use crate::words::{counted, listed, quoted};
+
+const REPLACE: &str = "take it in place of its old rows with ‹replacing=CONDITION›";
+/// A larger file in a bucket is known by its tag, as hashing it would mean fetching it twice.
+const MAX_FETCHED_BYTES: u64 = 16 << 20;
 
 pub struct Intake {
     pub files: Vec<(Location, Kind)>,
-    /// Each file's full location and fingerprint; `None` for a pipe.
-    marks: Vec<Option<(String, String)>>,
+    /// `None` for a pipe.
+    marks: Vec<Option<Mark>>,
+    /// With a batch id: what hashes each file.
+    taps: Vec<Tap>,
     batch_id: Option<String>,
     is_replacing: bool,
+    /// The batch id by which a store knows that this input has come as a replacement. `None` for a pipe with no id.
+    replacement: Option<String>,
     is_forced: bool,
     pub read: ReadOptions,
     pub skipped: u64,
 }
 
+#[derive(Clone)]
+struct Mark {
+    location: String,
+    fingerprint: Fingerprint,
+    /// Whether its path adds to its rows.
+    has_path_values: bool,
+}
+
 impl Intake {
     /// A store among the inputs stands for its partitions.
-    pub fn find(paths: &[impl AsRef<Path>], options: &BuildOptions, runtime: &Runtime) -> Result<Self> {
+    pub fn find(
+        paths: &[impl AsRef<Path>],
+        options: &BuildOptions,
+        kept: Option<&Remembered>,
+        runtime: &Runtime,
+    ) -> Result<Self> {
         let mut inputs = Vec::new();
+        let mut partitions = HashSet::new();
         let mut read = options.read.clone();
         for path in paths {
             let location = Location::new(path, runtime)?;
-            let Some(store) = Snapshot::find(&location, None, &*runtime.observer)? else {
+            let Some(store) = Snapshot::find(&location, None)? else {
                 inputs.push(location);
                 continue;
             };
             for partition in store.partitions(|_| true) {
                 inputs.push(location.join(&partition?.file));
+                partitions.extend(inputs.last().map(|file| file.path().to_owned()));
             }
             if paths.len() == 1 && inputs.is_empty() {
                 return Err(Error::input(location, "this store has no rows", "build from the points' own files"));
@@ -48,88 +71,181 @@ impl Intake {
                 read.lon = Some(store.manifest.longitude.clone());
                 read.lat = Some(store.manifest.latitude.clone());
             }
+            read.device =
+                read.device.or(store.device().filter(|_| paths.len() == 1 && kept.is_none() && !options.append));
         }
-        let files = input::expand(&inputs, &*runtime.observer)?;
+        let mut files = input::expand(&inputs, &*runtime.observer)?;
+        let named: Vec<_> =
+            files.iter().map(|(file, _)| file).filter(|file| !partitions.contains(file.path())).collect();
+        Snapshot::refuse_stale(named.into_iter(), &*runtime.observer)?;
+
+        let path_values = input::path_values(&kept.map_or(read.clone(), |kept| remembered::merged(&read, &kept.read)))?;
         let mark = |(file, kind): &(Location, Kind)| {
             let bytes = match kind {
                 _ if options.forget_inputs => return Ok(None),
-                Kind::File { bytes } => *bytes,
+                Kind::File { bytes } => Some(*bytes),
                 // A server that ignores ranges may still tell one file from the next.
-                _ if file.is_web() && file.stamp()?.tag.is_some() => 0,
+                _ if file.is_web() && file.stamp()?.tag.is_some() => None,
                 _ => return Ok(None),
             };
-            Ok(Some((file.identity().to_string_lossy().into_owned(), fingerprint(file, bytes)?)))
+            let salt = path_values(file);
+            let location = file.identity().to_string_lossy().into_owned();
+            Ok(Some(Mark {
+                location,
+                fingerprint: Fingerprint::of(file, bytes, &salt)?,
+                has_path_values: !salt.is_empty(),
+            }))
         };
         let marks = parallel::map(runtime.waiting_workers(files[0].0.parallelism()), &files, mark)?;
         let batch_id = options.batch_id.clone();
+        let taps: Vec<_> = files.iter().filter(|_| batch_id.is_some()).map(|_| Tap::default()).collect();
+        for ((file, _), tap) in files.iter_mut().zip(&taps).filter(|((_, kind), _)| *kind == Kind::Stream) {
+            *file = file.tapped(tap);
+        }
         let is_replacing = !options.replacing.is_empty();
-        Ok(Self { files, marks, batch_id, is_replacing, is_forced: options.force, read, skipped: 0 })
+        let replacement = replacement_id(&marks, batch_id.as_ref()).filter(|_| is_replacing);
+        Ok(Self { files, marks, taps, batch_id, is_replacing, replacement, is_forced: options.force, read, skipped: 0 })
     }
 
-    /// Leaves out, with a warning, what is held already.
+    /// Leaves out, with a warning, what is held already or has come twice.
     pub fn skip(&mut self, held: &Inputs, runtime: &Runtime) -> Result<()> {
-        if self.is_replacing && !self.is_forced && self.replacement().is_some_and(|id| held.has_batch(&id)) {
-            let warning = "this input has replaced rows before, so it is skipped; to take it again, give ‹force›";
-            runtime.observer.warn(warning);
-            self.skipped = std::mem::take(&mut self.files).len() as u64;
-        }
-        // A replacement is taken whole, since it also deletes the old rows of files that have not changed.
-        if self.is_replacing || self.is_forced {
-            return Ok(());
-        }
         let how_to_force = match held.hidden_files.is_empty() && held.hidden_batches.is_empty() {
             true => "",
             false => "; deleted rows stay deleted, unless you give ‹force›, or ‹replacing=CONDITION› if some remain",
         };
-        let all = std::mem::take(&mut self.files).into_iter().zip(std::mem::take(&mut self.marks));
-        if let Some(id) = self.batch_id.as_ref().filter(|id| held.has_batch(id)) {
-            let doubt = doubt(all.clone(), held);
-            let id = quoted(id);
-            runtime
-                .observer
-                .warn(&format!("the store already holds batch {id}, so it is skipped{doubt}{how_to_force}"));
-            self.skipped = all.len() as u64;
+        let (id, warning) = match self.is_replacing {
+            _ if self.is_forced => return self.hash_files(runtime.workers()),
+            true => (
+                self.replacement.clone(),
+                "this input has replaced rows before, so it is skipped; to take it again, give ‹force›".into(),
+            ),
+            false => {
+                let id = quoted(self.batch_id.as_deref().unwrap_or_default());
+                (self.batch_id.clone(), format!("the store already holds batch {id}, so it is skipped{how_to_force}"))
+            }
+        };
+        if let Some(id) = id.filter(|id| held.has_batch(id)) {
+            self.refuse_other_contents(&id, held, runtime)?;
+            runtime.observer.warn(&warning);
+            self.skipped = std::mem::take(&mut self.files).len() as u64;
             return Ok(());
         }
-        let mut skipped = Vec::new();
-        for (file, mark) in all {
-            match mark.as_ref().map(|(location, fingerprint)| (held.fingerprints_at(location), fingerprint)) {
-                Some((known, fingerprint)) if known.contains(&fingerprint) => skipped.push(file.0),
-                Some((known, _)) if !known.is_empty() => {
-                    let remedy = "if it holds only new rows, give it a new name; else take it in place of its old rows \
-                                  with ‹replacing=CONDITION›, or build again with ‹overwrite›";
-                    let problem = "it has changed since it was added to the store";
-                    return Err(ErrorKind::Conflict.in_file(file.0, problem, remedy));
-                }
-                _ => {
-                    self.files.push(file);
-                    self.marks.push(mark);
-                }
-            }
-        }
+        // A batch is known by all its files, also by those that are skipped.
+        self.hash_files(runtime.workers())?;
+        // A replacement is taken whole, since it also deletes the old rows of files that have not changed.
+        let none = &Inputs::default();
+        let skipped = self.skip_files(if self.is_replacing { none } else { held })?;
         self.skipped = skipped.len() as u64;
         if !skipped.is_empty() {
             let files = counted(self.skipped, "file");
-            let names = listed(skipped);
-            runtime.observer.warn(&format!("skipped {files} that the store already holds: {names}{how_to_force}"));
+            runtime
+                .observer
+                .warn(&format!("skipped {files} that the store already holds: {}{how_to_force}", listed(skipped)));
         }
         Ok(())
     }
 
-    /// The batch id by which a store knows that this input has come as a replacement. Under an id of the user's, the
-    /// files may lie anywhere. `None` for a pipe with no such id.
-    fn replacement(&self) -> Option<String> {
-        let mut marks = Vec::new();
-        for mark in &self.marks {
-            match (mark, &self.batch_id) {
-                (mark, Some(_)) => marks.extend(mark.iter().map(|(_, fingerprint)| fingerprint.clone())),
-                (Some((location, fingerprint)), None) => marks.push(format!("{location} {fingerprint}")),
-                (None, None) => return None,
-            }
+    /// Returns their names.
+    fn skip_files(&mut self, held: &Inputs) -> Result<Vec<String>> {
+        let mut states: HashSet<_> = held.fingerprints().cloned().collect();
+        let mut samples: HashSet<_> = held.samples.iter().cloned().collect();
+        let size = |text: &String| text.split(' ').next().unwrap_or_default().to_owned();
+        // Release 0.2 took no samples.
+        let sampled_sizes: HashSet<_> = samples.iter().map(size).collect();
+        let unsampled: HashSet<_> =
+            states.iter().filter(|state| !sampled_sizes.contains(&size(state))).cloned().collect();
+        let dated_sizes: HashSet<_> =
+            unsampled.iter().filter(|state| Fingerprint::is_by_date(state)).map(size).collect();
+
+        let mut skipped = Vec::new();
+        let mut is_taken = Vec::new();
+        for ((file, _), mark) in self.files.iter().zip(&self.marks) {
+            let Some(Mark { location, fingerprint: Fingerprint { state, sample }, has_path_values }) = mark else {
+                is_taken.push(true);
+                continue;
+            };
+            let known_here = held.fingerprints_at(location);
+            let is_alike = sample.as_ref().is_some_and(|sample| {
+                samples.contains(sample)
+                    || (!has_path_values && (unsampled.contains(state) || dated_sizes.contains(&size(state))))
+            });
+            let name = match () {
+                () if known_here.contains(&state) => Some(file.to_string()),
+                () if !known_here.is_empty() => {
+                    let remedy = format!(
+                        "if it holds only new rows, give it a new name; else {REPLACE}, or build again with ‹overwrite›"
+                    );
+                    return Err(ErrorKind::Conflict.in_file(
+                        file,
+                        "it has changed since it was added to the store",
+                        remedy,
+                    ));
+                }
+                () if is_alike && states.contains(state) && !Fingerprint::is_by_date(state) => {
+                    Some(format!("{file} (a copy of another, which ‹force› takes all the same)"))
+                }
+                () if is_alike => {
+                    let problem = "it seems to be a copy of a file that the store has taken, or of another input";
+                    return Err(Error::doubtful(file, problem, format!("leave it out, or {REPLACE}")));
+                }
+                () => None,
+            };
+            is_taken.push(name.is_none());
+            skipped.extend(name);
+            states.insert(state.clone());
+            samples.extend(sample.clone());
         }
-        marks.sort();
-        marks.extend(self.batch_id.clone());
-        Some(format!("\0replacing {:016x}", XxHash3_64::oneshot(marks.join("\0").as_bytes())))
+
+        let mut is_taken = [(); 2].map(|()| is_taken.iter().copied());
+        self.files.retain(|_| is_taken[0].next() == Some(true));
+        self.marks.retain(|_| is_taken[1].next() == Some(true));
+        Ok(skipped)
+    }
+
+    /// Fills in the taps of all but the pipes, which fill their own as they are read.
+    fn hash_files(&self, threads: usize) -> Result<()> {
+        let all = self.files.iter().zip(&self.marks).zip(&self.taps);
+        let hash = |(((file, kind), mark), tap): ((&(Location, Kind), &Option<Mark>), &Tap)| match (kind, mark) {
+            (Kind::Stream, _) => Ok(()),
+            (Kind::File { bytes }, Some(mark)) if file.is_remote() && *bytes > MAX_FETCHED_BYTES => {
+                drain(&mut tap.on(Box::new(std::io::Cursor::new(mark.fingerprint.state.clone()))), file)
+            }
+            _ => drain(&mut file.tapped(tap).stream(0)?, file),
+        };
+        parallel::map(threads, all, hash).map(drop)
+    }
+
+    /// Of a batch: a digest of all its bytes, once they have been read.
+    fn contents(&self) -> Option<String> {
+        let mut digests =
+            self.taps.iter().map(Tap::digest).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
+        digests.sort_unstable();
+        Some(format!("{:016x}", XxHash3_64::oneshot(&Vec::from_iter(digests.into_iter().flat_map(u64::to_le_bytes)))))
+    }
+
+    fn refuse_other_contents(&self, id: &str, held: &Inputs, runtime: &Runtime) -> Result<()> {
+        let Some(name) = &self.batch_id else { return Ok(()) };
+        let known = held.contents_of(id);
+        let differs = if known.is_empty() {
+            // Release 0.2 kept only the fingerprints of the files, whose sizes at least can be compared.
+            let size = |state: &str| state.split(' ').next().map(String::from);
+            let fits = |state: &String, known: &String| {
+                state == known || (!state.contains(" xxh3 ") && size(state) == size(known))
+            };
+            let is_known = |mark: &Mark| held.fingerprints().any(|known| fits(&mark.fingerprint.state, known));
+            held.fingerprints().next().is_some() && !self.marks.iter().flatten().all(is_known)
+        } else {
+            self.hash_files(runtime.workers())?;
+            let mut pipes = self.files.iter().filter(|(_, kind)| *kind == Kind::Stream);
+            pipes.try_for_each(|(pipe, _)| drain(&mut pipe.stream(0)?, pipe))?;
+            self.contents().is_none_or(|contents| !known.contains(&&contents))
+        };
+        let problem = format!("the store has taken a batch {}, with other contents", quoted(name));
+        let remedy = format!(
+            "give new rows a new ‹batch_id›{}",
+            if self.is_replacing { String::new() } else { format!(", or {REPLACE}") }
+        );
+        if differs { Err(Error::doubtful(&self.files[0].0, problem, remedy)) } else { Ok(()) }
     }
 
     /// `None` if one is a pipe.
@@ -137,13 +253,22 @@ impl Intake {
         self.files.iter().map(|(_, kind)| if let Kind::File { bytes } = kind { Some(bytes) } else { None }).sum()
     }
 
-    /// What a set made of these files is to remember.
+    /// What a set made of these files is to remember, once they have been read.
     pub fn inputs(&self, replaces: BTreeSet<String>) -> Inputs {
-        let files = self.marks.iter().flatten().cloned().collect();
-        let replacement = self.replacement().filter(|_| self.is_replacing);
-        let batches = self.batch_id.iter().cloned().chain(replacement).collect();
-        let repeats = self.is_replacing || self.is_forced;
-        Inputs { files, batches, repeats, replaces: Some(replaces), ..Inputs::default() }
+        let marks = || self.marks.iter().flatten();
+        let mut inputs = Inputs {
+            files: marks().map(|mark| (mark.location.clone(), mark.fingerprint.state.clone())).collect(),
+            samples: marks().filter_map(|mark| mark.fingerprint.sample.clone()).collect(),
+            repeats: self.is_replacing || self.is_forced,
+            replaces: Some(replaces),
+            ..Inputs::default()
+        };
+        self.batch_id
+            .iter()
+            .chain(&self.replacement)
+            .cloned()
+            .for_each(|id| inputs.add_batch(id, self.contents().as_ref()));
+        inputs
     }
 
     /// A hash of the files as they now are, in order; `None` if one is a pipe.
@@ -151,33 +276,30 @@ impl Intake {
         self.bytes()?;
         let mut hasher = XxHash3_64::new();
         for ((file, _), mark) in self.files.iter().zip(&self.marks) {
+            let Mark { location, fingerprint, .. } = mark.as_ref()?;
             // The path as given decides the columns that come from it.
-            (file.path(), mark.as_ref()?).hash(&mut hasher);
+            (file.path(), location, &fingerprint.state).hash(&mut hasher);
         }
         Some(hasher.finish())
     }
 }
 
-/// What is to be said of a batch that is skipped, unless its files are known to be those that the store has taken.
-fn doubt(files: impl Iterator<Item = ((Location, Kind), Option<(String, String)>)>, held: &Inputs) -> String {
-    const REPLACE: &str = "to take it in place of the old rows, append it with ‹replacing=CONDITION›";
-    let known: HashSet<_> = held.fingerprints().collect();
-    for ((file, _), mark) in files {
-        match mark {
-            Some((_, fingerprint)) if known.contains(&fingerprint) => {}
-            Some((_, fingerprint)) if !known.is_empty() => {
-                // A large file is known by its size and its time of change, and a copy has only the first.
-                let (size, method) = fingerprint.split_once(' ').unwrap_or_default();
-                let may_be_copy = known.iter().filter_map(|other| other.split_once(' ')).any(|(other_size, other)| {
-                    other_size == size && (method.starts_with("modified") || other.get(..4) != method.get(..4))
-                });
-                let verb = if may_be_copy { "may differ" } else { "differ" };
-                return format!(", but the contents of {file} {verb} from what the store has taken; {REPLACE}");
-            }
-            _ => {
-                return format!(", and whether its contents differ cannot be told; if it is corrected, then {REPLACE}");
-            }
+/// Under an id of the user's, the files may lie anywhere.
+fn replacement_id(marks: &[Option<Mark>], batch_id: Option<&String>) -> Option<String> {
+    let mut parts = Vec::new();
+    for mark in marks {
+        match (mark, batch_id) {
+            (mark, Some(_)) => parts.extend(mark.iter().map(|mark| mark.fingerprint.state.clone())),
+            (Some(mark), None) => parts.push(format!("{} {}", mark.location, mark.fingerprint.state)),
+            (None, None) => return None,
         }
     }
-    String::new()
+    parts.sort();
+    parts.extend(batch_id.cloned());
+    Some(format!("\0replacing {:016x}", XxHash3_64::oneshot(parts.join("\0").as_bytes())))
+}
+
+fn drain(stream: &mut dyn std::io::Read, file: &Location) -> Result<()> {
+    let mut stream = std::io::BufReader::with_capacity(1 << 20, stream);
+    std::io::copy(&mut stream, &mut std::io::sink()).map(drop).map_err(file.failed("read"))
 }

@@ -6,16 +6,16 @@ use arrow_array::RecordBatch;
 use bytes::Buf;
 use serde::{Deserialize, Serialize};
 
-use super::job::{Job, Task};
 use super::target::Target;
 use super::{BuildOptions, sizes, slices};
 use crate::columnar::{self, Positions};
 use crate::error::{OrEncoding, Result};
+use crate::job::{Job, Task};
 use crate::parallel::equal_ranges;
 use crate::runtime::Unit;
 use crate::sort::{self, Merger, Run, Segment, TieRange, Window};
 use crate::storage::Location;
-use crate::store::{IndexWriter, Inputs, LATEST_FORMAT, Partition, PartitionWriter, Set, Sizes};
+use crate::store::{IndexWriter, Inputs, LAYOUT, Partition, PartitionWriter, Set, Sizes};
 
 /// A task starts by reading a frame of every run, so it should be long enough to repay that.
 const ROWS_PER_TASK: u64 = 8_000_000;
@@ -90,7 +90,7 @@ pub fn write_set(
         written.into_iter().try_for_each(|partition| index.push(partition))
     })?;
     let set = Set::new(job.plan.set, &job.writer, sizes, index.finish(inputs)?);
-    file.sync().map(|()| Set { partitions, bytes, layout: Some(LATEST_FORMAT), ..set })
+    file.sync().map(|()| Set { partitions, bytes, layout: Some(LAYOUT), ..set })
 }
 
 impl Task for MergeTask {

@@ -2,6 +2,7 @@
 
 use super::BuildOptions;
 use super::intake::Intake;
+use crate::columnar::find_column;
 use crate::error::{Error, Result};
 use crate::input::{PointFiles, ReadOptions};
 use crate::runtime::Runtime;
@@ -9,29 +10,46 @@ use crate::store::Remembered;
 
 /// `None` if there is nothing to remember.
 pub fn of(options: &BuildOptions, inputs: &PointFiles) -> Option<Remembered> {
-    let read = inputs.pinned(ReadOptions { rejects: None, ..options.read.clone() });
-    let remembered =
-        Remembered { read, conditions: options.conditions.clone(), drop_duplicates: options.drop_duplicates };
+    let read = inputs.pinned(ReadOptions { rejects: None, device: None, ..options.read.clone() });
+    let remembered = Remembered { read, conditions: Vec::new(), drop_duplicates: options.drop_duplicates };
     (remembered != Remembered::default()).then_some(remembered)
 }
 
-/// An append takes the store's choice of rows, unless it has its own. An empty condition is one, and keeps all.
-pub fn choose_rows(options: &mut BuildOptions, remembered: Option<&Remembered>, runtime: &Runtime) {
-    if let Some(Remembered { conditions, drop_duplicates, .. }) = remembered {
-        options.drop_duplicates |= drop_duplicates;
-        if options.conditions.is_empty() && !conditions.is_empty() {
-            let settings: Vec<_> = conditions.iter().map(|condition| format!("‹conditions={condition}›")).collect();
-            runtime.observer.note(&format!(
-                "as the store's first build did, keeping only the rows that meet {}",
-                settings.join(" ")
-            ));
-            options.conditions = conditions.clone();
-        }
+/// An append's `own` options, with the `kept` ones wherever it says nothing.
+pub fn merged(own: &ReadOptions, kept: &ReadOptions) -> ReadOptions {
+    let (own, kept) = (own.clone(), kept.clone());
+    let choose = |says: bool| if says { &own } else { &kept };
+    let position = choose(own.lon.is_some() || own.point.is_some());
+    let header = choose(!own.names.is_empty());
+    let quoting = choose(own.no_quote || own.quote.is_some());
+    let is_kept =
+        |(name, _): &&(String, String)| own.path_columns.iter().all(|(other, _)| find_column(&[name], other).is_none());
+    ReadOptions {
+        lon: position.lon.clone(),
+        lat: position.lat.clone(),
+        point: position.point.clone(),
+        names: header.names.clone(),
+        quote: quoting.quote,
+        no_quote: quoting.no_quote && own.escape.is_none(),
+        escape: own.escape.or(kept.escape).filter(|_| !own.no_quote),
+        path_columns: kept.path_columns.iter().filter(is_kept).chain(&own.path_columns).cloned().collect(),
+        skip_lines: choose(own.skip_lines > 0).skip_lines,
+        no_header: own.no_header || kept.no_header,
+        wrap_longitudes: own.wrap_longitudes || kept.wrap_longitudes,
+        scale: own.scale.or(kept.scale),
+        crs: own.crs.or(kept.crs),
+        delimiter: own.delimiter.or(kept.delimiter),
+        encoding: own.encoding.or(kept.encoding),
+        time: own.time.or(kept.time),
+        input_timezone: own.input_timezone.or(kept.input_timezone),
+        input_layer: own.input_layer.or(kept.input_layer),
+        kept_types: kept.types,
+        is_remembered: true,
+        ..own
     }
-    options.conditions.retain(|condition| !condition.trim().is_empty());
 }
 
-/// Opens the input with the store's options for reading, unless it has its own or does not fit them.
+/// Opens the input with its own options and the store's, or without some of those if it plainly does not fit them.
 pub fn open(
     intake: &Intake,
     remembered: Option<&Remembered>,
@@ -39,56 +57,40 @@ pub fn open(
     runtime: &Runtime,
 ) -> Result<PointFiles> {
     let open = |read: &ReadOptions| PointFiles::of_files(&intake.files, read, rereadable, runtime);
-    let Some(kept) = remembered.map(|remembered| &remembered.read).filter(|kept| **kept != ReadOptions::default())
-    else {
-        return open(&intake.read);
+    let own = &intake.read;
+    let kept = remembered.map(|remembered| &remembered.read);
+    // A store's partitions have been read once already.
+    let Some(kept) = kept.filter(|kept| **kept != ReadOptions::default() && own.partitions_of.is_none()) else {
+        return open(own);
     };
-    let ReadOptions { types, rejects, .. } = intake.read.clone();
-    // These two add to the store's options. Any other takes the place of them all.
-    let additions = ReadOptions { types: types.clone(), rejects: rejects.clone(), ..ReadOptions::default() };
-    if intake.read != additions {
-        let dropped = settings(kept, &intake.read);
-        if !dropped.is_empty() && intake.read.partitions_of.is_none() {
-            runtime.observer.warn(&format!(
-                "this append has its own options for reading, so it does without the store's {dropped}"
-            ));
-        }
-        return open(&intake.read);
-    }
-    let all = ReadOptions { types, rejects, kept_types: kept.types.clone(), is_remembered: true, ..kept.clone() };
+    let all = merged(own, kept);
+    let settings = settings(kept, &all);
     let misfit = match open(&all) {
         Err(error) if matches!(error, Error::Input { .. }) && intake.bytes().is_some() => error,
         outcome => {
-            runtime.observer.note(&format!(
-                "reading as the store's first build did, with {}",
-                settings(kept, &ReadOptions::default())
-            ));
+            (!settings.is_empty())
+                .then(|| runtime.observer.note(&format!("reading as the store's first build did, with {settings}")));
             return outcome;
         }
     };
     // A file that names its own columns needs none of the options that say where they are.
     let ReadOptions { kept_types, path_columns, input_timezone, .. } = all;
-    let Ok(opened) = open(&ReadOptions { kept_types, path_columns, input_timezone, ..additions }) else {
+    let Ok(opened) = open(&ReadOptions { kept_types, path_columns, input_timezone, ..own.clone() }) else {
         return Err(misfit);
     };
-    runtime.observer.warn(&format!(
-        "the store's first build had {}, but this input does not fit that, so it is read as it is",
-        settings(kept, &ReadOptions::default())
-    ));
+    let warning =
+        format!("the store's first build had {settings}, but this input does not fit that, so it is read as it is");
+    runtime.observer.warn(&warning);
     Ok(opened)
 }
 
-/// The options that `read` sets, and `other` does not.
-fn settings(read: &ReadOptions, other: &ReadOptions) -> String {
-    let [own, other, usual] =
-        [read, other, &ReadOptions::default()].map(|read| serde_json::to_value(read).unwrap_or_default());
-    let is_only_own = |name: &&String| own.get(name) != usual.get(name) && other.get(name) == usual.get(name);
+/// The options that `kept` sets, and that hold in `all`.
+fn settings(kept: &ReadOptions, all: &ReadOptions) -> String {
+    let [kept, all, usual] =
+        [kept, all, &ReadOptions::default()].map(|read| serde_json::to_value(read).unwrap_or_default());
+    let is_added_to = |name: &str| ["types", "path_columns"].contains(&name);
+    let holds =
+        |name: &&String| kept.get(name) != usual.get(name) && (all.get(name) == kept.get(name) || is_added_to(name));
     let setting = |name: &String| if name == "no_quote" { "‹quote=none›".into() } else { format!("‹{name}›") };
-    own.as_object()
-        .into_iter()
-        .flat_map(|own| own.keys())
-        .filter(is_only_own)
-        .map(setting)
-        .collect::<Vec<_>>()
-        .join(", ")
+    Vec::from_iter(kept.as_object().into_iter().flat_map(|kept| kept.keys()).filter(holds).map(setting)).join(", ")
 }

@@ -1,12 +1,12 @@
 //! The condition of an append that takes the place of old rows.
 
-use super::criteria::{Criteria, Terms};
-use super::{BuildOptions, delete};
+use super::BuildOptions;
 use crate::columnar::owned_names;
+use crate::erase::{self, Criteria};
 use crate::error::{ErrorKind, Result};
-use crate::input::{PointFiles, parse_conditions};
+use crate::input::{PointFiles, read_conditions};
 use crate::runtime::Runtime;
-use crate::store::Snapshot;
+use crate::store::{Extent, Snapshot};
 use crate::words::{counted, grouped};
 
 /// `None` if the build replaces nothing. It is read before the input is, so that a slip costs no time.
@@ -14,6 +14,7 @@ pub fn criteria(
     options: &BuildOptions,
     base: Option<&Snapshot>,
     inputs: &PointFiles,
+    slips: &mut Vec<String>,
     runtime: &Runtime,
 ) -> Result<Option<Criteria>> {
     if options.replacing.is_empty() {
@@ -21,16 +22,27 @@ pub fn criteria(
     }
     let mut names = base.map_or_else(Vec::new, |base| owned_names(base.schema()));
     names.extend(Vec::from_iter(inputs.first_names().into_iter().filter(|name| !names.contains(name))));
-    let formula = parse_conditions(&options.replacing, &names, options.read.encoding.as_deref(), runtime)?;
-    Ok(Some(Criteria::anywhere(Terms { formula, ..Terms::default() })))
+    let (formula, more) = read_conditions(&options.replacing, &names, inputs.encoding(), runtime)?;
+    slips.extend(more.into_iter().chain(formula.warnings_of_empty_lists()));
+    let has_empty_files = inputs.empty_files > 0;
+    slips.extend(has_empty_files.then(|| "a file of the replacement is empty, so its old rows would be lost".into()));
+    Ok(Some(Criteria::anywhere(formula)))
 }
 
 /// Rows that fail the condition would not be replaced by the next delivery, or may stand beside their old selves.
-pub fn check_new_rows(criteria: &Criteria, added: &Snapshot, inputs: &PointFiles, runtime: &Runtime) -> Result<()> {
+pub fn check_new_rows(
+    criteria: &Criteria,
+    added: &Snapshot,
+    inputs: &PointFiles,
+    options: &BuildOptions,
+    runtime: &Runtime,
+) -> Result<()> {
     let request = criteria.request(added, runtime)?;
-    request.condition.warnings().iter().for_each(|warning| runtime.observer.warn(warning));
-    let rows = added.extent().rows;
-    let failing = rows - delete::count(added, &request)?.rows;
+    let Extent { rows, unlocated, .. } = added.extent();
+    let mut warnings = request.condition.warnings();
+    warnings.extend((rows > 0 && unlocated == rows).then(|| "no new row has a position".into()));
+    runtime.stop_at(&warnings, inputs.first(), options.force)?;
+    let failing = rows - erase::count(added, &request, &[])?.rows;
     if rows == 0 {
         let remedy =
             "check the delivery and any ‹conditions›; to remove the old rows and add none, use pointsieve delete";

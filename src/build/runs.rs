@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, Float64Array, RecordBatch};
+use arrow_array::{ArrayRef, Float64Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
-use super::filter::{BoundFilter, RowFilter};
-use super::job::{Job, Task};
+use super::delivery::PointSample;
+use super::filter::{BoundRule, LeftOut, RowFilter};
 use crate::columnar::{self, Positions};
 use crate::curve::Sort;
 use crate::error::{Error, OrEncoding, Result};
-use crate::geometry::Bounds;
+use crate::job::{Job, Task};
+
 use crate::input::tasks::{Cutting, Message, PieceTask, PortablePiece};
 use crate::input::{PieceWorker, PointBatch, PointFiles, Pushdown, Reading, Survey};
 use crate::parallel::Emit;
@@ -27,28 +28,30 @@ const MOST_RECORDED_LINES: usize = 100_000;
 /// A piece of this size is sorted within the cache. Pieces grow only to keep the runs few enough for one merge.
 const CACHED_PIECE_BYTES: u64 = 16 << 20;
 const FEW_RUNS: u64 = 256;
+const MAX_SAMPLES: usize = 4096;
 
 /// What is done to each row before it is spilled.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Keying {
     pub sort: Sort,
     pub decimals: Option<u8>,
-    pub crop: Option<Vec<Bounds>>,
-    pub filter: Option<RowFilter>,
+    pub filter: RowFilter,
+    pub takes_samples: bool,
 }
 
 pub struct Spilled {
     pub runs: Vec<Run>,
     pub survey: Survey,
-    pub filtered_rows: u64,
-    pub cropped_rows: u64,
+    pub left_out: LeftOut,
+    /// Spread over the whole input, as it was read.
+    pub samples: Vec<PointSample>,
     pub rounded_rows: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum RunReport {
     Run(Run),
-    Changed { filtered: u64, cropped: u64, rounded: u64 },
+    Changed { left_out: LeftOut, rounded: u64, samples: Vec<PointSample> },
 }
 
 /// Spills one piece of the input, on another machine.
@@ -112,16 +115,25 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     };
 
     let mut runs = Vec::new();
-    let mut filtered_rows = 0;
-    let mut cropped_rows = 0;
+    let mut left_out = LeftOut::default();
+    let (mut samples, mut seen, mut stride) = (Vec::new(), 0, 1);
     let mut rounded_rows = 0;
     let mut survey = inputs.scan_by(&reading, cutting, run, |outcome| {
         match outcome {
             RunReport::Run(run) => runs.push(run),
-            RunReport::Changed { filtered, cropped, rounded } => {
-                filtered_rows += filtered;
-                cropped_rows += cropped;
+            RunReport::Changed { left_out: more, rounded, samples: own } => {
+                left_out.filtered += more.filtered;
+                left_out.cropped += more.cropped;
+                left_out.excluded += more.excluded;
                 rounded_rows += rounded;
+                samples.extend(
+                    own.iter().zip(seen..).filter(|(_, number)| number % stride == 0).map(|(sample, _)| *sample),
+                );
+                seen += own.len();
+                if samples.len() > MAX_SAMPLES {
+                    samples = samples.iter().copied().step_by(2).collect();
+                    stride *= 2;
+                }
             }
         }
         Ok(())
@@ -129,12 +141,12 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     if keying.decimals.is_some() {
         survey.schema = Arc::new(with_double_coordinates(&survey.schema, inputs.position_names()));
     }
-    if survey.rows > 0 && filtered_rows == survey.rows {
+    if survey.rows > 0 && left_out.filtered == survey.rows {
         observer.warn("no row meets ‹conditions›, so none is stored");
-    } else if survey.rows > 0 && filtered_rows + cropped_rows == survey.rows {
+    } else if survey.rows > 0 && left_out.filtered + left_out.cropped == survey.rows {
         observer.warn("no row lies inside ‹bbox›, so none is stored; the order is WEST,SOUTH,EAST,NORTH");
     }
-    Ok(Spilled { runs, survey, filtered_rows, cropped_rows, rounded_rows })
+    Ok(Spilled { runs, survey, left_out, samples, rounded_rows })
 }
 
 fn with_double_coordinates(schema: &Schema, position: &[String; 2]) -> Schema {
@@ -145,13 +157,20 @@ fn with_double_coordinates(schema: &Schema, position: &[String; 2]) -> Schema {
     Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>())
 }
 
+/// Its first, middle and last located point.
+fn sample_of(Positions { xs, ys, .. }: &Positions) -> Option<PointSample> {
+    let is_located = |row: &usize| !xs[*row].is_nan() && [xs[*row], ys[*row]] != [0.0; 2];
+    let [first, last] = [(0..xs.len()).find(is_located)?, (0..xs.len()).rfind(is_located)?];
+    Some([first, (first.midpoint(last)..).find(is_located)?, last].map(|row| [xs[row], ys[row]]))
+}
+
 struct RunMaker<'a> {
     keying: &'a Keying,
     position: &'a [String; 2],
     spiller: Spiller<'a>,
-    filter: Option<&'a BoundFilter>,
-    filtered: u64,
-    cropped: u64,
+    rules: &'a [BoundRule],
+    left_out: LeftOut,
+    samples: Vec<PointSample>,
     rounded: u64,
 }
 
@@ -159,21 +178,19 @@ impl PieceWorker for RunMaker<'_> {
     type Output = RunReport;
 
     fn push(&mut self, mut batch: PointBatch, emit: Emit<RunReport>) -> Result<()> {
-        if let Some(filter) = &self.filter {
-            let before = batch.rows.num_rows();
-            batch = filter.apply(batch)?;
-            self.filtered += (before - batch.rows.num_rows()) as u64;
-        }
-        let PointBatch { mut rows, mut positions } = batch;
-        if let Some(boxes) = &self.keying.crop {
-            let is_kept = |(&x, &y)| Some(boxes.iter().any(|bounds| bounds.contains([x, y])));
-            let kept: BooleanArray = positions.xs.iter().zip(&positions.ys).map(is_kept).collect();
-            self.cropped += kept.false_count() as u64;
-            PointBatch { rows, positions } = PointBatch { rows, positions }.filter(&kept)?;
+        self.samples.extend(self.keying.takes_samples.then(|| sample_of(&batch.positions)).flatten());
+        let rules = |are_deletions: bool| self.rules.iter().filter(move |rule| rule.is_deletion() == are_deletions);
+        let [choosing, deleting] = [false, true].map(rules);
+        for rule in choosing {
+            batch = rule.apply(batch, &mut self.left_out)?;
         }
         if let Some(decimals) = self.keying.decimals {
-            (rows, positions) = self.round(&rows, decimals)?;
+            (batch.rows, batch.positions) = self.round(&batch.rows, decimals)?;
         }
+        for rule in deleting {
+            batch = rule.apply(batch, &mut self.left_out)?;
+        }
+        let PointBatch { rows, positions } = batch;
         let position = self.position.each_ref().map(String::as_str);
         let run = self.spiller.push(with_curve_keys(&rows, &positions, self.keying.sort, position)?)?;
         run.map_or(Ok(()), |run| emit(RunReport::Run(run)))
@@ -181,15 +198,23 @@ impl PieceWorker for RunMaker<'_> {
 
     fn finish(mut self, emit: Emit<RunReport>) -> Result<()> {
         self.spiller.spill()?.map_or(Ok(()), |run| emit(RunReport::Run(run)))?;
-        emit(RunReport::Changed { filtered: self.filtered, cropped: self.cropped, rounded: self.rounded })
+        emit(RunReport::Changed { left_out: self.left_out, rounded: self.rounded, samples: self.samples })
     }
 }
 
 impl<'a> RunMaker<'a> {
     fn new(job: &'a Job, keying: &'a Keying, inputs: &'a PointFiles) -> Result<Self> {
         let spiller = Spiller::new(&job.workspace);
-        let filter = keying.filter.as_ref().map(|filter| filter.bind(&job.runtime)).transpose()?;
-        Ok(Self { keying, position: inputs.position_names(), spiller, filter, filtered: 0, cropped: 0, rounded: 0 })
+        let (rules, left_out) = (keying.filter.bind(job)?, LeftOut::default());
+        Ok(Self {
+            keying,
+            position: inputs.position_names(),
+            spiller,
+            rules,
+            left_out,
+            samples: Vec::new(),
+            rounded: 0,
+        })
     }
 
     fn round(&mut self, rows: &RecordBatch, decimals: u8) -> Result<(RecordBatch, Positions)> {

@@ -35,9 +35,10 @@ pub struct BenchArgs {
 }
 
 fn parse_fraction(text: &str) -> Result<f64, &'static str> {
-    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
-    let fraction = number.parse().ok().map(|number: f64| number / whole).filter(|&part| part > 0.0 && part <= 1.0);
-    fraction.ok_or("give a fraction above 0 and up to 1, as in 0.01 or 1%")
+    super::parse_share(text)
+        .ok()
+        .filter(|&share| share > 0.0)
+        .ok_or("give a fraction above 0 and up to 1, as in 0.01 or 1%")
 }
 
 impl BenchArgs {

@@ -38,9 +38,12 @@ pub struct BuildArgs {
     /// Delete the old rows that meet a condition, in the same commit; the new rows must meet it too
     #[arg(long, value_name = "CONDITION", requires = "append")]
     replacing: Vec<String>,
-    /// Append inputs even if the store has taken them before
-    #[arg(long, requires = "append")]
+    /// Take inputs even if the store has taken them before, or they look like a bad delivery
+    #[arg(long)]
     force: bool,
+    /// The share of lines that --rejects may set aside, such as 50% [default: 10%, or 20 lines]
+    #[arg(long, value_name = "SHARE", requires = "rejects", value_parser = super::parse_share)]
+    max_rejects: Option<f64>,
     /// Keep only the rows inside this box
     #[arg(long, value_name = "W,S,E,N", allow_hyphen_values = true)]
     bbox: Option<BBox>,
@@ -75,6 +78,7 @@ impl BuildArgs {
         options.batch_id = self.batch_id;
         options.replacing = self.replacing;
         options.force = self.force;
+        options.max_rejects = self.max_rejects;
         options.bbox = self.bbox;
         options.no_time = self.no_time;
         options.conditions = self.conditions;
@@ -93,7 +97,10 @@ impl BuildArgs {
                 .then(|| format!("; {} dropped by --where", grouped(summary.filtered_rows))),
             (summary.duplicate_rows > 0 || self.drop_duplicates)
                 .then(|| format!("; {} dropped", counted(summary.duplicate_rows, "duplicate"))),
-            self.bbox.map(|_| format!("; {} dropped by --bbox", grouped(summary.cropped_rows))),
+            (summary.cropped_rows > 0 || self.bbox.is_some())
+                .then(|| format!("; {} dropped by --bbox", grouped(summary.cropped_rows))),
+            (summary.excluded_rows > 0)
+                .then(|| format!("; {} left out by standing deletions", counted(summary.excluded_rows, "row"))),
             self.decimals.map(|_| format!("; {} rounded by --decimals", grouped(summary.rounded_rows))),
             options.read.rejects.map(|_| format!("; {} rejected", counted(summary.rejected_lines, "line"))),
             (!options.replacing.is_empty())
@@ -101,7 +108,7 @@ impl BuildArgs {
             (summary.replaced_rows > 0).then(|| VACUUM_DUE.into()),
         ];
         let read = format!("{} from {}", counted(summary.added_rows, "row"), counted(summary.input_files, "file"));
-        let done = match self.append {
+        let done = match self.append && !summary.is_new_store {
             true => format!("appended {read} to {}: now {}", self.output.display(), counted(store.rows, "row")),
             false => format!("built {}: {read}", self.output.display()),
         };

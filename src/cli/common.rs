@@ -60,6 +60,13 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     bytes.ok_or_else(|| "give a number and a unit, as in 512MiB or 4GiB".into())
 }
 
+pub fn parse_share(text: &str) -> Result<f64, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
+    let share =
+        number.trim().parse().ok().map(|number: f64| number / whole).filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or("give a fraction up to 1, as in 0.01 or 1%")
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Areas")]
 pub struct AreaArgs {

@@ -42,6 +42,18 @@ pub struct DeleteArgs {
     /// The encoding of polygons and lists that are not UTF-8, such as windows-1252
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
+    /// Remove only what is there [default: a deletion by device alone also keeps those out of later deliveries]
+    #[arg(long, conflicts_with = "standing")]
+    once: bool,
+    /// Keep all that this selects out of later deliveries too
+    #[arg(long)]
+    standing: bool,
+    /// The store's device column, where its name does not tell
+    #[arg(long, value_name = "COLUMN")]
+    device: Option<String>,
+    /// Go on past what a query would warn of, and even if no row would be left
+    #[arg(long)]
+    force: bool,
     /// Count the rows, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -59,6 +71,10 @@ impl DeleteArgs {
         options.conditions = self.conditions;
         options.timezone = self.timezone;
         options.encoding = self.encoding;
+        options.once = self.once;
+        options.standing = self.standing;
+        options.device = self.device;
+        options.force = self.force;
         options.dry_run = self.dry_run;
         let summary = delete(&self.store, &options, runtime)?;
         if self.dry_run && terminal.is_silent() {
@@ -74,13 +90,20 @@ fn describe(summary: &DeleteSummary) -> String {
     let dropped = grouped(summary.partitions_dropped);
     let held = grouped(summary.store.rows);
     let due = if summary.store.vacuum_due { VACUUM_DUE } else { "" };
+    let matched = summary.matched_values.zip(summary.listed_values).map_or(String::new(), |(matched, listed)| {
+        format!("; {} of {} matched", grouped(matched), counted(listed, "listed value"))
+    });
+    let stands = if summary.standing { "; it stands, so later deliveries leave such rows out" } else { "" };
     match summary.rows_deleted {
         _ if summary.dry_run => {
-            format!("would delete {rows} of {held}, rewrite {rewritten} and drop {dropped}; nothing has changed")
+            format!(
+                "would delete {rows} of {held}, rewrite {rewritten} and drop {dropped}{matched}; nothing has changed"
+            )
         }
+        0 if summary.standing => format!("no row matches{matched}{stands}{due}"),
         0 => format!("no row matches, so nothing has changed{due}"),
         _ => format!(
-            "deleted {rows} in {:.2} s, which leaves {held}; rewrote {rewritten} and dropped {dropped}{due}",
+            "deleted {rows} in {:.2} s, which leaves {held}; rewrote {rewritten} and dropped {dropped}{matched}{stands}{due}",
             summary.seconds
         ),
     }

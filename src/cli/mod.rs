@@ -8,12 +8,14 @@ mod build;
 mod common;
 mod completions;
 mod delete;
+mod exclusions;
 mod history;
 mod info;
 mod map;
 mod nearest;
 mod query;
 mod reading;
+mod restore;
 mod terminal;
 mod tiles;
 mod tracks;
@@ -27,7 +29,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{Error, Interrupt};
 use common::CommonArgs;
-pub use common::parse_size;
+pub use common::{parse_share, parse_size};
 pub use reading::{parse_delimiter, parse_mark, parse_quote};
 use terminal::Terminal;
 pub use upkeep::parse_age;
@@ -57,6 +59,8 @@ enum Command {
     Info(info::InfoArgs),
     History(history::HistoryArgs),
     Delete(Box<delete::DeleteArgs>),
+    Exclusions(exclusions::ExclusionsArgs),
+    Restore(restore::RestoreArgs),
     Verify(upkeep::VerifyArgs),
     Compact(upkeep::CompactArgs),
     Vacuum(upkeep::VacuumArgs),
@@ -146,6 +150,8 @@ fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Outcome {
         Command::Completions(arguments) => arguments.run(&runtime, terminal),
         Command::History(arguments) => arguments.run(&runtime, terminal),
         Command::Delete(arguments) => arguments.run(&runtime, terminal),
+        Command::Exclusions(arguments) => arguments.run(&runtime, terminal),
+        Command::Restore(arguments) => arguments.run(&runtime, terminal),
         Command::Verify(arguments) => arguments.run(&runtime, terminal),
         Command::Compact(arguments) => arguments.run(&runtime, terminal),
         Command::Vacuum(arguments) => arguments.run(&runtime, terminal),

@@ -82,6 +82,9 @@ pub struct SelectionArgs {
     /// Give only the first N rows
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
+    /// Read an earlier version of the store, by its number in pointsieve history
+    #[arg(long, value_name = "N")]
+    at_version: Option<u64>,
     /// Say what the query would read and could return, without reading any points
     #[arg(long)]
     explain: bool,
@@ -90,7 +93,7 @@ pub struct SelectionArgs {
     #[command(flatten)]
     writing: WritingArgs,
     #[command(flatten)]
-    reading: ReadingArgs,
+    pub reading: ReadingArgs,
 }
 
 #[derive(Args)]
@@ -169,6 +172,7 @@ impl SelectionArgs {
         options.conditions = self.conditions;
         options.timezone = self.timezone;
         options.limit = self.limit;
+        options.at_version = self.at_version;
         let writing = self.writing.options(terminal)?;
         options.columns = self.writing.columns;
         options.order_by = self.writing.order_by;

@@ -43,6 +43,9 @@ pub struct ReadingArgs {
     /// The column of times, or two to add up [default: found by its type and name]
     #[arg(long, value_name = "COLUMN|DATE+CLOCK")]
     time: Option<String>,
+    /// The column that tells whose point a row is [default: found by its name]
+    #[arg(long, value_name = "COLUMN")]
+    device: Option<String>,
     /// The zone of times that have no offset, such as Asia/Shanghai
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     input_timezone: Option<String>,
@@ -74,6 +77,10 @@ pub struct ReadingArgs {
 }
 
 impl ReadingArgs {
+    pub fn device(&self) -> String {
+        self.device.clone().unwrap_or_default()
+    }
+
     pub fn into_options(self) -> ReadOptions {
         let mut options = ReadOptions::default();
         options.lon = self.lon;
@@ -90,6 +97,7 @@ impl ReadingArgs {
         options.skip_lines = self.skip_lines.unwrap_or(0);
         options.path_columns = self.path_column;
         options.time = self.time;
+        options.device = self.device;
         options.input_timezone = self.input_timezone;
         options.wrap_longitudes = self.wrap_longitudes;
         options.input_layer = self.input_layer;

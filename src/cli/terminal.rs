@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use serde::Serialize;
 
 use super::Outcome;
-use crate::words::grouped;
+use crate::words::{grouped, printable};
 use crate::{Error, Observer, Setting, Unit};
 
 pub struct Terminal {
@@ -40,7 +40,7 @@ impl Terminal {
     }
 
     fn line(&self, text: &str) {
-        // Names from users' files must not drive the terminal. If nobody reads this, the job goes on.
+        // If nobody reads this, the job goes on.
         let print = || drop(writeln!(io::stderr(), "{}", printable(text)));
         self.progress().bar.as_ref().map_or_else(print, |bar| bar.suspend(print));
     }
@@ -111,10 +111,6 @@ pub fn with_flags(message: &str) -> String {
             None => flag,
         }
     })
-}
-
-fn printable(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control(), "\u{fffd}")
 }
 
 impl Observer for Terminal {

@@ -16,9 +16,6 @@ use crate::{QueryOptions, Runtime, Tracks};
     after_help = "Example:\n  pointsieve visits store --polygons sites.geojson --id name --device device --min-duration 5m"
 )]
 pub struct VisitsArgs {
-    /// The column that tells whose point a row is
-    #[arg(long, value_name = "COLUMN")]
-    device: String,
     /// A longer time between two points in an area starts a new visit
     #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = parse_age, allow_hyphen_values = true)]
     gap: Duration,
@@ -40,9 +37,6 @@ pub struct VisitsArgs {
     after_help = "Example:\n  pointsieve flows store --polygons zcta.zip --id ZCTA5CE20 --device device --min-duration 5m"
 )]
 pub struct FlowsArgs {
-    /// The column that tells whose point a row is
-    #[arg(long, value_name = "COLUMN")]
-    device: String,
     /// Only the moves that take at most this long, such as 2h
     #[arg(long, value_name = "DURATION", value_parser = parse_age, allow_hyphen_values = true)]
     gap: Option<Duration>,
@@ -57,7 +51,7 @@ pub struct FlowsArgs {
 
 impl VisitsArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
-        let mut tracks = Tracks::visits(self.device);
+        let mut tracks = Tracks::visits(self.selection.reading.device());
         tracks.gap = Some(self.gap);
         tracks.min_duration = self.min_duration.unwrap_or_default();
         let mut options = QueryOptions::default();
@@ -68,7 +62,7 @@ impl VisitsArgs {
 
 impl FlowsArgs {
     pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
-        let mut tracks = Tracks::flows(self.device);
+        let mut tracks = Tracks::flows(self.selection.reading.device());
         tracks.gap = self.gap;
         tracks.min_duration = self.min_duration.unwrap_or_default();
         let mut options = QueryOptions::default();

@@ -15,7 +15,7 @@ use crate::{CompactOptions, Damage, Runtime, VacuumOptions, VerifyOptions, compa
 pub struct VerifyArgs {
     /// The store's folder
     store: PathBuf,
-    /// Adopt the finished sets whose manifests are lost
+    /// Commit again what lost manifests had
     #[arg(long)]
     repair: bool,
 }
@@ -69,7 +69,7 @@ impl CompactArgs {
 pub struct VacuumArgs {
     /// The store's folder
     store: PathBuf,
-    /// Spare what a query or a build may have used within this time: 0s, 30m, 1h, 7d
+    /// Spare what a query or a killed build may have used within this time: 0s, 30m, 1h, 7d
     #[arg(long, value_name = "AGE", default_value = "1h", value_parser = parse_age)]
     older_than: Duration,
 }
@@ -81,7 +81,7 @@ impl VacuumArgs {
         let summary = vacuum(&self.store, &options, runtime)?;
         let kept = match summary.kept_files {
             0 => String::new(),
-            files => format!("; kept {} that --older-than spares", counted(files, "file")),
+            files => format!("; kept {} for --older-than or a writer at work", counted(files, "file")),
         };
         let removed = format!("{} ({})", counted(summary.removed_files, "file"), size(summary.removed_bytes));
         let due = if summary.vacuum_due {

@@ -4,6 +4,7 @@ mod bits;
 mod chunk;
 mod datetime;
 mod decoder;
+mod device_column;
 mod encoder;
 pub mod field_as_text;
 mod file;
@@ -33,6 +34,7 @@ use arrow_schema::SchemaRef;
 pub use bits::take_varint;
 pub use datetime::DateTime;
 pub use decoder::{PageDecoder, PagePick};
+pub use device_column::{canonical_id, find_device, id_texts, is_named_as_device};
 pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
 pub use file::ParquetFile;
 pub use geoparquet::{

@@ -9,6 +9,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, new_empty_array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, Field};
 
+use super::HashedIds;
 use super::column::{as_numbers, check_number};
 use super::grammar::{Clause, Formula, Operator};
 use super::literal::meaning;
@@ -32,8 +33,6 @@ pub struct ColumnTest {
     is_negated: bool,
     /// Whether it is a `between` that ends before it starts.
     is_reversed: bool,
-    /// If the column is text and will not compare as its user expects: the type that would, and the value that says so.
-    pub meant: Option<(&'static str, String)>,
 }
 
 #[derive(Clone)]
@@ -42,6 +41,8 @@ enum Accepted {
     Nan,
     /// Null and NaN are neither in it nor out of it.
     Values(Arc<ValueSet>),
+    /// Of any type, by their text.
+    Hashed(Arc<HashedIds>),
 }
 
 impl Formula {
@@ -56,9 +57,12 @@ impl Formula {
             (Err(Error::Input { kind, file, problem, remedy, .. }), Some(value)) => {
                 Err(kind.in_file(file, problem, format!("{remedy}; if it is all one value, write that as {value}")))
             }
-            (Err(Error::Input { kind, file, problem, remedy, .. }), _) if clause.column.ends_with(')') => {
-                Err(kind.in_file(file, problem, format!("{remedy}; the only function in a condition is number()")))
-            }
+            (Err(Error::Input { kind, file, problem, remedy, .. }), _) if clause.column.ends_with(')') => Err(kind
+                .in_file(
+                    file,
+                    problem,
+                    format!("{remedy}; the only functions in a condition are number() and text()"),
+                )),
             (field, _) => ColumnTest::new(clause, &field?, zone, file),
         })
     }
@@ -87,23 +91,9 @@ impl Condition {
 
     pub fn warnings(&self) -> Vec<String> {
         let warning = |test: &ColumnTest| {
-            if test.is_reversed {
-                return Some(format!(
-                    "nothing is between the values for column {}; give the lesser first",
-                    quoted(&test.column)
-                ));
-            }
-            let (meant, value) = test.meant.as_ref()?;
-            let column = &test.column;
-            let number = if *meant == "float" { format!("write number({column}), or ") } else { String::new() };
-            Some(format!(
-                "column {} is text, so it is compared with {} letter by letter, as in \"9\" > \"10\"; to compare \
-                 values, {number}give ‹types={column}={meant}› where the files are read (for a store, to its first build)",
-                quoted(column),
-                quoted(value)
-            ))
+            format!("nothing is between the values for column {}; give the lesser first", quoted(&test.column))
         };
-        self.tests().into_iter().filter_map(warning).collect()
+        self.tests().into_iter().filter(|test| test.is_reversed).map(warning).collect()
     }
 }
 
@@ -112,7 +102,11 @@ impl ColumnTest {
         let column = field.name();
         let is_number = clause.is_number && check_number(field, file)?;
         let data_type = if is_number { &DataType::Float64 } else { field.data_type() };
-        if clause.operator != Operator::IsNull && Values::of(&new_empty_array(data_type)).is_none() {
+        refuse_order_of_letters(clause, data_type, column, file)?;
+        if clause.operator != Operator::IsNull
+            && clause.hashed.is_none()
+            && Values::of(&new_empty_array(data_type)).is_none()
+        {
             let problem = format!("column {} is {data_type}, which cannot be compared", quoted(column));
             let remedy = "only \"is null\" and \"is not null\" work on it";
             return Err(ErrorKind::TypeMismatch.in_file(file, problem, remedy));
@@ -131,6 +125,7 @@ impl ColumnTest {
         let set = |set| Accepted::Values(Arc::new(set));
         let mut is_reversed = false;
         let accepted = match clause.operator {
+            _ if let Some(ids) = &clause.hashed => Accepted::Hashed(ids.clone()),
             Operator::IsNull => Accepted::Null,
             Operator::IsNan => Accepted::Nan,
             Operator::Equals | Operator::In if data_type.is_string() => set(ValueSet::of_texts(values)),
@@ -144,18 +139,9 @@ impl ColumnTest {
                 set(ValueSet::of_spans(vec![[low, high]]))
             }
         };
-        let is_ordered = !matches!(clause.operator, Operator::Equals | Operator::In) && data_type.is_string();
-        let meant = values.first().filter(|_| is_ordered).and_then(|value| Some((meant_type(value)?, value.clone())));
+
         let data_type = field.data_type().clone();
-        Ok(Self {
-            column: column.clone(),
-            data_type,
-            is_number,
-            accepted,
-            is_negated: clause.is_negated,
-            is_reversed,
-            meant,
-        })
+        Ok(Self { column: column.clone(), data_type, is_number, accepted, is_negated: clause.is_negated, is_reversed })
     }
 
     /// Rows that were written before their column took its type have a range in the older one.
@@ -185,7 +171,7 @@ impl ColumnTest {
         range.filter(|range| self.is_of_own_type(range)).is_none_or(|range| match (&self.accepted, &range.values) {
             (Accepted::Null, _) if !self.is_negated => range.has_nulls,
             (_, None) => false,
-            (Accepted::Null | Accepted::Nan, Some(_)) => true,
+            (Accepted::Null | Accepted::Nan | Accepted::Hashed(_), Some(_)) => true,
             (Accepted::Values(set), Some([low, high])) => {
                 let (some, all) = set.overlap(low, high);
                 if self.is_negated { !all } else { some }
@@ -217,6 +203,7 @@ impl ColumnTest {
         };
         match &self.accepted {
             Accepted::Null => negated(!&valid),
+            Accepted::Hashed(ids) => &negated(ids.contains(column)) & &valid,
             Accepted::Nan => &negated(nans(&values())) & &valid,
             Accepted::Values(set) => {
                 let values = values();
@@ -227,11 +214,35 @@ impl ColumnTest {
     }
 }
 
-/// The type that a column would need to be compared with this value. One stray word makes a column text.
+/// One stray word makes a column text, and then "9" is above "10".
+fn refuse_order_of_letters(clause: &Clause, data_type: &DataType, column: &str, file: &dyn Display) -> Result<()> {
+    if clause.is_text && !data_type.is_string() {
+        let problem = format!("text() is for a column of text, but column {} is {data_type}", quoted(column));
+        return Err(ErrorKind::TypeMismatch.in_file(file, problem, "use the column as it is"));
+    }
+    let is_by_letters = data_type.is_string() && !clause.is_text && !clause.names_values();
+    let mut values = clause.values.iter().filter(|_| is_by_letters);
+    let Some((value, meant)) = values.find_map(|value| Some((value, meant_type(value)?))) else { return Ok(()) };
+    let problem = format!(
+        "column {} is text, so it would be compared with {} letter by letter, as in \"9\" > \"10\"",
+        quoted(column),
+        quoted(value)
+    );
+    let number = if meant == "float" { format!("write number({column}), or ") } else { String::new() };
+    let remedy = format!(
+        "to compare values, {number}give ‹types={column}={meant}› where the files are read (for a store, to its first \
+         build); to compare letters, write text({column})"
+    );
+    Err(ErrorKind::TypeMismatch.in_file(file, problem, remedy))
+}
+
+/// The type that a column would need to be compared with this value.
 fn meant_type(value: &str) -> Option<&'static str> {
+    let is_part_of_time = |letter: char| letter.is_ascii_digit() || "-/:. ".contains(letter);
     match DateTime::readings(value.as_bytes()) {
         [one, other] if one != other => Some("timestamp:FORMAT"),
         [Some(_), _] => Some("timestamptz"),
-        _ => value.parse::<f64>().is_ok_and(f64::is_finite).then_some("float"),
+        _ if value.parse::<f64>().is_ok_and(f64::is_finite) => Some("float"),
+        _ => (value.starts_with(char::is_numeric) && value.chars().all(is_part_of_time)).then_some("timestamp:FORMAT"),
     }
 }

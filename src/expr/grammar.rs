@@ -3,9 +3,12 @@
 //! Names and values need no quotes, even with spaces, brackets or words such as `and` in them. So the parser knows the
 //! columns: a value goes on until another clause plainly starts.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::lexing::{after_words, number_of, unquote, word_starts};
+use super::HashedIds;
+use super::lexing::{after_words, split_call, unquote, word_starts};
 use super::logic::Logic;
 use crate::columnar::find_column;
 use crate::error::{Error, Result};
@@ -55,13 +58,44 @@ pub struct Clause {
     pub column: String,
     /// Whether the column is to be read as numbers.
     pub is_number: bool,
+    /// Whether it is meant to be compared letter by letter, even with a number or a date.
+    pub is_text: bool,
     pub operator: Operator,
     pub is_negated: bool,
     pub values: Vec<String>,
     /// The file that the values are from.
     pub list: Option<String>,
+    /// In place of `values`.
+    #[serde(skip)]
+    pub hashed: Option<Arc<HashedIds>>,
     /// How to write it if it was meant as the rest of the value before it.
     pub as_value: Option<String>,
+}
+
+impl Clause {
+    pub fn of_ids(column: &str, ids: HashedIds) -> Self {
+        Self { hashed: Some(ids.into()), ..Self::new(column, Operator::In, false) }
+    }
+
+    fn new(column: &str, operator: Operator, is_negated: bool) -> Self {
+        let (column, values) = (column.into(), Vec::new());
+        Self {
+            column,
+            is_number: false,
+            is_text: false,
+            operator,
+            is_negated,
+            values,
+            list: None,
+            hashed: None,
+            as_value: None,
+        }
+    }
+
+    /// Whether it tests for, or against, the very values that it names.
+    pub fn names_values(&self) -> bool {
+        matches!(self.operator, Operator::Equals | Operator::In) && !self.is_number
+    }
 }
 
 pub type Formula = Logic<Clause>;
@@ -86,6 +120,11 @@ impl Formula {
             }
         };
         texts.iter().map(parse).collect::<Result<_>>().map(Self::All)
+    }
+
+    pub fn warnings_of_empty_lists(&self) -> Vec<String> {
+        let empty = self.tests().into_iter().filter(|clause| clause.values.is_empty());
+        empty.filter_map(|clause| Some(format!("{} has no values", clause.list.as_ref()?))).collect()
     }
 
     pub fn columns(&self) -> Vec<String> {
@@ -152,8 +191,8 @@ impl<'a> Parser<'a> {
                 let problem = || problem.unwrap_or_else(|| format!("{} has no operator", quoted(self.rest)));
                 let ClauseStart { mut clause, rest, .. } = start.ok_or_else(|| self.malformed(&problem()))?;
                 clause.as_value = self.as_value.take();
-                self.complete(&mut clause, rest)?;
                 clause.is_negated ^= is_negated;
+                self.complete(&mut clause, rest)?;
                 self.clauses += 1;
                 return Ok(Logic::Test(clause));
             }
@@ -176,13 +215,13 @@ impl<'a> Parser<'a> {
     fn clause_start(&self, text: &'a str) -> Option<ClauseStart<'a>> {
         let is_known = |name: &str| find_column(self.context.columns, name).is_some();
         let start = |name: &str, is_bare: bool, (operator, is_negated, rest)| {
-            let number = number_of(name).filter(|_| is_bare && !is_known(name));
-            let column = number.unwrap_or(name).to_owned();
-            let is_known = is_known(&column);
+            let call = split_call(name).filter(|_| is_bare && !is_known(name));
+            let call = call.filter(|(function, _)| ["number", "text"].contains(&function.as_str()));
+            let (function, column) = call.unwrap_or((String::new(), name));
+            let is_known = is_known(column);
             let has_joiner = is_bare && joiners(name).next().is_some();
-            let is_number = number.is_some();
-            let clause =
-                Clause { column, is_number, operator, is_negated, values: Vec::new(), list: None, as_value: None };
+            let (is_number, is_text) = (function == "number", function == "text");
+            let clause = Clause { is_number, is_text, ..Clause::new(column, operator, is_negated) };
             ClauseStart { clause, is_known, has_joiner, rest }
         };
         if let Some((name, rest)) = unquote(text).ok()? {
@@ -233,13 +272,13 @@ impl<'a> Parser<'a> {
             (Operator::In, None) => {
                 while let Some(rest) = self.rest.strip_prefix(if clause.values.is_empty() { '(' } else { ',' }) {
                     self.rest = rest;
-                    clause.values.push(self.value(Self::end_in_list)?);
+                    let value = self.value(Self::end_in_list)?;
+                    if rest.trim_start().starts_with('@') {
+                        self.refuse_list_as_value(&value, clause)?;
+                        self.warn_of_slips(&value, clause);
+                    }
+                    clause.values.push(value);
                 }
-                clause
-                    .values
-                    .iter()
-                    .filter(|value| value.starts_with('@'))
-                    .for_each(|value| self.warn_of_slips(value, clause));
                 let rest = self.rest.strip_prefix(')').ok_or_else(|| self.malformed("its list is not closed"))?;
                 self.rest = rest.trim_start();
             }
@@ -300,14 +339,33 @@ impl<'a> Parser<'a> {
         unopened(&text[..joiner]).next().filter(|_| self.depth > 0).unwrap_or(joiner)
     }
 
+    /// Taken as one value, a list would match nothing, and so its negation every row.
+    fn refuse_list_as_value(&self, value: &str, clause: &Clause) -> Result<()> {
+        let is_enclosed = |open, close| value.starts_with(open) && value.ends_with(close);
+        let list = match value {
+            _ if !clause.names_values() || clause.list.is_some() => return Ok(()),
+            _ if value.starts_with('@') && value.contains(['.', '/', '\\']) => value.to_owned(),
+            _ if is_enclosed('(', ')') || ((is_enclosed('[', ']') || is_enclosed('{', '}')) && value.contains(',')) => {
+                format!("({})", &value[1..value.len() - 1])
+            }
+            _ => return Ok(()),
+        };
+        let meant = format!("{} {}in {list}", clause.column, if clause.is_negated { "not " } else { "" });
+        let remedy = format!("write {}, or put the value in quotes if it is one", quoted(&meant));
+        Err(self.refusal(&format!("{} would be taken as one value", quoted(value)), &remedy))
+    }
+
     /// Such a value is taken as it stands, as it always was, but is more often a slip that matches nothing.
     fn warn_of_slips(&self, value: &str, clause: &Clause) {
         let starts_clause = |rest: &str| {
             let (first, more) = rest.trim_start().split_once(' ').unwrap_or_default();
             !more.is_empty() && find_column(self.context.columns, first).is_some()
         };
-        let remedy = if value.starts_with('@') && value.contains('.') && clause.list.is_none() {
-            format!("for the values in a file, write {} in @FILE", clause.column)
+        let is_excluded = clause.is_negated && clause.names_values() && clause.list.is_none();
+        let remedy = if is_excluded && value.starts_with('@') {
+            format!("for the values in a file, write {} not in @FILE", clause.column)
+        } else if is_excluded && (value.contains([',', ';']) || value.contains(" and ")) {
+            format!("for several, write {} not in (A, B); for one, put it in quotes", clause.column)
         } else if value.starts_with(['‘', '“']) {
             "only straight quotes enclose a value".into()
         } else if value.ends_with(" and")
@@ -344,6 +402,7 @@ impl<'a> Parser<'a> {
         if !is_alone && unopened(&value).next().is_some() {
             return Err(self.malformed("a ) was never opened"));
         }
+        self.refuse_list_as_value(&value, clause)?;
         self.warn_of_slips(&value, clause);
         let is_column = |rest| find_column(self.context.columns, after_words(rest, "not").unwrap_or(rest)).is_some();
         let Some((at, rest)) =

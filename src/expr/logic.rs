@@ -34,6 +34,17 @@ impl<T> Logic<T> {
         }
     }
 
+    pub fn map(self, mut change: impl FnMut(T) -> T) -> Self {
+        fn each<T>(logic: Logic<T>, change: &mut impl FnMut(T) -> T) -> Logic<T> {
+            match logic {
+                Logic::Test(test) => Logic::Test(change(test)),
+                Logic::All(parts) => Logic::All(parts.into_iter().map(|part| each(part, change)).collect()),
+                Logic::Any(parts) => Logic::Any(parts.into_iter().map(|part| each(part, change)).collect()),
+            }
+        }
+        each(self, &mut change)
+    }
+
     pub fn try_map<U>(&self, change: &mut impl FnMut(&T) -> Result<U>) -> Result<Logic<U>> {
         let mut each = |parts: &[Self]| parts.iter().map(|part| part.try_map(change)).collect::<Result<_>>();
         Ok(match self {

@@ -81,8 +81,7 @@ fn clauses_are_joined_as_in_sql() {
 fn what_could_be_read_two_ways_shows_both_spellings() {
     let warned = read("kind = a or x").unwrap();
     assert!(warned.starts_with("kind Equals a or x ! ") && warned.contains("kind in (a, x)"), "{warned}");
-    for slip in ["a = x)", "a = x and", "a = ‘x’", "a = x, b > 1", "a = x and b is nul", "a = @x.txt", "a in (@x.txt)"]
-    {
+    for slip in ["a = x)", "a = x and", "a = ‘x’", "a = x, b > 1", "a = x and b is nul", "a != @x", "a != x, y"] {
         assert!(read(slip).unwrap().contains("is taken as one value"), "{slip}");
     }
     assert!(read("kind = x and ok").unwrap().contains("x and ok = true"));
@@ -99,13 +98,30 @@ fn what_could_be_read_two_ways_shows_both_spellings() {
 fn what_would_match_nothing_in_silence_is_refused() {
     let texts = [
         "/mag/= 3/mag >/mag => 3/a = 'x/a in ()/a in (1,)/a in 1/a = null/a like b/a in (1/a between 1/not",
-        "a = x||a = y/a = x | a = y/a = x & b > 3/a = x or b like 'y%'/a = 'x' or 'y'/a = 'x' y/a = 'x' and",
+        "a = @x.txt/a in (@x.txt)/a != (x)/a = x||a = y/a = x | a = y/a = x & b > 3/a = x or b like 'y%'/a = 'x' or 'y'/a = 'x' y/a = 'x' and",
         "(a = 1/a = 1 or b = 2)/(a = 1))/a = x or b is null or c/a = x or b in(1, 2) or c/a between 1 or 2 and 3",
     ];
     for text in texts.iter().flat_map(|texts| texts.split('/')) {
         assert!(read(text).is_err(), "{text}");
     }
     assert!(read(&format!("{0}a = 1{1}", "(".repeat(1000), ")".repeat(1000))).unwrap_err().contains("deep"));
+}
+
+#[test]
+fn what_is_printed_reads_back_as_the_same() {
+    let columns: Vec<_> = COLUMNS.split('/').map(String::from).collect();
+    let parse = |text: String| {
+        Formula::parse(&[text], &ParseContext { columns: &columns, read_list: &|_, _| Ok(vec![]), warn: &|_| {} })
+    };
+    for text in [
+        "not (a < 1 or (b in (1, 'x, y') and not c between 'a and b' and 'null'))",
+        "\"a<b\" == 'it''s' or not valid is not null and number(\"speed in km\") <= -1e3",
+        "text(kind) >= '@x.txt' and \"roll and b\" != '(a)' and a is nan",
+    ] {
+        let formula = parse(text.into()).unwrap();
+        assert_eq!(parse(formula.print(&mut |_| None)).unwrap().print(&mut |_| None), formula.print(&mut |_| None));
+        assert_eq!(read(&formula.print(&mut |_| None)), read(text));
+    }
 }
 
 #[test]

@@ -1,90 +1,203 @@
-//! A file of ids: one on each line, or a table with a column of them.
+//! A file of ids: one on each line, or a table with a column of them. It may be compressed, or Parquet.
+//!
+//! An id that is lost here stays in a store that it was to leave, so what cannot be read for sure is refused.
+
+use std::io::Read;
 
 use arrow_array::cast::AsArray;
 
 use super::csv::{Header, MOST_RECORD_BYTES};
-use super::{find_column, text};
-use crate::error::{Error, Result};
-use crate::expr::{Clause, Formula, ParseContext};
+use super::file::{InputFile, ZIP_MAGIC};
+use super::parquet::{self, ParquetInput};
+use super::{find_column, names, require_column, text};
+use crate::columnar::id_texts;
+use crate::error::{Error, Place, Result};
 use crate::runtime::Runtime;
-use crate::storage::{Location, has_secrets, without_secrets};
-use crate::words::quoted;
+use crate::storage::{Location, is_hidden};
+use crate::words::{counted, quoted};
 
-/// Conditions on those columns, with the values of any `@FILE`.
-pub fn parse_conditions(
-    texts: &[String],
-    columns: &[String],
+const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+
+/// For a condition on that column.
+pub fn read_values(
+    path: &str,
+    column: &str,
+    encoding: Option<&str>,
+    warn: &dyn Fn(&str),
+    runtime: &Runtime,
+) -> Result<Vec<String>> {
+    // A shell does not look for a tilde after the @.
+    let at_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    let file = &Location::new(at_home.unwrap_or(path.into()), runtime)?;
+    let mut has_warned = false;
+    let mut check_line = |line: &str| {
+        let is_code = line.starts_with(['[', '{']) || (line.starts_with('\'') && line.ends_with('\''));
+        if is_code || (line.contains(DELIMITERS) && line.replace(", ", "").contains(DELIMITERS)) {
+            let problem = format!("{} is no one value, and the file has no column {}", quoted(line), quoted(column));
+            let remedy = "give its column that name, or put one value on each line, in double quotes if it has a comma";
+            return Err(Error::input(file, problem, remedy));
+        } else if (line.contains(',') || line.contains(" #")) && !std::mem::replace(&mut has_warned, true) {
+            warn(&format!("{file}: {} is taken as one value; if that is meant, put it in double quotes", quoted(line)));
+        }
+        Ok(())
+    };
+    ListFile { file, column: Some(column), encoding, runtime }.read(&mut check_line)
+}
+
+/// For the ids of polygons, where a comma is part of the id, as in `Portland, OR`.
+pub fn read_list(
+    file: &Location,
+    column: Option<&str>,
     encoding: Option<&str>,
     runtime: &Runtime,
-) -> Result<Formula> {
-    let read_list = |path: &str, column: &str| {
-        // A shell does not look for a tilde after the @.
-        let at_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        read_values(&Location::new(at_home.unwrap_or(path.into()), runtime)?, column, encoding, runtime)
-    };
-    let warn = &|warning: &str| runtime.observer.warn(warning);
-    let formula = Formula::parse(texts, &ParseContext { columns, read_list: &read_list, warn })?;
-    match texts.iter().any(|text| has_secrets(text)) {
-        true => formula
-            .try_map(&mut |clause| Ok(Clause { list: clause.list.as_deref().map(without_secrets), ..clause.clone() })),
-        false => Ok(formula),
-    }
-}
-
-/// For a condition, where a list that is misread would let every row through `not in`.
-fn read_values(file: &Location, column: &str, encoding: Option<&str>, runtime: &Runtime) -> Result<Vec<String>> {
-    let text = decoded(file, encoding)?;
-    let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let is_parted = |line: &str| {
-        let is_one_field =
-            line.starts_with('"') && line.ends_with('"') && line[1..].replace("\"\"", "").matches('"').count() == 1;
-        line.starts_with(['[', '{', '\'']) || (line.replace(", ", "").contains([',', ';', '\t']) && !is_one_field)
-    };
-    let (values, has_header) = values_in(&text, Some(column), file)?;
-    if let Some(first) = lines().next().filter(|_| !has_header && lines().all(is_parted)) {
-        let problem = format!("it starts with {}, and has no column {}", quoted(first), quoted(column));
-        let remedy = "give its column that name, or put one value on each line, in double quotes if it has a comma";
-        return Err(Error::input(file, problem, remedy));
-    } else if values.is_empty() {
-        runtime.observer.warn(&format!("{file} has no values"));
-    }
-    Ok(values)
-}
-
-pub fn read_list(file: &Location, column: Option<&str>, encoding: Option<&str>) -> Result<Vec<String>> {
-    let (ids, _) = values_in(&decoded(file, encoding)?, column, file)?;
+) -> Result<Vec<String>> {
+    let ids = ListFile { file, column, encoding, runtime }.read(&mut |_| Ok(()))?;
     if ids.is_empty() { Err(Error::input(file, "it has no ids", "put one on each line")) } else { Ok(ids) }
 }
 
-fn decoded(file: &Location, encoding: Option<&str>) -> Result<String> {
-    text::decode_all(&file.read()?, encoding.map(text::encoding_named).transpose()?, file)
+struct ListFile<'a> {
+    file: &'a Location,
+    column: Option<&'a str>,
+    encoding: Option<&'a str>,
+    runtime: &'a Runtime,
 }
 
-/// Also whether there is a header: a line that has the name of the `column`, as a spreadsheet would save it.
-fn values_in(text: &str, column: Option<&str>, file: &Location) -> Result<(Vec<String>, bool)> {
-    let place = |names: &[String]| find_column(names, column?);
-    let recognise = |names: &[String], _: &[&[String]]| place(names).is_some();
-    let header = Header::of_text(text, MOST_RECORD_BYTES, &recognise);
-    let header = header.and_then(|header| Some((place(&header.names)?, header)));
-    let has_header = header.is_some();
-    let mut ids = match header {
-        Some((place, header)) if header.names.len() > 1 => {
-            super::limits::refuse_many_columns(header.names.len(), file)?;
-            let columns = header.text_columns(text, file, "correct it")?;
-            columns[place].as_string::<i32>().iter().flatten().map(|id| id.trim().to_owned()).collect()
+/// Is given each line that is to be one value, and has no quotes to say so.
+type CheckLine<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
+
+impl ListFile<'_> {
+    fn read(&self, check_line: CheckLine) -> Result<Vec<String>> {
+        let bytes = self.unpacked()?;
+        let mut values = if bytes.starts_with(parquet::MAGIC) {
+            self.parquet_values(&bytes)?
+        } else {
+            let text = text::decode_all(&bytes, self.encoding.map(text::encoding_named).transpose()?, self.file)?;
+            // Files that were joined have a byte order mark where each begins, and perhaps no line break.
+            let text = text.replace("\n\u{feff}", "\n").replace("\r\n", "\n").replace(['\u{feff}', '\r', '\x1a'], "\n");
+            self.text_values(&text, check_line)?
+        };
+        values.retain(|value| !value.is_empty());
+        Ok(values)
+    }
+
+    fn unpacked(&self) -> Result<Vec<u8>> {
+        let read = |stream| {
+            let mut bytes = Vec::new();
+            let read = text::decompressed(stream).and_then(|mut stream| stream.read_to_end(&mut bytes));
+            read.map(|_| bytes).map_err(text::read_failed(self.file))
+        };
+        let bytes = read(self.file.stream(0)?)?;
+        if !bytes.starts_with(ZIP_MAGIC) {
+            return Ok(bytes);
         }
-        Some((_, header)) => lines(&text[header.data_offset..]),
-        None => lines(text),
-    };
-    ids.retain(|id| !id.is_empty());
-    Ok((ids, has_header))
+        let mut members = InputFile::copy_of(self.file, &bytes[..], self.runtime)?.zip_members()?;
+        members.retain(|member| !is_hidden(&member.location.name()));
+        let [only] = &members[..] else {
+            return Err(Error::input(
+                self.file,
+                "it is a workbook, or an archive of several files",
+                "save the list as CSV",
+            ));
+        };
+        read(only.stream(0)?)
+    }
+
+    fn parquet_values(&self, bytes: &[u8]) -> Result<Vec<String>> {
+        let copy = InputFile::copy_of(self.file, bytes, self.runtime)?;
+        let input = ParquetInput::open(copy.reader()?)?;
+        let place = match names(input.schema()) {
+            names if names.len() == 1 => 0,
+            names => require_column(&names, self.column.unwrap_or_default(), "the list", self.file)?,
+        };
+        let mut values = Vec::new();
+        for batch in input.batches(Vec::from_iter(0..input.row_groups().len()), &[place], None, 1 << 16)? {
+            let column = batch?.column(0).clone();
+            let ids =
+                id_texts(&column).filter(|ids| arrow_array::Array::null_count(ids) == column.logical_null_count());
+            let problem = || format!("its column is {}, which cannot be an id", column.data_type());
+            let ids = ids.ok_or_else(|| Error::input(self.file, problem(), "save the ids as text or integers"))?;
+            values.extend(ids.iter().flatten().map(String::from));
+        }
+        Ok(values)
+    }
+
+    fn is_name(&self, cell: &str) -> bool {
+        self.column.is_some_and(|column| cell.eq_ignore_ascii_case(column.trim()) || cell == column)
+    }
+
+    fn text_values(&self, text: &str, check_line: CheckLine) -> Result<Vec<String>> {
+        let place = |names: &[String]| find_column(names, self.column?);
+        let is_table =
+            |names: &[String]| names.iter().filter(|name| !name.is_empty()).count() > 1 || place(names) > Some(0);
+        let header = Header::of_text(text, MOST_RECORD_BYTES, &|names, _| place(names).is_some());
+        let (above, below) = match header.and_then(|header| Some((place(&header.names)?, header))) {
+            Some((place, header)) if is_table(&header.names) => self.table_values(text, &header, place)?,
+            _ => self.line_values(text, check_line)?,
+        };
+        // After a `sort` the header stands among the ids, so only what is unlike them is a title.
+        let keys = || above.iter().map(String::as_str).chain(self.column).chain(below.iter().map(String::as_str));
+        let is_sorted = || keys().is_sorted() || keys().map(str::to_lowercase).is_sorted();
+        let is_number = |value: &String| value.parse::<f64>().is_ok();
+        let has_space = |value: &String| value.contains(' ');
+        if above.is_empty() || below.is_empty() || is_sorted() {
+            return Ok([above, below].concat());
+        }
+        let (are_numbers, are_words) = (below.iter().all(is_number), !below.iter().any(has_space));
+        let is_title =
+            |line: &String| (are_numbers && !line.contains(char::is_numeric)) || (are_words && has_space(line));
+        let (titles, ids): (Vec<_>, Vec<_>) = above.into_iter().partition(is_title);
+        if let Some(first) = titles.first() {
+            let lines = counted(titles.len() as u64, "line");
+            self.runtime.observer.note(&format!(
+                "{}: passing over {lines} above the header, from {}",
+                self.file,
+                quoted(first)
+            ));
+        }
+        Ok([ids, below].concat())
+    }
+
+    /// Those above a line with the column's name, if there is one, and the others.
+    fn line_values(&self, text: &str, check_line: CheckLine) -> Result<(Vec<String>, Vec<String>)> {
+        let lines = || text.split('\n').map(|line| line.trim().trim_end_matches(DELIMITERS).trim_end()).zip(1..);
+        let header = lines().find(|(line, _)| self.is_name(line.trim_matches('"'))).map_or(0, |(_, number)| number);
+        let (mut above, mut below) = (Vec::new(), Vec::new());
+        for (line, number) in lines().filter(|(line, _)| !line.is_empty() && !self.is_name(line.trim_matches('"'))) {
+            let value = unquoted(line);
+            // A title may have commas.
+            if value.is_none() && !(number < header && line.contains(' ')) {
+                check_line(line).map_err(|error| error.at(Place::Line(number)))?;
+            }
+            if number < header { &mut above } else { &mut below }.push(value.unwrap_or_else(|| line.into()));
+        }
+        Ok((above, below))
+    }
+
+    /// Those above the header, and those below it.
+    fn table_values(&self, text: &str, header: &Header, place: usize) -> Result<(Vec<String>, Vec<String>)> {
+        super::limits::refuse_many_columns(header.names.len(), self.file)?;
+        let columns = header.text_columns(text, self.file, "correct it")?;
+        let cells = |place: usize| columns[place].as_string::<i32>().iter().flatten().map(str::trim);
+        if (0..columns.len()).any(|other| other != place && cells(other).any(|cell| self.is_name(cell))) {
+            let problem = "it has a second header, with the columns in another order";
+            return Err(Error::input(self.file, problem, "give all its tables the same columns"));
+        }
+        let value = |line: &str| {
+            let cells = header.cells_of(line);
+            let is_row = cells.len() >= header.names.len();
+            cells.into_iter().nth(if is_row { place } else { 0 })
+        };
+        let lines = text[..header.data_offset].lines().filter(|line| !line.starts_with("sep="));
+        let is_value = |cell: &String| !cell.is_empty() && !self.is_name(cell);
+        Ok((
+            lines.filter_map(value).filter(is_value).collect(),
+            cells(place).map(String::from).filter(is_value).collect(),
+        ))
+    }
 }
 
-/// A comma is part of the id here, as in `Portland, OR`.
-fn lines(text: &str) -> Vec<String> {
-    let unquoted = |line: &str| {
-        let inner = line.strip_prefix('"').and_then(|line| line.strip_suffix('"'));
-        inner.map_or(line.to_owned(), |inner| inner.replace("\"\"", "\""))
-    };
-    text.split(['\n', '\r', '\x1a']).map(str::trim).map(unquoted).collect()
+/// `None` unless it is one field in double quotes.
+fn unquoted(line: &str) -> Option<String> {
+    let inner = line.strip_prefix('"')?.strip_suffix('"')?;
+    (!inner.replace("\"\"", "").contains('"')).then(|| inner.replace("\"\"", "\""))
 }

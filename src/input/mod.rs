@@ -1,6 +1,7 @@
 //! Points and polygons from users' files.
 
 mod cells;
+mod conditions;
 mod crs;
 mod csv;
 mod features;
@@ -20,10 +21,11 @@ mod text;
 mod workbook;
 
 pub use cells::{ColumnType, DAY_ORDER_KEY, TimeFormat};
-pub use list::{parse_conditions, read_list};
+pub use conditions::{parse_conditions, read_conditions};
+pub use list::{read_list, read_values};
 pub use points::{
-    PieceWorker, PointBatch, PointFiles, Pushdown, ReadOptions, Reading, STORE_MARKER, Survey, conform, expand,
-    only_pair, tasks,
+    Limits, PieceWorker, PointBatch, PointFiles, Pushdown, ReadOptions, Reading, Role, STORE_MARKER, Survey, conform,
+    expand, only_pair, path_values, tasks,
 };
 pub use polygons::{PolygonFile, check_loose_vertices};
 pub use shape::Shape;

@@ -121,7 +121,9 @@ impl Store {
             (options.k == 0, "‹k› must be at least 1"),
         ])?;
         self.runtime.check()?;
-        let files = PointFiles::open(&Location::all(from, &self.runtime)?, &options.read, true, &self.runtime)?.into();
+        let files = PointFiles::open(&Location::all(from, &self.runtime)?, &options.read, true, &self.runtime)?;
+        crate::store::Snapshot::refuse_stale(files.stored().iter(), &*self.runtime.observer)?;
+        let files = files.into();
         let preparation = start.elapsed();
         let nearest = Nearest { store: self.clone(), files, options: options.clone(), geometry: false, preparation };
         let needed = (nearest.wanted() as u64).saturating_mul(NEIGHBOUR_BYTES as u64);

@@ -53,7 +53,8 @@ pub struct Query {
 impl Store {
     /// The points in some areas. It reads nothing yet, but fails if the options do not fit the store.
     pub fn query(&self, areas: &Areas, options: &QueryOptions) -> Result<Query> {
-        let query = Query::of_areas(Source::Store(self.snapshot.clone()), areas, options, &self.runtime)?;
+        let source = Source::Store(at_version(self.snapshot.clone(), options)?);
+        let query = Query::of_areas(source, areas, options, &self.runtime)?;
         query.schema().map(|_| query)
     }
 }
@@ -180,15 +181,23 @@ fn open(sources: &[impl AsRef<Path>], options: &QueryOptions, runtime: &Runtime)
     let read = &options.read;
     let locations = Location::all(sources, runtime)?;
     for location in &locations {
-        let Some(store) = Snapshot::find(location, None, &*runtime.observer)? else { continue };
+        let Some(store) = Snapshot::find(location, None)? else { continue };
         if locations.len() > 1 {
             return Err(Error::usage(format!("{location} is a store, and must be the only source")));
         }
         let time = read.time.clone().filter(|_| options.tracks.is_none());
-        if (ReadOptions { encoding: None, time, ..read.clone() }) != ReadOptions::default() {
+        let device = read.device.clone().filter(|_| options.tracks.is_none());
+        if (ReadOptions { encoding: None, time, device, ..read.clone() }) != ReadOptions::default() {
             runtime.observer.warn("the source is a store, so the options for reading raw files have no effect");
         }
-        return Ok(Source::Store(store));
+        return at_version(store, options).map(Source::Store);
     }
-    Ok(Source::Files(PointFiles::open(&locations, read, true, runtime)?.into()))
+    refuse_any(&[(options.at_version.is_some(), "‹at_version› needs a store, and raw files have no versions")])?;
+    let files = PointFiles::open(&locations, read, true, runtime)?;
+    Snapshot::refuse_stale(files.stored().iter(), &*runtime.observer)?;
+    Ok(Source::Files(files.into()))
+}
+
+fn at_version(store: Snapshot, options: &QueryOptions) -> Result<Snapshot> {
+    options.at_version.map(|version| store.at_version(version)).unwrap_or(Ok(store))
 }

@@ -47,6 +47,8 @@ pub struct QueryOptions {
     pub columns: Option<Vec<String>>,
     /// Columns to sort the rows by, each perhaps followed by `desc`.
     pub order_by: Vec<String>,
+    /// For a store: read this version of its history, and not the one that is open or the latest.
+    pub at_version: Option<u64>,
     /// How to read raw files.
     pub read: ReadOptions,
 }
@@ -55,7 +57,7 @@ pub struct QueryOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Tracks {
-    /// The column that tells whose point a row is.
+    /// The column that tells whose point a row is. If it is empty, the source's own.
     pub device: String,
     /// The column of times. Default: the source's own.
     pub time: Option<String>,
@@ -98,6 +100,7 @@ impl QueryOptions {
             limit: None,
             columns: None,
             order_by: Vec::new(),
+            at_version: None,
             read: ReadOptions::default(),
         }
     }

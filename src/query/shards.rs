@@ -5,7 +5,7 @@ use arrow_schema::SchemaRef;
 
 use super::{Query, QueryOptions};
 use crate::areas::Areas;
-use crate::error::{Error, Result, refuse_any};
+use crate::error::{Error, OrEncoding, Result, refuse_any};
 use crate::ops::{Batches, Records};
 use crate::runtime::Runtime;
 use crate::scan::{QuerySummary, Source, StoreScan};
@@ -23,9 +23,27 @@ impl Query {
         StoreScan::new(&store.metered(), &self.request(false)?)?.shards()
     }
 
+    /// What all its shards need beside its areas and options: its conditions, with their lists as they were read here.
+    pub fn shared(&self) -> Result<String> {
+        serde_json::to_string(&self.formula).encoding()
+    }
+
     /// One of the [`Query::shards`] of a query with those areas and options, which has given all the warnings.
-    pub fn of_shard(shard: &str, areas: &Areas, options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
-        Self::of_areas(Source::Store(Snapshot::decode_shard(shard, runtime)?), areas, options, &runtime.silenced())
+    pub fn of_shard(
+        shard: &str,
+        shared: &str,
+        areas: &Areas,
+        options: &QueryOptions,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let source = Source::Store(Snapshot::decode_shard(shard, runtime)?);
+        Ok(Self::assemble(
+            source,
+            areas.clone(),
+            serde_json::from_str(shared).encoding()?,
+            options,
+            &runtime.silenced(),
+        ))
     }
 
     /// For counts, visits and flows: what this shard adds to the table, as bytes that only this release can read.

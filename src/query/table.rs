@@ -6,13 +6,13 @@ use arrow_schema::Schema;
 use super::{Query, Tracks};
 use crate::columnar::{self, Encode, Producer};
 use crate::curve::CellGrid;
-use crate::error::{OrEncoding, Result, refuse_any};
+use crate::error::{Error, OrEncoding, Result, refuse_any};
 use crate::expr::{Binder, Column, GroupKey, Projection, possible_names};
 use crate::ops::{
     Counting, Flows, Omissions, Outlined, Outliner, Projected, RecordSorter, Records, Reduction, Track, Visits,
 };
 use crate::parallel::Emit;
-use crate::scan::{QuerySummary, Scan, ScanRequest};
+use crate::scan::{QuerySummary, Scan, ScanRequest, Source};
 use crate::words::{counted, grouped};
 
 pub struct TablePlan {
@@ -38,8 +38,9 @@ impl Query {
         let read_time = options.read.time.clone().filter(|_| self.is_on_store());
         let time =
             options.tracks.as_ref().map(|tracks| tracks.time.clone().or(read_time).or_else(|| self.source.time_name()));
+        let device = options.tracks.as_ref().map(|tracks| tracks.device_in(&self.source)).transpose()?;
+        let device = device.as_deref();
         let named = options.by.iter().chain(&options.aggregates).flat_map(|text| possible_names(text));
-        let device = options.tracks.as_ref().map(|tracks| tracks.device.as_str());
         let has_cells = options.by.iter().any(|key| key.contains('('));
         let wanted = named.chain(device).chain(time.iter().flatten().map(String::as_str));
         let wanted = wanted.chain(position.into_iter().filter(|_| has_cells)).collect();
@@ -47,8 +48,11 @@ impl Query {
             let keys = options.by.iter().filter_map(|text| binder.group_key(text, position).transpose());
             let keys = unique(keys.collect::<Result<_>>()?, |key: &GroupKey| &key.name);
             let aggregates = options.aggregates.iter().map(|text| binder.aggregate(text)).collect::<Result<_>>()?;
-            let track =
-                options.tracks.as_ref().map(|tracks| tracks.bind(binder, time.as_ref().and_then(Option::as_deref)));
+            let track = options
+                .tracks
+                .as_ref()
+                .zip(device)
+                .map(|(tracks, device)| tracks.bind(binder, device, time.as_ref().and_then(Option::as_deref)));
             Ok((keys, unique(aggregates, |aggregate| &aggregate.name), track.transpose()?))
         };
         // To find the time among raw columns takes the types of all.
@@ -89,8 +93,15 @@ impl Query {
 }
 
 impl Tracks {
-    fn bind(&self, binder: &mut Binder, time: Option<&str>) -> Result<Track> {
-        let device = binder.column(&self.device, "‹device›")?;
+    fn device_in(&self, source: &Source) -> Result<String> {
+        let named = Some(self.device.clone()).filter(|name| !name.is_empty());
+        named
+            .or_else(|| source.device())
+            .ok_or_else(|| Error::usage("no one column is plainly the device; name it with ‹device›"))
+    }
+
+    fn bind(&self, binder: &mut Binder, device: &str, time: Option<&str>) -> Result<Track> {
+        let device = binder.column(device, "‹device›")?;
         Ok(Track { device, time: binder.time(time)?, gap: self.gap, min_duration: self.min_duration })
     }
 }

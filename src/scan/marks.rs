@@ -1,15 +1,21 @@
-//! Marks the matching rows where they lie in their partitions, for a deletion.
+//! Marks the matching rows where they lie: in their partitions for a deletion, or in a delivery for a rule.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use arrow_array::{Array, RecordBatch};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
 use super::collector::Selection;
 use super::matcher::Matcher;
 use super::plan::ScanTask;
 use super::rows::MatchSink;
-use super::{RowGroup, StoreScan};
+use super::{RowGroup, ScanRequest, StoreScan};
+use crate::areas::Coverage;
+use crate::columnar::{Positions, id_texts};
 use crate::error::Result;
+use crate::expr::ColumnTest;
+use crate::geometry::{RUN, lanes_of};
 use crate::store::{Partition, Summary};
 
 /// The matching rows of one partition.
@@ -17,36 +23,86 @@ pub struct Marked {
     pub rows: u64,
     /// For each row group that has any. Empty if the partition's summary shows that all match.
     pub groups: Vec<Option<BooleanBuffer>>,
+    /// For each watched test, the values among those rows that pass it.
+    pub values: Vec<BTreeSet<String>>,
 }
 
-impl MatchSink for BooleanBufferBuilder {
-    fn take(&mut self, _: &mut RowGroup, selection: Selection) -> Result<()> {
-        selection.rows.iter().for_each(|&row| self.set_bit(row as usize, true));
+struct Marks<'a> {
+    bits: BooleanBufferBuilder,
+    watched: &'a [&'a ColumnTest],
+    values: &'a mut [BTreeSet<String>],
+}
+
+impl MatchSink for Marks<'_> {
+    fn take(&mut self, group: &mut RowGroup, selection: Selection) -> Result<()> {
+        selection.rows.iter().for_each(|&row| self.bits.set_bit(row as usize, true));
+        if self.watched.is_empty() || selection.rows.is_empty() {
+            return Ok(());
+        }
+        let rows = group.fetch(&selection.rows)?;
+        for (test, values) in self.watched.iter().zip(self.values.iter_mut()) {
+            let column = rows.column_by_name(&test.column).expect("a scan reads its conditions' columns");
+            let Some(texts) = id_texts(column) else { continue };
+            for row in test.holds(column).set_indices().filter(|&row| texts.is_valid(row)) {
+                if !values.contains(texts.value(row)) {
+                    values.insert(texts.value(row).into());
+                }
+            }
+        }
         Ok(())
     }
 }
 
+impl ScanRequest {
+    /// Those of some rows in memory that it would give. `tested` has the columns of its condition.
+    pub fn mark(&self, tested: &RecordBatch, positions: &Positions) -> Result<BooleanBuffer> {
+        let rows = positions.xs.len();
+        let holds =
+            self.condition.holds(tested)?.map_or_else(|| BooleanBuffer::new_set(rows), |holds| holds.into_parts().0);
+        if self.areas.coverage == Coverage::Everything {
+            return Ok(holds);
+        }
+        let mut matcher = Matcher::new(self);
+        let plan = matcher.plan(&matcher.bounds_of(&positions.xs, &positions.ys));
+        let mut inside = vec![false; rows];
+        for ((xs, ys), inside) in positions.xs.chunks(RUN).zip(positions.ys.chunks(RUN)).zip(inside.chunks_mut(RUN)) {
+            let hits = matcher.hits(&plan, xs, ys, positions.unlocated == 0);
+            hits.iter().flat_map(|hit| lanes_of(hit.1)).for_each(|lane| inside[lane] = true);
+        }
+        Ok(&holds & &inside.into())
+    }
+}
+
 impl StoreScan<'_> {
-    pub fn mark(&self, partition: &Arc<Partition>) -> Result<Marked> {
+    /// `watched` are places among the tests of the condition.
+    pub fn mark(&self, partition: &Arc<Partition>, watched: &[usize]) -> Result<Marked> {
+        let tests = self.request.condition.tests();
+        let watched = &Vec::from_iter(watched.iter().map(|&place| tests[place]));
         let mut matcher = Matcher::new(self.request);
         let Summary { extent, columns } = &partition.summary;
         let plan = matcher.plan(&extent.bounds);
-        if self.request.condition.must_hold(|test| columns.get(&test.column))
+        if watched.is_empty()
+            && self.request.condition.must_hold(|test| columns.get(&test.column))
             && plan.is_settled()
             && matcher.settled_counts(&plan, extent).any(|(_, rows)| rows == extent.rows)
         {
-            return Ok(Marked { rows: extent.rows, groups: Vec::new() });
+            return Ok(Marked { rows: extent.rows, groups: Vec::new(), values: Vec::new() });
         }
-        let mut marked = Marked { rows: 0, groups: vec![None; partition.groups.len()] };
+        let mut marked = Marked {
+            rows: 0,
+            groups: vec![None; partition.groups.len()],
+            values: vec![BTreeSet::new(); watched.len()],
+        };
         let task = ScanTask::pruned(partition, &matcher);
         if task.groups.is_empty() {
             return Ok(marked);
         }
         self.open_ahead(&task, |group| {
-            let mut marks = BooleanBufferBuilder::new(group.table.rows());
-            marks.append_n(group.table.rows(), false);
+            let mut marks =
+                Marks { bits: BooleanBufferBuilder::new(group.table.rows()), watched, values: &mut marked.values };
+            marks.bits.append_n(group.table.rows(), false);
             group.refine(&mut matcher, &mut marks)?;
-            let marks = marks.finish();
+            let marks = marks.bits.finish();
             let rows = marks.count_set_bits() as u64;
             marked.rows += rows;
             marked.groups[group.table.group] = (rows > 0).then_some(marks);

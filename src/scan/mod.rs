@@ -23,6 +23,7 @@ use serde::Serialize;
 pub use census::{Possible, PossibleValues};
 pub use explain::Explanation;
 pub use inspect::Trace;
+pub use marks::Marked;
 pub use plan::StoreScan;
 pub use row_group::RowGroup;
 
@@ -173,6 +174,13 @@ impl Source {
         match self {
             Self::Store(store) => store.time(),
             Self::Files(files) => files.named_time().map(String::from),
+        }
+    }
+
+    pub fn device(&self) -> Option<String> {
+        match self {
+            Self::Store(store) => store.device(),
+            Self::Files(files) => files.device().map(String::from),
         }
     }
 

@@ -4,9 +4,11 @@
 mod ahead;
 mod backend;
 mod disk;
+mod lease;
 mod pattern;
 mod reader;
 mod remote;
+mod tap;
 mod writer;
 
 #[cfg(test)]
@@ -18,9 +20,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use backend::{Kind, Stamp};
+pub use lease::Lease;
 pub use pattern::is_hidden;
 pub use reader::{Cursor, Reader, Traffic};
 pub use remote::{has_secrets, without_secrets};
+pub use tap::Tap;
 pub use writer::Writer;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -37,6 +41,7 @@ pub struct Location {
     path: PathBuf,
     /// Every long job reads or writes all the time, so this is where it notices that it is to stop.
     interrupt: Interrupt,
+    tap: Option<Tap>,
 }
 
 impl Location {
@@ -53,7 +58,7 @@ impl Location {
                 }
                 None => (Arc::new(disk::Disk), given.into()),
             };
-        Ok(Self { backend, path, interrupt: runtime.interrupt.clone() })
+        Ok(Self { backend, path, interrupt: runtime.interrupt.clone(), tap: None })
     }
 
     pub fn all(paths: &[impl AsRef<Path>], runtime: &Runtime) -> Result<Vec<Self>> {
@@ -62,7 +67,12 @@ impl Location {
 
     /// A file of our own on this machine.
     pub fn local(path: impl AsRef<Path>) -> Self {
-        Self { backend: Arc::new(disk::Disk), path: path.as_ref().to_owned(), interrupt: Interrupt::default() }
+        Self {
+            backend: Arc::new(disk::Disk),
+            path: path.as_ref().to_owned(),
+            interrupt: Interrupt::default(),
+            tap: None,
+        }
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> Self {
@@ -70,7 +80,12 @@ impl Location {
     }
 
     pub fn with_path(&self, path: PathBuf) -> Self {
-        Self { backend: self.backend.clone(), path, interrupt: self.interrupt.clone() }
+        Self { backend: self.backend.clone(), path, interrupt: self.interrupt.clone(), tap: None }
+    }
+
+    /// The same, with its stream going through a tap.
+    pub fn tapped(&self, tap: &Tap) -> Self {
+        Self { tap: Some(tap.clone()), ..self.clone() }
     }
 
     pub fn path(&self) -> &Path {
@@ -146,6 +161,7 @@ impl Location {
     /// Opens a file or pipe for reading on from `offset`, which for a pipe must be zero.
     pub fn stream(&self, offset: u64) -> Result<Box<dyn Read + Send>> {
         let stream = self.backend.stream(&self.path, offset).map_err(self.failed("open"))?;
+        let stream = self.tap.iter().fold(stream, |stream, tap| tap.on(stream));
         Ok(Box::new(reader::InterruptibleStream { stream, location: self.clone() }))
     }
 

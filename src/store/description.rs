@@ -67,6 +67,7 @@ impl StoreDescription {
             ("extent", Bounds::from(info.bbox).to_string()),
             ("position", format!("{}, {}{rounded}", info.longitude, info.latitude)),
             ("time", info.time.clone().unwrap_or("none".into())),
+            ("device", info.device.clone().unwrap_or("none".into())),
             ("sort", info.sort.to_string()),
             ("size", format!("{} in {}", size(info.bytes), counted(info.partitions, "partition"))),
             ("format", format!("version {}, {format}", info.format_version)),
@@ -80,6 +81,8 @@ impl StoreDescription {
         }
         facts.extend(self.balance.as_ref().map(|balance| ("balance", evenness(balance))));
         facts.push(("appended", appended(info)));
+        let rules = || ("rules", format!("{}, which pointsieve exclusions lists", grouped(info.rules)));
+        facts.extend((info.rules > 0).then(rules));
         let deleted = "a vacuum is still due: until then, old files hold the rows that were deleted";
         facts.extend(info.vacuum_due.then(|| ("deleted", deleted.into())));
         let columns = info.columns.iter().map(|column| format!("{}: {}", column.name, column.data_type));

@@ -12,8 +12,14 @@ use super::{Manifest, damaged};
 use crate::error::{BoxedError, ErrorKind, OrEncoding, Result};
 use crate::storage::Location;
 
-/// The one that is written.
-pub const LATEST: u32 = 2;
+const LATEST: u32 = 3;
+/// The one that partitions are laid out for, and that a manifest with no rules is written in.
+pub const LAYOUT: u32 = 2;
+
+/// A release that knows no rules must refuse a store that has some, or its appends would bring deleted rows back.
+pub fn version_for(manifest: &Manifest) -> u32 {
+    if manifest.rules.is_empty() { LAYOUT } else { LATEST }
+}
 
 /// All that every version has.
 #[derive(Deserialize)]
@@ -43,7 +49,7 @@ pub struct Stub {
     pub rows: u64,
     #[serde(default)]
     pub sets: u64,
-    /// The ids of the sets that the next version no longer has.
+    /// The ids of the sets and rules that the next version no longer has. With none, that version tells what this was.
     pub dropped: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
@@ -72,8 +78,8 @@ impl Envelope<'_> {
         }
     }
 
-    fn seal(version: u64, store: Option<&RawValue>, stub: Option<&RawValue>) -> Result<Vec<u8>> {
-        let envelope = Envelope { format_version: LATEST, version: Some(version), checksum: 0, store, stub };
+    fn seal(format_version: u32, version: u64, store: Option<&RawValue>, stub: Option<&RawValue>) -> Result<Vec<u8>> {
+        let envelope = Envelope { format_version, version: Some(version), checksum: 0, store, stub };
         serde_json::to_vec(&Envelope { checksum: envelope.true_checksum(), ..envelope }).encoding()
     }
 }
@@ -103,19 +109,28 @@ pub fn decode_any(bytes: &[u8], file: &Location) -> Result<Version> {
 pub fn number_of(bytes: &[u8]) -> Option<u64> {
     serde_json::from_slice::<Envelope>(bytes)
         .ok()
-        .filter(|envelope| envelope.format_version == LATEST && envelope.checksum == envelope.true_checksum())?
+        .filter(|envelope| {
+            (LAYOUT..=LATEST).contains(&envelope.format_version) && envelope.checksum == envelope.true_checksum()
+        })?
         .version
 }
 
 pub fn encode(manifest: &Manifest, version: u64) -> Result<Vec<u8>> {
-    Envelope::seal(version, Some(&serde_json::value::to_raw_value(manifest).encoding()?), None)
+    Envelope::seal(version_for(manifest), version, Some(&serde_json::value::to_raw_value(manifest).encoding()?), None)
 }
 
 pub fn encode_stub(stub: &Stub, version: u64) -> Result<Vec<u8>> {
-    Envelope::seal(version, None, Some(&serde_json::value::to_raw_value(stub).encoding()?))
+    Envelope::seal(LAYOUT, version, None, Some(&serde_json::value::to_raw_value(stub).encoding()?))
 }
 
 impl Version {
+    pub fn change(&self) -> Option<Change> {
+        match self {
+            Self::Whole(manifest) => manifest.change,
+            Self::Stub(stub) => stub.change,
+        }
+    }
+
     pub fn commit(&self) -> &str {
         match self {
             Self::Whole(manifest) => &manifest.commit,

@@ -9,7 +9,7 @@ use crate::error::{ErrorKind, Result};
 
 #[derive(Default)]
 pub struct Holdings {
-    /// With all the files that were written for them.
+    /// With all the files that were written for them. The rules are among them.
     sets: HashSet<String>,
     /// The partitions of other sets that they list.
     partitions: HashSet<String>,
@@ -20,7 +20,7 @@ impl Holdings {
         let sets = &store.manifest.sets;
         let borrowers = store.with_sets(&Vec::from_iter(sets.iter().filter(|set| !set.lenders.is_empty()).cloned()));
         let partitions = borrowers.partitions(|_| true).map(|found| Ok(found?.file.clone())).collect::<Result<_>>()?;
-        Ok(Self { sets: sets.iter().map(|set| set.id.clone()).collect(), partitions })
+        Ok(Self { sets: store.manifest.ids().cloned().collect(), partitions })
     }
 
     /// For a set whose manifest may be only a stub by now.
@@ -35,6 +35,10 @@ impl Holdings {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Damaged) => Ok(()),
             outcome => outcome.map(drop),
         }
+    }
+
+    pub fn has_set(&self, id: &str) -> bool {
+        self.sets.contains(id)
     }
 
     pub fn has(&self, written: &Written) -> bool {

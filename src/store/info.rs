@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::manifest::{Set, Sizes};
 use super::{Snapshot, format};
+use crate::columnar::{find_device, names};
 use crate::curve::Sort;
 
 /// What a store's manifest says of it.
@@ -30,6 +31,10 @@ pub struct StoreInfo {
     pub latitude: String,
     /// The column of times, if there is one.
     pub time: Option<String>,
+    /// The column that tells whose point a row is, if there is one.
+    pub device: Option<String>,
+    /// How many rules leave rows of later deliveries out. [`exclusions`](crate::exclusions) lists them.
+    pub rules: u64,
     /// The decimal places that the coordinates were rounded to, if they were.
     pub decimals: Option<u8>,
     /// Whether the partitions are GeoParquet.
@@ -61,6 +66,10 @@ impl Snapshot {
         self.manifest.time_in(&self.columns.schema)
     }
 
+    pub fn device(&self) -> Option<String> {
+        self.manifest.device.clone().or_else(|| find_device(&names(self.schema())).map(String::from))
+    }
+
     pub fn info(&self) -> StoreInfo {
         let manifest = &self.manifest;
         let extent = self.extent();
@@ -73,7 +82,7 @@ impl Snapshot {
         let bytes = manifest.sets.iter().map(size).sum();
         let with_rows: u64 = manifest.sets.iter().filter(|set| !set.is_tombstone()).map(size).sum();
         StoreInfo {
-            format_version: manifest.read_as.unwrap_or(format::LATEST),
+            format_version: manifest.read_as.unwrap_or_else(|| format::version_for(manifest)),
             rows: extent.rows,
             unlocated_rows: extent.unlocated,
             partitions: self.partition_count(),
@@ -83,6 +92,8 @@ impl Snapshot {
             longitude: manifest.longitude.clone(),
             latitude: manifest.latitude.clone(),
             time: self.time(),
+            device: self.device(),
+            rules: (manifest.rules.len() + manifest.text_conditions().len()) as u64,
             decimals: manifest.decimals,
             geometry: manifest.geometry,
             sets: manifest.sets.iter().filter(|set| !set.is_tombstone()).count() as u64,

@@ -13,6 +13,7 @@ use crate::storage::Location;
 
 /// Hashing a larger file would mean reading it from the disk twice.
 const MOST_HASHED_BYTES: u64 = 16 << 20;
+const SAMPLE_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Inputs {
@@ -25,6 +26,12 @@ pub struct Inputs {
     pub hidden_files: BTreeSet<(String, String)>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub hidden_batches: BTreeSet<String>,
+    /// Of each file, by which a copy under another name is known.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub samples: BTreeSet<String>,
+    /// The digest of each batch's id, with that of all its bytes.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub contents: BTreeSet<(String, String)>,
     /// Whether it may have taken an input that another set has too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeats: bool,
@@ -43,6 +50,8 @@ impl Inputs {
         self.batches.extend(more.batches);
         self.hidden_files.extend(more.hidden_files);
         self.hidden_batches.extend(more.hidden_batches);
+        self.samples.extend(more.samples);
+        self.contents.extend(more.contents);
         self.replaces.get_or_insert_default().extend(more.replaces.into_iter().flatten());
     }
 
@@ -54,6 +63,17 @@ impl Inputs {
 
     pub fn has_batch(&self, id: &str) -> bool {
         self.batches.contains(id) || self.hidden_batches.contains(&digest(id))
+    }
+
+    pub fn add_batch(&mut self, id: String, contents: Option<&String>) {
+        self.contents.extend(contents.map(|contents| (digest(&id), contents.clone())));
+        self.batches.insert(id);
+    }
+
+    /// The digests of what has come under that id. None are known of a batch that release 0.2 took.
+    pub fn contents_of(&self, id: &str) -> Vec<&String> {
+        let id = digest(id);
+        self.contents.iter().filter(|(own, _)| *own == id).map(|(_, contents)| contents).collect()
     }
 
     /// Those that the file at a location has had.
@@ -71,18 +91,57 @@ impl Inputs {
     pub fn overlaps(&self, new: &Self) -> bool {
         new.files.keys().any(|location| !self.fingerprints_at(location).is_empty())
             || new.batches.iter().any(|id| self.has_batch(id))
+            || !self.samples.is_disjoint(&new.samples)
     }
 }
 
-/// A file's size, and its object store's tag, or else a hash of its contents, or else its time of change.
-pub fn fingerprint(file: &Location, bytes: u64) -> Result<String> {
-    let stamp = file.stamp()?;
-    let modified = stamp.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-    Ok(match stamp.tag {
-        Some(tag) => format!("{bytes} etag {}", tag.trim_matches('"')),
-        None if bytes <= MOST_HASHED_BYTES => format!("{bytes} xxh3 {:016x}", XxHash3_64::oneshot(&file.read()?)),
-        None => format!("{bytes} modified {modified}"),
-    })
+/// What a file is known by.
+#[derive(Clone)]
+pub struct Fingerprint {
+    /// Its size, and its object store's tag, or else a hash of its contents, or else its time of change.
+    pub state: String,
+    /// Its size and a hash of its start, its middle and its end, which are the same wherever it is copied to.
+    pub sample: Option<String>,
+}
+
+impl Fingerprint {
+    /// `bytes` is `None` for a file that cannot be read by ranges. `salt` is what its path adds to its rows.
+    pub fn of(file: &Location, bytes: Option<u64>, salt: &str) -> Result<Self> {
+        let stamp = file.stamp()?;
+        let size = bytes.unwrap_or(0);
+        let whole = (stamp.tag.is_none() && size <= MOST_HASHED_BYTES).then(|| file.read()).transpose()?;
+        let state = match (stamp.tag, &whole) {
+            (Some(tag), _) => format!("{size} etag {}", tag.trim_matches('"')),
+            (_, Some(whole)) => format!("{size} xxh3 {:016x}", XxHash3_64::oneshot(whole)),
+            _ => {
+                format!("{size} modified {}", stamp.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos())
+            }
+        };
+        if size == 0 {
+            return Ok(Self { state, sample: None });
+        }
+        let ranges = match size > 3 * SAMPLE_BYTES {
+            true => [0, (size - SAMPLE_BYTES) / 2, size - SAMPLE_BYTES].map(|start| start..start + SAMPLE_BYTES).into(),
+            false => Vec::from_iter(std::iter::once(0..size)),
+        };
+        let mut sample = Vec::from(salt);
+        match whole.filter(|whole| whole.len() as u64 == size) {
+            Some(whole) => {
+                ranges.iter().for_each(|range| sample.extend(&whole[range.start as usize..range.end as usize]))
+            }
+            None => file
+                .open(size, &Default::default())?
+                .read_ranges(&ranges)?
+                .iter()
+                .for_each(|piece| sample.extend_from_slice(piece)),
+        }
+        Ok(Self { state, sample: Some(format!("{size} {:016x}", XxHash3_64::oneshot(&sample))) })
+    }
+
+    /// Whether a state says nothing of the contents but their size.
+    pub fn is_by_date(state: &str) -> bool {
+        state.contains(" modified ")
+    }
 }
 
 impl Snapshot {

@@ -1,11 +1,12 @@
 //! The names of a store's files.
 
+use std::io;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Manifest, format};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::STORE_MARKER;
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Location};
@@ -51,18 +52,23 @@ pub fn origin_of(partition: &str) -> (&str, u64) {
     (parts.next().unwrap_or_default(), parts.next().and_then(|number| number.parse().ok()).unwrap_or_default())
 }
 
+/// The versions that a folder has a file for.
+pub(super) fn numbers_in(folder: &Location) -> Result<Vec<u64>> {
+    Ok(folder.list()?.iter().filter_map(|(file, _)| file.name().strip_suffix(".json")?.parse().ok()).collect())
+}
+
 /// A file or folder of some writer's.
 #[derive(Clone)]
 pub struct Written {
     pub file: Location,
     pub kind: Kind,
     pub writer: String,
-    /// The id of the set that it was written for.
+    /// The id of the set that it was written for, or of the rule that it is.
     pub set: String,
 }
 
 impl Written {
-    fn recognise((file, kind): (Location, Kind)) -> Option<Self> {
+    pub fn recognise((file, kind): (Location, Kind)) -> Option<Self> {
         let is_id = |id: &str| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         let is_number = |text: &str| text.len() >= 6 && text.bytes().all(|byte| byte.is_ascii_digit());
         let set_of = |name: &str| {
@@ -71,11 +77,13 @@ impl Written {
             let (stem, extension) = whole.split_once('.').unwrap_or((whole, ""));
             let id = match (&stem.split('-').collect::<Vec<_>>()[..], extension) {
                 (&[set, id, number], "parquet") if is_number(set) && is_number(number) => id,
-                (&["index", id], "jsonl") | (&["plan", id], "json") | (&["spill", id], "") => id,
+                (&["index", id], "jsonl") | (&["plan", id], "json") | (&["spill", id], "") | (&["rule", id], "bin") => {
+                    id
+                }
                 _ => return None,
             };
             let (writer, revision) = id.split_once(REVISION_MARK).unwrap_or((id, "0"));
-            (is_id(writer) && revision.parse::<usize>().is_ok()).then(|| id.to_owned())
+            (is_id(writer) && (is_id(revision) || revision.parse::<usize>().is_ok())).then(|| id.to_owned())
         };
         let set = set_of(&file.name())?;
         Some(Self { writer: writer_of(&set).into(), set, file, kind })
@@ -83,6 +91,10 @@ impl Written {
 
     pub fn is_plan(&self) -> bool {
         self.file.name().starts_with("plan-")
+    }
+
+    pub fn is_rule(&self) -> bool {
+        self.file.name().starts_with("rule-")
     }
 
     /// Whether it serves only while its writer is at work.
@@ -150,8 +162,18 @@ impl Layout {
         if self.root.is_web() {
             return self.latest_by_asking();
         }
-        let version = |(file, _): &(Location, Kind)| file.name().strip_suffix(".json")?.parse().ok();
-        Ok(self.manifests().list()?.iter().filter_map(version).max())
+        Ok(numbers_in(&self.manifests())?.into_iter().max())
+    }
+
+    /// To those who may not list a bucket, S3 denies what is missing.
+    pub(super) fn read_if_there(&self, file: &Location) -> Result<Option<Vec<u8>>> {
+        let is_no_file =
+            |error: &io::Error| matches!(error.kind(), io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename);
+        match file.read() {
+            Err(error) if error.is_not_found() || (error.kind() == ErrorKind::Access && file.is_remote()) => Ok(None),
+            Err(Error::Io { source, .. }) if is_no_file(&source) => Ok(None),
+            read => read.map(Some),
+        }
     }
 
     /// `None` if it is missing, damaged, or only a stub.

@@ -26,6 +26,10 @@ pub enum CommitKind {
     Delete,
     /// It removed rows and added others.
     Replace,
+    /// It brought an earlier version back.
+    Restore,
+    /// It lifted rules.
+    Lift,
     /// It gave up unfinished work, or found that no file holds deleted rows any more.
     Vacuum,
     /// It adopted sets whose manifests were lost.
@@ -68,13 +72,16 @@ pub struct Change {
     pub time: SystemTime,
     pub added: u64,
     pub removed: u64,
+    /// The version that it brought back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored: Option<u64>,
 }
 
 impl Change {
     /// With nothing to it but the store's rows before and after.
     pub fn between(kind: CommitKind, before: u64, after: u64) -> Self {
         let added = after.saturating_sub(before);
-        Self { kind, time: SystemTime::now(), added, removed: before.saturating_sub(after) }
+        Self { kind, time: SystemTime::now(), added, removed: before.saturating_sub(after), restored: None }
     }
 }
 
@@ -84,7 +91,7 @@ impl Store {
         let layout = &self.snapshot.layout;
         let read = |version: u64| {
             Ok(match layout.version(version)? {
-                Some(Version::Whole(manifest)) => Some((version, layout.stub_of(version, &manifest, &[])?)),
+                Some(Version::Whole(manifest)) => Some((version, layout.stub_of(version, &manifest, None)?)),
                 Some(Version::Stub(stub)) => Some((version, stub)),
                 None => None,
             })
@@ -95,7 +102,7 @@ impl Store {
         for (version, stub) in parallel::map(layout.root.parallelism(), versions, read)?.into_iter().flatten() {
             let Stub { commit, committed, rows, sets, change, .. } = stub;
             let before = commits.last().map_or(0, |last| last.rows);
-            let Change { kind, time, added, removed } = change.unwrap_or_else(|| {
+            let Change { kind, time, added, removed, .. } = change.unwrap_or_else(|| {
                 let kind = match earlier_sets {
                     _ if version == 1 => CommitKind::Build,
                     1.. if sets == earlier_sets + 1 => CommitKind::Append,

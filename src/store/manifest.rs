@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::index::{Branch, Extent};
 use super::layout::{is_revision, writer_of};
 use super::log::Change;
+use super::rules::RuleFile;
 use super::span::Span;
 use crate::columnar::ranges::ColumnRange;
 use crate::columnar::{find_time, is_time};
@@ -36,6 +37,11 @@ pub struct Manifest {
     /// Without it, the time is found by its type and name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
+    /// Without it, the device is found by its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleFile>,
     /// The columns that are text only because they have held no value, and may yet take any type.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub empty: Vec<String>,
@@ -55,6 +61,7 @@ pub struct Manifest {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Remembered {
     pub read: ReadOptions,
+    /// Only in a store of release 0.2, until a deletion makes rules of them.
     pub conditions: Vec<String>,
     pub drop_duplicates: bool,
 }
@@ -170,7 +177,27 @@ impl Manifest {
     }
 
     pub fn has_files_of(&self, writer: &str) -> bool {
-        self.sets.iter().flat_map(Set::ids).any(|id| writer_of(id) == writer)
+        let rules = self.rules.iter().map(|rule| &rule.id);
+        self.sets.iter().flat_map(Set::ids).chain(rules).any(|id| writer_of(id) == writer)
+    }
+
+    /// Of its sets and its rules.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        self.sets.iter().map(|set| &set.id).chain(self.rules.iter().map(|rule| &rule.id))
+    }
+
+    pub fn text_conditions(&self) -> &[String] {
+        self.remembered.as_ref().map_or(&[], |remembered| &remembered.conditions)
+    }
+
+    /// Whether `later` differs from it in nothing that a reader sees, but for more sets at its end.
+    pub fn is_start_of(&self, later: &Self) -> bool {
+        let settings = |manifest: &Self| {
+            let Self { commit, change, vacuum_due, abandoned, .. } = Self::default();
+            serde_json::to_string(&Self { commit, change, vacuum_due, abandoned, ..manifest.without_sets() }).ok()
+        };
+        let start = later.sets.iter().take(self.sets.len());
+        self.sets.iter().map(|set| &set.id).eq(start.map(|set| &set.id)) && settings(self) == settings(later)
     }
 
     /// The set with the most rows, or the earliest of those.

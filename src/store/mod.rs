@@ -2,6 +2,7 @@
 //! A [`Snapshot`] is the only way to read one, and a [`Transaction`] the only way to change one.
 
 mod blocks;
+mod check;
 mod columns;
 mod description;
 mod format;
@@ -11,22 +12,24 @@ mod index;
 mod info;
 mod inputs;
 mod layout;
+mod leases;
 mod log;
 mod manifest;
 mod merging;
 mod orphans;
 mod pages;
 mod reader;
+mod receipts;
 mod recovery;
 mod rewrite;
+mod rules;
 mod snapshot;
 mod soundness;
 mod span;
 #[cfg(any(test, feature = "benchmarks"))]
 pub mod synthetic;
 mod transaction;
-mod vacuum;
-mod verify;
+
 mod walk;
 mod writer;
 
@@ -36,23 +39,25 @@ use std::sync::Arc;
 pub use blocks::{Block, BlockTable};
 pub use columns::{MOST_DECIMALS, StoreColumns};
 pub use description::StoreDescription;
-pub use format::LATEST as LATEST_FORMAT;
+pub use format::LAYOUT;
+pub use holdings::Holdings;
 pub use index::{Extent, Group, IndexWriter, Partition, Summary};
 pub use info::StoreInfo;
-pub use inputs::{Inputs, fingerprint};
+pub use inputs::{Fingerprint, Inputs};
 pub use layout::{Layout, Plan, Written, is_revision, origin_of, revision_id, writer_of};
+pub use leases::{Holder, VACUUM};
 pub use log::{Change, Commit, CommitKind};
 pub use manifest::{Manifest, Remembered, Set, Size, Sizes};
 pub use merging::sets_to_merge;
-pub use orphans::{Orphan, REPAIR};
+pub use orphans::{Loss, Orphan, REPAIR};
 pub use reader::{Coordinates, PartitionReader};
+pub use receipts::Lineage;
 pub use recovery::Recovered;
+pub use rules::{RuleFile, RuleKind};
 pub use snapshot::Snapshot;
 pub use soundness::MOST_GROUP_ROWS;
 pub use span::Span;
-pub use transaction::Transaction;
-pub use vacuum::{VacuumOptions, VacuumSummary, vacuum};
-pub use verify::{Damage, Verdict, verify_folder};
+pub use transaction::{Transaction, remove_written};
 pub use writer::PartitionWriter;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -71,15 +76,20 @@ pub struct Store {
 impl Store {
     /// Opens the latest version of the store in a folder. Its queries run with `runtime`.
     pub fn open(path: impl AsRef<Path>, runtime: &Runtime) -> Result<Self> {
-        let snapshot = Snapshot::require(&Location::new(path, runtime)?, None, &*runtime.observer)?;
+        let snapshot = Snapshot::require(&Location::new(path, runtime)?, None)?;
         Ok(Self { snapshot, runtime: runtime.clone() })
     }
 
     /// As [`Store::open`] on the same folder, but if this is still the latest version, the two share their index.
     pub fn reopen(&self, runtime: &Runtime) -> Result<Self> {
         let root = Location::new(self.snapshot.root().address(), runtime)?;
-        let snapshot = Snapshot::require(&root, Some(&self.snapshot), &*runtime.observer)?;
+        let snapshot = Snapshot::require(&root, Some(&self.snapshot))?;
         Ok(Self { snapshot, runtime: runtime.clone() })
+    }
+
+    /// An earlier version, by its number in the [`history`](Store::history), unless a vacuum has removed its files.
+    pub fn at_version(&self, version: u64) -> Result<Self> {
+        Ok(Self { snapshot: self.snapshot.at_version(version)?, runtime: self.runtime.clone() })
     }
 
     /// Describes the store from its manifest alone.
@@ -98,7 +108,7 @@ pub fn damaged(file: &Location, cause: impl std::fmt::Display) -> Error {
     ErrorKind::Damaged.in_store(file, format!("this file of the store is damaged ({cause})"), RESTORE)
 }
 
-const RESTORE: &str = "restore it from a copy, or build the store again with ‹overwrite›";
+pub const RESTORE: &str = "restore it from a copy, or build the store again with ‹overwrite›";
 
 /// Opens one of the store's files, which must be there and have the size that the index gives.
 fn open_file(file: &Location, size: u64, traffic: &Arc<Traffic>) -> Result<crate::storage::Reader> {

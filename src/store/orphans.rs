@@ -1,18 +1,19 @@
-//! Finds the sets whose manifest is lost.
+//! Finds the commits and the sets whose manifest is lost.
 //!
 //! A writer removes its plan only after its commit, or after all its other files. So files with no plan are of a set
-//! that was committed, and if no manifest accounts for it, then a manifest is missing.
+//! that was committed, and if no manifest accounts for it, then a manifest is missing. A receipt, or the copy
+//! of the manifest, tells the same of a writer that was killed before it removed its plan, or that wrote no set.
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::layout::{is_revision, writer_of};
+use super::layout::{is_revision, numbers_in, writer_of};
 use super::{Layout, Manifest, Set, Snapshot, Written};
 use crate::error::{ErrorKind, Result};
 use crate::storage::Location;
 use crate::words::{counted, listed};
 
 pub const REPAIR: &str =
-    "restore the lost manifests from a copy, or verify the store with ‹repair›, which adopts such sets";
+    "put the lost manifests back from a copy, or verify the store with ‹repair›, which works them out";
 
 pub struct Orphan {
     /// The number in the names of its partitions. It cannot have been committed as an earlier version.
@@ -31,10 +32,50 @@ impl Orphan {
     }
 }
 
+/// What a store's manifests fail to account for.
+pub struct Loss {
+    /// The last version that has been committed, if it has no manifest.
+    pub version: Option<u64>,
+    /// In the order in which they were written.
+    pub orphans: Vec<Orphan>,
+}
+
+impl Loss {
+    pub fn find(layout: &Layout) -> Result<Self> {
+        // Asked first, so that a commit in between does no harm.
+        let mut attested = layout.attested_version()?;
+        let listed = layout.latest_version()?.unwrap_or(0);
+        if layout.root.is_web() {
+            let has_next = layout.receipt(listed + 1)?.is_some() && layout.latest_version()?.unwrap_or(0) == listed;
+            attested = attested.max(listed + u64::from(has_next));
+        }
+        let mut committed = Vec::new();
+        if attested > listed {
+            committed.extend(layout.copied()?.map(|(_, manifest)| manifest.commit));
+            let receipts = if layout.root.is_web() { Vec::new() } else { numbers_in(&layout.receipts())? };
+            for version in receipts.into_iter().filter(|version| *version > listed) {
+                committed.extend(layout.receipt(version)?.map(|receipt| receipt.commit));
+            }
+        }
+        Ok(Self { version: (attested > listed).then_some(attested), orphans: find(layout, committed)? })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.version.is_none() && self.orphans.is_empty()
+    }
+
+    /// What is read from such a store may lack rows, and what is built on it could no longer be put right.
+    pub fn refuse(&self, layout: &Layout) -> Result<()> {
+        let version = self.version.map(|version| format!("no manifest accounts for its version {version}"));
+        let problem = listed(self.orphans.iter().map(Orphan::problem).chain(version));
+        if self.is_empty() { Ok(()) } else { Err(ErrorKind::LostManifest.in_store(&layout.root, problem, REPAIR)) }
+    }
+}
+
 /// The writers that have some of these files, and no plan among them.
 fn finished_writers(files: &[Written]) -> HashSet<String> {
     let unfinished: HashSet<_> = files.iter().filter(|file| file.is_plan()).map(|plan| &plan.writer).collect();
-    let is_finished = |file: &&Written| !file.is_scaffolding() && !unfinished.contains(&file.writer);
+    let is_finished = |file: &&Written| !file.is_scaffolding() && !file.is_rule() && !unfinished.contains(&file.writer);
     files.iter().filter(is_finished).map(|file| file.writer.clone()).collect()
 }
 
@@ -43,13 +84,14 @@ fn is_newer(file: &Location, than: &Location) -> bool {
     modified(file) >= modified(than)
 }
 
-/// In the order in which they were written.
-pub fn find(layout: &Layout) -> Result<Vec<Orphan>> {
+/// The `committed` writers have finished, whatever their plans say.
+fn find(layout: &Layout, committed: Vec<String>) -> Result<Vec<Orphan>> {
     if layout.root.is_web() {
         return Ok(Vec::new());
     }
     // The manifests are read afterwards, so that a commit in between does no harm.
     let mut unknown = finished_writers(&layout.written_files()?);
+    unknown.extend(committed);
     let last = if unknown.is_empty() { None } else { layout.last_sound_manifest()? };
     let (latest, manifest) = last.unwrap_or_else(|| (0, Manifest::default()));
     unknown.retain(|writer| !manifest.accounts_for(writer));
@@ -60,7 +102,11 @@ pub fn find(layout: &Layout) -> Result<Vec<Orphan>> {
         if let Some(number) = file.file.name().split_once('-').and_then(|(number, _)| number.parse::<u64>().ok()) {
             with_partitions.insert(file.set.clone());
             *sets.entry((number, file.set)).or_insert(0) += 1;
-        } else if is_revision(&file.set) && !file.is_scaffolding() && !with_partitions.contains(&file.set) {
+        } else if is_revision(&file.set)
+            && !file.is_scaffolding()
+            && !file.is_rule()
+            && !with_partitions.contains(&file.set)
+        {
             // A deletion may write nothing but an index.
             sets.insert((1, file.set), 0);
         }
@@ -84,11 +130,6 @@ pub fn find(layout: &Layout) -> Result<Vec<Orphan>> {
     Ok(sets.into_iter().map(|((number, id), partitions)| Orphan { number, id, partitions }).collect())
 }
 
-pub fn refuse(layout: &Layout, orphans: &[Orphan]) -> Result<()> {
-    let problem = listed(orphans.iter().map(Orphan::problem));
-    if orphans.is_empty() { Ok(()) } else { Err(ErrorKind::LostManifest.in_store(&layout.root, problem, REPAIR)) }
-}
-
 /// For a reader of the manifest in `file`: whether a later one may be lost. On an object store, asking costs a request.
 pub fn has_newer_set(snapshot: &Snapshot, file: &Location) -> bool {
     let layout = &snapshot.layout;
@@ -97,8 +138,4 @@ pub fn has_newer_set(snapshot: &Snapshot, file: &Location) -> bool {
     snapshot.manifest.sets.iter().flat_map(Set::ids).for_each(|id| _ = others.remove(writer_of(id)));
     // Superseded sets are older, and not worth reading old manifests for.
     files.iter().any(|index| others.contains(&index.writer) && is_newer(&index.file, file))
-}
-
-pub fn warning(layout: &Layout) -> Option<String> {
-    Some(format!("rows may be missing, or deleted ones back: {}", refuse(layout, &find(layout).ok()?).err()?))
 }

@@ -1,5 +1,6 @@
 //! One version of a store, in whichever format it was written.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
@@ -8,9 +9,10 @@ use twox_hash::XxHash3_64;
 use super::format::Version;
 use super::layout::origin_of;
 use super::walk::{NodeCache, Walk};
-use super::{Extent, Layout, Manifest, Partition, Set, StoreColumns, Summary, damaged, format, orphans};
+use super::{Extent, Layout, Loss, Manifest, Partition, Set, StoreColumns, Summary, Written, damaged, format, orphans};
 use crate::curve::Sort;
 use crate::error::{ErrorKind, OrEncoding, Result, refuse_any};
+use crate::parallel;
 use crate::runtime::{Observer, Runtime};
 use crate::storage::{Kind, Location, Traffic};
 
@@ -36,25 +38,24 @@ impl Snapshot {
         Ok(Self { layout, manifest, columns, traffic: Arc::default(), nodes: Arc::default(), only: None, digest: 0 })
     }
 
-    pub fn require(root: &Location, known: Option<&Self>, observer: &dyn Observer) -> Result<Self> {
-        Self::find(root, known, observer)?.ok_or_else(|| match root.kind() {
+    pub fn require(root: &Location, known: Option<&Self>) -> Result<Self> {
+        Self::find(root, known)?.ok_or_else(|| match root.kind() {
             Ok(None) => ErrorKind::NotFound.in_store(root, "no such store", "check the path"),
             _ => ErrorKind::NotFound.in_store(root, "it is not a pointsieve store", "make one with pointsieve build"),
         })
     }
 
     /// The latest version, which may be the one that is `known`. `None` if there is no sign of a store there.
-    pub fn find(root: &Location, known: Option<&Self>, observer: &dyn Observer) -> Result<Option<Self>> {
-        Self::open(root, Layout::new(root.clone()).latest_by_copy()?, known, observer)
+    pub fn find(root: &Location, known: Option<&Self>) -> Result<Option<Self>> {
+        Self::open(root, Layout::new(root.clone()).latest_by_copy()?, known)
     }
 
-    /// With no version `by_copy`, it lists them.
-    pub(super) fn open(
-        root: &Location,
-        by_copy: Option<(u64, Vec<u8>, u64)>,
-        known: Option<&Self>,
-        observer: &dyn Observer,
-    ) -> Result<Option<Self>> {
+    /// As [`Snapshot::find`], but never from the copy of the latest version, which may hide a fault.
+    pub fn find_by_listing(root: &Location) -> Result<Option<Self>> {
+        Self::open(root, None, None)
+    }
+
+    fn open(root: &Location, by_copy: Option<(u64, Vec<u8>, u64)>, known: Option<&Self>) -> Result<Option<Self>> {
         let layout = Layout::new(root.clone());
         let is_listed = by_copy.is_none();
         let Some((version, bytes, requests)) =
@@ -71,17 +72,13 @@ impl Snapshot {
             None => {
                 let Version::Whole(manifest) = format::decode_any(&bytes, &file)? else {
                     if layout.latest_version()? > Some(version) {
-                        return Self::open(root, None, known, observer);
+                        return Self::open(root, None, known);
                     }
-                    orphans::refuse(&layout, &orphans::find(&layout)?)?;
                     return Err(damaged(&file, "the versions after it are lost"));
                 };
                 let snapshot = Self::new(layout, *manifest)?;
-                if orphans::has_newer_set(&snapshot, &file) {
-                    if !is_listed {
-                        return Self::open(root, None, known, observer);
-                    }
-                    orphans::warning(&snapshot.layout).inspect(|warning| observer.warn(warning));
+                if !is_listed && orphans::has_newer_set(&snapshot, &file) {
+                    return Self::open(root, None, known);
                 }
                 snapshot
             }
@@ -96,13 +93,71 @@ impl Snapshot {
             latest => latest?,
         };
         if let Some(version) = latest {
-            return Ok(Some((version, layout.manifest(version).read()?, 3)));
+            let file = layout.manifest(version);
+            let bytes = file.read()?;
+            // A damaged manifest is to be named as that, and not as lost.
+            format::decode_any(&bytes, &file)?;
+            return Loss::find(layout)?.refuse(layout).map(|()| Some((version, bytes, 3)));
         } else if !layout.is_begun()? {
             return Ok(None);
         }
-        orphans::refuse(layout, &orphans::find(layout)?)?;
+        Loss::find(layout)?.refuse(layout)?;
         let remedy = "wait for its build, or run that again to resume it";
         Err(ErrorKind::Unfinished.in_store(&layout.root, "this store is unfinished", remedy))
+    }
+
+    /// Another version of the same store, where this one is the latest.
+    pub fn at_version(&self, version: u64) -> Result<Self> {
+        let layout = &self.layout;
+        let fault = |problem: String| {
+            ErrorKind::NotFound.in_store(&layout.root, problem, "choose another from pointsieve history")
+        };
+        let gone = || fault(format!("a vacuum has removed the files of its version {version}"));
+        let Some(manifest) = layout.manifest_at(version)? else {
+            return Err(if layout.version(version)?.is_some() {
+                gone()
+            } else {
+                fault(format!("it has no version {version}"))
+            });
+        };
+        let present: HashSet<_> = self.manifest.ids().collect();
+        let superseded: Vec<_> = manifest.sets.iter().filter(|set| !present.contains(&set.id)).collect();
+        if parallel::map(layout.root.parallelism(), superseded, |set| layout.index(&set.id).kind())?.contains(&None) {
+            return Err(gone());
+        }
+        Self::new(layout.clone(), manifest)
+    }
+
+    /// For files that are read raw. Until a vacuum, a store's folder also has the rows that were deleted or merged,
+    /// and those of writers that have not committed. One such file alone, which is plainly meant, gets a warning.
+    pub fn refuse_stale<'a>(files: impl ExactSizeIterator<Item = &'a Location>, observer: &dyn Observer) -> Result<()> {
+        let is_alone = files.len() == 1;
+        let mut by_folder = BTreeMap::<_, Vec<_>>::new();
+        for file in files.filter(|file| Written::recognise(((*file).clone(), Kind::Stream)).is_some()) {
+            by_folder.entry(file.absolute().parent().map(|folder| folder.to_owned())).or_default().push(file);
+        }
+        for (folder, files) in by_folder {
+            let root = files[0].with_path(folder.unwrap_or_default());
+            let store = match Self::find(&root, None) {
+                Err(error) if error.may_pass() => return Err(error),
+                Ok(Some(store)) => store,
+                // Its partitions may be all that is left to rescue.
+                _ => continue,
+            };
+            let listed = store
+                .partitions(|_| true)
+                .map(|partition| Ok(partition?.file.clone()))
+                .collect::<Result<HashSet<_>>>()?;
+            let Some(stale) = files.into_iter().find(|file| !listed.contains(&*file.name())) else { continue };
+            let problem =
+                "it is no part of its store's present version, and may hold rows that were deleted or are there twice";
+            let error = ErrorKind::Conflict.in_file(stale, problem, format!("name the store itself, {root}"));
+            if !is_alone {
+                return Err(error);
+            }
+            observer.warn(&error.to_string());
+        }
+        Ok(())
     }
 
     /// The same, for one job that counts its own reads. The first such job takes on those of opening the store.

@@ -48,6 +48,7 @@ impl Manifest {
         are_sound(self.sets.iter().flat_map(|set| &set.branches).map(|branch| branch.summary.extent))
             && is_countable(self.sets.iter().flat_map(counts))
             && self.sets.iter().all(is_sound)
+            && self.rules.iter().all(|rule| is_name(&rule.id))
             && self.decimals.is_none_or(|decimals| decimals <= MOST_DECIMALS)
             && self.longitude != self.latitude
     }

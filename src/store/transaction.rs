@@ -1,21 +1,24 @@
 //! The only way to change a store: see how it stands, announce a writer, commit, and clear up.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use super::history::WHOLE_VERSIONS;
 use super::layout::writer_of;
-use super::vacuum::remove_written;
-use super::{Change, CommitKind, Layout, Manifest, Orphan, Plan, Snapshot, Written, format, orphans};
+use super::{Change, CommitKind, Holder, Layout, Loss, Manifest, Plan, RuleFile, Snapshot, VACUUM, Written, format};
 use crate::error::{Error, ErrorKind, OrEncoding, Result, refuse_any};
+use crate::parallel::{self, lock};
 use crate::runtime::Runtime;
-use crate::storage::{Kind, Location};
+use crate::storage::{Kind, Lease, Location, unique_id};
 use crate::words::quoted;
 
 /// Among the spills, which whoever removes a job's files removes first.
 const BEGUN: &str = "begun";
 
-/// A store's folder as a writer finds it.
+/// A store's folder as a writer finds it. While it lasts, a vacuum leaves alone all that it may need.
 pub struct Transaction {
+    /// For a writer that resumes no other.
+    pub id: String,
     pub layout: Layout,
     /// Zero if there is no store yet.
     pub version: u64,
@@ -23,12 +26,45 @@ pub struct Transaction {
     pub manifest: Option<Manifest>,
     /// The writers that are at work, or were killed.
     pub plans: Vec<(String, Plan)>,
-    pub orphans: Vec<Orphan>,
+    pub loss: Loss,
     is_new_folder: bool,
+    /// The version that it is to bring back.
+    restored: Option<u64>,
+    leases: Mutex<Vec<Lease>>,
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        let leases = std::mem::take(&mut *lock(&self.leases));
+        let was_there = !leases.is_empty();
+        drop(leases);
+        if was_there && self.version == 0 {
+            self.layout.private().remove_if_empty();
+            self.is_new_folder.then(|| self.layout.root.remove_if_empty());
+        }
+    }
 }
 
 impl Transaction {
     pub fn begin(root: &Location) -> Result<Self> {
+        Self::begin_from(root, None)
+    }
+
+    /// With `restored`, it needs that earlier version too.
+    pub fn begin_from(root: &Location, restored: Option<u64>) -> Result<Self> {
+        let (layout, is_new_folder) = Self::check_folder(root)?;
+        let id = unique_id();
+        // It reads only once it has the lease, so it reads no version that a vacuum has been free to remove.
+        let oldest = layout.latest_version()?.map(|latest| restored.unwrap_or(latest));
+        let leases = Vec::from_iter(oldest.map(|oldest| layout.lease(&id, oldest)).transpose()?);
+        let mut transaction = Self::unleased(layout)?;
+        (transaction.id, transaction.leases) = (id, leases.into());
+        (transaction.is_new_folder, transaction.restored) = (is_new_folder, restored);
+        Ok(transaction)
+    }
+
+    /// Also whether it is not there yet.
+    pub fn check_folder(root: &Location) -> Result<(Layout, bool)> {
         let layout = Layout::new(root.clone());
         let only_read =
             format!("{root} is a web address, which can only be read; use s3://, gs://, az:// or a local path");
@@ -47,14 +83,58 @@ impl Transaction {
             let problem = format!("it is not a store, and holds other things, such as {}", quoted(&entry.name()));
             return Err(ErrorKind::AlreadyExists.in_store(root, problem, remedy));
         }
-        let orphans = orphans::find(&layout)?;
+        Ok((layout, kind.is_none()))
+    }
+
+    /// For a vacuum, which has a lease of its own.
+    pub fn unleased(layout: Layout) -> Result<Self> {
+        let loss = Loss::find(&layout)?;
         let plans = layout.plans()?;
         let version = layout.latest_version()?.unwrap_or(0);
         let manifest = if version > 0 { layout.sound_manifest(version)? } else { None };
         if manifest.is_none() && layout.latest_version()?.unwrap_or(0) > version {
-            return Self::begin(root);
+            return Self::unleased(layout);
         }
-        Ok(Self { layout, version, manifest, plans, orphans, is_new_folder: kind.is_none() })
+        let (id, leases) = (unique_id(), Mutex::default());
+        Ok(Self { id, layout, version, manifest, plans, loss, is_new_folder: false, restored: None, leases })
+    }
+
+    /// The last version that has been committed, even if its manifest is lost.
+    pub fn last_version(&self) -> u64 {
+        self.loss.version.unwrap_or(self.version)
+    }
+
+    /// The rules that stand, as far as a damaged store tells.
+    pub fn rules(&self) -> Result<Vec<RuleFile>> {
+        match &self.manifest {
+            Some(manifest) if self.loss.version.is_none() => Ok(manifest.rules.clone()),
+            _ if self.last_version() == 0 => Ok(Vec::new()),
+            _ => self.layout.lineage(self.last_version())?.rules(&self.layout),
+        }
+    }
+
+    /// The other processes that are at work here.
+    fn others(&self) -> Result<Vec<Holder>> {
+        self.layout.holders(&lock(&self.leases))
+    }
+
+    /// One that is may have chosen what to remove before this transaction had its leases.
+    pub fn is_vacuum_at_work(&self) -> Result<bool> {
+        Ok(self.others()?.iter().any(|holder| holder.writer == VACUUM))
+    }
+
+    /// Takes over an unfinished writer's files, unless a vacuum has removed them or may be about to.
+    pub fn take_over(&self, writer: &str) -> Result<bool> {
+        self.claim(writer)?;
+        Ok(!self.is_vacuum_at_work()? && self.layout.plan(writer).kind()?.is_some())
+    }
+
+    fn claim(&self, writer: &str) -> Result<()> {
+        let mut leases = lock(&self.leases);
+        if leases.iter().all(|lease| !lease.file.name().contains(writer)) {
+            leases.push(self.layout.lease(writer, self.version)?);
+        }
+        Ok(())
     }
 
     /// The version that it began on.
@@ -63,16 +143,15 @@ impl Transaction {
         Snapshot::new(self.layout.clone(), manifest)
     }
 
-    /// What is built on a version that has lost sets could no longer be put right.
-    pub fn refuse_orphans(&self) -> Result<()> {
-        orphans::refuse(&self.layout, &self.orphans)
+    pub fn refuse_loss(&self) -> Result<()> {
+        self.loss.refuse(&self.layout)
     }
 
     /// The ids of the sets that are in the store or have been, as far as a damaged store tells.
     pub fn sets_so_far(&self) -> Result<BTreeSet<String>> {
         let sets = self.layout.last_sound_manifest()?.into_iter().flat_map(|(_, manifest)| manifest.sets);
         let earlier = self.snapshot().and_then(|store| store.inputs()).ok().and_then(|inputs| inputs.replaces);
-        let orphans = self.orphans.iter().map(|orphan| orphan.id.clone());
+        let orphans = self.loss.orphans.iter().map(|orphan| orphan.id.clone());
         Ok(sets.map(|set| set.id).chain(orphans).chain(earlier.into_iter().flatten()).collect())
     }
 
@@ -87,7 +166,7 @@ impl Transaction {
 
     /// Marks a writer's files as unfinished, before it makes any.
     pub fn announce(&self, writer: &str, plan: &Plan, spills: &Location) -> Result<()> {
-        self.layout.private().create_folder()?;
+        self.claim(writer)?;
         self.layout.plan(writer).write(&serde_json::to_vec(plan).encoding()?)?;
         spills.create_folder()?;
         spills.join(BEGUN).write(&[])
@@ -113,7 +192,7 @@ impl Transaction {
     }
 
     /// Commits what `change` makes of the latest manifest, and tries again if another writer gets in between.
-    /// If that has nothing of the writer's, there is nothing to commit.
+    /// If that changes nothing, there is nothing to commit.
     pub fn commit(
         &self,
         writer: &str,
@@ -126,19 +205,26 @@ impl Transaction {
             if self.is_given_up(writer, spills)? || latest.iter().any(|latest| latest.accounts_for(writer)) {
                 return Err(self.given_up());
             }
+            self.refuse_restores_up_to(version)?;
             let abandoned = latest.as_ref().map_or_else(Vec::new, |latest| latest.abandoned.clone());
             let before = latest.as_ref().map_or(0, Manifest::rows);
             let vacuum_due = latest.as_ref().and_then(|latest| latest.vacuum_due);
-            let mut next = change(latest)?;
-            if !next.has_files_of(writer) {
-                return Ok(next);
+            let mut next = change(latest.clone())?;
+            if let Some(latest) = latest.as_ref().filter(|latest| next.is_start_of(latest) && latest.is_start_of(&next))
+            {
+                return Ok(latest.clone());
             }
             let own = next.sets.iter().find(|set| set.id == writer && kind != CommitKind::Compact);
             let added = own.map_or(0, |set| set.extent().rows);
+            let version = version.max(self.last_version());
             let kind = if version == 0 { CommitKind::Build } else { kind };
-            let has_deleted = kind == CommitKind::Overwrite
-                || next.sets.iter().any(|set| set.is_revision() && writer_of(&set.id) == writer);
-            next.change = Some(Change { added, ..Change::between(kind, before + added, next.rows()) });
+            let has_deleted = match kind {
+                CommitKind::Overwrite => true,
+                CommitKind::Restore => latest.iter().flat_map(|latest| &latest.sets).any(|set| !next.has_set(&set.id)),
+                _ => next.sets.iter().any(|set| set.is_revision() && writer_of(&set.id) == writer),
+            };
+            let rows = Change::between(kind, before + added, next.rows());
+            next.change = Some(Change { added: added + rows.added, restored: self.restored, ..rows });
             next.vacuum_due = if has_deleted { Some(version + 1) } else { vacuum_due };
             next.commit = writer.into();
             next.read_as = None;
@@ -149,6 +235,21 @@ impl Transaction {
                 return Ok(next);
             }
         }
+    }
+
+    /// A restore takes back rules, columns and inputs that this writer has gone by.
+    fn refuse_restores_up_to(&self, latest: u64) -> Result<()> {
+        for version in self.last_version() + 1..=latest {
+            if self
+                .layout
+                .version(version)?
+                .and_then(|version| version.change())
+                .is_some_and(|change| change.restored.is_some())
+            {
+                return Err(Error::overtaken(&self.layout.root, "meanwhile, an earlier version has been restored"));
+            }
+        }
+        Ok(())
     }
 
     /// Makes the manifest the store's `version`, unless another writer has taken that number.
@@ -172,10 +273,8 @@ impl Transaction {
         };
         if is_ours {
             // The commit stands without these, and the next one or a vacuum makes up for them.
-            let _ = layout
-                .latest_copy()
-                .write(&bytes)
-                .and_then(|()| layout.retire(version.saturating_sub(WHOLE_VERSIONS), false));
+            let _ = layout.publish(version, manifest);
+            let _ = (version > WHOLE_VERSIONS).then(|| layout.abridge(version - WHOLE_VERSIONS));
         }
         Ok(is_ours)
     }
@@ -183,13 +282,13 @@ impl Transaction {
     /// After a commit.
     pub fn warn_of_upgrade(&self, runtime: &Runtime) {
         if let Some(old) =
-            self.manifest.as_ref().and_then(|manifest| manifest.read_as).filter(|old| *old < format::LATEST)
+            self.manifest.as_ref().and_then(|manifest| manifest.read_as).filter(|old| *old < format::LAYOUT)
         {
             runtime.observer.warn(&format!(
                 "{} has gone from format {old} to {}, which older releases cannot read; a compaction with ‹full› \
                  gives all its rows the new layout",
                 self.layout.root,
-                format::LATEST
+                format::LAYOUT
             ));
         }
     }
@@ -198,20 +297,24 @@ impl Transaction {
     pub fn clear_up(&self, writer: &str, committed: &Manifest, runtime: &Runtime) -> Result<()> {
         self.warn_of_upgrade(runtime);
         self.remove(writer, Written::is_scaffolding, runtime)?;
-        let is_replaced = |(writer, _): &&(String, Plan)| self.version == 0 && committed.abandoned.contains(writer);
-        self.plans.iter().filter(is_replaced).try_for_each(|(writer, _)| self.remove(writer, |_| true, runtime))
+        if self.version > 0 || self.plans.is_empty() {
+            return Ok(());
+        }
+        let alive = self.others()?;
+        let mut replaced = self.plans.iter().map(|(writer, _)| writer).filter(|writer| {
+            committed.abandoned.contains(writer) && alive.iter().all(|holder| holder.writer != **writer)
+        });
+        replaced.try_for_each(|writer| self.remove(writer, |_| true, runtime))
     }
 
     /// Leaves the folder as the writer found it.
     pub fn roll_back(&self, writer: &str, runtime: &Runtime) -> Result<()> {
         self.remove(writer, |_| true, runtime)?;
-        self.layout.manifests().remove_if_empty();
-        self.layout.private().remove_if_empty();
-        self.is_new_folder.then(|| self.layout.root.remove_if_empty());
+        (self.version == 0).then(|| self.layout.manifests().remove_if_empty());
         Ok(())
     }
 
-    /// Removes sets that a writer has made for a version which is no longer the latest.
+    /// Removes sets or rules that a writer has made for a version which is no longer the latest.
     pub fn discard(&self, writer: &str, sets: &[String], runtime: &Runtime) -> Result<()> {
         if sets.is_empty() { Ok(()) } else { self.remove(writer, |file| sets.contains(&file.set), runtime) }
     }
@@ -221,4 +324,18 @@ impl Transaction {
         files.retain(|file| file.writer == writer && is_doomed(file));
         remove_written(&self.layout, &files, runtime)
     }
+}
+
+/// Removes files, with the spills that any plans among them point to.
+pub fn remove_written(layout: &Layout, files: &[Written], runtime: &Runtime) -> Result<()> {
+    // Spills go first and plans last, so that whatever stops this half-way leaves no record of a file that is gone.
+    for written in files {
+        if let Some(plan) = written.plan()? {
+            layout.spills(&written.writer, &plan, runtime)?.remove_tree()?;
+        }
+    }
+    let remove =
+        |Written { file, kind, .. }: &Written| if *kind == Kind::Folder { file.remove_tree() } else { file.remove() };
+    let (plans, others): (Vec<_>, Vec<_>) = files.iter().partition(|written| written.is_plan());
+    [others, plans].into_iter().try_for_each(|files| parallel::map(layout.root.parallelism(), files, remove).map(drop))
 }

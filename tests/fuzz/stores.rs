@@ -110,7 +110,11 @@ fn change(root: &mut Value, place: u8, how: u8, with: u8) {
 
 fn use_store(bench: &Bench, path: &Path) -> bool {
     let Ok(store) = Store::open(path, &bench.runtime) else { return false };
-    let _ = (store.describe().map(|description| description.lines()), store.history(), store.verify(&bench.runtime));
+    let _ = (
+        store.describe().map(|description| description.lines()),
+        store.history(),
+        pointsieve::verify(path, &Default::default(), &bench.runtime),
+    );
     let mut options = QueryOptions::new(Region::BBox("-71.3,42.4,-71.2,42.44".parse().unwrap()));
     options.conditions.push("speed > 5 or device = van-1 or trip < 9 or time > 2024-03-01".into());
     let query = Query::new(&[path], &options, &bench.runtime);

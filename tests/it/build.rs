@@ -21,7 +21,7 @@ fn a_store_holds_every_row_and_nothing_is_left_over() {
         assert_eq!((&summary[field], &info[field]), (&value.into(), &value.into()), "{field}");
     }
     let files = sandbox.files("store");
-    assert_eq!((files.len(), sandbox.files("scratch").len()), (7 + 3, 0), "{files:?}");
+    assert_eq!((files.len(), sandbox.files("scratch").len()), (7 + 4, 0), "{files:?}");
     let size = |file: &String| sandbox.path("store").join(file).metadata().unwrap().len();
     assert_eq!(info["bytes"], files.iter().filter(|file| !file.ends_with(".json")).map(size).sum::<u64>());
     assert_eq!(partition_rows(&sandbox, "store"), [285, 286, 286, 285, 286, 286, 286]);

@@ -11,7 +11,8 @@ use pointsieve::*;
 fn contents(store: &Path) -> Option<String> {
     let runtime = Runtime::default();
     let result = store.with_extension("csv");
-    assert!(Store::open(store, &runtime).ok()?.verify(&runtime).unwrap().ok);
+    Store::open(store, &runtime).ok()?;
+    assert!(verify(store, &Default::default(), &runtime).unwrap().ok);
     let mut output = WriteOptions::default();
     output.path = Some(result.clone());
     Query::new(&[store], &QueryOptions::default(), &runtime).unwrap().write(&output).unwrap();
@@ -87,6 +88,36 @@ fn a_cluster_gives_the_store_that_threads_give() {
     fs::write(&input, text + "1\n").unwrap();
     let error = build(&[&input], folder.path().join("broken"), &options, &on_cluster).unwrap_err();
     assert!(error.to_string().contains("in.csv, line 120002"), "{error}");
+}
+
+#[test]
+fn workers_keep_to_the_rules_and_to_the_lists_as_the_client_has_read_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second, list, store] = ["1.csv", "2.csv", "out.txt", "store"].map(|name| folder.path().join(name));
+    fs::write(&first, "device,lon,lat\na,1,1\nb,1,1\nc,1,1\n").unwrap();
+    fs::write(&second, "device,lon,lat\na,2,2\nb,2,2\nc,2,2\n").unwrap();
+    struct Late(std::path::PathBuf);
+    impl Cluster for Late {
+        fn slots(&self) -> usize {
+            1
+        }
+
+        fn run(&self, tasks: Vec<String>) -> Result<()> {
+            fs::write(&self.0, "a\n").unwrap();
+            tasks.iter().try_for_each(|task| run_task(task, &Runtime::default()))
+        }
+    }
+    let runtime = Runtime::default().on_cluster(Arc::new(Late(list.clone())));
+    let mut options = BuildOptions::default();
+    build(&[first], &store, &options, &runtime).unwrap();
+    let mut deletion = DeleteOptions::default();
+    deletion.conditions.push("device != a and device != c".into());
+    delete(&store, &deletion, &runtime).unwrap();
+    fs::write(&list, "c\n").unwrap();
+    options.append = true;
+    options.conditions.push(format!("device not in @{}", list.display()));
+    build(&[second], &store, &options, &runtime).unwrap();
+    assert_eq!(contents(&store).unwrap(), "device,lon,lat\na,1,1\nc,1,1\na,2,2\n");
 }
 
 #[test]

@@ -107,14 +107,13 @@ fn a_condition_that_cannot_be_meant_is_an_error() {
 }
 
 #[test]
-fn comparing_text_with_a_number_or_a_date_gets_a_warning() {
+fn ordering_text_by_a_number_or_a_date_is_an_error() {
     let events = Events::new();
-    events.assert_rows(&format!("{EVERY_ROW} --where zip>5"), "row 2 3").says(&[
-        "\"zip\" is text",
-        "number(zip)",
-        "--type",
-    ]);
-    events.assert_rows(&format!("{EVERY_ROW} --where kind<2021-03-31"), "row").says(&["\"kind\" is text"]);
+    events.assert_rows(&format!("{EVERY_ROW} --where text(zip)>5"), "row 2 3");
+    for source in ["events.csv", "store"] {
+        events.0.fails(&format!("query {source} --where zip>5"), 1, &["\"zip\" is text", "number(zip)", "--type"]);
+        events.0.fails(&format!("query {source} --where kind<2021-03-31"), 1, &["\"kind\" is text"]);
+    }
     assert_eq!(events.assert_rows(&format!("{EVERY_ROW} --where zip=90210 --quiet"), "row 2 3").stderr, "");
 }
 

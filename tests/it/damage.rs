@@ -67,7 +67,7 @@ fn any_changed_bit_is_found_and_never_believed() {
 fn a_newer_format_is_refused_by_name_and_a_damaged_store_can_be_overwritten() {
     let (sandbox, _) = built();
     let manifest = "store/_pointsieve/manifests/0000000001.json";
-    sandbox.write(manifest, r#"{"format_version": 3, "anything": "else"}"#);
+    sandbox.write(manifest, r#"{"format_version": 99, "anything": "else"}"#);
     for line in [
         "info store",
         "query store --unlocated",
@@ -75,7 +75,7 @@ fn a_newer_format_is_refused_by_name_and_a_damaged_store_can_be_overwritten() {
         "vacuum store",
         "build pings.csv -o store --overwrite",
     ] {
-        sandbox.fails(line, 1, &["format version 3", "newer pointsieve"]);
+        sandbox.fails(line, 1, &["format version 99", "newer pointsieve"]);
     }
     sandbox.write(manifest, "");
     sandbox.fails("info store", 1, &[manifest, "damaged"]);

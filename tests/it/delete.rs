@@ -27,7 +27,7 @@ fn rows_in_order(sandbox: &Sandbox, flags: &str) -> Vec<String> {
 }
 
 /// The files under the store that hold a text, as it stands or once they are decoded.
-fn files_with(sandbox: &Sandbox, text: &str) -> Vec<String> {
+pub fn files_with(sandbox: &Sandbox, text: &str) -> Vec<String> {
     let holds = |name: &String| {
         let path = format!("store/{name}");
         String::from_utf8_lossy(&std::fs::read(sandbox.path(&path)).unwrap()).contains(text)
@@ -65,7 +65,7 @@ fn it_removes_exactly_what_the_query_returns_and_the_rest_keep_their_order() {
             let files = sandbox.files("store");
             let foretold = sandbox.ok(&format!("delete store {flags} --dry-run --json")).summary();
             assert_eq!(sandbox.files("store"), files);
-            let done = sandbox.ok(&format!("delete store {flags} --json")).summary();
+            let done = sandbox.ok(&format!("delete store {flags} --force --json")).summary();
             for figure in ["rows_deleted", "partitions_rewritten", "partitions_dropped"] {
                 assert_eq!(foretold[figure], done[figure], "{flags}");
             }
@@ -79,6 +79,7 @@ fn it_removes_exactly_what_the_query_returns_and_the_rest_keep_their_order() {
         assert_eq!(sandbox.ok("info store --json").report()["rows"], 0);
         sandbox.ok("compact store --full");
         sandbox.ok("build a.csv -o store --append").says(&["skipped 1 file", "--force"]);
+        sandbox.ok("exclusions store --clear");
         sandbox.ok("build a.csv -o store --append --force");
         sandbox.ok("compact store --full");
         assert_eq!(sandbox.ok("query store --count").count(), 9000);
@@ -131,7 +132,7 @@ fn after_a_vacuum_no_file_holds_a_deleted_device_also_in_a_store_of_format_1() {
         sandbox.ok("verify store");
         assert!(rows_in_order(&sandbox, "") == rest);
         sandbox.ok("compact store --full");
-        for again in ["van-1.csv", "pings.csv --batch-id van-1", "pings.csv --batch-id later"] {
+        for again in ["van-1.csv", "van-1.csv --batch-id van-1", "later.csv --batch-id later"] {
             sandbox.ok(&format!("build {again} -o store --append")).says(&["already holds", "--force"]);
         }
 
@@ -213,18 +214,17 @@ fn a_replacement_is_one_commit_and_changes_nothing_when_it_is_repeated() {
     sandbox.ok("build day.csv -o store --append").says(&["skipped 1 file", "--force"]);
     sandbox.ok("delete store --where 'device = c'").says(&["no row matches"]);
     assert_eq!(sandbox.files("store"), files);
-    sandbox.ok(&format!("{replace} --force"));
-    assert_eq!(rows(), "a,1 a,2 b,1 b,2 c,2");
+    sandbox.ok(&format!("{replace} --force")).says(&["2 old rows replaced", "1 row left out"]);
+    assert_eq!(rows(), "a,1 a,2 b,1 b,2");
 
     let piped = |row: &str| {
         let text = format!("device,day,lon,lat\n{row}\n");
-        sandbox
-            .run_with("", "build - -o store --append --batch-id first --replacing day=1", text.as_bytes())
-            .succeeded()
+        sandbox.run_with("", "build - -o store --append --batch-id first --replacing day=1", text.as_bytes())
     };
-    piped("d,1,1,1");
-    piped("e,1,1,1").says(&["has replaced rows before"]);
-    assert_eq!(rows(), "a,2 b,2 c,2 d,1");
+    piped("d,1,1,1").succeeded();
+    piped("d,1,1,1").succeeded().says(&["has replaced rows before"]);
+    assert_eq!(piped("e,1,1,1").says(&["other contents", "--force"]).status, Some(1));
+    assert_eq!(rows(), "a,2 b,2 d,1");
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn plans_agree_with_queries_on_real_data() {
     let sandbox = Sandbox::new();
     sandbox.ok(&format!("build {} -o store --partition-rows 100000", real_data("ncss_earthquakes.parquet")));
     let zips = format!("store --polygons {} --id zip", real_data("zcta.parquet"));
-    checked_plan(&sandbox, &format!("{zips} --polygons-where 'zip > 95000' --count"));
+    checked_plan(&sandbox, &format!("{zips} --polygons-where 'number(zip) > 95000' --count"));
     checked_plan(&sandbox, &format!("{zips} --only 95461,93546,94110 -o out.parquet"));
 }
 

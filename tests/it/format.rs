@@ -11,7 +11,7 @@ pub fn with_copy_of(store: &str) -> Sandbox {
     with_copy_of_version(1, store)
 }
 
-fn with_copy_of_version(version: u32, store: &str) -> Sandbox {
+pub fn with_copy_of_version(version: u32, store: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stores/v{version}/{store}"));
     for name in sandbox.files(root.to_str().unwrap()) {

@@ -92,7 +92,7 @@ fn compaction_keeps_what_daily_appends_skip_and_history_stays_small() {
     sandbox.fails("query store --count", 1, &["--repair"]);
     sandbox.ok("verify store --repair");
     assert_eq!(sandbox.ok("query store --count").count(), 12_000);
-    assert!(sandbox.read("store/_pointsieve/latest.json").contains("kind < 9"), "the repair keeps what was remembered");
+    assert!(sandbox.ok("exclusions store").stdout.contains("kind < 9"), "the repair keeps what was remembered");
 }
 
 #[test]

@@ -146,6 +146,8 @@ fn an_append_of_as_many_rows_in_the_same_box_is_not_taken_for_a_compaction() {
         sandbox.ok(&format!("build {days} -o store --append"));
     }
     lose_newest_manifests(&sandbox, 3);
+    std::fs::remove_file(sandbox.path("store/_pointsieve/latest.json")).unwrap();
+    std::fs::remove_dir_all(sandbox.path("store/_pointsieve/receipts")).unwrap();
     as_from_release_0_1(&sandbox);
     assert_eq!(sandbox.ok("verify store --repair --json").report()["rows"], 8);
 }

@@ -56,7 +56,10 @@ fn kill_9_at_random_moments_leaves_the_old_store_or_the_new() {
         sandbox.ok("verify store");
     }
     sandbox.ok("vacuum store --older-than 0s");
-    assert_eq!(sandbox.files("store").iter().filter(|file| !file.contains("manifests")).count(), 20 + 2);
+    assert_eq!(
+        sandbox.files("store").iter().filter(|file| !file.contains("manifests") && !file.contains("receipts")).count(),
+        20 + 2
+    );
 }
 
 /// Stops a build of `p.csv` with a signal once some of its work is done.
@@ -100,7 +103,7 @@ fn ctrl_c_ends_cleanly_and_the_same_command_resumes() {
             .collect()
     };
     assert!(bytes("store") == bytes("undisturbed"));
-    assert_eq!(sandbox.files("store").len(), 75 + 3);
+    assert_eq!(sandbox.files("store").len(), 75 + 4);
 }
 
 #[test]
@@ -125,7 +128,7 @@ fn changed_input_or_options_start_afresh() {
             sandbox.ok(&format!("query store {WORLD} --where 'row = 0' --count")).count(),
             u64::from(input.is_none())
         );
-        assert_eq!(sandbox.files("store").len(), 75 + 3);
+        assert_eq!(sandbox.files("store").len(), 75 + 4);
     }
 }
 
@@ -154,22 +157,35 @@ fn a_full_disk_ends_cleanly() {
 }
 
 #[test]
-fn a_writer_whose_files_were_vacuumed_cannot_commit_and_an_interrupted_pipe_is_not_taken_for_whole() {
+fn a_vacuum_spares_a_pipe_that_is_being_fed_and_an_interrupted_one_is_not_taken_for_whole() {
     let sandbox = Sandbox::new();
-    sandbox.ok("build pings.csv -o store");
-    let before = sandbox.files("store").len();
-    for is_vacuumed in [false, true] {
+    for (is_vacuumed, rows) in [(true, 5000), (false, 5000), (true, 10_000)] {
         let mut child = sandbox.command("", "build - -o store --append").spawn().unwrap();
         child.stdin.as_mut().unwrap().write_all(random_points(0..5000).as_bytes()).unwrap();
         wait_for(&sandbox, "begun", &mut child);
         if is_vacuumed {
-            sandbox.ok("vacuum store --older-than 0s");
+            sandbox.ok("vacuum store --older-than 0s").says(&["removed 0 files"]);
         } else {
             signal("INT", &child);
             std::thread::sleep(Duration::from_millis(200));
         }
-        assert_eq!(child.wait_with_output().unwrap().status.code(), Some(1));
-        assert_eq!(sandbox.ok("verify store --json").report()["rows"], 2000);
-        assert_eq!(sandbox.files("store").len(), before + usize::from(is_vacuumed));
+        assert_eq!(child.wait_with_output().unwrap().status.success(), is_vacuumed);
+        assert_eq!(sandbox.ok("verify store --json").report()["rows"], rows);
+        assert!(sandbox.files("store").iter().all(|name| !name.contains("lease") && !name.contains("plan")));
     }
+}
+
+#[test]
+fn a_changed_list_starts_afresh() {
+    let sandbox = Sandbox::new();
+    let line = format!("build p.csv -o store {SIZES} --where 'row not in @out.txt'");
+    sandbox.write("p.csv", random_points(0..300_000));
+    sandbox.write("out.txt", "1\n");
+    let mut child = sandbox.command("", &line).spawn().unwrap();
+    wait_for(&sandbox, "piece-0-2.done", &mut child);
+    signal("KILL", &child);
+    child.wait().unwrap();
+    sandbox.write("out.txt", "2\n");
+    assert_eq!(sandbox.ok(&line).summary()["resumed_tasks"], 0);
+    assert_eq!(sandbox.ok("query store --where 'row < 3' --columns row").sorted_rows(), ["0", "1"]);
 }

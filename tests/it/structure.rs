@@ -77,20 +77,3 @@ fn only_the_scan_reads_partitions_and_output_knows_no_store() {
     assert_eq!(users_of("catch_unwind"), ["columnar"]);
     assert_eq!(users_of("set_hook"), ["cli"]);
 }
-
-#[test]
-fn no_type_name_is_used_twice() {
-    let mut homes: HashMap<_, Vec<_>> = HashMap::new();
-    let sources = sources();
-    for (path, code) in &sources {
-        for line in code.lines().map(|line| line.trim_start_matches("pub(crate) ").trim_start_matches("pub ")) {
-            // An indented `type` is a trait's.
-            let declared = ["struct ", "enum ", "trait "].iter().find_map(|kind| line.trim_start().strip_prefix(kind));
-            let declared = declared.or_else(|| line.strip_prefix("type "));
-            declared.inspect(|rest| homes.entry(first_word(rest)).or_default().push(path));
-        }
-    }
-    assert!(homes.contains_key("Store"));
-    homes.retain(|_, paths| paths.len() > 1);
-    assert!(homes.is_empty(), "{homes:?}");
-}

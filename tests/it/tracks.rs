@@ -84,8 +84,9 @@ fn the_partials_of_shards_merge_into_the_whole_table() {
         let mut partials = Vec::new();
         for condition in ["at < 2024-03-01 08:35", "at >= 2024-03-01 08:35 or at is null"] {
             options.conditions = vec![condition.into()];
-            for shard in store.query(&areas, &options).unwrap().shards().unwrap() {
-                let part = Query::of_shard(&shard, &areas, &options, &runtime).unwrap();
+            let query = store.query(&areas, &options).unwrap();
+            for shard in query.shards().unwrap() {
+                let part = Query::of_shard(&shard, &query.shared().unwrap(), &areas, &options, &runtime).unwrap();
                 partials.extend(part.partials().1.map(Result::unwrap));
             }
         }

@@ -107,6 +107,11 @@ impl Header {
         best.map(|(_, header)| header)
     }
 
+    /// Of one line in its dialect, trimmed.
+    pub fn cells_of(&self, line: &str) -> Vec<String> {
+        lines(line.as_bytes(), 0, true, self.dialect, 1).pop().map_or_else(Vec::new, |line| line.cells)
+    }
+
     /// Takes the first row as part of the header.
     pub fn pass_over_first_row(&mut self) {
         (self.data_offset, self.data_line) = self.second_row;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::ReadOptions;
 use super::choice::{self, NameKind, OTHERS, TABLES};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Observer;
@@ -138,6 +139,18 @@ impl FileSearch {
         }
         Ok(())
     }
+}
+
+/// Gives all that a file's path adds to its rows, as one text.
+pub fn path_values(options: &ReadOptions) -> Result<impl Fn(&Location) -> String + Sync + use<>> {
+    let patterns = options.path_patterns()?;
+    Ok(move |file: &Location| {
+        let path = file.path().to_string_lossy();
+        let found =
+            patterns.iter().filter_map(|(_, pattern)| Some(pattern.captures(&path)?.get(1)?.as_str().to_owned()));
+        let keys = hive_keys(file).into_iter().map(|(key, value)| format!("{key}={}", value.unwrap_or_default()));
+        Vec::from_iter(keys.chain(found)).join("\0")
+    })
 }
 
 /// The `key=value` folders above a file, as Hive writes them.

@@ -17,6 +17,7 @@ mod point_file;
 mod position;
 mod probe;
 mod raw;
+mod roles;
 mod sample;
 mod scan;
 pub mod tasks;
@@ -28,11 +29,13 @@ use arrow_schema::SchemaRef;
 
 pub use columns::conform;
 pub use detect::only_pair;
-pub use files::{STORE_MARKER, expand};
+pub use files::{STORE_MARKER, expand, path_values};
 pub use options::ReadOptions;
 pub use piece::PointBatch;
 pub use position::numbers;
+pub use roles::Role;
 pub use scan::{PieceWorker, Pushdown, Reading, Survey};
+pub use totals::Limits;
 
 use crate::error::{Error, Result, refuse_any};
 use crate::parallel;
@@ -49,7 +52,9 @@ pub struct PointFiles {
     /// As the user named them: archives, not their members.
     stored: Vec<Location>,
     position_names: [String; 2],
+    device: Option<String>,
     pub empty_files: u64,
+    pub limits: Limits,
     /// The columns of a store that the rows are to join, whose types decide what text alone leaves open.
     pub store_columns: Option<SchemaRef>,
     options: ReadOptions,
@@ -92,7 +97,8 @@ impl PointFiles {
         naming::align_names(&mut files, &*runtime.observer)?;
         let stored = found.iter().filter(|(_, kind)| *kind != Kind::Stream).map(|(file, _)| file.clone()).collect();
         let position_names = files[0].position.names.clone();
-        let opened = Self { stored, empty_files, ..Self::new(files, position_names, options, runtime) };
+        let mut opened = Self { stored, empty_files, ..Self::new(files, position_names, options, runtime) };
+        opened.device = opened.find_device()?;
         opened.check_options().map(|()| opened)
     }
 
@@ -102,7 +108,9 @@ impl PointFiles {
             files,
             stored: Vec::new(),
             position_names,
+            device: None,
             empty_files: 0,
+            limits: Limits::default(),
             store_columns: None,
             options,
             runtime: runtime.clone(),
@@ -120,6 +128,16 @@ impl PointFiles {
         let known = self.first_names();
         let require = |(name, _): &(String, _)| super::require_column(&known, name, "‹types›", self.first()).map(drop);
         self.options.types.iter().try_for_each(require)
+    }
+
+    /// From now on it is read with these threads and this memory.
+    pub fn run_with(&mut self, runtime: &Runtime) {
+        self.runtime = runtime.clone();
+    }
+
+    /// As the user named them, but for pipes.
+    pub fn stored(&self) -> &[Location] {
+        &self.stored
     }
 
     /// Fails if writing to `output` would destroy an input.
@@ -156,12 +174,18 @@ impl PointFiles {
         self.files[0].time.as_ref().map(|time| self.files[0].renamed(&time.name))
     }
 
+    pub fn encoding(&self) -> Option<&str> {
+        self.options.encoding.as_deref()
+    }
+
     pub fn keeps_rejects(&self) -> bool {
         self.options.rejects.is_some()
     }
 
-    pub fn has_given_type(&self, column: &str) -> bool {
-        self.options.type_of(column).is_some()
+    /// For a column by its final name.
+    pub fn given_type(&self, column: &str) -> Option<super::ColumnType> {
+        let file = &self.files[0];
+        self.options.type_of(file.own_names().find(|own| file.renamed(own) == column).map_or(column, String::as_str))
     }
 
     pub fn first(&self) -> &Location {

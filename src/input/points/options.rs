@@ -44,6 +44,9 @@ pub struct ReadOptions {
     pub path_columns: Vec<(String, String)>,
     /// The column of the rows' time, or `DATE+CLOCK` for the sum of two. Default: found by its type and name.
     pub time: Option<String>,
+    /// The column that tells whose point a row is. Default: found by its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
     /// The IANA zone of the clocks that have no offset, which then become instants in UTC.
     pub input_timezone: Option<String>,
     /// What encloses a field of text. Default: `"`.
@@ -112,7 +115,7 @@ impl ReadOptions {
         }
     }
 
-    pub(super) fn type_of(&self, column: &str) -> Option<ColumnType> {
+    pub(crate) fn type_of(&self, column: &str) -> Option<ColumnType> {
         let mut types = self.kept_types.iter().chain(&self.types);
         types.rfind(|(name, _)| find_column(&[column], name).is_some()).map(|&(_, column_type)| column_type)
     }

@@ -11,9 +11,23 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::input::csv::Malformed;
 use crate::parallel::Emit;
 use crate::storage::{Location, Writer};
-use crate::words::{counted, quoted};
+use crate::words::{counted, grouped, quoted};
 
 const MOST_FILE_WARNINGS: usize = 5;
+
+/// Ordinary messy files stay under one of the first two, and the last is for files of a few lines.
+const USUAL_REJECTED_SHARE: f64 = 0.1;
+const FEW_REJECTED_LINES: u64 = 20;
+const MOSTLY: f64 = 0.75;
+
+/// What stops a build, where a query would only warn.
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    /// The greatest share of lines that may be set aside; within, `None` for the usual one.
+    pub rejects: Option<Option<f64>>,
+    /// Whether a file's coordinates may not look misread.
+    pub refuses_misread: bool,
+}
 
 #[derive(Default)]
 pub struct RunningTotals {
@@ -33,6 +47,9 @@ pub struct RunningTotals {
     skipped_bytes: u64,
     rejects: Option<Writer>,
     rejected: u64,
+    file_rejected: u64,
+    /// The first file of which far too much was set aside.
+    spoiled: Option<Error>,
     first_rejected: Option<Error>,
 }
 
@@ -50,10 +67,45 @@ impl RunningTotals {
 
     fn leave_file(&mut self, inputs: &PointFiles) -> Result<()> {
         // One file's warning stands for all: a folder of them would fill the screen.
-        let warning = self.judge_file(inputs)?.filter(|_| self.warnings.is_empty());
-        self.warnings.extend(warning);
+        let warning = self.judge_file(inputs)?;
+        let file = &inputs.files[self.file.unwrap_or(0)].source.location;
+        if let Some(warning) = warning.as_ref().filter(|_| self.reports && inputs.limits.refuses_misread) {
+            return Error::if_warned(file, &[warning.trim_start_matches(&format!("{file}: ")).to_owned()]);
+        }
+        self.warnings.extend(warning.filter(|_| self.warnings.is_empty()));
+        let rejected = std::mem::take(&mut self.file_rejected);
+        let share = share(rejected, self.file_tally.rows);
+        if inputs
+            .limits
+            .rejects
+            .is_some_and(|most| rejected > FEW_REJECTED_LINES && share > most.unwrap_or(0.0).max(MOSTLY))
+        {
+            self.spoiled =
+                self.spoiled.take().or(Some(self.too_many_rejects(file, rejected, self.file_tally.rows, inputs)));
+        }
         self.tally.add(&std::mem::take(&mut self.file_tally));
         Ok(())
+    }
+
+    fn too_many_rejects(&self, file: &Location, rejected: u64, rows: u64, inputs: &PointFiles) -> Error {
+        let first = match &self.first_rejected {
+            Some(Error::Input { file, place: Some(place), problem, .. }) => {
+                format!("; the first is {file}, {place}: {problem}")
+            }
+            _ => String::new(),
+        };
+        let problem = format!(
+            "{} of {} are malformed, too many to set aside{first}",
+            grouped(rejected),
+            counted(rejected + rows, "line")
+        );
+        let percent = (100.0 * share(rejected, rows)).ceil();
+        let rejects = inputs.options.rejects.clone().unwrap_or_default();
+        let remedy = format!(
+            "nothing has changed: see {}, and correct them or allow them with ‹max_rejects={percent}%›",
+            rejects.display()
+        );
+        ErrorKind::Malformed.in_file(file, problem, remedy)
     }
 
     pub fn enter(&mut self, inputs: &PointFiles, file: usize) -> Result<()> {
@@ -107,12 +159,22 @@ impl RunningTotals {
             rejects.put(&[&text[..], if text.ends_with(b"\n") { &b""[..] } else { b"\n" }].concat())?;
         }
         self.rejected += 1;
+        self.file_rejected += 1;
         self.first_rejected.get_or_insert_with(|| line.error(file, self.lines_before));
         Ok(())
     }
 
     pub fn close(mut self, inputs: &PointFiles) -> Result<Survey> {
         self.leave_file(inputs)?;
+        let share = share(self.rejected, self.tally.rows);
+        let is_unusual = share > MOSTLY || (share > USUAL_REJECTED_SHARE && self.rejected > FEW_REJECTED_LINES);
+        if inputs.limits.rejects.is_some_and(|most| most.map_or(is_unusual, |most| share > most)) {
+            self.spoiled = Some(self.too_many_rejects(inputs.first(), self.rejected, self.tally.rows, inputs));
+        }
+        if let Some(error) = self.spoiled.filter(|_| self.reports) {
+            self.rejects.map(Writer::publish).transpose()?;
+            return Err(error);
+        }
         self.warnings.extend(self.tally.warnings());
         if self.repeated_headers > 0 {
             let repeats = counted(self.repeated_headers, "repeat");
@@ -161,4 +223,8 @@ impl RunningTotals {
             pieces: self.pieces,
         })
     }
+}
+
+fn share(rejected: u64, rows: u64) -> f64 {
+    rejected as f64 / (rejected + rows).max(1) as f64
 }

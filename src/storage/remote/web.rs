@@ -121,6 +121,8 @@ impl Page {
                     status => {
                         let kind = match status {
                             404 | 410 => io::ErrorKind::NotFound,
+                            // These say nothing of the file, which must not pass for missing.
+                            408 | 423 | 425 | 429 => io::ErrorKind::Other,
                             400..=499 => io::ErrorKind::PermissionDenied,
                             _ => io::ErrorKind::Other,
                         };

@@ -124,6 +124,6 @@ fn a_late_leading_zero_widens_its_column_on_request() {
     for upkeep in ["verify store", "compact store --full"] {
         sandbox.ok(upkeep);
         assert_eq!(times(""), ["0305", "1540"]);
-        assert_eq!([times("--where acq_time=1540"), times("--where 'acq_time < 1'")], [["1540"], ["0305"]]);
+        assert_eq!([times("--where acq_time=1540"), times("--where 'text(acq_time) < 1'")], [["1540"], ["0305"]]);
     }
 }

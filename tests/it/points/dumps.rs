@@ -24,8 +24,12 @@ fn a_file_for_each_vehicle_loads_in_one_command_and_an_append_needs_no_flag() {
         "37.9,-122.6,1,2008-06-09T08:28:40Z,c",
     ];
     assert_eq!(rows(&sandbox, ""), expected);
-    sandbox.write("named.txt", "lat,lon\n1,2\n");
-    sandbox.ok("build named.txt -o store --append --encoding latin1").says(&["without the store's", "--path-column"]);
+    sandbox.write("new_d.txt", b"38 -122.7 \xe9 1213000180\n");
+    sandbox.fails(
+        "build new_d.txt -o store --append --encoding latin1",
+        1,
+        &["--names", "--path-column", "cannot hold \"é\""],
+    );
     sandbox.write("other.txt", "37.9 -122.6 1 1213000120\n");
     sandbox.fails("build other.txt -o store --append", 1, &["other.txt", "does not match"]);
 }
@@ -112,9 +116,12 @@ fn a_build_keeps_the_rows_that_a_query_with_its_conditions_gives() {
     sandbox.ok("build b.csv -o store --append").says(&["accuracy < 100", "3 dropped by --where"]);
     assert_eq!(rows(&sandbox, ""), ["1,2,9,2021-03-02", "1,2,9,2021-03-03"]);
     sandbox.write("c.csv", text("04"));
-    assert_eq!(sandbox.ok("build c.csv -o store --append --where '' --json").summary()["added_rows"], 4);
+    assert_eq!(
+        sandbox.ok("build c.csv -o store --append --where '' --json").says(&["exclusions"]).summary()["added_rows"],
+        1
+    );
     sandbox.write("d.csv", text("05").replace("NA", "unknown"));
-    sandbox.fails("build d.csv -o store --append", 1, &["letter by letter", "--type accuracy=float"]);
+    sandbox.fails("build d.csv -o store --append", 1, &["d.csv", "\"unknown\"", "--type accuracy=float"]);
     sandbox.fails("build b.csv -o other --where 'speed > 1'", 1, &["\"speed\" for --where"]);
 }
 
@@ -187,10 +194,10 @@ fn a_corrected_file_under_a_known_batch_id_is_told_from_a_retry() {
     let sandbox = Sandbox::new();
     let append = |text| {
         sandbox.write("day.csv", text);
-        sandbox.ok("build day.csv -o store --append --batch-id monday")
+        sandbox.run("build day.csv -o store --append --batch-id monday")
     };
-    append("lat,lon\n1,2\n");
-    assert!(!append("lat,lon\n1,2\n").says(&["skipped"]).stderr.contains("differ"));
-    append("lat,lon\n1,3\n").says(&["contents of day.csv differ", "--replacing"]);
+    append("lat,lon\n1,2\n").succeeded();
+    append("lat,lon\n1,2\n").succeeded().says(&["skipped"]);
+    assert_eq!(append("lat,lon\n1,3\n").says(&["day.csv", "other contents", "--replacing"]).status, Some(1));
     assert_eq!(rows(&sandbox, ""), ["1,2"]);
 }

@@ -47,6 +47,54 @@ fn a_commit_is_tried_again_after_a_conflict_and_a_timeout() {
 }
 
 #[test]
+#[cfg_attr(not(s3_server), ignore = "needs scripts/with-s3")]
+fn with_its_newest_manifest_lost_a_bucket_gives_that_version_or_fails() {
+    for (lost, count) in [(&["manifests/0000000002"][..], Some(2001)), (&["manifests/0000000002", "latest.json"], None)]
+    {
+        // The proxy says that it has stored these, and has not.
+        let proxy = Proxy::start(&Cloud::Aws.endpoint(), move |_, head| {
+            match head.starts_with("PUT") && lost.iter().any(|name| head.contains(name)) {
+                true => Action::Raw(
+                    b"HTTP/1.1 200 OK\r\netag: \"1\"\r\ncontent-length: 0\r\nconnection: close\r\n\r\n".into(),
+                ),
+                false => Action::Pass,
+            }
+        });
+        let store = Cloud::Aws.new_prefix();
+        let [(sound, _), (losing, _)] = [Cloud::Aws.endpoint(), proxy.url.clone()].map(|url| Cloud::Aws.sandbox(&url));
+        sound.ok(&format!("build pings.csv -o {store}"));
+        losing.run_with("", &format!("build - -o {store} --append"), b"lon,lat\n1,1\n").succeeded();
+        let outcome = sound.run(&format!("query {store} --count"));
+        assert_eq!(outcome.stdout.trim().parse().ok(), count, "{}", outcome.stderr);
+        sound.fails(&format!("vacuum {store} --older-than 0s"), 1, &["its version 2", "--repair"]);
+        sound.ok(&format!("verify {store} --repair"));
+        assert_eq!(sound.ok(&format!("query {store} --count")).count(), 2001);
+    }
+}
+
+#[test]
+#[cfg_attr(not(s3_server), ignore = "needs scripts/with-s3")]
+fn a_vacuum_on_another_machine_spares_a_live_writer_and_one_on_the_same_knows_a_dead_one() {
+    let (sandbox, _) = Cloud::Aws.sandbox(&Cloud::Aws.endpoint());
+    let store = Cloud::Aws.new_prefix();
+    sandbox.ok(&format!("build pings.csv -o {store}"));
+    let vacuum = |setup: &str| {
+        sandbox.run_with(setup, &format!("vacuum {store} --older-than 0s --json"), &[]).succeeded().summary()
+    };
+    for is_killed in [false, true] {
+        let mut child = sandbox.command("", &format!("build - -o {store} --append")).spawn().unwrap();
+        child.stdin.as_mut().unwrap().write_all(crate::support::random_points(0..5000).as_bytes()).unwrap();
+        while vacuum("export TMPDIR=$PWD")["kept_files"] == 0 {
+            assert!(child.try_wait().unwrap().is_none());
+        }
+        is_killed.then(|| child.kill().unwrap());
+        assert_eq!(child.wait_with_output().unwrap().status.success(), !is_killed);
+        assert_eq!(vacuum("")["kept_files"], 0);
+    }
+    assert_eq!(sandbox.ok(&format!("verify {store} --json")).report()["rows"], 7000);
+}
+
+#[test]
 fn a_virtual_host_has_the_bucket_once_also_on_an_endpoint_of_one_s_own() {
     for endpoint in ["http://s3.example.test:9000", "http://bucket.s3.example.test:9000/"] {
         let (sandbox, trap) = sandbox(endpoint, &with_keys(("AWS_VIRTUAL_HOSTED_STYLE_REQUEST", "true")));

@@ -14,6 +14,8 @@ enum Server {
     /// As a bucket behind a signed URL: it wants the signature, and denies what it does not have.
     Signed,
     Flaky,
+    /// It has too many requests for the second manifest.
+    Throttled,
     /// It answers any other path with its front page.
     CatchAll,
 }
@@ -27,6 +29,9 @@ fn serve(folder: PathBuf, server: Server) -> Proxy {
         };
         let bytes = match (std::fs::read(folder.join(&path[1..])), server) {
             _ if path == "/moved" => return Action::Raw(raw("302", "location: /pings.csv\r\n".into(), b"")),
+            (_, Server::Throttled) if path.ends_with("manifests/0000000002.json") => {
+                return Action::Reply(429, String::new());
+            }
             (_, Server::Flaky) if number % 7 == 0 => return Action::Reply(503, String::new()),
             (Ok(bytes), _) if server != Server::Signed || target.contains("sig=dummy") => bytes,
             (_, Server::Signed) => return Action::Reply(403, String::new()),
@@ -113,6 +118,18 @@ fn a_store_needs_ranges_and_is_only_read() {
         assert!(outcome.says(&["can only be read"]).status != Some(0), "{line}");
     }
     assert_eq!(site.count("GET "), site.count(""));
+}
+
+#[test]
+fn a_version_that_is_throttled_or_lost_is_never_passed_over() {
+    let (sandbox, site, _) = published(Server::Throttled);
+    let behind = sandbox.read("store/_pointsieve/latest.json");
+    sandbox.ok("delete store --where device=van-1");
+    sandbox.write("store/_pointsieve/latest.json", behind);
+    sandbox.fails(&format!("query {}/store --count", site.url), 1, &["429"]);
+    std::fs::remove_file(sandbox.path("store/_pointsieve/manifests/0000000002.json")).unwrap();
+    let site = serve(sandbox.path(""), Server::Sound);
+    sandbox.fails(&format!("query {}/store --count", site.url), 1, &["its version 2"]);
 }
 
 #[test]

@@ -1,55 +1,66 @@
-//! Checks a store, and takes back the finished sets whose manifests are lost.
+//! Commits again what lost manifests had: from the copy of the latest, or else from the finished sets' own files.
 
 use std::collections::HashSet;
-use std::path::Path;
 
-use super::append;
+use super::verify::{Verdict, verify_version};
+use crate::build;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Runtime;
 use crate::storage::{Location, unique_id};
 use crate::store::{
-    self, Change, CommitKind, Extent, Inputs, Manifest, Recovered, Set, Snapshot, Transaction, Verdict, is_revision,
+    Change, CommitKind, Extent, Inputs, Layout, Lineage, Manifest, Recovered, Set, Snapshot, Transaction, is_revision,
     writer_of,
 };
 
-/// What a [`verify`] may do.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct VerifyOptions {
-    /// Adopt the finished sets that no manifest accounts for, if the store is then sound.
-    pub repair: bool,
-}
-
-/// As [`Store::verify`](crate::Store::verify), also for a store whose manifests are lost or damaged.
-pub fn verify(store: impl AsRef<Path>, options: &VerifyOptions, runtime: &Runtime) -> Result<Verdict> {
-    runtime.check()?;
-    let root = Location::new(store, runtime)?;
-    while options.repair && store::Layout::new(root.clone()).is_begun()? {
-        let transaction = Transaction::begin(&root)?;
-        let Some(last) = transaction.orphans.last() else { break };
+/// `None` if there is nothing to repair.
+pub fn repair(root: &Location, runtime: &Runtime) -> Result<Option<Verdict>> {
+    while Layout::new(root.clone()).is_begun()? {
+        let transaction = Transaction::begin(root)?;
+        let Transaction { layout, loss, .. } = &transaction;
+        let is_damaged = transaction.version > 0 && transaction.manifest.is_none();
+        if loss.is_empty() && !is_damaged {
+            break;
+        }
+        let lineage = layout.lineage(transaction.last_version())?;
+        if lineage.base.is_none() && loss.orphans.is_empty() {
+            break;
+        }
         // Whoever looks for a set's manifest starts at the number in its name.
-        let version = last.number.max(transaction.version + 1);
-        let mut manifest = adopt(&transaction, runtime)?;
-        if transaction.orphans.iter().any(|orphan| is_revision(&orphan.id)) {
+        let version = loss.orphans.iter().map(|orphan| orphan.number).fold(transaction.last_version() + 1, u64::max);
+        let mut manifest = adopt(&transaction, &lineage, runtime)?;
+        let has_restore = lineage.commits.iter().any(|commit| commit.restored.is_some());
+        if has_restore || loss.orphans.iter().any(|orphan| is_revision(&orphan.id)) {
             manifest.vacuum_due = Some(version);
         }
-        let verdict = Snapshot::new(transaction.layout.clone(), manifest.clone())?.verify(runtime)?;
+        if has_restore && lineage.commits.last().is_some_and(|last| last.rows != manifest.rows()) {
+            let problem = "a lost commit restored an earlier version, which the files that are left do not tell";
+            return Err(ErrorKind::LostManifest.in_store(root, problem, "put the lost manifests back from a copy"));
+        }
+        let verdict = verify_version(&Snapshot::new(layout.clone(), manifest.clone())?, runtime)?;
         if !verdict.ok {
             runtime.observer.warn("no set is adopted, since the store would not be sound");
-            return Ok(Verdict { unaccounted_sets: transaction.orphans.len() as u64, ..verdict });
+            return Ok(Some(Verdict {
+                unaccounted_sets: loss.orphans.len() as u64,
+                lost_version: loss.version,
+                ..verdict
+            }));
         }
         if transaction.commit_as(version, &manifest)? {
             transaction.warn_of_upgrade(runtime);
-            let adopted = transaction.orphans.iter().filter(|orphan| manifest.has_set(&orphan.id));
-            return Ok(Verdict { adopted_sets: adopted.count() as u64, ..verdict });
+            let adopted = loss.orphans.iter().filter(|orphan| manifest.has_set(&orphan.id));
+            return Ok(Some(Verdict { adopted_sets: adopted.count() as u64, ..verdict }));
         }
     }
-    store::verify_folder(&root, runtime)
+    Ok(None)
 }
 
 /// Repeats the commits that are lost.
-fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -> Result<Manifest> {
-    let base = layout.last_sound_manifest()?.map(|(_, manifest)| manifest);
+fn adopt(Transaction { layout, loss, .. }: &Transaction, lineage: &Lineage, runtime: &Runtime) -> Result<Manifest> {
+    let base = lineage.base.clone();
+    let is_settled = |writer: &str| {
+        base.iter().any(|base| base.accounts_for(writer)) || lineage.others.iter().any(|other| other == writer)
+    };
+    let orphans: Vec<_> = loss.orphans.iter().filter(|orphan| !is_settled(writer_of(&orphan.id))).collect();
     let mut sets = Vec::new();
     for set in base.iter().flat_map(|base| &base.sets) {
         let alone = Manifest { sets: vec![set.clone()], ..base.clone().unwrap_or_default() };
@@ -91,7 +102,7 @@ fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -
             if error.may_pass() { error } else { ErrorKind::Conflict.in_store(&layout.root, problem, remedy) }
         };
         manifest = Some(match manifest {
-            Some(manifest) => append::onto(manifest, &own, &inputs, None, true, &layout.root).map_err(misfit)?,
+            Some(manifest) => build::onto(manifest, &own, &inputs, None, true, &layout.root).map_err(misfit)?,
             None => own.clone(),
         });
     }
@@ -100,11 +111,18 @@ fn adopt(Transaction { layout, orphans, .. }: &Transaction, runtime: &Runtime) -
     // The files do not tell how they were read.
     if let Some(copy) = copy.filter(|copy| copy.sets.iter().any(|set| manifest.has_set(&set.id))) {
         manifest.vacuum_due = copy.vacuum_due;
-        manifest = Manifest { remembered: copy.remembered, time: copy.time, no_time: copy.no_time, ..manifest };
+        manifest = Manifest {
+            remembered: copy.remembered,
+            time: copy.time,
+            no_time: copy.no_time,
+            device: copy.device,
+            ..manifest
+        };
     }
+    manifest.rules = lineage.rules(layout)?;
     manifest.change =
         Some(Change::between(CommitKind::Repair, base.as_ref().map_or(0, Manifest::rows), manifest.rows()));
-    let writers = orphans.iter().map(|orphan| writer_of(&orphan.id).to_owned());
+    let writers = loss.orphans.iter().map(|orphan| writer_of(&orphan.id).to_owned());
     let given_up = writers.filter(|writer| !manifest.has_files_of(writer));
     manifest.abandoned = base.into_iter().flat_map(|base| base.abandoned).chain(given_up).collect();
     Ok(manifest)

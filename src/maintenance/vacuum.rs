@@ -1,24 +1,25 @@
 //! Removes the files that no reader and no writer can still want.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
 
-use super::history::WHOLE_VERSIONS;
-use super::holdings::Holdings;
-use super::{Change, CommitKind, Layout, Manifest, Snapshot, Transaction, Written, format};
 use crate::error::Result;
 use crate::parallel;
 use crate::runtime::Runtime;
-use crate::storage::{Kind, Location, unique_id};
+use crate::storage::{Kind, Lease, Location, unique_id};
+use crate::store::{
+    Change, CommitKind, Holder, Holdings, LAYOUT, Layout, Manifest, Snapshot, Transaction, VACUUM, Written,
+    remove_written,
+};
 
 /// What a vacuum spares.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct VacuumOptions {
-    /// Files that were superseded, or whose writer was last heard of, less than this long ago are kept. Default: an hour.
+    /// Files that were superseded, or whose writer died, less than this long ago are kept. Default: an hour.
     pub older_than: Duration,
 }
 
@@ -36,7 +37,7 @@ pub struct VacuumSummary {
     pub removed_files: u64,
     /// Their size, without the spills.
     pub removed_bytes: u64,
-    /// The files that are no part of the store, but are too recent to be removed.
+    /// The files that are no part of the store, but are too recent to be removed, or may be needed by a live writer.
     pub kept_files: u64,
     /// Whether some of those may hold deleted rows.
     pub vacuum_due: bool,
@@ -46,27 +47,28 @@ pub struct VacuumSummary {
 
 /// Removes what deletions, compactions and overwrites have superseded, and what killed writers have left.
 ///
-/// A writer whose files are removed while it is still alive fails when it comes to commit. If a manifest is
+/// The files of a writer that is alive, and all that it may read, are spared at any age. If a manifest is
 /// lost, nothing is removed: see [`ErrorKind::LostManifest`](crate::ErrorKind::LostManifest).
 pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtime) -> Result<VacuumSummary> {
     let start = Instant::now();
     let layout = Layout::new(Location::new(store, runtime)?);
     if !layout.is_begun()? {
-        Snapshot::require(&layout.root, None, &*runtime.observer)?;
+        Snapshot::require(&layout.root, None)?;
     }
-    let sweep = Sweep { layout: &layout, runtime, older_than: options.older_than, now: SystemTime::now() };
-    let Choice { doomed, kept_files, deletion, mut spares_deleted_rows } = loop {
+    Transaction::check_folder(&layout.root)?;
+    let lease = [layout.lease(VACUUM, layout.latest_version()?.unwrap_or(0))?];
+    let sweep =
+        Sweep { layout: &layout, lease: &lease, runtime, older_than: options.older_than, now: SystemTime::now() };
+    let choice = loop {
         if let Some(choice) = sweep.choose()? {
             break choice;
         }
     };
-    remove_written(&layout, &doomed, runtime)?;
-    sweep.forget_old_versions()?;
-    let copies = layout.private().list()?.into_iter().filter(|(file, _)| file.name().starts_with(".latest"));
-    for (draft, _) in
-        layout.manifests().list()?.into_iter().chain(copies).filter(|(file, _)| file.name().starts_with('.'))
-    {
-        match sweep.is_recent(&draft)? {
+    remove_written(&layout, &choice.doomed, runtime)?;
+    sweep.forget_old_versions(&choice)?;
+    let Choice { doomed, kept_files, deletion, mut spares_deleted_rows, drafts, is_alone, .. } = choice;
+    for draft in drafts {
+        match !is_alone || sweep.is_recent(&draft)? {
             true => spares_deleted_rows = true,
             false => draft.remove()?,
         }
@@ -75,8 +77,11 @@ pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtim
         Some(version) => spares_deleted_rows || !sweep.settle(version)?,
         None => false,
     };
-    layout.manifests().remove_if_empty();
-    layout.private().remove_if_empty();
+    drop(lease);
+    if is_alone {
+        layout.manifests().remove_if_empty();
+        layout.private().remove_if_empty();
+    }
     let size = |written: &Written| if let Kind::File { bytes } = written.kind { bytes } else { 0 };
     let removed_files = doomed.len() as u64;
     let removed_bytes = doomed.iter().map(size).sum();
@@ -90,10 +95,19 @@ struct Choice {
     /// The version of the last deletion, if it awaits a vacuum.
     deletion: Option<u64>,
     spares_deleted_rows: bool,
+    /// Of manifests, their copy and receipts, which do not tell whose they are.
+    drafts: Vec<Location>,
+    /// Whether no other process is at work.
+    is_alone: bool,
+    /// The version that it was made on.
+    version: u64,
+    latest: Manifest,
+    lately_read: Holdings,
 }
 
 struct Sweep<'a> {
     layout: &'a Layout,
+    lease: &'a [Lease],
     runtime: &'a Runtime,
     older_than: Duration,
     now: SystemTime,
@@ -106,17 +120,31 @@ impl Sweep<'_> {
         for written in self.layout.written_files()? {
             by_writer.entry(written.writer.clone()).or_default().push(written);
         }
-        let transaction = Transaction::begin(&self.layout.root)?;
+        let drafts = self.drafts()?;
+        // A writer whose files are listed is alive now, or has ended before the version is read.
+        let mut holders = self.layout.holders(self.lease)?;
+        let transaction = Transaction::unleased(self.layout.clone())?;
+        // One that is not alive even now will begin on this version or a later one.
+        holders.extend(self.layout.holders(self.lease)?);
+        transaction.refuse_loss()?;
         let latest = (transaction.version > 0).then(|| transaction.snapshot()).transpose()?;
-        transaction.refuse_orphans()?;
+
         let live = latest.as_ref().map(Holdings::of).transpose()?.unwrap_or_default();
         let latest = latest.map(|latest| latest.manifest).unwrap_or_default();
-        let (lately_read, oldest_read) = self.lately_superseded(transaction.version, &latest)?;
+        let (lately_read, oldest_read) = self.lately_superseded(transaction.version, &latest, &holders)?;
         let deletion = latest.vacuum_due;
 
         let mut choice = Choice { deletion, spares_deleted_rows: Some(oldest_read) < deletion, ..Choice::default() };
         let mut abandoned = Vec::new();
         for (writer, files) in by_writer {
+            let is_alive = holders.iter().any(|holder| holder.writer == writer);
+            if is_alive {
+                choice.kept_files += files.iter().filter(|file| !live.has(file)).count() as u64;
+                // It may have resumed work that was begun before the deletion.
+                choice.spares_deleted_rows |=
+                    transaction.plans.iter().any(|(own, plan)| *own == writer && Some(plan.set) <= deletion);
+                continue;
+            }
             let is_unfinished = !latest.has_files_of(&writer) && files.iter().any(Written::is_scaffolding);
             if is_unfinished && (files.iter().any(|file| lately_read.has(file)) || self.is_active(&files)?) {
                 let plan = transaction.plans.iter().find(|(own, _)| *own == writer);
@@ -138,7 +166,15 @@ impl Sweep<'_> {
                 return Ok(None);
             }
         }
-        Ok(Some(choice))
+        let (version, latest) = (transaction.version, Manifest::clone(&latest));
+        Ok(Some(Choice { drafts, is_alone: holders.is_empty(), version, latest, lately_read, ..choice }))
+    }
+
+    fn drafts(&self) -> Result<Vec<Location>> {
+        let layout = self.layout;
+        let copies = layout.private().list()?.into_iter().filter(|(file, _)| file.name().starts_with(".latest"));
+        let all = layout.manifests().list()?.into_iter().chain(layout.receipts().list()?).chain(copies);
+        Ok(all.map(|(file, _)| file).filter(|file| file.name().starts_with('.')).collect())
     }
 
     fn commit(&self, transaction: &Transaction, manifest: Manifest) -> Result<bool> {
@@ -152,7 +188,7 @@ impl Sweep<'_> {
     /// Records that nothing is left of the rows which were deleted by that version. False if more have been since.
     fn settle(&self, deletion: u64) -> Result<bool> {
         loop {
-            let transaction = Transaction::begin(&self.layout.root)?;
+            let transaction = Transaction::unleased(self.layout.clone())?;
             let latest = Manifest::clone(&transaction.snapshot()?.manifest);
             if latest.vacuum_due != Some(deletion) {
                 return Ok(latest.vacuum_due.is_none());
@@ -162,16 +198,17 @@ impl Sweep<'_> {
         }
     }
 
-    /// The earlier sets that a query may still be reading, and the oldest version that it may be of.
-    fn lately_superseded(&self, version: u64, latest: &Manifest) -> Result<(Holdings, u64)> {
+    /// The earlier sets that a query or a writer may still be reading, and the oldest version that they may be of.
+    fn lately_superseded(&self, version: u64, latest: &Manifest, holders: &[Holder]) -> Result<(Holdings, u64)> {
         let mut holdings = Holdings::default();
         let mut oldest = version;
         while oldest > 1 {
-            let is_recent = match self.layout.past(oldest)? {
-                Some(past) => self.is_since(past.committed),
-                None => self.is_recent(&self.layout.manifest(oldest))?,
-            };
-            if !is_recent {
+            let is_wanted = holders.iter().any(|holder| holder.version < oldest)
+                || match self.layout.past(oldest)? {
+                    Some(past) => self.is_since(past.committed),
+                    None => self.is_recent(&self.layout.manifest(oldest))?,
+                };
+            if !is_wanted {
                 break;
             }
             oldest -= 1;
@@ -208,29 +245,15 @@ impl Sweep<'_> {
     }
 
     /// Leaves no manifest, and no copy of one, with the values of rows that the store no longer has.
-    fn forget_old_versions(&self) -> Result<()> {
-        let layout = self.layout;
-        let Some((version, manifest)) = layout.last_sound_manifest()? else { return Ok(()) };
-        // An older release can still read a store that has only been vacuumed.
-        if manifest.read_as == Some(format::LATEST) {
-            layout.latest_copy().write(&format::encode(&manifest, version)?)?;
-            let last = layout.last_with_other_sets(version, &manifest)?;
-            layout.retire(last.unwrap_or(version.saturating_sub(WHOLE_VERSIONS)), true)?;
-        }
-        Ok(())
+    fn forget_old_versions(&self, Choice { version, latest, lately_read, .. }: &Choice) -> Result<()> {
+        // Release 0.1 can still read a store of its own that has only been vacuumed.
+        let Some((newest, manifest)) =
+            self.layout.last_sound_manifest()?.filter(|(_, last)| last.read_as >= Some(LAYOUT))
+        else {
+            return Ok(());
+        };
+        self.layout.publish(newest, &manifest)?;
+        let present: HashSet<_> = latest.ids().map(String::as_str).collect();
+        self.layout.forget_versions(*version, latest, |id| present.contains(id) || lately_read.has_set(id))
     }
-}
-
-/// Removes files, with the spills that any plans among them point to.
-pub fn remove_written(layout: &Layout, files: &[Written], runtime: &Runtime) -> Result<()> {
-    // Spills go first and plans last, so that whatever stops this half-way leaves no record of a file that is gone.
-    for written in files {
-        if let Some(plan) = written.plan()? {
-            layout.spills(&written.writer, &plan, runtime)?.remove_tree()?;
-        }
-    }
-    let remove =
-        |Written { file, kind, .. }: &Written| if *kind == Kind::Folder { file.remove_tree() } else { file.remove() };
-    let (plans, others): (Vec<_>, Vec<_>) = files.iter().partition(|written| written.is_plan());
-    [others, plans].into_iter().try_for_each(|files| parallel::map(layout.root.parallelism(), files, remove).map(drop))
 }

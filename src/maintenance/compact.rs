@@ -7,11 +7,10 @@ use std::time::Instant;
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
-use super::job::{Job, Task};
-use super::target::Target;
-use super::{BuildOptions, attempt, ranges, sizes, slices};
+use crate::build::{BuildOptions, Target, sizes, slices, write_set};
 use crate::columnar::{self, Positions, Producer, Scalar};
 use crate::error::{Error, Result};
+use crate::job::{self, Job, Task};
 use crate::runtime::{Runtime, Unit};
 use crate::scan::{Scan, ScanRequest, Source};
 use crate::sort::{self, Run, Spiller};
@@ -47,12 +46,12 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
     let root = Location::new(store, runtime)?;
     runtime.check()?;
     // Sets that are appended meanwhile wait for the next compaction, or this one might never end.
-    let mut sets = Snapshot::require(&root, None, &*runtime.silenced().observer)?.manifest.sets.clone();
+    let mut sets = Snapshot::require(&root, None)?.manifest.sets.clone();
     let mut merged_sets = 0;
     let mut merged_rows = 0;
     loop {
         let transaction = Transaction::begin(&root)?;
-        transaction.refuse_orphans()?;
+        transaction.refuse_loss()?;
         transaction.clear_up_after_others(runtime)?;
         let store = transaction.snapshot()?;
         let rows: Vec<_> = sets.iter().map(|set| set.extent().rows).collect();
@@ -83,7 +82,7 @@ fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Ru
     };
     place_in(&store.manifest)?;
     let target = Target { manifest: store.manifest.without_sets(), appended: None };
-    let digest = attempt::digest(transaction, Some(format!("compact {ids:?} {}", target.manifest.schema)), runtime)?;
+    let digest = job::digest(transaction, Some(format!("compact {ids:?} {}", target.manifest.schema)), runtime)?;
     let job = Job::resume_or_begin(transaction, digest, runtime)?;
     let (block_rows, partition_rows) = sizes::asked_for(&store.manifest);
     let options = BuildOptions { block_rows, partition_rows, ..BuildOptions::default() };
@@ -91,10 +90,10 @@ fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Ru
         let old = store.with_sets(sets);
         let mut inputs = old.inputs()?;
         inputs.replaces.get_or_insert_default().extend(ids.iter().cloned());
-        let merged =
-            ranges::write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options, slices_to_keep(&old))?;
+        let merged = write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options, slices_to_keep(&old))?;
         transaction.commit(&job.writer, &job.spills, CommitKind::Compact, |latest| {
             let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
+
             latest.sets.splice(place_in(&latest)?, [merged.clone()]);
             Ok(latest)
         })

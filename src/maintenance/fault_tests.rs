@@ -4,18 +4,24 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::*;
+use crate::build::{BuildOptions, build};
 use crate::output::WriteOptions;
 use crate::query::{Query, QueryOptions};
 use crate::storage::faulty::{Failure, Faults};
-use crate::store::{Store, VacuumOptions, vacuum};
+use crate::store::Store;
 
 /// The rows in their stored order; `None` if there is no store.
-pub fn contents(store: &Path) -> Option<String> {
+fn contents(store: &Path) -> Option<String> {
+    contents_at(store, None)
+}
+
+pub fn contents_at(store: &Path, at_version: Option<u64>) -> Option<String> {
     let runtime = Runtime::default();
     let result = store.with_extension("csv");
-    assert!(Store::open(store, &runtime).ok()?.verify(&runtime).unwrap().ok);
+    Store::open(store, &runtime).ok()?;
+    assert!(verify(store, &Default::default(), &runtime).unwrap().ok);
     let output = WriteOptions { path: Some(result.clone()), ..Default::default() };
-    Query::new(&[store], &QueryOptions::default(), &runtime).unwrap().write(&output).unwrap();
+    Query::new(&[store], &QueryOptions { at_version, ..Default::default() }, &runtime).unwrap().write(&output).unwrap();
     fs::read_to_string(result).ok()
 }
 
@@ -45,7 +51,7 @@ fn a_fault_at_any_storage_call_leaves_the_old_store_or_the_new_and_a_rerun_compl
         &|runtime| build(&[&first], &store, &options(false, true), runtime).map(drop),
     ];
     // With memory to spare, the rows would never be spilled.
-    let sound = Runtime { threads: 1, memory: 1 << 20, ..Runtime::default() };
+    let sound = Runtime { threads: 1, memory: 1 << 20, ..Runtime::default() }.silenced();
     for (number, step) in steps.iter().enumerate() {
         let attempt = |at: usize, failure: Failure| {
             let _ = fs::remove_dir_all(&store);

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::criteria::Criteria;
-use super::erase::{EraseTask, Erased, Removal};
-use super::job::Job;
+use super::task::{CRITERIA_FILE, EraseTask, Erased, Removal};
 use crate::error::Result;
+use crate::job::Job;
 use crate::runtime::Unit;
 use crate::scan::StoreScan;
 use crate::store::{IndexWriter, Inputs, Manifest, Partition, Set, Snapshot, Transaction, origin_of, revision_id};
@@ -67,7 +67,7 @@ impl<'a> Reviser<'a> {
                 sets.push(old.clone());
                 continue;
             };
-            self.removal.add(revised.removal);
+            self.removal.add(revised.removal.clone());
             match &revised.set {
                 Some(set) => sets.push(set.clone()),
                 None => emptied.get_or_insert((Inputs::default(), old)).0.extend(revised.inputs.clone()),
@@ -101,7 +101,10 @@ impl<'a> Reviser<'a> {
                 new_sets.push((self.new_id(), store.with_sets(std::slice::from_ref(set))));
             }
         }
-        job.runtime.cluster.iter().try_for_each(|_| self.criteria.publish(&job.spills))?;
+        let criteria = self.criteria;
+        if job.runtime.cluster.is_some() {
+            job.spills.join(CRITERIA_FILE).write(&criteria.encode((), Default::default())?)?;
+        }
         job.runtime.observer.stage("deleting", None, Unit::Rows);
         let request = Arc::new(self.criteria.request(store, &job.runtime)?);
         let scans = new_sets.iter().map(|(_, alone)| StoreScan::new(alone, &request)).collect::<Result<Vec<_>>>()?;
@@ -112,14 +115,18 @@ impl<'a> Reviser<'a> {
                 let partition = partition?;
                 let name = format!("erase-{revision}-{}", origin_of(&partition.file).1);
                 let revision = revision.clone();
-                Ok((name, EraseTask { manifest: manifest.clone(), partition, revision, request: request.clone() }))
+                let watched = criteria.watched.clone();
+                Ok((
+                    name,
+                    EraseTask { manifest: manifest.clone(), partition, revision, watched, request: request.clone() },
+                ))
             })
         });
 
         let mut untouched = new_sets.iter();
         let mut open = None::<Revision>;
         job.run_all(tasks, |erased| {
-            if erased.rows == 0 {
+            if erased.removal.rows == 0 {
                 return Ok(());
             } else if open.as_ref().is_none_or(|open| open.writer.set.id != erased.revision) {
                 let next =
@@ -172,7 +179,7 @@ impl<'a> Revision<'a> {
         while let Some(partition) = self.partitions.next().transpose()?.filter(|next| next.file != erased.file) {
             self.writer.push(Arc::unwrap_or_clone(partition))?;
         }
-        self.removal.add(Removal::of_partition(erased.rows, erased.rest.is_some()));
+        self.removal.add(erased.removal);
         erased.rest.into_iter().try_for_each(|rest| self.writer.push(rest))
     }
 }

@@ -1,5 +1,7 @@
-//! Runs a build's tasks, here or on a cluster. Each leaves a record among the spills, and a task whose
+//! Runs a writer's tasks, here or on a cluster. Each leaves a record among the spills, and a task whose
 //! record is there is not run again. That one rule gives both resuming and distribution.
+
+mod attempt;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -8,6 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+pub use attempt::digest;
 
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::parallel::{self, lock};

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use twox_hash::XxHash3_64;
 
-use super::job::Job;
+use super::Job;
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
-use crate::storage::{Location, unique_id};
+use crate::storage::Location;
 use crate::store::{Manifest, Plan, Transaction, Written};
 
 /// Where a job spills, if not in the store.
@@ -26,20 +26,28 @@ pub fn digest(transaction: &Transaction, work: Option<String>, runtime: &Runtime
 impl Job {
     /// An unfinished job with that digest, if this machine has the memory for its tasks; or else a new one.
     pub fn resume_or_begin(transaction: &Transaction, digest: String, runtime: &Runtime) -> Result<Self> {
-        let Transaction { layout, manifest, plans, version, .. } = transaction;
+        let Transaction { layout, manifest, plans, .. } = transaction;
         let unfinished = plans.iter().find(|(writer, plan)| {
             let is_over = manifest.iter().any(|manifest| manifest.accounts_for(writer));
             !digest.is_empty() && plan.digest == digest && plan.task_memory as u64 <= runtime.memory && !is_over
         });
-        if let Some((writer, plan)) = unfinished {
+        if let Some((writer, plan)) = unfinished
+            && transaction.take_over(writer)?
+        {
             let mut job = Self::new(layout.clone(), writer.clone(), plan.clone(), runtime)?;
             runtime.observer.note(&format!("resuming the unfinished work in {}", layout.root));
             return job.inherit().map(|()| job);
         }
         let workers = runtime.cluster.as_ref().map_or(runtime.workers(), |cluster| cluster.slots().max(1));
         let temp_dir = spill_folder(transaction, runtime)?;
-        let plan = Plan { digest, set: version + 1, temp_dir, task_memory: runtime.memory_per_worker(), workers };
-        Self::new(layout.clone(), unique_id(), plan, runtime)
+        let plan = Plan {
+            digest,
+            set: transaction.last_version() + 1,
+            temp_dir,
+            task_memory: runtime.memory_per_worker(),
+            workers,
+        };
+        Self::new(layout.clone(), transaction.id.clone(), plan, runtime)
     }
 
     /// Runs `work`, which ends in a commit, and leaves the folder fit for whoever comes next.
@@ -65,7 +73,7 @@ impl Job {
         };
         match transaction.latest() {
             // The reply to the commit was lost, or the same command, run twice at once, has finished first.
-            Ok((_, Some(latest))) if latest.has_files_of(writer) => return finish(latest),
+            Ok((_, Some(latest))) if latest.has_files_of(writer) || latest.commit == *writer => return finish(latest),
             Ok(_) => {}
             Err(_) => return Err(error),
         }

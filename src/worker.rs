@@ -2,12 +2,11 @@
 
 use serde::de::DeserializeOwned;
 
-use super::compact::RereadTask;
-use super::erase::EraseTask;
-use super::job::{Job, Order, Task};
-use super::ranges::{DistinctTask, MergeTask, RangeTask};
-use super::runs::RunTask;
+use crate::build::{DistinctTask, MergeTask, RangeTask, RunTask};
+use crate::erase::EraseTask;
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::job::{Job, Order, Task};
+use crate::maintenance::RereadTask;
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::store::Layout;
