@@ -8,7 +8,7 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use geo::Contains;
 use geo::indexed::IntervalTreeMultiPolygon;
 use pointsieve::kernels;
-use pointsieve::{BBox, QueryOptions, Region, Runtime, Sort};
+use pointsieve::{BBox, Region, Runtime, Sort};
 
 const POINTS: usize = 1 << 20;
 
@@ -89,7 +89,7 @@ fn refine(criterion: &mut Criterion) {
 
 /// It writes an index of 2 GB into the temporary folder.
 fn plan(criterion: &mut Criterion) {
-    let zip_sized = QueryOptions::new(Region::BBox(BBox::new(-71.34, 42.46, -71.23, 42.54).unwrap()));
+    let zip_sized = Region::BBox(BBox::new(-71.34, 42.46, -71.23, 42.54).unwrap());
     let store = std::cell::LazyCell::new(|| {
         let store = tempfile::tempdir().unwrap();
         kernels::write_synthetic_index(store.path(), 1024).unwrap();

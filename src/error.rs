@@ -58,6 +58,12 @@ pub enum Error {
     /// Rows that were read could not be converted or encoded.
     #[error("cannot process the rows: {0}")]
     Encoding(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// A sum or a product does not fit its integers.
+    #[error("{0}")]
+    Overflow(String),
+    /// A thread has panicked, which is a fault of this crate's.
+    #[error("the query crashed")]
+    Crashed,
     /// A task that was sent to another machine failed there.
     #[error("{0}")]
     Cluster(#[source] Box<dyn std::error::Error + Send + Sync>),
@@ -94,13 +100,15 @@ pub enum ErrorKind {
     TypeMismatch,
     /// A change to a store looks like a mistake, and nothing has changed. `force` goes on.
     Doubtful,
+    /// A sum or a product does not fit its integers.
+    Overflow,
     /// Credentials are missing or refused, or permission is denied.
     Access,
     /// The store's first build has not ended.
     Unfinished,
     /// A file of the store is missing, or is not what its index records.
     Damaged,
-    /// A finished set is in no manifest. A [`verify`](crate::verify) can adopt it.
+    /// A finished segment is in no manifest. A [`verify`](crate::verify) can adopt it.
     LostManifest,
     /// The store is in a format that only a later release reads.
     NewerFormat,
@@ -156,7 +164,8 @@ impl Error {
                 _ => ErrorKind::Storage,
             },
             Self::Closed | Self::Interrupted => ErrorKind::Stopped,
-            Self::Encoding(_) | Self::Cluster(_) => ErrorKind::Other,
+            Self::Overflow(_) => ErrorKind::Overflow,
+            Self::Encoding(_) | Self::Cluster(_) | Self::Crashed => ErrorKind::Other,
         }
     }
 

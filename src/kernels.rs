@@ -10,7 +10,7 @@ use crate::input::{PointFiles, ReadOptions};
 use crate::scan::{ScanRequest, StoreScan};
 use crate::sort::Sorted;
 use crate::storage::Location;
-use crate::{Areas, QueryOptions, Result, Runtime, Sort, Store};
+use crate::{Areas, Region, Result, Runtime, Sort, Store};
 
 /// The sort keys of some points.
 pub fn keys(sort: Sort, xs: &[f64], ys: &[f64]) -> Vec<u64> {
@@ -47,8 +47,8 @@ pub fn write_synthetic_index(store: &Path, side: u32) -> Result<()> {
 }
 
 /// Opens a store and finds the row groups of a query. Returns the bytes that this read.
-pub fn plan(store: &Path, options: &QueryOptions, runtime: &Runtime) -> Result<u64> {
+pub fn plan(store: &Path, region: &Region, runtime: &Runtime) -> Result<u64> {
     let store = Store::open(store, runtime)?.snapshot;
-    let request = ScanRequest::new(Areas::new(&options.region, None, runtime)?.0, runtime);
+    let request = ScanRequest::new(Areas::new(region, None, runtime)?.0, runtime);
     StoreScan::new(&store, &request)?.shards().map(|_| store.traffic.bytes())
 }

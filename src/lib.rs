@@ -30,6 +30,12 @@
 //! # }
 //! ```
 
+// What only a feature uses is then unused. With all of them on, nothing may be.
+#![cfg_attr(
+    not(all(feature = "cli", feature = "clouds", feature = "gis", feature = "sheets")),
+    allow(dead_code, unused_imports)
+)]
+
 // Each module uses only those in the paragraphs above it, which tests/it/structure.rs checks.
 mod setting;
 mod words;
@@ -45,16 +51,19 @@ mod geometry;
 
 mod curve;
 mod storage;
+mod time;
+
+mod arrays;
 
 mod columnar;
 
 mod expr;
 
-mod input;
-
 mod sort;
 
 mod store;
+
+mod input;
 
 mod areas;
 
@@ -74,11 +83,14 @@ mod query;
 mod tiles;
 
 mod maintenance;
+#[cfg(feature = "pictures")]
 mod map;
 
+#[cfg(feature = "pictures")]
 mod bench;
 mod worker;
 
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "benchmarks")]
@@ -86,6 +98,7 @@ pub mod cli;
 pub mod kernels;
 
 pub use areas::{Areas, Polygons, Region};
+#[cfg(feature = "pictures")]
 pub use bench::{BenchOptions, BenchReport, bench};
 pub use build::{BuildOptions, BuildSummary, build};
 pub use columnar::is_decoding;
@@ -98,11 +111,12 @@ pub use maintenance::{
     RestoreSummary, VacuumOptions, VacuumSummary, Verdict, VerifyOptions, compact, delete, exclusions, restore, vacuum,
     verify,
 };
+#[cfg(feature = "pictures")]
 pub use map::{MapOptions, MapSummary, map};
-pub use nearest::{Nearest, NearestOptions, NearestSummary, nearest};
+pub use nearest::{Nearest, NearestOptions, NearestSummary};
 pub use ops::Batches;
 pub use output::{Format, WriteOptions};
-pub use query::{Counts, Query, QueryOptions, Tracks};
+pub use query::{Counts, Query, QueryOptions, QuerySpec, Tracks};
 pub use runtime::{Cluster, Interrupt, Observer, Runtime, S3Options, Unit};
 pub use scan::{Explanation, QuerySummary, Unmatched};
 pub use setting::Setting;

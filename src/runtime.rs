@@ -11,11 +11,11 @@ use crate::parallel::lock;
 use crate::scratch::ScratchFolder;
 
 /// Below this, the program itself outweighs its budget.
-const LEAST_MEMORY: u64 = 1 << 20;
+const MIN_MEMORY: u64 = 1 << 20;
 /// A thread with less than this would spend its time on tiny runs.
-const LEAST_MEMORY_PER_THREAD: u64 = 16 << 20;
-const MOST_WAITING_THREADS: usize = 128;
-const MOST_THREADS: usize = 1024;
+const MIN_MEMORY_PER_THREAD: u64 = 16 << 20;
+const MAX_WAITING_THREADS: usize = 128;
+const MAX_THREADS: usize = 1024;
 
 /// The threads, memory and scratch space that a job may use.
 #[derive(Clone)]
@@ -109,7 +109,7 @@ impl Runtime {
     pub fn on_cluster(self, cluster: Arc<dyn Cluster>) -> Self {
         // The client only waits on storage, so its threads need no cores.
         const CLIENT_THREADS: usize = 8;
-        let threads = if self.memory >= LEAST_MEMORY_PER_THREAD { CLIENT_THREADS } else { 1 };
+        let threads = if self.memory >= MIN_MEMORY_PER_THREAD { CLIENT_THREADS } else { 1 };
         Self { threads, memory: self.memory * threads as u64, cluster: Some(cluster), ..self }
     }
 
@@ -135,7 +135,7 @@ impl Runtime {
 
     /// For work inside a task, which is to keep to the task's thread also on an object store.
     pub(crate) fn serial(&self) -> Self {
-        Self { threads: 1, memory: self.memory.min(LEAST_MEMORY_PER_THREAD), ..self.silenced() }
+        Self { threads: 1, memory: self.memory.min(MIN_MEMORY_PER_THREAD), ..self.silenced() }
     }
 
     /// Where temporary files go; with `must_be_local`, on this machine even if spills go to a bucket.
@@ -163,18 +163,18 @@ impl Runtime {
     /// Fails if the threads or the memory are out of range.
     pub fn check(&self) -> Result<()> {
         refuse_any(&[
-            (!(1..=MOST_THREADS).contains(&self.threads), &format!("‹threads› must be from 1 to {MOST_THREADS}")),
-            (self.memory < LEAST_MEMORY, "‹memory› must be at least 1MiB; give it with a unit, as in 512MiB or 4GiB"),
+            (!(1..=MAX_THREADS).contains(&self.threads), &format!("‹threads› must be from 1 to {MAX_THREADS}")),
+            (self.memory < MIN_MEMORY, "‹memory› must be at least 1MiB; give it with a unit, as in 512MiB or 4GiB"),
         ])
     }
 
     pub(crate) fn workers(&self) -> usize {
-        self.threads.min((self.memory / LEAST_MEMORY_PER_THREAD) as usize).max(1)
+        self.threads.min((self.memory / MIN_MEMORY_PER_THREAD) as usize).max(1)
     }
 
     /// Threads for work that waits on storage that wants `parallelism` requests from each.
     pub(crate) fn waiting_workers(&self, parallelism: usize) -> usize {
-        let threads = (self.threads * parallelism).min(MOST_WAITING_THREADS).max(self.threads);
+        let threads = (self.threads * parallelism).min(MAX_WAITING_THREADS).max(self.threads);
         Self { threads, ..self.clone() }.workers()
     }
 

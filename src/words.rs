@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 /// Past this, a list in a message hides more than it tells.
-const MOST_LISTED: usize = 40;
+const MAX_LISTED: usize = 40;
 
 /// `1234567` as `1,234,567`.
 pub fn grouped(number: u64) -> String {
@@ -27,7 +27,7 @@ pub fn size(bytes: u64) -> String {
 /// `a, b, c`, cut short if it is very long.
 pub fn listed(items: impl IntoIterator<Item: Display>) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<_> = items.by_ref().take(MOST_LISTED).map(|item| item.to_string()).collect();
+    let shown: Vec<_> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
     match (shown.len(), items.count()) {
         (0, _) => "none".into(),
         (_, 0) => shown.join(", "),

@@ -20,7 +20,7 @@ class Areas:
     """
 
     def __init__(self, polygons: object, *, id: str | None = None, **options: Unpack[Preparing]) -> None:
-        self._native = _native.Areas(_sources.polygons(polygons), {"id": id, **options})
+        self._native = _native.Areas(_sources.one_table(polygons, "polygons"), {"id": id, **options})
         self._id, self._within = id, options.get("within")
 
     def __repr__(self) -> str:
@@ -58,6 +58,8 @@ def prepare(polygons: object, id: str | None, options: Mapping[str, Any]) -> tup
     # Iterators can be gone through only once.
     left: dict[str, Any]
     left = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+    if left.get("join") is not None:
+        left["join"] = _sources.one_table(left["join"], "join")
     if polygons is None:
         return None, {"id": id, **left}
     chosen = {name: value for name in Choosing.__annotations__ if (value := left.pop(name, None)) is not None}

@@ -64,6 +64,7 @@ class Choosing(TypedDict, total=False):
     polygon_columns: Names
     layer: str | None
     polygons_crs: object
+    polygons_geometry: str | None
     encoding: str | None
     within: str | None
 
@@ -96,18 +97,24 @@ class Selecting(Matching, total=False):
 
 
 class Ordering(Selecting, total=False):
+    join: object
+    on: str | None
+    add: Names
+    having: Names
+    top: int | None
+    per: str | None
     order_by: Names
     limit: int | None
 
 
 class Counting(Ordering, total=False):
+    columns: Names
     agg: Names
     suppress_below: int | None
     polygon_geometry: bool
 
 
 class Querying(Counting, total=False):
-    columns: Names
     by: Names
 
 

@@ -57,12 +57,12 @@ def as_condition(expression: pl.Expr, types: Mapping[str, pl.DataType]) -> str |
     name = subject.meta.output_name() if subject.meta.is_column() else None
     if name is None or name not in types:
         return None
-    column, dtype = _quoted(name), types[name]
+    column, dtype = _quoted(name, '"'), types[name]
     if operator in ("IsNull", "IsNotNull"):
         return f"{column} is {'null' if operator == 'IsNull' else 'not null'}"
     if operator in ("Column", "Not") and dtype == pl.Boolean:
         return f"{column} = {'false' if operator == 'Not' else 'true'}"
-    values = [_spelled(value, dtype) for value in inputs[1:]]
+    values = [_formatted(value, dtype) for value in inputs[1:]]
     if not values or not all(values):
         return None
     if operator == "IsIn":
@@ -92,7 +92,7 @@ def _operator(expression: pl.Expr) -> tuple[str, Mapping[str, Any]]:
     return "", {}
 
 
-def _spelled(literal: pl.Expr, dtype: pl.DataType) -> list[str]:
+def _formatted(literal: pl.Expr, dtype: pl.DataType) -> list[str]:
     """The values of a literal, in quotes. None unless they are of the column's own type, and can all be compared."""
     if not literal.meta.is_literal():
         return []
@@ -105,8 +105,8 @@ def _spelled(literal: pl.Expr, dtype: pl.DataType) -> list[str]:
     if isinstance(dtype, pl.Datetime):
         return list(values.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.9fZ"))
     is_plain = dtype.is_integer() or dtype in (pl.String, pl.Date, pl.Boolean)
-    return [_quoted(text) for text in values.cast(pl.String)] if is_plain else []
+    return [_quoted(text, "'") for text in values.cast(pl.String)] if is_plain else []
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+def _quoted(text: str, quote: str) -> str:
+    return quote + text.replace(quote, quote * 2) + quote

@@ -52,7 +52,7 @@ class Source:
     ) -> int | Result:
         """How many rows :meth:`query` has: an ``int``, or with ``id``, ``by`` or ``agg`` a :class:`Result` of counts."""
         answer = self._ask("count", polygons, id, {"by": by, **options})
-        if options.get("agg") is not None:
+        if any(options.get(name) is not None for name in ("agg", "add", "having", "top")):
             return Result(answer)
         counts = Result(answer.kept())
         id = polygons._id if isinstance(polygons, Areas) else id

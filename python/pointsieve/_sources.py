@@ -68,8 +68,8 @@ def points(given: Any) -> object:
     return _table(given, "points")
 
 
-def polygons(given: Any) -> object:
-    return os.path.expanduser(given) if _is_path(given) else _table(given, "polygons")
+def one_table(given: Any, what: str) -> object:
+    return os.path.expanduser(given) if _is_path(given) else _table(given, what)
 
 
 def realigned(tables: Iterable[Any]) -> Any:

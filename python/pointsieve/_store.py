@@ -1,4 +1,4 @@
-"""Building, opening and tending a store."""
+"""Building, opening and maintaining a store."""
 
 import json
 from collections.abc import Mapping
@@ -42,8 +42,8 @@ class Store(Source):
     def _native_source(self) -> tuple[object, Mapping[str, object]]:
         return self._open, {}
 
-    def _tend(self, command: str, **options: object) -> Any:
-        return json.loads(_native.tend(command, self.path, self._options | options))
+    def _maintain(self, command: str, **options: object) -> Any:
+        return json.loads(_native.maintain(command, self.path, self._options | options))
 
     def nearest(self, points: object, *, k: int = 1, **options: Unpack[Searching]) -> Result:
         """For each of ``points``, given as to :func:`build`, its ``k`` nearest, with ``rank`` and ``distance_m``."""
@@ -51,22 +51,22 @@ class Store(Source):
 
     def info(self) -> dict[str, Any]:
         """Its rows, partitions, size, sort and columns."""
-        return dict(self._tend("info"))
+        return dict(self._maintain("info"))
 
     def files(self) -> list[str]:
         """Its Parquet files, which together hold each row once."""
-        return list(self._tend("files"))
+        return list(self._maintain("files"))
 
     def verify(self, *, repair: bool = False) -> dict[str, Any]:
         """Checks every file. It raises a :class:`StoreError` that names those which are damaged.
 
         With ``repair``, it commits again what lost manifests had.
         """
-        return dict(self._tend("verify", repair=repair))
+        return dict(self._maintain("verify", repair=repair))
 
     def history(self) -> list[dict[str, Any]]:
         """Its commits, oldest first: ``version``, ``time``, ``kind``, ``rows_added``, ``rows_removed`` and ``rows``."""
-        return list(self._tend("history"))
+        return list(self._maintain("history"))
 
     def delete(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Deleting]) -> dict[str, Any]:
         """Removes the rows that :meth:`query` would return. Old files hold them until a :meth:`vacuum`."""
@@ -77,20 +77,20 @@ class Store(Source):
         self, *, lift: str | int | None = None, clear: bool = False, encoding: str | None = None
     ) -> dict[str, Any]:
         """The ``rules`` that keep rows of later deliveries out, after lifting some devices, one rule, or all."""
-        return dict(self._tend("exclusions", lift=lift, clear=clear, encoding=encoding))
+        return dict(self._maintain("exclusions", lift=lift, clear=clear, encoding=encoding))
 
     def restore(self, version: int) -> dict[str, Any]:
         """Makes it what it was at that version of its :meth:`history`, unless a :meth:`vacuum` has removed that."""
-        return dict(self._tend("restore", version=version))
+        return dict(self._maintain("restore", version=version))
 
     def compact(self, *, full: bool = False) -> dict[str, Any]:
-        """Merges the small sets that appends have made, or with ``full`` all."""
-        return dict(self._tend("compact", full=full))
+        """Merges the small segments that appends have made, or with ``full`` all."""
+        return dict(self._maintain("compact", full=full))
 
     def vacuum(self, *, older_than: str | timedelta = "1h") -> dict[str, Any]:
         """Removes the files that it has not needed for that long."""
         age = f"{older_than.total_seconds():f}s" if isinstance(older_than, timedelta) else older_than
-        return dict(self._tend("vacuum", older_than=age))
+        return dict(self._maintain("vacuum", older_than=age))
 
 
 def build(inputs: object, store: Path, **options: Unpack[Building]) -> Store:
@@ -103,10 +103,10 @@ def build(inputs: object, store: Path, **options: Unpack[Building]) -> Store:
 
 def open(path: Path, **options: Unpack[Running]) -> Store:
     """Opens a store. The options hold for every call on it."""
-    _native.tend("info", _sources.location(path), options)
+    _native.maintain("info", _sources.location(path), options)
     return Store(path, options)
 
 
 def verify(path: Path, *, repair: bool = False, **options: Unpack[Running]) -> dict[str, Any]:
     """As :meth:`Store.verify`, also for a store that is too damaged to be opened."""
-    return dict(json.loads(_native.tend("verify", _sources.location(path), {"repair": repair, **options})))
+    return dict(json.loads(_native.maintain("verify", _sources.location(path), {"repair": repair, **options})))

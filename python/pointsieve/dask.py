@@ -21,7 +21,7 @@ __all__ = ["build", "compact", "count", "delete", "flows", "query", "visits"]
 
 # A task's budget is for its rows; Python, the allocator and Dask's own thresholds need the rest.
 _SHARE_OF_WORKER_MEMORY = 0.4
-_MOST_TASK_MEMORY = 4 << 30
+_MAX_TASK_MEMORY = 4 << 30
 _UNLIMITED_TASK_MEMORY = 512 << 20
 _TICK_SECONDS = 0.1
 
@@ -46,7 +46,7 @@ def compact(
 ) -> dict[str, Any]:
     """As :meth:`pointsieve.Store.compact`, on the cluster."""
     keywords = _on_cluster(client, {"full": full, **_options_of(store, options)})
-    return dict(json.loads(_native.tend("compact", _sources.location(store), keywords)))
+    return dict(json.loads(_native.maintain("compact", _sources.location(store), keywords)))
 
 
 def delete(
@@ -101,10 +101,12 @@ def _frame(
     opened = store._open if isinstance(store, Store) else _native.OpenStore(_sources.location(store))
     answer = _native.Answer.query(opened, areas._native if areas else None, keywords, kind)
     token = uuid.uuid4().hex
-    shards, conditions = answer.shards()
-    query = _Query(areas.__reduce__() if areas else None, conditions, keywords, kind)
+    shards, spec = answer.shards()
+    running = {name: keywords[name] for name in Running.__annotations__ if name in keywords}
+    region = {name: keywords[name] for name in ("bbox", "unlocated", "within") if name in keywords}
+    query = _Query(areas.__reduce__() if areas else None, spec, running | region)
     shared = dask.delayed(query, name=f"pointsieve-polygons-{token}", traverse=False)
-    read = dask.delayed(_read_shard if kind == "query" else _condense_shard, name=f"pointsieve-read-{token}")
+    read = dask.delayed(_read_shard if kind == "query" else _aggregate_shard, name=f"pointsieve-read-{token}")
     parts = [read(shared, shard, dask_key_name=f"pointsieve-query-{token}-{n}") for n, shard in enumerate(shards)]
     if kind != "query":
         merge = dask.delayed(_merge, name=f"pointsieve-merge-{token}")
@@ -125,7 +127,7 @@ def _on_cluster(client: distributed.Client | None, options: Mapping[str, Any]) -
     client.wait_for_workers(1)
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
     limits = [worker["memory_limit"] // worker["nthreads"] for worker in workers if worker["memory_limit"]]
-    memory = min(int(min(limits) * _SHARE_OF_WORKER_MEMORY), _MOST_TASK_MEMORY) if limits else _UNLIMITED_TASK_MEMORY
+    memory = min(int(min(limits) * _SHARE_OF_WORKER_MEMORY), _MAX_TASK_MEMORY) if limits else _UNLIMITED_TASK_MEMORY
     task = _Task({"storage_options": options["storage_options"], "memory": options.get("memory") or memory})
     return {
         **options,
@@ -177,17 +179,15 @@ class _Query:
 
     _preparing = threading.Lock()
 
-    def __init__(
-        self, pickled_areas: tuple[Any, ...] | None, conditions: str, options: Mapping[str, object], kind: str
-    ) -> None:
-        self.pickled_areas, self.conditions, self.options, self.kind = pickled_areas, conditions, options, kind
+    def __init__(self, pickled_areas: tuple[Any, ...] | None, spec: str, options: Mapping[str, object]) -> None:
+        self.pickled_areas, self.spec, self.options = pickled_areas, spec, options
         self.areas: _native.Areas | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (_Query, (self.pickled_areas, self.conditions, self.options, self.kind))
+        return (_Query, (self.pickled_areas, self.spec, self.options))
 
     def __sizeof__(self) -> int:
-        return len(self.conditions) + (int(self.pickled_areas[1][0].nbytes) if self.pickled_areas else 0)
+        return len(self.spec) + (int(self.pickled_areas[1][0].nbytes) if self.pickled_areas else 0)
 
     def of_shard(self, shard: str) -> _native.Answer:
         with self._preparing:
@@ -195,14 +195,14 @@ class _Query:
                 restore, arguments = self.pickled_areas
                 self.areas = restore(*arguments)._native
         options = {"threads": 1, "_quiet": True, **self.options}
-        return _native.Answer.query((shard, self.conditions), self.areas, options, self.kind)
+        return _native.Answer.of_shard(shard, self.spec, self.areas, options)
 
 
 def _read_shard(query: _Query, shard: str) -> Any:
     return _frames.by_schema_alone(Result(query.of_shard(shard)).to_arrow())
 
 
-def _condense_shard(query: _Query, shard: str) -> Any:
+def _aggregate_shard(query: _Query, shard: str) -> Any:
     return pyarrow.table(query.of_shard(shard).partials())
 
 

@@ -3,21 +3,19 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use arrow_array::{RecordBatch, RecordBatchIterator};
+use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, SchemaRef};
 use pointsieve::{Batches, Error, NearestOptions, Query, Result, Store};
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyDict};
+use pyo3::types::PyDict;
 
 use crate::areas::Areas;
 use crate::job::{Job, json};
 use crate::keywords::Keywords;
 use crate::options;
-use crate::source::{Source, arrow_stream};
+use crate::source::Source;
 use crate::store::OpenStore;
-
-pub const STREAM: &std::ffi::CStr = c"arrow_array_stream";
+use crate::stream::{Stream, arrow_stream};
 
 type Rows = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -35,7 +33,7 @@ enum Question {
     Rows(Query),
     Kept(Query, Vec<RecordBatch>),
     /// Its files are opened for each run, since they may have changed.
-    Nearest(Store, Vec<PathBuf>, NearestOptions),
+    Nearest(Store, Vec<PathBuf>, Box<NearestOptions>),
 }
 
 impl Answer {
@@ -98,18 +96,32 @@ impl Question {
 
 #[pymethods]
 impl Answer {
-    /// `source` is an open store, raw points or, on a worker, one of the [`Answer::shards`] with what they share.
+    /// On a worker: one of the [`Answer::shards`], with their query's spec.
+    #[staticmethod]
+    fn of_shard(shard: &str, spec: &str, areas: Option<&Areas>, options: &Bound<PyDict>) -> PyResult<Self> {
+        let keywords = Keywords::new(options)?;
+        let job = Job::new(&keywords)?;
+        let areas = Areas::of_query(areas, &keywords, &job, options.py())?;
+        let spec = serde_json::from_str(spec).map_err(options::usage)?;
+        Self::new(options.py(), &job, || Query::of_shard(shard, &areas, spec, &job.runtime).map(Question::Rows))
+    }
+
+    /// `source` is an open store, or raw points.
     #[staticmethod]
     fn query(source: &Bound<PyAny>, areas: Option<&Areas>, options: &Bound<PyDict>, kind: &str) -> PyResult<Self> {
         let py = options.py();
         let keywords = Keywords::new(options)?;
         let mut job = Job::new(&keywords)?;
-        let areas = options::areas(areas, &keywords, &job, py)?;
+        let areas = Areas::of_query(areas, &keywords, &job, py)?;
         let mut options = options::query(&keywords, kind)?;
+        options.join = keywords
+            .object("join")?
+            .map(|table| Source::one_file(&table, "the table to join", &mut job))
+            .transpose()?;
         let store = source.cast::<OpenStore>().ok().map(Bound::get);
-        let shard = source.extract::<(String, String)>().ok();
+
         let mut files = Vec::new();
-        if store.is_none() && shard.is_none() {
+        if store.is_none() {
             let time = options.read.time.take();
             options.read = options::read(&keywords)?;
             options.read.time = options.read.time.take().or(time);
@@ -120,10 +132,9 @@ impl Answer {
         keywords.finish()?;
         let runtime = &job.runtime;
         Self::new(py, &job, || {
-            Ok(Question::Rows(match (store, &shard) {
-                (Some(store), _) => store.latest(runtime)?.query(&areas, &options)?,
-                (_, Some((shard, shared))) => Query::of_shard(shard, shared, &areas, &options, runtime)?,
-                _ => Query::in_areas(&files, &areas, &options, runtime)?,
+            Ok(Question::Rows(match store {
+                Some(store) => store.latest(runtime)?.query(&areas, &options)?,
+                None => Query::in_areas(&files, &areas, &options, runtime)?,
             }))
         })
     }
@@ -143,7 +154,9 @@ impl Answer {
     /// The table that the partials of all the shards make.
     fn merging(&self, partials: &Bound<PyAny>) -> PyResult<Self> {
         let batches = arrow_stream(partials, "the partial results")?.collect::<Result<_, _>>();
-        let batches = batches.map_err(|error| self.job.exception(Error::Encoding(error.into())))?;
+        let batches = batches.map_err(|error| {
+            self.job.exception(Error::Usage(format!("the partial results cannot be read: {error}")))
+        })?;
         Ok(self.asking(Question::Rows(self.as_query()?.merging(batches).map_err(|error| self.job.exception(error))?)))
     }
 
@@ -154,12 +167,12 @@ impl Answer {
         let options = options::nearest(&keywords)?;
         keywords.finish()?;
         let files = Source::points(points, &mut job)?.files;
-        Self::new(points.py(), &job, || Ok(Question::Nearest(store.latest(&job.runtime)?, files, options)))
+        Self::new(points.py(), &job, || Ok(Question::Nearest(store.latest(&job.runtime)?, files, options.into())))
     }
 
     fn shards(&self, py: Python) -> PyResult<(Vec<String>, String)> {
         let query = self.as_query()?;
-        self.job.run(py, || Ok((query.shards()?, query.shared()?)))
+        self.job.run(py, || Ok((query.shards()?, json(query.spec())?)))
     }
 
     fn schema(&self) -> Stream {
@@ -205,39 +218,5 @@ impl Answer {
         }
         self.job.pass_on_warnings(py)?;
         Ok(self.last_summary().clone().unwrap_or_default())
-    }
-}
-
-/// Batches that can be taken once.
-#[pyclass(frozen)]
-pub struct Stream(Mutex<Option<FFI_ArrowArrayStream>>);
-
-impl Stream {
-    pub fn of(
-        batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static,
-        schema: SchemaRef,
-    ) -> Self {
-        // Buffers cross over with no types of their own, and a file that is read again may have changed.
-        let promised = schema.clone();
-        let batches = batches.map(move |batch| match batch? {
-            batch if batch.schema_ref().fields() == promised.fields() => Ok(batch),
-            _ => Err(ArrowError::SchemaError("an input has changed since this result was made; ask again".into())),
-        });
-        Self(Mutex::new(Some(FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, schema))))))
-    }
-}
-
-#[pymethods]
-impl Stream {
-    #[pyo3(signature = (requested_schema = None))]
-    fn __arrow_c_stream__<'py>(
-        &self,
-        py: Python<'py>,
-        requested_schema: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Bound<'py, PyCapsule>> {
-        // The interface lets a producer keep to its own schema.
-        let _ = requested_schema;
-        let stream = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
-        PyCapsule::new_with_value(py, stream.unwrap_or_else(FFI_ArrowArrayStream::empty), STREAM)
     }
 }

@@ -9,6 +9,7 @@ mod keywords;
 mod options;
 mod source;
 mod store;
+mod stream;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -41,14 +42,14 @@ fn delete(store: PathBuf, areas: Option<&areas::Areas>, options: &Bound<PyDict>)
     let py = options.py();
     let keywords = Keywords::new(options)?;
     let job = Job::new(&keywords)?;
-    let options = options::delete(options::areas(areas, &keywords, &job, py)?, &keywords)?;
+    let options = options::delete(areas::Areas::of_query(areas, &keywords, &job, py)?, &keywords)?;
     keywords.finish()?;
     job.run(py, || json(pointsieve::delete(&store, &options, &job.runtime)?))
 }
 
 /// Runs one of the commands that take only a store.
 #[pyfunction]
-fn tend(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
+fn maintain(command: &str, store: PathBuf, options: &Bound<PyDict>) -> PyResult<String> {
     let keywords = Keywords::new(options)?;
     let mut compact = CompactOptions::default();
     let mut vacuum = VacuumOptions::default();
@@ -98,7 +99,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<store::OpenStore>()?;
     module.add_function(wrap_pyfunction!(build, module)?)?;
     module.add_function(wrap_pyfunction!(delete, module)?)?;
-    module.add_function(wrap_pyfunction!(tend, module)?)?;
+    module.add_function(wrap_pyfunction!(maintain, module)?)?;
     module.add_function(wrap_pyfunction!(run_task, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

@@ -5,22 +5,21 @@ use std::path::PathBuf;
 
 use pointsieve::cli::{parse_delimiter, parse_mark, parse_quote, parse_share};
 use pointsieve::{
-    BBox, BuildOptions, DeleteOptions, NearestOptions, Polygons, QueryOptions, ReadOptions, Region, S3Options, Tracks,
+    BBox, BuildOptions, DeleteOptions, NearestOptions, Polygons, QueryOptions, ReadOptions, S3Options, Tracks,
     Unmatched, WriteOptions,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::areas::Areas;
 use crate::errors::UsageError;
-use crate::job::Job;
+
 use crate::keywords::Keywords;
 
-fn usage(message: impl ToString) -> PyErr {
+pub fn usage(message: impl ToString) -> PyErr {
     UsageError::new_err(crate::errors::with_keywords(&message.to_string()))
 }
 
-fn bbox(keywords: &Keywords) -> PyResult<Option<BBox>> {
+pub fn bbox(keywords: &Keywords) -> PyResult<Option<BBox>> {
     keywords.texts("bbox")?.map(|sides| sides.join(",").parse().map_err(usage)).transpose()
 }
 
@@ -82,27 +81,10 @@ pub fn polygons(file: PathBuf, keywords: &Keywords) -> PyResult<Polygons> {
     polygons.conditions = keywords.texts("polygons_where")?.unwrap_or_default();
     polygons.columns = keywords.texts("polygon_columns")?.unwrap_or_default();
     polygons.layer = keywords.take("layer")?;
+    polygons.geometry = keywords.take("polygons_geometry")?;
     polygons.crs = keywords.parsed("polygons_crs")?;
     polygons.encoding = keywords.take("encoding")?;
     Ok(polygons)
-}
-
-/// The areas that a query was given, or else those that its keywords name.
-pub fn areas(given: Option<&Areas>, keywords: &Keywords, job: &Job, py: Python) -> PyResult<pointsieve::Areas> {
-    for name in ["id", "only", "polygons_where", "polygon_columns", "layer", "polygons_crs"] {
-        if keywords.object(name)?.is_some() {
-            return Err(usage(format!("{name} needs polygons")));
-        }
-    }
-    let within = keywords.parsed("within")?;
-    let region = match (given, bbox(keywords)?, keywords.take("unlocated")? == Some(true)) {
-        (Some(areas), None, false) => return Ok(areas.0.clone()),
-        (None, Some(bbox), false) => Region::BBox(bbox),
-        (None, None, true) => Region::Unlocated,
-        (None, None, false) => Region::Everywhere,
-        _ => return Err(usage("give only one of polygons, bbox and unlocated=True")),
-    };
-    job.run_briefly(py, || pointsieve::Areas::new(&region, within, &job.runtime))
 }
 
 /// `kind` is the name of the method that asks.
@@ -124,6 +106,11 @@ pub fn query(keywords: &Keywords, kind: &str) -> PyResult<QueryOptions> {
     options.suppress_below = keywords.take("suppress_below")?;
     keywords.set("polygon_geometry", &mut options.polygon_geometry)?;
     options.timezone = keywords.parsed("timezone")?;
+    options.on = keywords.take("on")?;
+    options.add = keywords.texts("add")?.unwrap_or_default();
+    options.having = keywords.texts("having")?.unwrap_or_default();
+    options.top = keywords.take("top")?;
+    options.per = keywords.take("per")?;
     options.limit = keywords.take("limit")?;
     options.at_version = keywords.take("at_version")?;
     let device = || keywords.take::<String>("device").map(Option::unwrap_or_default);

@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow_array::ffi_stream::ArrowArrayStreamReader;
 use pointsieve::TempTable;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
 
-use crate::answer::STREAM;
-use crate::errors::InputError;
 use crate::job::Job;
+use crate::stream::arrow_stream;
 
 pub struct Source {
     pub files: Vec<PathBuf>,
@@ -22,8 +19,9 @@ impl Source {
         Self::new(given, true, "the table of points", job)
     }
 
-    pub fn polygons(given: &Bound<PyAny>, job: &mut Job) -> PyResult<PathBuf> {
-        Ok(Self::new(given, false, "the table of polygons", job)?.files.remove(0))
+    /// `name` is what messages call it if it is a table.
+    pub fn one_file(given: &Bound<PyAny>, name: &'static str, job: &mut Job) -> PyResult<PathBuf> {
+        Ok(Self::new(given, false, name, job)?.files.remove(0))
     }
 
     fn new(given: &Bound<PyAny>, may_split: bool, name: &'static str, job: &mut Job) -> PyResult<Self> {
@@ -38,12 +36,4 @@ impl Source {
         job.copies.push((copy.clone(), name));
         Ok(Self { files: copy.files().to_vec(), is_copy: true })
     }
-}
-
-pub fn arrow_stream(given: &Bound<PyAny>, name: &str) -> PyResult<ArrowArrayStreamReader> {
-    let capsule = given.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
-    let stream = capsule.pointer_checked(Some(STREAM))?.cast().as_ptr();
-    // SAFETY: by the Arrow PyCapsule interface, a capsule of that name holds a stream, which may be moved out.
-    let reader = unsafe { ArrowArrayStreamReader::from_raw(stream) };
-    reader.map_err(|error| InputError::new_err(format!("{name} cannot be read: {error}")))
 }

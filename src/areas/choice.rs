@@ -1,16 +1,17 @@
 //! A file's attributes, and which of its features a query uses.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Field, Schema};
 
 use super::Polygons;
-use crate::columnar::{Named, find_column};
+use crate::arrays::{self, Named, find_column};
 use crate::error::{ErrorKind, Result};
-use crate::input::{PolygonFile, Shape, parse_conditions};
+use crate::expr::Binder;
+use crate::input::{PolygonFile, Shape, TextParser};
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::words::{counted, listed, quoted};
@@ -27,7 +28,13 @@ pub struct Chosen {
 
 impl Chosen {
     pub fn read(location: &Location, polygons: &Polygons, runtime: &Runtime) -> Result<Self> {
-        let file = PolygonFile::open(location, polygons.layer.as_deref(), polygons.encoding.as_deref(), runtime)?;
+        let file = PolygonFile::open(
+            location,
+            polygons.layer.as_deref(),
+            polygons.geometry.as_deref(),
+            polygons.encoding.as_deref(),
+            runtime,
+        )?;
         let id = polygons.id.iter().map(|id| (id, "‹id›"));
         let mut attributes = Vec::new();
         for (name, option) in id.chain(polygons.columns.iter().map(|name| (name, "‹polygons.columns›"))) {
@@ -76,19 +83,29 @@ pub fn as_text(name: &str, values: &ArrayRef, location: &Location) -> Result<Str
     Ok(if values.data_type().is_floating() { ids.iter().map(|id| id.map(whole)).collect() } else { ids.clone() })
 }
 
+/// The features that meet the conditions.
+fn meeting(file: &PolygonFile, polygons: &Polygons, runtime: &Runtime) -> Result<Vec<usize>> {
+    const OPTION: &str = "‹polygons.conditions›";
+    let parser = TextParser { columns: file.names().into(), encoding: polygons.encoding.as_deref(), runtime };
+    let condition = parser.condition(&polygons.conditions)?;
+    let names = BTreeSet::from_iter(condition.columns());
+    let columns: BTreeMap<_, _> = names.iter().map(|name| attribute(file, name, OPTION)).collect::<Result<_>>()?;
+    let fields = columns.iter().map(|(name, values)| Field::new(name, values.data_type().clone(), true));
+    let table =
+        arrays::batch(Schema::new(Vec::from_iter(fields)).into(), columns.values().cloned().collect(), file.count())?;
+    let mut binder = Binder::new(file.file.to_string(), table.schema(), parser.columns, &[]);
+    binder.takes_types = false;
+    Ok(match binder.filter(&condition, OPTION)?.holds(&table)? {
+        Some(holds) => holds.values().set_indices().collect(),
+        None => (0..file.count()).collect(),
+    })
+}
+
 /// The features that the conditions and `--only` leave.
 fn choose(file: &PolygonFile, polygons: &Polygons, ids: Option<&StringArray>, runtime: &Runtime) -> Result<Vec<usize>> {
     let location = &file.file;
     let observer = &runtime.observer;
-    let formula = parse_conditions(&polygons.conditions, file.names(), polygons.encoding.as_deref(), runtime)?;
-    let mut columns = HashMap::new();
-    let find = |name: &str| {
-        let (name, values) = attribute(file, name, "‹polygons.conditions›")?;
-        Ok(Field::new(&name, columns.entry(name.clone()).or_insert(values).data_type().clone(), true))
-    };
-    let condition = formula.bind(find, None, location)?;
-    let holds = condition.where_true(file.count(), &mut |test| Ok(test.holds(&columns[&test.column])))?;
-    let mut chosen: Vec<_> = holds.set_indices().collect();
+    let mut chosen = meeting(file, polygons, runtime)?;
     if chosen.is_empty() && file.count() > 0 {
         observer.warn(&format!("{location}: no feature meets ‹polygons.conditions›, so nothing can match"));
     }

@@ -8,7 +8,7 @@ use arrow_array::{StringArray, UInt32Array};
 use serde::{Deserialize, Serialize};
 
 use super::part::{Part, PreparedShape};
-use crate::columnar::{self, Named};
+use crate::arrays::{self, Named};
 use crate::error::{OrEncoding, Result};
 use crate::geometry::{Bounds, BoxTree, Distance, Polygon};
 use crate::input::Shape;
@@ -36,8 +36,8 @@ pub struct AreaIndex {
     pub within: Option<Distance>,
     /// The id and then the other attributes; none for a filter. Each ends in a null, for "no area".
     pub attributes: Vec<Named>,
-    /// What each area's attributes weigh, if any weigh enough to matter in a result.
-    pub attribute_weights: Option<Vec<usize>>,
+    /// What each area's attributes weigh, if any take enough to matter in a result.
+    pub attribute_sizes: Option<Vec<usize>>,
     /// The first of the attributes, as text.
     pub ids: Option<StringArray>,
     /// If the areas were chosen by id, all that were asked for.
@@ -63,7 +63,7 @@ impl AreaIndex {
             count,
             within,
             attributes: Vec::new(),
-            attribute_weights: None,
+            attribute_sizes: None,
             ids: None,
             asked_ids: None,
             file: None,
@@ -113,10 +113,11 @@ impl AreaIndex {
         let take = |values: &dyn arrow_array::Array| arrow_select::take::take(values, &rows, None).encoding();
         self.attributes =
             table.iter().map(|(name, values)| Ok((name.clone(), take(values)?))).collect::<Result<_>>()?;
-        let weights = columnar::row_weights(&columnar::named_batch(
+        let byte_sizes = arrays::row_sizes(&arrays::named_batch(
             self.attributes.iter().map(|(name, values)| (name, values.clone())),
         )?);
-        self.attribute_weights = weights.iter().any(|&weight| weight > columnar::LIGHT_CELL_BYTES).then_some(weights);
+        self.attribute_sizes =
+            byte_sizes.iter().any(|&byte_size| byte_size > arrays::LIGHT_CELL_BYTES).then_some(byte_sizes);
         self.ids = Some(take(ids)?.as_string().clone());
         Ok(())
     }

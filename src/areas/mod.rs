@@ -16,7 +16,7 @@ use arrow_schema::{DataType, Field, Schema};
 pub use index::{AreaIndex, Coverage};
 pub use region::{Polygons, Region};
 
-use crate::columnar;
+use crate::arrays;
 use crate::error::{Error, Result};
 use crate::geometry::Distance;
 use crate::input::Shape;
@@ -92,13 +92,12 @@ impl Areas {
     pub fn to_batch(&self) -> Result<RecordBatch> {
         let AreaIndex { shapes, attributes, .. } = &*self.0;
         let (names, values): (Vec<_>, Vec<_>) = attributes.iter().cloned().unzip();
-        let mut columns =
-            columnar::take(&values, &UInt32Array::from_iter_values(shapes.iter().map(|(area, _)| *area)))?;
+        let mut columns = arrays::take(&values, &UInt32Array::from_iter_values(shapes.iter().map(|(area, _)| *area)))?;
         let field = |(name, values): (&String, &ArrayRef)| Field::new(name, values.data_type().clone(), true);
         let mut fields: Vec<_> = names.iter().zip(&values).map(field).collect();
-        fields.push(columnar::geometry_field(names.iter()).with_data_type(DataType::LargeBinary));
+        fields.push(arrays::geometry_field(names.iter()).with_data_type(DataType::LargeBinary));
         let wkb = shapes.iter().map(|(_, prepared)| Shape::to_wkb([&prepared.shape]).map(Some));
         columns.push(Arc::new(wkb.collect::<Result<LargeBinaryArray>>()?));
-        columnar::batch(Arc::new(Schema::new(fields)), columns, shapes.len())
+        arrays::batch(Arc::new(Schema::new(fields)), columns, shapes.len())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use arrow_array::StringArray;
 
-use crate::columnar::Named;
+use crate::arrays::Named;
 use crate::geometry::{Bounds, BoxTree};
 use crate::runtime::Observer;
 use crate::words::{counted, quoted};

@@ -40,6 +40,8 @@ pub struct Polygons {
     pub columns: Vec<String>,
     /// The layer of a GeoPackage, or of an archive with several.
     pub layer: Option<String>,
+    /// The column of WKB or WKT, in a table where its name does not tell.
+    pub geometry: Option<String>,
     /// The polygons' reference system, over any that the file declares.
     pub crs: Option<String>,
     /// The encoding of text that is not UTF-8, such as `windows-1252`.

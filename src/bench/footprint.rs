@@ -7,7 +7,7 @@ use crate::scan::{ScanRequest, StoreScan};
 use crate::store::Snapshot;
 
 const DOTS: u64 = 4_000;
-const MOST_PARTITIONS: u64 = 500;
+const MAX_PARTITIONS: u64 = 500;
 
 pub struct Footprint {
     pub name: String,
@@ -22,10 +22,10 @@ impl Footprint {
         let partitions = store.partition_count().max(1);
         let request = ScanRequest::window(Bounds::WORLD, runtime);
         let mut drawn = Vec::new();
-        for partition in store.partitions(|_| true).step_by(partitions.div_ceil(MOST_PARTITIONS) as usize) {
+        for partition in store.partitions(|_| true).step_by(partitions.div_ceil(MAX_PARTITIONS) as usize) {
             let partition = partition?;
             let extent = partition.summary.extent;
-            let step = extent.rows.div_ceil(DOTS / partitions.min(MOST_PARTITIONS)).max(1) as usize;
+            let step = extent.rows.div_ceil(DOTS / partitions.min(MAX_PARTITIONS)).max(1) as usize;
             let mut dots = Vec::new();
             let mut passed = 0usize;
             let pick = |kept: Vec<Point>| {

@@ -3,11 +3,11 @@
 mod agreement;
 mod charts;
 mod footprint;
+mod measurements;
 mod page;
 mod questions;
 mod report;
 mod sample;
-mod survey;
 mod tables;
 mod timing;
 mod workload;
@@ -25,9 +25,9 @@ use crate::storage::{Kind, Location};
 use crate::store::{Store, StoreInfo};
 use crate::words::{counted, listed, size};
 use footprint::Footprint;
+use measurements::Measurements;
 use questions::Question;
 use report::{Strategy, Timing};
-use survey::Measurements;
 use timing::Trials;
 
 /// The first is the baseline.
@@ -114,7 +114,7 @@ fn measure(options: &BenchOptions, runtime: &Runtime) -> Result<BenchReport> {
         None => {
             let rows = options.rows.unwrap_or(10_000_000);
             held_bytes = workload::generated_bytes(rows);
-            report.disk_bytes = held_bytes.saturating_add(survey::working_bytes(rows, rows.saturating_mul(16)));
+            report.disk_bytes = held_bytes.saturating_add(measurements::working_bytes(rows, rows.saturating_mul(16)));
             announce("the benchmark needs", report.disk_bytes);
             let (points, polygons) = workload::generate(folder, rows, seed, runtime)?;
             (PointInput::written(vec![points], ["longitude".into(), "latitude".into()]), Polygons::new(polygons))
@@ -128,8 +128,8 @@ fn measure(options: &BenchOptions, runtime: &Runtime) -> Result<BenchReport> {
         files = points.open(&runtime.silenced())?;
         held_bytes += files.bytes().unwrap_or(0);
     }
-    let survey = Measurements::take(&files)?;
-    if survey.rows == 0 {
+    let measurements = Measurements::take(&files)?;
+    if measurements.rows == 0 {
         let remedy = if sample.is_some() { "give ‹sample› a larger fraction" } else { "check how it was made" };
         return Err(Error::input(listed(&report.inputs), "there is no row to time", remedy));
     }
@@ -138,17 +138,18 @@ fn measure(options: &BenchOptions, runtime: &Runtime) -> Result<BenchReport> {
         runtime.observer.warn("no polygon holds a point, so the times say little; check their CRS");
     }
     if report.disk_bytes == 0 {
-        report.disk_bytes = held_bytes + sets.bytes + survey::working_bytes(survey.rows, survey.bytes);
-        announce(&format!("for {}, the benchmark needs", counted(survey.rows, "row")), report.disk_bytes);
+        report.disk_bytes =
+            held_bytes + sets.bytes + measurements::working_bytes(measurements.rows, measurements.bytes);
+        announce(&format!("for {}, the benchmark needs", counted(measurements.rows, "row")), report.disk_bytes);
     }
-    report.rows = survey.rows;
+    report.rows = measurements.rows;
     report.polygons = areas.count as usize;
     report.polygons_with_points = sets.with_points;
     drop(areas);
-    report.columns = survey.columns.clone();
+    report.columns = measurements.columns.clone();
 
     for sort in SORTS {
-        try_sort(sort, &points, &survey, &mut sets.questions, folder, &mut report, runtime)?;
+        try_sort(sort, &points, &measurements, &mut sets.questions, folder, &mut report, runtime)?;
     }
     report.recommend();
     Ok(report)
@@ -159,7 +160,7 @@ fn measure(options: &BenchOptions, runtime: &Runtime) -> Result<BenchReport> {
 fn try_sort(
     sort: Sort,
     points: &PointInput,
-    survey: &Measurements,
+    measurements: &Measurements,
     questions: &mut Vec<Question>,
     folder: &Path,
     report: &mut BenchReport,
@@ -168,7 +169,7 @@ fn try_sort(
     let path = folder.join("store");
     let is_baseline = sort == Sort::None;
     let name = if is_baseline { "unsorted" } else { sort.name() };
-    let preprocessing = timing::build(name, sort, points, &path, survey, runtime)?;
+    let preprocessing = timing::build(name, sort, points, &path, measurements, runtime)?;
     let store = Store::open(&path, &runtime.silenced())?;
     if is_baseline {
         questions.extend(questions::with_period(&questions[questions.len() / 2], &store)?);

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use arrow_cast::display::array_value_to_string;
 
 use super::workload::{rng_for, write_polygons};
-use crate::areas::{AreaIndex, Areas, Polygons};
+use crate::areas::{AreaIndex, Areas, Polygons, Region};
 use crate::error::{Error, OrEncoding, Result};
 use crate::input::{PointFiles, Shape};
-use crate::ops::count_by_area;
+use crate::ops::Counting;
 use crate::query::QueryOptions;
 use crate::runtime::Runtime;
 use crate::scan::{Scan, ScanRequest, Source};
@@ -53,7 +53,7 @@ pub fn polygon_sets(
     runtime: &Runtime,
 ) -> Result<PolygonSets> {
     let request = ScanRequest { only_counts: true, ..ScanRequest::new(areas.clone(), &runtime.silenced()) };
-    let (counts, _) = count_by_area(&Scan { source: &Source::Files(points.into()), request: &request })?;
+    let (counts, _) = Counting::by_area(&Scan { source: &Source::Files(points.into()), request: &request })?;
     let with_points = counts.iter().filter(|&&rows| rows > 0).count();
     let mut drawn: Vec<_> = (0..areas.count).filter(|&area| counts[area as usize] > 0 || with_points == 0).collect();
     let mut sizes: Vec<_> = SET_SIZES.map(|size| size.min(drawn.len())).into();
@@ -95,6 +95,6 @@ pub fn with_period(question: &Question, store: &Store) -> Result<Option<Question
     let condition = Some(format!("{column} between '{start}' and '{end}'"));
     // A year of five digits is written in a way that no condition takes.
     let asked = QueryOptions { conditions: condition.iter().cloned().collect(), ..QueryOptions::default() };
-    let is_usable = store.query(&Areas::new(&asked.region, None, &store.runtime)?, &asked).is_ok();
+    let is_usable = store.query(&Areas::new(&Region::Everywhere, None, &store.runtime)?, &asked).is_ok();
     Ok(is_usable.then(|| Question { condition, ..question.clone() }))
 }

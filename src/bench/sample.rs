@@ -11,7 +11,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
 use super::{PointInput, workload};
-use crate::columnar;
+use crate::arrays;
 use crate::error::{OrEncoding, Result};
 use crate::input::{self, PointFiles};
 use crate::storage::Location;
@@ -47,7 +47,7 @@ pub fn draw(files: &PointFiles, fraction: f64, seed: u64, folder: &Path) -> Resu
     file.into_inner().map_err(|error| error.into_error()).encoding()?.publish()?;
 
     let path = folder.join("sample.parquet");
-    let schema = columnar::plain_schema(&scanned.schema);
+    let schema = arrays::plain_schema(&scanned.schema);
     let properties = Some(WriterProperties::builder().set_compression(Compression::SNAPPY).build());
     let mut writer = ArrowWriter::try_new(Location::local(&path).create()?, schema.clone(), properties).encoding()?;
     let mut streams = BufReader::new(waiting.stream(0)?);

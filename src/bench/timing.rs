@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use super::measurements::Measurements;
 use super::questions::Question;
 use super::report::{Preprocessing, Timing};
-use super::survey::Measurements;
 use super::{PointInput, agreement};
-use crate::areas::{Polygons, Region};
+use crate::areas::{Areas, Polygons};
 use crate::build::BuildOptions;
 use crate::curve::Sort;
 use crate::error::Result;
@@ -26,7 +26,7 @@ const SLOW_RUNS: usize = 3;
 const SMALL_INPUT_ROWS: u64 = 16_000_000;
 const SMALL_INPUT_PARTITIONS: u64 = 16;
 
-/// Passes on a build's progress, but not its warnings, which the survey has given.
+/// Passes on a build's progress, but not its warnings, which the measurements has given.
 struct Stopwatch {
     name: String,
     listener: Arc<dyn Observer>,
@@ -51,13 +51,13 @@ pub fn build(
     sort: Sort,
     points: &PointInput,
     store: &Path,
-    survey: &Measurements,
+    measurements: &Measurements,
     runtime: &Runtime,
 ) -> Result<Preprocessing> {
     let listener = runtime.observer.clone();
     let stopwatch = Arc::new(Stopwatch { name: name.into(), listener, merge_start: OnceLock::new() });
     let partition_rows =
-        (survey.rows < SMALL_INPUT_ROWS).then(|| survey.rows.div_ceil(SMALL_INPUT_PARTITIONS).max(500));
+        (measurements.rows < SMALL_INPUT_ROWS).then(|| measurements.rows.div_ceil(SMALL_INPUT_PARTITIONS).max(500));
     let options = BuildOptions { sort, partition_rows, read: points.read.clone(), ..BuildOptions::default() };
     // With no folder of their own, the spills go inside the store, and so are removed with it whatever happens.
     let runtime = Runtime { observer: stopwatch.clone(), temp_dir: None, ..runtime.clone() };
@@ -65,7 +65,7 @@ pub fn build(
     crate::build::build(&points.paths, store, &options, &runtime)?;
     let build_seconds = start.elapsed().as_secs_f64();
     let first_pass = stopwatch.merge_start.get().map_or(build_seconds, |end| (*end - start).as_secs_f64());
-    let key_seconds = survey.key_seconds(sort, &runtime).min(first_pass);
+    let key_seconds = measurements.key_seconds(sort, &runtime).min(first_pass);
     let sort_seconds = first_pass - key_seconds;
     let write_seconds = build_seconds - first_pass;
     Ok(Preprocessing { build_seconds, key_seconds, sort_seconds, write_seconds })
@@ -86,10 +86,9 @@ impl Trials<'_> {
     }
 
     fn time(&self, Question { polygons, file, condition }: &Question) -> Result<Timing> {
-        let mut options = QueryOptions::new(Region::Polygons(Polygons::new(file)));
+        let mut options =
+            QueryOptions { refine: self.refine, read: self.source.read.clone(), ..QueryOptions::default() };
         options.conditions.extend(condition.clone());
-        options.refine = self.refine;
-        options.read = self.source.read.clone();
         let result = Location::local(self.folder.join("result.parquet"));
         let quiet = self.runtime.silenced();
         let output = WriteOptions { path: Some(result.path().into()), no_geometry: true, ..WriteOptions::default() };
@@ -99,7 +98,8 @@ impl Trials<'_> {
         while times.len() < if times.iter().all(|&seconds| seconds > SLOW) { SLOW_RUNS } else { RUNS } {
             self.runtime.interrupt.check()?;
             let start = Instant::now();
-            let summary = Query::new(&self.source.paths, &options, &quiet)?.write(&output)?;
+            let areas = Areas::read(&Polygons::new(file), &quiet)?;
+            let summary = Query::in_areas(&self.source.paths, &areas, &options, &quiet)?.write(&output)?;
             times.push(start.elapsed().as_secs_f64());
             timing.rows = summary.rows;
             timing.rows_scanned = summary.rows_scanned;

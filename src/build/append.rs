@@ -1,11 +1,11 @@
-//! Adds a set to a store: its settings and its columns must fit those that are there.
+//! Adds a segment to a store: its settings and its columns must fit those that are there.
 
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 
 use super::BuildOptions;
 use super::target::{Appended, Target};
 use super::widening;
-use crate::columnar::{self, NameIndex, POSITION_KEY, find_column, names};
+use crate::arrays::{self, NameIndex, POSITION_KEY, find_column, names};
 use crate::curve::Sort;
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::input::{DAY_ORDER_KEY, PointFiles};
@@ -35,9 +35,9 @@ pub fn settle(options: &BuildOptions, store: &Snapshot) -> Result<BuildOptions> 
     Ok(BuildOptions { drop_duplicates, sort, decimals, geometry, block_rows, partition_rows, ..options.clone() })
 }
 
-/// What an append's set is to be, where `own` is what its input alone would give.
+/// What an append's segment is to be, where `own` is what its input alone would give.
 pub fn target(base: &Snapshot, own: Manifest, options: &BuildOptions, inputs: &PointFiles) -> Result<Target> {
-    let mut manifest = base.manifest.without_sets();
+    let mut manifest = base.manifest.without_segments();
     let is_asked =
         |field: &Field| options.read.types.iter().any(|(name, _)| find_column(&[field.name()], name).is_some());
     let retypes = |old: &Field, new: &Field| {
@@ -107,11 +107,11 @@ pub fn unite(
         partners[place] = Some(field.name().clone());
         let own = &mut fields[place];
         own.set_nullable(own.is_nullable() || field.is_nullable());
-        own.metadata_mut().retain(|key, _| key != POSITION_KEY || columnar::is_position(field));
+        own.metadata_mut().retain(|key, _| key != POSITION_KEY || arrays::is_position(field));
         if own.data_type().is_null() || (!store.position.contains(&place) && retypes(own, field)) {
             own.set_data_type(field.data_type().clone());
         }
-        if let Some(order) = field.metadata().get(DAY_ORDER_KEY).filter(|_| columnar::is_time(own.data_type())) {
+        if let Some(order) = field.metadata().get(DAY_ORDER_KEY).filter(|_| arrays::is_time(own.data_type())) {
             own.metadata_mut().entry(DAY_ORDER_KEY.into()).or_insert(order.clone());
         }
     }
@@ -126,8 +126,8 @@ fn absent_from_some(field: &Field) -> Field {
     field
 }
 
-/// `latest` with the one set of `ours` added. Other writers may have committed since `base` was read.
-/// Only if `may_widen` can the set's types replace narrower ones.
+/// `latest` with the one segment of `ours` added. Other writers may have committed since `base` was read.
+/// Only if `may_widen` can the segment's types replace narrower ones.
 pub fn onto(
     mut latest: Manifest,
     ours: &Manifest,
@@ -164,7 +164,7 @@ pub fn onto(
         return conflict("has changed the store's columns");
     }
     let mut newer = latest.clone();
-    newer.sets.retain(|set| base.is_none_or(|base| !base.has_set(&set.id)));
+    newer.segments.retain(|segment| base.is_none_or(|base| !base.has_segment(&segment.id)));
     let held = Snapshot::new(crate::store::Layout::new(root.clone()), newer)?.inputs()?;
     if held.overlaps(inputs) {
         return conflict("has added some of the same input");
@@ -175,7 +175,7 @@ pub fn onto(
     let is_still_empty = |name: &String| {
         !holds_values(&their_places, &latest.empty, name) && !holds_values(&added_places, &ours.empty, name)
     };
-    latest.empty = columnar::owned_names(&schema).into_iter().filter(is_still_empty).collect();
+    latest.empty = arrays::owned_names(&schema).into_iter().filter(is_still_empty).collect();
     latest.time = latest.time.or(ours.time.clone());
     latest.device = latest.device.or(ours.device.clone());
     if may_widen && base.is_some() {
@@ -183,6 +183,6 @@ pub fn onto(
         latest.remembered.iter_mut().zip(types).for_each(|(remembered, types)| remembered.read.types = types.clone());
     }
     latest.schema = StoreColumns::encode_schema(&schema);
-    latest.sets.extend(ours.sets.iter().cloned());
+    latest.segments.extend(ours.segments.iter().cloned());
     Ok(latest)
 }

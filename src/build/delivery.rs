@@ -2,10 +2,10 @@
 
 use arrow_schema::{DataType, TimeUnit};
 
-use crate::columnar::{self, Producer, Scalar, find_column, is_named_as_time};
+use crate::arrays::{self, Producer, Scalar, find_column, is_named_as_time};
 use crate::error::{Error, Result};
 use crate::geometry::{Bounds, Point};
-use crate::input::{ColumnType, PointFiles, Role, Survey};
+use crate::input::{ColumnType, PointFiles, Role, ScanSummary};
 use crate::parallel;
 use crate::runtime::Runtime;
 use crate::scan::{Scan, ScanRequest, Source};
@@ -21,12 +21,12 @@ const MIN_MIRROR_DISTANCE: f64 = 0.5;
 const MAX_RADIUS: f64 = 2.0;
 
 /// `base` is `None` for a new store, whose files are held against each other.
-pub fn refuse_renamed(inputs: &PointFiles, survey: &Survey, base: Option<&Snapshot>) -> Result<()> {
-    let schema = base.map_or(&survey.schema, Snapshot::schema);
+pub fn refuse_renamed(inputs: &PointFiles, scanned: &ScanSummary, base: Option<&Snapshot>) -> Result<()> {
+    let schema = base.map_or(&scanned.schema, Snapshot::schema);
     let roles = [(Role::Device, inputs.device().map(String::from)), (Role::Time, base.and_then(Snapshot::time))];
     for (role, name) in roles {
-        if let Some(place) = name.and_then(|name| find_column(&columnar::names(schema), &name)) {
-            inputs.refuse_renamed(role, schema.field(place), base.map(|base| &**base.schema()), survey)?;
+        if let Some(place) = name.and_then(|name| find_column(&arrays::names(schema), &name)) {
+            inputs.refuse_renamed(role, schema.field(place), base.map(|base| &**base.schema()), scanned)?;
         }
     }
     Ok(())

@@ -7,11 +7,11 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use crate::areas::Coverage;
-use crate::columnar::field_as_text::decode_schema;
-use crate::columnar::{self, NameIndex, find_column};
+use crate::arrays::field_as_text::decode_schema;
+use crate::arrays::{self, NameIndex, find_column};
 use crate::erase::Rule;
 use crate::error::{Error, OrEncoding, Result};
-use crate::expr::{Binder, Clause};
+use crate::expr::{Binder, Expr, Predicate};
 use crate::input::{self, PointBatch, PointFiles};
 use crate::job::Job;
 use crate::scan::ScanRequest;
@@ -48,8 +48,8 @@ fn rule_file(place: usize) -> String {
 
 /// A column of text has no type until it has been read through. Hashed ids need none.
 pub fn typed_columns<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> Vec<String> {
-    let tests = rules.into_iter().flat_map(|rule| rule.criteria.formula.tests());
-    tests.filter(|clause| clause.hashed.is_none()).map(|clause| clause.column.clone()).collect()
+    let tests = rules.into_iter().flat_map(|rule| rule.criteria.condition.tests());
+    tests.filter(|predicate| predicate.hashed.is_none()).flat_map(Predicate::exprs).flat_map(Expr::columns).collect()
 }
 
 impl RowFilter {
@@ -59,15 +59,14 @@ impl RowFilter {
         let known = inputs.first_names();
         let held = |name: &str| {
             let store = base.map(Snapshot::schema)?;
-            Some(columnar::plain_field(store.field(NameIndex::of(store).find(name)?)))
+            Some(arrays::plain_field(store.field(NameIndex::of(store).find(name)?)))
         };
-        let field = |rule: &Rule, clause: &Clause| {
-            let name = &clause.column;
-            if find_column(&typed_columns([rule]), name).is_none() {
+        let field = |rule: &Rule, needs_type: &[String], name: &String| {
+            if find_column(needs_type, name).is_none() {
                 let may_be_absent = rule.kind != RuleKind::Build || find_column(&known, name).is_some();
                 return may_be_absent.then(|| Field::new(name, DataType::Null, true));
             }
-            let Some(own) = NameIndex::of(&typed).find(name).map(|place| columnar::plain_field(typed.field(place)))
+            let Some(own) = NameIndex::of(&typed).find(name).map(|place| arrays::plain_field(typed.field(place)))
             else {
                 // The store will have nulls there.
                 return held(name).filter(|_| rule.kind != RuleKind::Build);
@@ -75,7 +74,7 @@ impl RowFilter {
             let held = held(name).filter(|held| base.is_some_and(|base| !base.manifest.empty.contains(held.name())));
             Some(match held.filter(|_| inputs.given_type(own.name()).is_none()) {
                 Some(held) if own.data_type().is_string() => own.with_data_type(held.data_type().clone()),
-                Some(held) => match columnar::widen(own.data_type(), held.data_type()) {
+                Some(held) => match arrays::widen(own.data_type(), held.data_type()) {
                     Some(wider) => own.with_data_type(wider),
                     None => own,
                 },
@@ -85,7 +84,8 @@ impl RowFilter {
         let (mut schemas, mut bound) = (Vec::new(), Vec::new());
         for (place, rule) in rules.iter().enumerate() {
             let mut fields = Vec::<Field>::new();
-            for field in rule.criteria.formula.tests().into_iter().filter_map(|clause| field(rule, clause)) {
+            let needs_type = typed_columns([rule]);
+            for field in rule.criteria.condition.columns().iter().filter_map(|name| field(rule, &needs_type, name)) {
                 fields
                     .extend(fields.iter().all(|known| known.name() != field.name()).then(|| field.with_nullable(true)));
             }
@@ -105,7 +105,7 @@ impl RowFilter {
 
     /// Of the first `own` rules.
     pub fn warnings(&self, own: usize) -> Vec<String> {
-        self.bound.get().into_iter().flatten().take(own).flat_map(|rule| rule.request.condition.warnings()).collect()
+        self.bound.get().into_iter().flatten().take(own).flat_map(|rule| rule.request.filter.warnings()).collect()
     }
 
     /// With their lists as they have been read here.
@@ -171,6 +171,6 @@ impl BoundRule {
             fields.push(Field::new(field.name(), values.data_type().clone(), true));
             columns.push(values);
         }
-        columnar::batch(SchemaRef::new(Schema::new(fields)), columns, rows.num_rows())
+        arrays::batch(SchemaRef::new(Schema::new(fields)), columns, rows.num_rows())
     }
 }

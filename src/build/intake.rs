@@ -1,6 +1,6 @@
 //! Which files a build is to read, and which of them a store holds already.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::path::Path;
 
@@ -79,7 +79,8 @@ impl Intake {
             files.iter().map(|(file, _)| file).filter(|file| !partitions.contains(file.path())).collect();
         Snapshot::refuse_stale(named.into_iter(), &*runtime.observer)?;
 
-        let path_values = input::path_values(&kept.map_or(read.clone(), |kept| remembered::merged(&read, &kept.read)))?;
+        let path_values =
+            input::path_values(&kept.map_or(Ok(read.clone()), |kept| remembered::merged(&read, &kept.read))?)?;
         let mark = |(file, kind): &(Location, Kind)| {
             let bytes = match kind {
                 _ if options.forget_inputs => return Ok(None),
@@ -151,9 +152,10 @@ impl Intake {
         let mut samples: HashSet<_> = held.samples.iter().cloned().collect();
         let size = |text: &String| text.split(' ').next().unwrap_or_default().to_owned();
         // Release 0.2 took no samples.
-        let sampled_sizes: HashSet<_> = samples.iter().map(size).collect();
-        let unsampled: HashSet<_> =
-            states.iter().filter(|state| !sampled_sizes.contains(&size(state))).cloned().collect();
+        let mut without_samples = HashMap::<_, i64>::new();
+        states.iter().for_each(|state| *without_samples.entry(size(state)).or_default() += 1);
+        samples.iter().for_each(|sample| *without_samples.entry(size(sample)).or_default() -= 1);
+        let unsampled: HashSet<_> = states.iter().filter(|state| without_samples[&size(state)] > 0).cloned().collect();
         let dated_sizes: HashSet<_> =
             unsampled.iter().filter(|state| Fingerprint::is_by_date(state)).map(size).collect();
 
@@ -253,7 +255,7 @@ impl Intake {
         self.files.iter().map(|(_, kind)| if let Kind::File { bytes } = kind { Some(bytes) } else { None }).sum()
     }
 
-    /// What a set made of these files is to remember, once they have been read.
+    /// What a segment made of these files is to remember, once they have been read.
     pub fn inputs(&self, replaces: BTreeSet<String>) -> Inputs {
         let marks = || self.marks.iter().flatten();
         let mut inputs = Inputs {

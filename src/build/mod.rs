@@ -22,19 +22,19 @@ use arrow_schema::Schema;
 
 pub use append::onto;
 pub use options::{BuildOptions, BuildSummary};
-pub use ranges::{DistinctTask, MergeTask, RangeTask, write_set};
+pub use ranges::{DistinctTask, MergeTask, RangeTask, write_segment};
 pub use runs::RunTask;
 pub use target::Target;
 
-use crate::columnar::{find_device, names};
-use crate::erase::{Criteria, Reviser};
+use crate::arrays::{find_device, names};
+use crate::erase::{Criteria, Rewriter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Limits, PointFiles};
 use crate::job::{self, Job};
 use crate::runtime::Runtime;
 use crate::sort::Run;
 use crate::storage::Location;
-use crate::store::{CommitKind, Manifest, RuleKind, Set, Snapshot, StoreColumns, Transaction, writer_of};
+use crate::store::{CommitKind, Manifest, RuleKind, Segment, Snapshot, StoreColumns, Transaction, writer_of};
 use crate::words::quoted;
 use filter::RowFilter;
 use intake::Intake;
@@ -93,7 +93,7 @@ pub fn build(
 
     let mut rules = BuildRules::of_store(&transaction, base)?;
     let mut inputs = remembered::open(&intake, kept, rules.need_types() || !options.conditions.is_empty(), runtime)?;
-    prepare(&mut inputs, options, base)?;
+    prepare(&mut inputs, options, base, transaction.version > 0)?;
     rules.complete(options, &inputs, base, runtime)?;
     let replaced = replace::criteria(options, base, &inputs, &mut rules.slips, runtime)?;
     runtime.stop_at(&rules.slips, inputs.first(), options.force)?;
@@ -117,9 +117,9 @@ pub fn build(
 }
 
 /// Tells the inputs what they are to join, and what is to stop them.
-fn prepare(inputs: &mut PointFiles, options: &BuildOptions, base: Option<&Snapshot>) -> Result<()> {
+fn prepare(inputs: &mut PointFiles, options: &BuildOptions, base: Option<&Snapshot>, has_store: bool) -> Result<()> {
     let is_far_south = |base: &Snapshot| base.extent().bounds.north < FAR_SOUTH;
-    let refuses_misread = !options.force && base.is_some_and(|base| !is_far_south(base));
+    let refuses_misread = !options.force && has_store && !base.is_some_and(is_far_south);
     inputs.limits = Limits { rejects: Some(options.max_rejects), refuses_misread };
     let Some(base) = base else { return Ok(()) };
     let typed = base.schema().fields().iter().filter(|field| !base.manifest.empty.contains(field.name()));
@@ -146,7 +146,7 @@ impl Build<'_> {
         job.runtime.stop_at(&filter.warnings(rules.own), inputs.first(), options.force)?;
         let keying =
             Keying { sort: options.sort, decimals: options.decimals, filter, takes_samples: self.base.is_some() };
-        let mut reviser = replaced.as_ref().map(|criteria| Reviser::new(job, transaction, criteria));
+        let mut rewriter = replaced.as_ref().map(|criteria| Rewriter::new(job, transaction, criteria));
         let mut summary = BuildSummary {
             input_files: inputs.count() as u64,
             empty_files: inputs.empty_files,
@@ -160,17 +160,19 @@ impl Build<'_> {
             summary.cropped_rows = spilled.left_out.cropped;
             summary.excluded_rows = spilled.left_out.excluded;
             summary.rounded_rows = spilled.rounded_rows;
-            summary.rejected_lines = spilled.survey.rejected_lines;
+            summary.rejected_lines = spilled.scanned.rejected_lines;
             summary.runs = spilled.runs.len() as u64;
             let target = self.target(&spilled)?;
-            let held = intake.inputs(if options.append { Default::default() } else { transaction.sets_so_far()? });
+            let held =
+                intake.inputs(if options.append { Default::default() } else { transaction.segments_so_far()? });
             let rows: u64 = spilled.runs.iter().map(Run::rows).sum();
             let mut recorded = held.clone();
             // A file may be named for a device that has been deleted.
             (summary.excluded_rows > 0).then(|| recorded.hide_names());
-            let sets = vec![ranges::write_set(job, &target, spilled.runs, &recorded, options, slices::LEAST_SLICES)?];
-            summary.duplicate_rows = rows - sets[0].extent().rows;
-            let mut ours = Manifest { sets, ..target.manifest };
+            let segments =
+                vec![ranges::write_segment(job, &target, spilled.runs, &recorded, options, slices::MIN_SLICES)?];
+            summary.duplicate_rows = rows - segments[0].extent().rows;
+            let mut ours = Manifest { segments, ..target.manifest };
             summary.added_rows = ours.rows();
             let added = Snapshot::new(job.layout.clone(), ours.clone())?;
             match self.base {
@@ -193,10 +195,11 @@ impl Build<'_> {
                     Some(latest) if options.append => {
                         let base = transaction.manifest.as_ref();
                         // What may be widened was decided on the rows that were there then.
-                        let may_widen = base.is_some_and(|base| latest.sets.iter().all(|set| base.has_set(&set.id)));
+                        let may_widen = base
+                            .is_some_and(|base| latest.segments.iter().all(|segment| base.has_segment(&segment.id)));
                         let next = append::onto(latest, &ours, &held, base, may_widen, &transaction.layout.root)?;
-                        match &mut reviser {
-                            Some(reviser) => reviser.apply(next),
+                        match &mut rewriter {
+                            Some(rewriter) => rewriter.apply(next),
                             None => Ok(next),
                         }
                     }
@@ -213,7 +216,7 @@ impl Build<'_> {
                 .observer
                 .warn(&format!("there was no store to append to, so {} is a new one", transaction.layout.root));
         }
-        let replaced_rows = reviser.map_or(0, |reviser| reviser.removal.rows);
+        let replaced_rows = rewriter.map_or(0, |rewriter| rewriter.removal.rows);
         let store = Snapshot::new(transaction.layout.clone(), manifest)?.info();
         for (role, column) in [("time", &store.time), ("device", &store.device)] {
             column
@@ -223,7 +226,7 @@ impl Build<'_> {
         Ok(BuildSummary { store, replaced_rows, resumed_tasks: job.resumed_tasks(), ..summary })
     }
 
-    fn check_input(&self, Spilled { survey, samples, runs, .. }: &Spilled) -> Result<()> {
+    fn check_input(&self, Spilled { scanned, samples, runs, .. }: &Spilled) -> Result<()> {
         let Self { inputs, base, job, transaction, options, .. } = self;
         if options.overwrite
             && runs.iter().all(|run| run.rows() == 0)
@@ -235,22 +238,22 @@ impl Build<'_> {
                 "check the input",
             ));
         }
-        delivery::refuse_renamed(inputs, survey, *base)?;
+        delivery::refuse_renamed(inputs, scanned, *base)?;
         base.iter().try_for_each(|base| delivery::refuse_swapped(samples, inputs, base, &job.runtime))
     }
 
     fn target(&self, spilled: &Spilled) -> Result<Target> {
         let inputs = &self.inputs;
-        let columns = names(&spilled.survey.schema);
+        let columns = names(&spilled.scanned.schema);
         let device = inputs.device().or(find_device(&columns)).filter(|device| columns.contains(device));
         let BuildOptions { sort, decimals, geometry, .. } = self.options.clone();
         let [longitude, latitude] = inputs.position_names().clone();
         let own = Manifest {
             commit: self.job.writer.clone(),
-            schema: StoreColumns::encode_schema(&spilled.survey.schema),
-            time: spilled.survey.time.clone(),
+            schema: StoreColumns::encode_schema(&spilled.scanned.schema),
+            time: spilled.scanned.time.clone(),
             device: device.map(String::from),
-            empty: spilled.survey.empty_columns.clone(),
+            empty: spilled.scanned.empty_columns.clone(),
             remembered: remembered::of(self.options, inputs),
             sort,
             longitude,
@@ -269,8 +272,8 @@ impl Build<'_> {
     /// Replaces only the rows that were there when this run began.
     fn overwriting(&self, latest: Option<&Manifest>, ours: &Manifest) -> Result<Manifest> {
         let Transaction { layout, manifest: base, plans, loss, version, .. } = self.transaction;
-        let was_there = |set: &Set| base.iter().any(|base| base.has_set(&set.id));
-        if !latest.iter().flat_map(|latest| &latest.sets).all(was_there) {
+        let was_there = |segment: &Segment| base.iter().any(|base| base.has_segment(&segment.id));
+        if !latest.iter().flat_map(|latest| &latest.segments).all(was_there) {
             let problem = "meanwhile, another writer has committed there, and its rows are kept";
             let remedy = "to replace them too, build again with ‹overwrite›";
             return Err(ErrorKind::Conflict.in_store(&layout.root, problem, remedy));

@@ -8,7 +8,7 @@ use crate::error::{Result, refuse_any};
 use crate::geometry::BBox;
 use crate::input::ReadOptions;
 use crate::storage::has_secrets;
-use crate::store::{MOST_DECIMALS, StoreInfo};
+use crate::store::{MAX_DECIMALS, StoreInfo};
 
 const REMEMBERED_SECRET: &str =
     "a store remembers ‹conditions›, so they take no URL with a key in it; download the list";
@@ -47,7 +47,7 @@ pub struct BuildOptions {
     pub decimals: Option<u8>,
     /// Add a WKB column, which makes the partitions GeoParquet.
     pub geometry: bool,
-    /// How to read the inputs. An append reads as the first build did, wherever it sets nothing here.
+    /// How to read the inputs. An append reads as the first build did, wherever it segments nothing here.
     pub read: ReadOptions,
     /// Do not remember the inputs, as for a pipe: they are temporary files, whose names mean nothing.
     pub forget_inputs: bool,
@@ -55,8 +55,8 @@ pub struct BuildOptions {
 
 impl BuildOptions {
     pub(super) fn check(&self) -> Result<()> {
-        let block_rows = format!("‹block_rows› must be from 1 to {}", sizes::MOST_BLOCK_ROWS);
-        let decimals = format!("‹decimals› must be from 0 to {MOST_DECIMALS}; 7 is about a centimetre");
+        let block_rows = format!("‹block_rows› must be from 1 to {}", sizes::MAX_BLOCK_ROWS);
+        let decimals = format!("‹decimals› must be from 0 to {MAX_DECIMALS}; 7 is about a centimetre");
         let is_batch_wrong = self.batch_id.as_ref().is_some_and(|id| id.is_empty() || !self.append);
         refuse_any(&[
             (self.append && self.overwrite, "give either ‹append› or ‹overwrite›"),
@@ -69,8 +69,8 @@ impl BuildOptions {
                 "‹max_rejects› must be from 0 to 100%",
             ),
             (self.partition_rows == Some(0), "‹partition_rows› must be at least 1"),
-            (self.block_rows.is_some_and(|rows| !(1..=sizes::MOST_BLOCK_ROWS).contains(&rows)), &block_rows),
-            (self.decimals.is_some_and(|decimals| decimals > MOST_DECIMALS), &decimals),
+            (self.block_rows.is_some_and(|rows| !(1..=sizes::MAX_BLOCK_ROWS).contains(&rows)), &block_rows),
+            (self.decimals.is_some_and(|decimals| decimals > MAX_DECIMALS), &decimals),
         ])?;
         self.read.check()
     }

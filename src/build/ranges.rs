@@ -8,19 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::target::Target;
 use super::{BuildOptions, sizes, slices};
-use crate::columnar::{self, Positions};
+use crate::arrays::{self, Positions};
 use crate::error::{OrEncoding, Result};
 use crate::job::{Job, Task};
 use crate::parallel::equal_ranges;
 use crate::runtime::Unit;
-use crate::sort::{self, Merger, Run, Segment, TieRange, Window};
+use crate::sort::{self, Merger, Run, RunPart, TieRange, Window};
 use crate::storage::Location;
-use crate::store::{IndexWriter, Inputs, LAYOUT, Partition, PartitionWriter, Set, Sizes};
+use crate::store::{IndexWriter, Inputs, LAYOUT, Partition, PartitionWriter, Segment, Sizes};
 
 /// A task starts by reading a frame of every run, so it should be long enough to repay that.
 const ROWS_PER_TASK: u64 = 8_000_000;
-const MOST_TASKS: u64 = 1 << 15;
-const MOST_PARTITIONS_PER_TASK: u64 = 1024;
+const MAX_TASKS: u64 = 1 << 15;
+const MAX_PARTITIONS_PER_TASK: u64 = 1024;
 
 /// Merges part of some runs into a longer one, where there are too many to be read at once.
 #[derive(Serialize, Deserialize)]
@@ -46,15 +46,15 @@ pub struct RangeTask {
     partitions: Vec<(u64, u64)>,
 }
 
-/// Writes a set's partitions and index, durably.
-pub fn write_set(
+/// Writes a segment's partitions and index, durably.
+pub fn write_segment(
     job: &Job,
     target: &Target,
     runs: Vec<Run>,
     inputs: &Inputs,
     options: &BuildOptions,
     least_slices: u64,
-) -> Result<Set> {
+) -> Result<Segment> {
     let row_bytes = sort::row_bytes(&runs);
     job.runtime.observer.stage("sorting", Some(runs.iter().map(Run::rows).sum()), Unit::Rows);
     let mut numbers = 0..;
@@ -73,7 +73,7 @@ pub fn write_set(
     let (mut sizes, partitions) = sizes::choose(rows, row_bytes, columns, options, job.plan.task_memory);
     sizes.time_slices = target.sliced_column()?.map(|_| least_slices);
     let cuts: Vec<_> = equal_ranges(rows, partitions).collect();
-    let tasks = rows.div_ceil(ROWS_PER_TASK).min(MOST_TASKS).max(partitions.div_ceil(MOST_PARTITIONS_PER_TASK));
+    let tasks = rows.div_ceil(ROWS_PER_TASK).min(MAX_TASKS).max(partitions.div_ceil(MAX_PARTITIONS_PER_TASK));
     let by_task = equal_ranges(partitions, tasks.next_multiple_of(job.plan.workers as u64));
     let ranks = by_task.clone().map(|own| cuts[own.start as usize].start..cuts[own.end as usize - 1].end);
     let with_rows = |number| (number, cuts[number as usize].end - cuts[number as usize].start);
@@ -89,24 +89,24 @@ pub fn write_set(
         bytes += written.iter().map(|partition| partition.bytes).sum::<u64>();
         written.into_iter().try_for_each(|partition| index.push(partition))
     })?;
-    let set = Set::new(job.plan.set, &job.writer, sizes, index.finish(inputs)?);
-    file.sync().map(|()| Set { partitions, bytes, layout: Some(LAYOUT), ..set })
+    let segment = Segment::new(job.plan.segment, &job.writer, sizes, index.finish(inputs)?);
+    file.sync().map(|()| Segment { partitions, bytes, layout: Some(LAYOUT), ..segment })
 }
 
 impl Task for MergeTask {
     const KIND: &str = "merge";
-    type Output = Segment;
+    type Output = RunPart;
 
-    fn run(&self, job: &Job) -> Result<Segment> {
+    fn run(&self, job: &Job) -> Result<RunPart> {
         job.workspace.merge(&self.window, &self.target.conformer()?)
     }
 }
 
 impl Task for DistinctTask {
     const KIND: &str = "distinct";
-    type Output = Vec<Segment>;
+    type Output = Vec<RunPart>;
 
-    fn run(&self, job: &Job) -> Result<Vec<Segment>> {
+    fn run(&self, job: &Job) -> Result<Vec<RunPart>> {
         job.workspace.distinct(&self.range, &self.target.conformer()?, &job.runtime)
     }
 }
@@ -124,7 +124,7 @@ impl Task for RangeTask {
             let (to_sync, unsynced) = mpsc::channel::<Location>();
             let syncer = scope.spawn(|| unsynced.into_iter().try_for_each(|file| file.sync()));
             let write = |&(number, rows): &(u64, u64)| {
-                let file = job.layout.partition(job.plan.set, &job.writer, number);
+                let file = job.layout.partition(job.plan.segment, &job.writer, number);
                 let writer = PartitionWriter::new(&file, &columns, self.sizes.block.rows as usize)?;
                 self.fill(writer, rows, &mut merger, job).inspect(|_| to_sync.send(file).unwrap_or_default())
             };
@@ -152,7 +152,7 @@ impl RangeTask {
                 let [first, last] = ends.map(|key| key.as_slice().get_u64());
                 key_range = [key_range[0].min(first), last];
                 wanted -= piece.num_rows();
-                bytes += columnar::weight(&piece);
+                bytes += arrays::byte_size(&piece);
                 pieces.push(piece);
             }
             let group = arrow_select::concat::concat_batches(&pieces[0].schema(), &pieces).encoding()?;

@@ -1,10 +1,10 @@
 //! The condition of an append that takes the place of old rows.
 
 use super::BuildOptions;
-use crate::columnar::owned_names;
+use crate::arrays::owned_names;
 use crate::erase::{self, Criteria};
 use crate::error::{ErrorKind, Result};
-use crate::input::{PointFiles, read_conditions};
+use crate::input::{PointFiles, TextParser};
 use crate::runtime::Runtime;
 use crate::store::{Extent, Snapshot};
 use crate::words::{counted, grouped};
@@ -22,11 +22,12 @@ pub fn criteria(
     }
     let mut names = base.map_or_else(Vec::new, |base| owned_names(base.schema()));
     names.extend(Vec::from_iter(inputs.first_names().into_iter().filter(|name| !names.contains(name))));
-    let (formula, more) = read_conditions(&options.replacing, &names, inputs.encoding(), runtime)?;
-    slips.extend(more.into_iter().chain(formula.warnings_of_empty_lists()));
+    let (condition, more) =
+        TextParser { columns: names, encoding: inputs.encoding(), runtime }.condition_and_slips(&options.replacing)?;
+    slips.extend(more.into_iter().chain(condition.warnings_of_empty_lists()));
     let has_empty_files = inputs.empty_files > 0;
     slips.extend(has_empty_files.then(|| "a file of the replacement is empty, so its old rows would be lost".into()));
-    Ok(Some(Criteria::anywhere(formula)))
+    Ok(Some(Criteria::anywhere(condition)))
 }
 
 /// Rows that fail the condition would not be replaced by the next delivery, or may stand beside their old selves.
@@ -39,7 +40,7 @@ pub fn check_new_rows(
 ) -> Result<()> {
     let request = criteria.request(added, runtime)?;
     let Extent { rows, unlocated, .. } = added.extent();
-    let mut warnings = request.condition.warnings();
+    let mut warnings = request.filter.warnings();
     warnings.extend((rows > 0 && unlocated == rows).then(|| "no new row has a position".into()));
     runtime.stop_at(&warnings, inputs.first(), options.force)?;
     let failing = rows - erase::count(added, &request, &[])?.rows;

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::delivery::PointSample;
 use super::filter::{BoundRule, LeftOut, RowFilter};
-use crate::columnar::{self, Positions};
+use crate::arrays::{self, Positions};
 use crate::curve::Sort;
 use crate::error::{Error, OrEncoding, Result};
 use crate::job::{Job, Task};
 
 use crate::input::tasks::{Cutting, Message, PieceTask, PortablePiece};
-use crate::input::{PieceWorker, PointBatch, PointFiles, Pushdown, Reading, Survey};
+use crate::input::{PieceWorker, PointBatch, PointFiles, Pushdown, Reading, ScanSummary};
 use crate::parallel::Emit;
 use crate::runtime::Unit;
 use crate::sort::{Run, Spiller, with_curve_keys};
@@ -23,7 +23,7 @@ use crate::store::StoreColumns;
 /// Runs are only names and numbers, so a piece may be far ahead of the one being consumed.
 const BACKLOG: usize = 256;
 /// A piece with more malformed lines than this leaves no record, which would have to hold them all.
-const MOST_RECORDED_LINES: usize = 100_000;
+const MAX_RECORDED_LINES: usize = 100_000;
 
 /// A piece of this size is sorted within the cache. Pieces grow only to keep the runs few enough for one merge.
 const CACHED_PIECE_BYTES: u64 = 16 << 20;
@@ -41,7 +41,7 @@ pub struct Keying {
 
 pub struct Spilled {
     pub runs: Vec<Run>,
-    pub survey: Survey,
+    pub scanned: ScanSummary,
     pub left_out: LeftOut,
     /// Spread over the whole input, as it was read.
     pub samples: Vec<PointSample>,
@@ -107,7 +107,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
         let mut malformed = 0;
         inputs.read_piece(task, Pushdown::default(), RunMaker::new(job, keying, inputs)?, &mut |message| {
             malformed += if let Message::Malformed(lines) = &message { lines.len() } else { 0 };
-            messages.extend((malformed <= MOST_RECORDED_LINES).then(|| message.clone()));
+            messages.extend((malformed <= MAX_RECORDED_LINES).then(|| message.clone()));
             emit(message)
         })?;
         let is_worth_keeping = matches!(messages.last(), Some(Message::End(_))) && !job.plan.digest.is_empty();
@@ -118,7 +118,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     let mut left_out = LeftOut::default();
     let (mut samples, mut seen, mut stride) = (Vec::new(), 0, 1);
     let mut rounded_rows = 0;
-    let mut survey = inputs.scan_by(&reading, cutting, run, |outcome| {
+    let mut scanned = inputs.scan_by(&reading, cutting, run, |outcome| {
         match outcome {
             RunReport::Run(run) => runs.push(run),
             RunReport::Changed { left_out: more, rounded, samples: own } => {
@@ -139,14 +139,14 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
         Ok(())
     })?;
     if keying.decimals.is_some() {
-        survey.schema = Arc::new(with_double_coordinates(&survey.schema, inputs.position_names()));
+        scanned.schema = Arc::new(with_double_coordinates(&scanned.schema, inputs.position_names()));
     }
-    if survey.rows > 0 && left_out.filtered == survey.rows {
+    if scanned.rows > 0 && left_out.filtered == scanned.rows {
         observer.warn("no row meets ‹conditions›, so none is stored");
-    } else if survey.rows > 0 && left_out.filtered + left_out.cropped == survey.rows {
+    } else if scanned.rows > 0 && left_out.filtered + left_out.cropped == scanned.rows {
         observer.warn("no row lies inside ‹bbox›, so none is stored; the order is WEST,SOUTH,EAST,NORTH");
     }
-    Ok(Spilled { runs, survey, left_out, samples, rounded_rows })
+    Ok(Spilled { runs, scanned, left_out, samples, rounded_rows })
 }
 
 fn with_double_coordinates(schema: &Schema, position: &[String; 2]) -> Schema {
@@ -222,7 +222,7 @@ impl<'a> RunMaker<'a> {
         let mut changed = vec![false; rows.num_rows()];
         let mut round = |name: &String| -> Result<ArrayRef> {
             let place = rows.schema().index_of(name).encoding()?;
-            let before = columnar::degrees(&columns[place])?;
+            let before = arrays::doubles(&columns[place])?;
             let after: Float64Array = before.unary_opt(|value| StoreColumns::round(value, decimals));
             for (changed, (before, after)) in changed.iter_mut().zip(before.iter().zip(&after)) {
                 *changed |= before != after;
@@ -233,6 +233,6 @@ impl<'a> RunMaker<'a> {
         let positions = Positions::new(&round(&self.position[0])?, &round(&self.position[1])?)?;
         self.rounded += changed.iter().filter(|&&changed| changed).count() as u64;
         let schema = Arc::new(with_double_coordinates(&rows.schema(), self.position));
-        Ok((columnar::batch(schema, columns, rows.num_rows())?, positions))
+        Ok((arrays::batch(schema, columns, rows.num_rows())?, positions))
     }
 }

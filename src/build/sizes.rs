@@ -3,19 +3,19 @@
 use super::BuildOptions;
 use crate::store::{Manifest, Size, Sizes};
 
-pub const MOST_BLOCK_ROWS: u64 = crate::store::MOST_GROUP_ROWS;
+pub const MAX_BLOCK_ROWS: u64 = crate::store::MAX_GROUP_ROWS;
 const BLOCK_ROWS: u64 = 1024;
 const GROUP_ROWS: u64 = 100_000;
 const GROUP_BYTES: u64 = 16 << 20;
 /// A footer takes about half as much for each column of each row group.
-const LEAST_CHUNK_BYTES: u64 = 2 << 10;
+const MIN_CHUNK_BYTES: u64 = 2 << 10;
 /// Readers and writers hold a whole footer.
-const MOST_CHUNKS_PER_PARTITION: u64 = 1 << 16;
+const MAX_CHUNKS_PER_PARTITION: u64 = 1 << 16;
 /// Keeps a block table small enough to be read whole.
-const MOST_BLOCKS_PER_GROUP: u64 = 1024;
-const LEAST_PARTITION_ROWS: u64 = 1_000_000;
+const MAX_BLOCKS_PER_GROUP: u64 = 1024;
+const MIN_PARTITION_ROWS: u64 = 1_000_000;
 /// Beyond this, a footer is too large to fetch for the sake of one polygon.
-const MOST_PARTITION_ROWS: u64 = 8_000_000;
+const MAX_PARTITION_ROWS: u64 = 8_000_000;
 const PARTITION_BYTES: u64 = 1 << 30;
 /// Partitions grow once a store has this many, since each costs requests.
 const FEW_PARTITIONS: u64 = 2048;
@@ -24,16 +24,16 @@ const FEW_PARTITIONS: u64 = 2048;
 const BY_BLOCK_ROWS: &str = "--block-rows";
 const BY_PARTITION_ROWS: &str = "--partition-rows";
 /// Half of Parquet's limit, since wide rows cut some groups short.
-const MOST_GROUPS_PER_PARTITION: u64 = 1 << 14;
+const MAX_GROUPS_PER_PARTITION: u64 = 1 << 14;
 
-/// What a row group may weigh. It is held about four times over while it is encoded.
+/// What a row group may take. It is held about four times over while it is encoded.
 pub fn group_bytes(memory_per_worker: usize, columns: usize) -> u64 {
-    GROUP_BYTES.min(memory_per_worker as u64 / 8).max(columns as u64 * LEAST_CHUNK_BYTES)
+    GROUP_BYTES.min(memory_per_worker as u64 / 8).max(columns as u64 * MIN_CHUNK_BYTES)
 }
 
-/// The `--block-rows` and `--partition-rows` that the store's largest set was given.
+/// The `--block-rows` and `--partition-rows` that the store's largest segment was given.
 pub fn asked_for(manifest: &Manifest) -> (Option<u64>, Option<u64>) {
-    let sizes = manifest.main_set().map(|set| &set.sizes);
+    let sizes = manifest.main_segment().map(|segment| &segment.sizes);
     let given = |size: &Size| [BY_BLOCK_ROWS, BY_PARTITION_ROWS].contains(&&*size.set_by).then_some(size.rows);
     sizes.map_or((None, None), |sizes| (given(&sizes.block), given(&sizes.partition)))
 }
@@ -55,19 +55,19 @@ pub fn choose(
         None => size(BLOCK_ROWS, "rows read per row returned"),
     };
     let block = least(&[block, by_bytes.clone()]);
-    let by_table = size(block.rows * MOST_BLOCKS_PER_GROUP, "the size of the block table");
+    let by_table = size(block.rows * MAX_BLOCKS_PER_GROUP, "the size of the block table");
     let mut row_group = least(&[size(GROUP_ROWS, "other tools' pruning"), by_bytes, by_table]);
     row_group.rows = (row_group.rows / block.rows).max(1) * block.rows;
 
     let (partitions, partition) = match options.partition_rows {
         Some(most) => {
-            let most = most.min(row_group.rows * MOST_GROUPS_PER_PARTITION);
+            let most = most.min(row_group.rows * MAX_GROUPS_PER_PARTITION);
             (rows.div_ceil(most), size(most, BY_PARTITION_ROWS))
         }
         None => {
             let by_store =
-                size((rows / FEW_PARTITIONS).clamp(LEAST_PARTITION_ROWS, MOST_PARTITION_ROWS), "the size of the store");
-            let by_footer = row_group.rows * (MOST_CHUNKS_PER_PARTITION / columns as u64).max(1);
+                size((rows / FEW_PARTITIONS).clamp(MIN_PARTITION_ROWS, MAX_PARTITION_ROWS), "the size of the store");
+            let by_footer = row_group.rows * (MAX_CHUNKS_PER_PARTITION / columns as u64).max(1);
             let target = least(&[by_store, size(by_footer.min(PARTITION_BYTES / row_bytes), "the width of the rows")]);
             let partitions = (rows / target.rows).max(1);
             (partitions.min(rows), size(rows.div_ceil(partitions), &target.set_by))

@@ -7,13 +7,13 @@ use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef, Int64Array, UInt32Array};
 
-use crate::columnar::{Positions, Values};
+use crate::arrays::{Positions, Values};
 use crate::geometry::Isa;
 
 /// With fewer blocks to a cell, a period would skip little. Each doubling widens the cells of sparse rows by 40%.
-pub const LEAST_SLICES: u64 = 8;
+pub const MIN_SLICES: u64 = 8;
 /// After daily appends, a day is read alone. Their compaction keeps that, up to the cost that a place can bear.
-pub const MOST_KEPT_SLICES: u64 = 32;
+pub const MAX_KEPT_SLICES: u64 = 32;
 /// A cell that spans no more degrees than this, about a kilometre, is not divided.
 const SMALL_CELL_DEGREES: f64 = 0.01;
 

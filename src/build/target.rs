@@ -1,4 +1,4 @@
-//! The columns that a set is to have, and how spilled rows are brought to them.
+//! The columns that a segment is to have, and how spilled rows are brought to them.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::widening;
-use crate::columnar::{self, NameIndex, field_as_text::decode_schema};
+use crate::arrays::{self, NameIndex, field_as_text::decode_schema};
 use crate::curve::Sort;
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input;
@@ -18,7 +18,7 @@ use crate::words::quoted;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Target {
-    /// With no sets.
+    /// With no segments.
     pub manifest: Manifest,
     pub appended: Option<Appended>,
 }
@@ -50,9 +50,9 @@ impl Target {
 
     /// A [`sort::Conform`] for frames of any run. All text becomes dictionaries.
     pub fn conformer(&self) -> Result<impl Fn(RecordBatch) -> Result<RecordBatch> + Sync> {
-        let plain = columnar::plain_schema(&self.columns()?.schema);
+        let plain = arrays::plain_schema(&self.columns()?.schema);
         let own = self.appended.as_ref().map(|appended| decode_schema(&appended.schema)).transpose().encoding()?;
-        let appended = self.appended.as_ref().zip(own.map(|own| columnar::plain_schema(&own)));
+        let appended = self.appended.as_ref().zip(own.map(|own| arrays::plain_schema(&own)));
         let field = |field: &FieldRef| match field.data_type() {
             DataType::Utf8 => Field::clone(field).with_data_type(packed_text::dictionary_type()).into(),
             _ => field.clone(),
@@ -68,10 +68,10 @@ impl Target {
                     // Text that is packed stays so.
                     let own = NameIndex::of(rows.schema_ref());
                     let field = |(plain, sorted): (&FieldRef, &FieldRef)| {
-                        let is_packed = own
+                        let is_compressed = own
                             .exactly(plain.name())
                             .is_some_and(|own| rows.column(own).data_type() == sorted.data_type());
-                        if is_packed { sorted.clone() } else { plain.clone() }
+                        if is_compressed { sorted.clone() } else { plain.clone() }
                     };
                     input::conform(
                         &rows,
@@ -83,7 +83,7 @@ impl Target {
                 DataType::Utf8 => packed_text::as_dictionary(values),
                 _ => Ok(values.clone()),
             };
-            sort::with_keys(&columnar::try_batch(&sorted, rows.columns().iter().map(column), rows.num_rows())?, keys)
+            sort::with_keys(&arrays::try_batch(&sorted, rows.columns().iter().map(column), rows.num_rows())?, keys)
         })
     }
 }
@@ -119,7 +119,7 @@ impl Appended {
                 ErrorKind::TypeMismatch.in_file(&self.name, problem, remedy)
             })
         };
-        columnar::try_batch(store, store.fields().iter().zip(&self.partners).map(column), rows.num_rows())
+        arrays::try_batch(store, store.fields().iter().zip(&self.partners).map(column), rows.num_rows())
     }
 }
 
@@ -131,7 +131,7 @@ fn cast_exactly(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, String> {
     } else if values.logical_null_count() == values.len() {
         return Ok(new_null_array(to, values.len()));
     }
-    let is_related = columnar::widen(from, to).is_some() || (from.is_numeric() && to.is_numeric());
+    let is_related = arrays::widen(from, to).is_some() || (from.is_numeric() && to.is_numeric());
     let is_spelled = (from.is_string() && to.is_numeric()) || (from.is_integer() && to.is_string());
     let cast = |values: &ArrayRef, to| {
         arrow_cast::cast(values, to).ok().filter(|_| is_related || is_spelled).ok_or_else(|| from.to_string())

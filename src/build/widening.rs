@@ -2,7 +2,7 @@
 
 use arrow_schema::{DataType, Field, TimeUnit};
 
-use crate::columnar::Scalar;
+use crate::arrays::Scalar;
 use crate::columnar::ranges::ColumnRange;
 use crate::input::ColumnType;
 use crate::store::Manifest;

@@ -88,6 +88,9 @@ pub struct AreaArgs {
     /// The polygons' layer, in a GeoPackage, TopoJSON or an archive with several
     #[arg(long, value_name = "NAME", requires = "polygons")]
     layer: Option<String>,
+    /// The polygons' column of WKB or WKT, in a table where its name does not tell
+    #[arg(long, value_name = "COLUMN", requires = "polygons")]
+    polygons_geometry: Option<String>,
     /// The polygons' reference system, over any that their file declares
     #[arg(long, value_name = "CRS", requires = "polygons")]
     polygons_crs: Option<String>,
@@ -100,6 +103,7 @@ impl AreaArgs {
         polygons.conditions = self.polygons_where;
         polygons.columns = self.polygon_columns;
         polygons.layer = self.layer;
+        polygons.geometry = self.polygons_geometry;
         polygons.crs = self.polygons_crs;
         polygons.encoding = encoding;
         for list in &self.only {

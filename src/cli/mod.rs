@@ -9,8 +9,10 @@ mod common;
 mod completions;
 mod delete;
 mod exclusions;
+mod flags;
 mod history;
 mod info;
+mod maintenance;
 mod map;
 mod nearest;
 mod query;
@@ -19,20 +21,19 @@ mod restore;
 mod terminal;
 mod tiles;
 mod tracks;
-mod upkeep;
 
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{Error, Interrupt};
 use common::CommonArgs;
 pub use common::{parse_share, parse_size};
+pub use maintenance::parse_age;
 pub use reading::{parse_delimiter, parse_mark, parse_quote};
 use terminal::Terminal;
-pub use upkeep::parse_age;
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
@@ -61,16 +62,18 @@ enum Command {
     Delete(Box<delete::DeleteArgs>),
     Exclusions(exclusions::ExclusionsArgs),
     Restore(restore::RestoreArgs),
-    Verify(upkeep::VerifyArgs),
-    Compact(upkeep::CompactArgs),
-    Vacuum(upkeep::VacuumArgs),
+    Verify(maintenance::VerifyArgs),
+    Compact(maintenance::CompactArgs),
+    Vacuum(maintenance::VacuumArgs),
     Completions(completions::CompletionsArgs),
 }
 
 /// Runs a command line, whose first word is the program's name, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(arguments) {
-        Ok(cli) => cli,
+    let parsed =
+        Cli::command().try_get_matches_from(arguments).and_then(|given| Ok((Cli::from_arg_matches(&given)?, given)));
+    let (cli, given) = match parsed {
+        Ok(parsed) => parsed,
         Err(error) => {
             // If even this cannot be printed, the status still tells.
             let _ = error.print();
@@ -84,7 +87,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     }));
 
-    let terminal = Arc::new(Terminal::new(cli.common.quiet, cli.common.json));
+    let terminal =
+        Arc::new(Terminal::new(given.subcommand_name().unwrap_or_default(), cli.common.quiet, cli.common.json));
     let Err(error) = execute(cli, &terminal) else { return 0 };
     let status = match error.downcast_ref() {
         Some(Error::Closed) => return 0,

@@ -8,7 +8,7 @@ use super::query::WritingArgs;
 use super::reading::ReadingArgs;
 use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
-use crate::{Distance, NearestOptions, NearestSummary, Runtime, nearest};
+use crate::{Distance, NearestOptions, NearestSummary, Runtime, Store};
 
 /// Find the nearest stored points to each point of a file
 #[derive(Args)]
@@ -48,7 +48,7 @@ impl NearestArgs {
         let writing = self.writing.options(terminal)?;
         options.columns = self.writing.columns;
         options.order_by = self.writing.order_by;
-        let summary = nearest(self.store, &self.from, &options, &writing, runtime)?;
+        let summary = Store::open(self.store, runtime)?.nearest(&self.from, &options)?.write(&writing)?;
         terminal.summary(&summary, &describe(&summary))
     }
 }

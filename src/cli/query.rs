@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use clap::{ArgGroup, Args};
 
@@ -10,7 +11,8 @@ use super::reading::ReadingArgs;
 use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
 use crate::{
-    BBox, Distance, Error, Format, Query, QueryOptions, QuerySummary, Region, Result, Runtime, Unmatched, WriteOptions,
+    Areas, BBox, Distance, Error, Format, Query, QueryOptions, QuerySummary, Region, Result, Runtime, Unmatched,
+    WriteOptions,
 };
 
 /// Find or count the points inside polygons or a box, near features, or anywhere
@@ -38,8 +40,9 @@ pub struct QueryArgs {
     /// Count the rows; for each id, with --id
     #[arg(long)]
     count: bool,
-    /// Also give distinct, sum, mean, min or max of a column, as in distinct(device); may be repeated
-    #[arg(long = "agg", value_name = "FUNCTION(COLUMN)", value_delimiter = ',')]
+    /// Also give an aggregate: count, distinct, sum, mean, min, max, median or percentile, as in distinct(device) or
+    /// "percentile(speed, 0.9) as fast"; may be repeated
+    #[arg(long = "agg", value_name = "FUNCTION(EXPR)")]
     aggregates: Vec<String>,
     #[command(flatten)]
     grouping: GroupingArgs,
@@ -52,9 +55,9 @@ pub struct QueryArgs {
 
 #[derive(Args)]
 pub struct GroupingArgs {
-    /// Count by a column; by its year, month, week, day, hour, hour_of_day or day_of_week, as in day(time); or by
-    /// h3(N) or geohash(N); may be repeated
-    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    /// Count by a column or an expression, such as day(time), hour_of_day(time), h3(8) or "floor(speed / 10) as band";
+    /// may be repeated
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     pub by: Vec<String>,
     /// Leave out the groups whose first distinct, or else count, is under N
     #[arg(long, value_name = "N")]
@@ -64,7 +67,7 @@ pub struct GroupingArgs {
 #[derive(Args)]
 #[command(mut_arg("polygons", |polygons| polygons.visible_alias("features")))]
 pub struct SelectionArgs {
-    /// A store; or raw files of points, which are scanned whole
+    /// A store; or raw files, which are scanned whole, and with no areas need no position
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
     /// The points in a box, in place of --polygons
@@ -79,6 +82,24 @@ pub struct SelectionArgs {
     /// The zone of keys, and of times that are typed with no offset, such as America/New_York [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     timezone: Option<String>,
+    /// Give each point the columns of this table's row that has the same value in the column --on
+    #[arg(long, value_name = "FILE", requires = "on")]
+    join: Option<PathBuf>,
+    /// The column that the points, or the areas, share with the table to --join
+    #[arg(long, value_name = "COLUMN", requires = "join")]
+    on: Option<String>,
+    /// Add a column to the result, as in "count / population as rate"; may be repeated
+    #[arg(long, value_name = "EXPR as NAME", allow_hyphen_values = true)]
+    add: Vec<String>,
+    /// Only the result's rows that meet a condition, after any aggregate and --add; may be repeated
+    #[arg(long, value_name = "CONDITION")]
+    having: Vec<String>,
+    /// Keep the first N rows, by --order-by, for each value of the column --per
+    #[arg(long, value_name = "N")]
+    top: Option<u64>,
+    /// The column for whose values the --top rows are kept
+    #[arg(long, value_name = "COLUMN")]
+    per: Option<String>,
     /// Give only the first N rows
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
@@ -88,6 +109,8 @@ pub struct SelectionArgs {
     /// Say what the query would read and could return, without reading any points
     #[arg(long)]
     explain: bool,
+    #[arg(skip)]
+    unlocated: bool,
     #[command(flatten)]
     areas: AreaArgs,
     #[command(flatten)]
@@ -108,8 +131,8 @@ pub struct WritingArgs {
     /// The points' columns to keep [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub columns: Option<Vec<String>>,
-    /// Sort the rows by these columns, each perhaps followed by "desc"
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    /// Sort the rows by these columns or expressions, each perhaps followed by "desc"
+    #[arg(long, value_name = "A,B")]
     pub order_by: Vec<String>,
     /// Add no geometry column to Parquet or Arrow
     #[arg(long)]
@@ -143,9 +166,9 @@ impl WritingArgs {
 }
 
 impl QueryArgs {
-    pub fn run(self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+    pub fn run(mut self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
         let mut options = QueryOptions::default();
-        options.region = if self.unlocated { Region::Unlocated } else { Region::Everywhere };
+        self.selection.unlocated = self.unlocated;
         options.first = self.first;
         options.unmatched = match (self.keep_unmatched, self.invert) {
             (true, _) => Unmatched::Keep,
@@ -165,10 +188,17 @@ impl QueryArgs {
 impl SelectionArgs {
     /// `noun` is what the summary counts.
     pub fn run(self, mut options: QueryOptions, noun: &str, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let start = Instant::now();
         options.read = self.reading.into_options();
         let polygons = self.areas.into_polygons(options.read.encoding.clone(), runtime)?;
-        options.region = polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(options.region);
-        options.within = self.within;
+        let otherwise = if self.unlocated { Region::Unlocated } else { Region::Everywhere };
+        let region = polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(otherwise);
+        options.join = self.join;
+        options.on = self.on;
+        options.add = self.add;
+        options.having = self.having;
+        options.top = self.top;
+        options.per = self.per;
         options.conditions = self.conditions;
         options.timezone = self.timezone;
         options.limit = self.limit;
@@ -176,15 +206,18 @@ impl SelectionArgs {
         let writing = self.writing.options(terminal)?;
         options.columns = self.writing.columns;
         options.order_by = self.writing.order_by;
-        let query = Query::new(&self.sources, &options, runtime)?;
+        options.check(&region)?;
+        let query = Query::in_areas(&self.sources, &Areas::new(&region, self.within, runtime)?, &options, runtime)?;
         if self.explain {
-            let explanation = query.explain(&writing)?;
+            let mut explanation = query.explain(&writing)?;
+            explanation.summary.seconds = start.elapsed().as_secs_f64();
             terminal.report(&explanation, &explanation.lines())?;
             let QuerySummary { seconds, bytes_read, .. } = explanation.summary;
             let sentence = format!("planned in {seconds:.3} s from {} of index; read no points", size(bytes_read));
             return terminal.summary(&explanation.summary, &sentence);
         }
-        let summary = query.write(&writing)?;
+        let mut summary = query.write(&writing)?;
+        summary.seconds = start.elapsed().as_secs_f64();
         terminal.summary(&summary, &describe(&summary, noun, query.is_on_store()))
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::terminal::with_flags;
+use super::flags::respell;
 use crate::{ColumnType, Error, ReadOptions, Result};
 
 /// Under a name of its own, clap takes it for a value and not for a flag that may lack one.
@@ -124,7 +124,7 @@ fn parse_type(text: &str) -> Result<(String, ColumnType)> {
     let (column, name) = before_format
         .or(text.rsplit_once('='))
         .ok_or_else(|| Error::Usage("write it as COLUMN=TYPE, as in zip=text".into()))?;
-    let column_type = name.parse().map_err(|error: Error| Error::Usage(with_flags(&error.to_string())))?;
+    let column_type = name.parse().map_err(|error: Error| Error::Usage(respell(&error.to_string(), "build")))?;
     Ok((column.to_owned(), column_type))
 }
 

@@ -9,9 +9,11 @@ use serde::Serialize;
 
 use super::Outcome;
 use crate::words::{grouped, printable};
-use crate::{Error, Observer, Setting, Unit};
+use crate::{Error, Observer, Unit};
 
 pub struct Terminal {
+    /// Its name.
+    command: String,
     quiet: bool,
     pub json: bool,
     progress: Mutex<Progress>,
@@ -23,9 +25,9 @@ struct Progress {
 }
 
 impl Terminal {
-    pub fn new(quiet: bool, json: bool) -> Self {
+    pub fn new(command: &str, quiet: bool, json: bool) -> Self {
         let progress = Progress { is_shown: !quiet && io::stderr().is_terminal(), bar: None };
-        Self { quiet, json, progress: progress.into() }
+        Self { command: command.into(), quiet, json, progress: progress.into() }
     }
 
     fn progress(&self) -> std::sync::MutexGuard<'_, Progress> {
@@ -47,7 +49,11 @@ impl Terminal {
 
     pub fn error(&self, error: &dyn std::error::Error) {
         self.end_progress();
-        self.line(&format!("error: {}", with_flags(&error.to_string())));
+        self.line(&format!("error: {}", self.with_flags(&error.to_string())));
+    }
+
+    pub fn with_flags(&self, message: &str) -> String {
+        super::flags::respell(message, &self.command)
     }
 
     /// Whether it prints no summary.
@@ -82,37 +88,6 @@ pub fn stdout_failed(error: io::Error) -> Box<dyn std::error::Error> {
     }
 }
 
-/// A message of the library's, with its settings spelled as flags.
-pub fn with_flags(message: &str) -> String {
-    Setting::respell(message, |Setting { option, value, .. }| {
-        let flag = match (option.as_str(), value.as_deref()) {
-            ("refine", Some("false")) => return "--no-refine".into(),
-            ("unmatched", Some("Only")) => return "--invert".into(),
-            ("unmatched", Some("Keep")) => return "--keep-unmatched".into(),
-            ("region", Some("Unlocated")) => return "--unlocated".into(),
-            ("output", _) => "-o".into(),
-            ("k", _) => "-k".into(),
-            ("aggregates", _) => "--agg".into(),
-            ("types", _) => "--type".into(),
-            ("path_columns", _) => "--path-column".into(),
-            ("conditions", _) => "--where".into(),
-            ("polygons.conditions", _) => "--polygons-where".into(),
-            ("polygons.columns", _) => "--polygon-columns".into(),
-            _ => format!("--{}", option.replace(['_', '.'], "-")),
-        };
-        let is_word = |value: &str| value.chars().all(|letter| letter.is_alphanumeric() || "_=:.-".contains(letter));
-        match value {
-            Some(value) if is_word(&value) && option != "point" => format!("{flag} {value}"),
-            // In double quotes a shell would take these for its own.
-            Some(value) if value.contains(['\\', '"', '$', '`']) && !value.contains('\'') => {
-                format!("{flag} '{value}'")
-            }
-            Some(value) => format!("{flag} {value:?}"),
-            None => flag,
-        }
-    })
-}
-
 impl Observer for Terminal {
     fn stage(&self, name: &str, total: Option<u64>, unit: Unit) {
         let mut progress = self.progress();
@@ -145,11 +120,11 @@ impl Observer for Terminal {
 
     fn note(&self, message: &str) {
         if !self.quiet {
-            self.line(&with_flags(message));
+            self.line(&self.with_flags(message));
         }
     }
 
     fn warn(&self, message: &str) {
-        self.line(&format!("warning: {}", with_flags(message)));
+        self.line(&format!("warning: {}", self.with_flags(message)));
     }
 }

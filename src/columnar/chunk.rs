@@ -27,7 +27,7 @@ pub struct ColumnChunk {
     pub bytes: Bytes,
     pub close: ColumnCloseResult,
     pub layout: ChunkLayout,
-    /// For each data page, if it is of words.
+    /// For each data page, if it is of 64-bit values.
     pub ranges: Vec<PageRange>,
 }
 

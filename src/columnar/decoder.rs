@@ -12,14 +12,14 @@ use super::bits::{self, take_varint};
 use super::layout::{ChunkLayout, Codec, PageEncoding};
 
 /// Not even zstd shrinks anything by more.
-const MOST_PACKING: usize = 1 << 15;
+const MAX_PACKING: usize = 1 << 15;
 
 /// Its methods give `None` for bytes that are not as we write them.
 pub struct PageDecoder {
     layout: ChunkLayout,
-    words: Vec<u64>,
+    values64: Vec<u64>,
     /// The dictionary of a column of text, whose pages give their keys.
-    pub labels: Option<ArrayRef>,
+    pub dictionary: Option<ArrayRef>,
     unpacked: Vec<u8>,
     zstd: Option<zstd::bulk::Decompressor<'static>>,
 }
@@ -34,20 +34,20 @@ pub struct PagePick<'a> {
 
 impl PageDecoder {
     pub fn new(layout: ChunkLayout, dictionary: Option<&[u8]>, is_text: bool) -> Option<Self> {
-        let mut decoder = Self { layout, words: Vec::new(), labels: None, unpacked: Vec::new(), zstd: None };
+        let mut decoder = Self { layout, values64: Vec::new(), dictionary: None, unpacked: Vec::new(), zstd: None };
         let Some(dictionary) = dictionary else { return Some(decoder) };
         let mut plain = decoder.body(dictionary)?;
         if !is_text {
-            decoder.words = plain.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+            decoder.values64 = plain.as_chunks().0.iter().map(|value64| u64::from_le_bytes(*value64)).collect();
             return Some(decoder);
         }
-        let mut labels = BinaryBuilder::with_capacity(plain.len() / 8, plain.len());
+        let mut dictionary = BinaryBuilder::with_capacity(plain.len() / 8, plain.len());
         while let Some((length, rest)) = plain.split_first_chunk() {
-            let label;
-            (label, plain) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-            labels.append_value(label);
+            let entry;
+            (entry, plain) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+            dictionary.append_value(entry);
         }
-        decoder.labels = Some(Arc::new(StringArray::try_from_binary(labels.finish()).ok()?));
+        decoder.dictionary = Some(Arc::new(StringArray::try_from_binary(dictionary.finish()).ok()?));
         Some(decoder)
     }
 
@@ -78,9 +78,9 @@ impl PageDecoder {
             }
             PageEncoding::Split => bits::take_split(bytes, values)?,
             PageEncoding::Delta => bits::take_deltas(bytes, values)?,
-            PageEncoding::Dictionary if self.labels.is_some() => bits::take_keys(bytes, values, |key| key)?,
+            PageEncoding::Dictionary if self.dictionary.is_some() => bits::take_keys(bytes, values, |key| key)?,
             PageEncoding::Dictionary => {
-                bits::take_keys(bytes, values, |key| self.words.get(key as usize).copied().unwrap_or_default())?
+                bits::take_keys(bytes, values, |key| self.values64.get(key as usize).copied().unwrap_or_default())?
             }
         }
         if let Some(nulls) = &nulls {
@@ -94,25 +94,25 @@ impl PageDecoder {
 
     /// The wanted rows of the pages. Text comes as a dictionary.
     pub fn column(&mut self, pages: &[PagePick], data_type: &DataType) -> Option<ArrayRef> {
-        let Some(labels) = self.labels.clone() else {
-            let (words, nulls) = self.pick(pages, |word| word)?;
-            let data = new_empty_array(data_type).to_data().into_builder().len(words.len()).nulls(nulls);
-            return data.buffers(vec![Buffer::from_vec(words)]).build().ok().map(make_array);
+        let Some(dictionary) = self.dictionary.clone() else {
+            let (values64, nulls) = self.pick(pages, |value64| value64)?;
+            let data = new_empty_array(data_type).to_data().into_builder().len(values64.len()).nulls(nulls);
+            return data.buffers(vec![Buffer::from_vec(values64)]).build().ok().map(make_array);
         };
         let (keys, nulls) = self.pick(pages, |key| key as u32)?;
-        Some(Arc::new(DictionaryArray::try_new(UInt32Array::new(keys.into(), nulls), labels).ok()?))
+        Some(Arc::new(DictionaryArray::try_new(UInt32Array::new(keys.into(), nulls), dictionary).ok()?))
     }
 
     fn pick<T>(&mut self, pages: &[PagePick], narrow: impl Fn(u64) -> T) -> Option<(Vec<T>, Option<NullBuffer>)> {
         let count = pages.iter().map(|page| page.wanted.len()).sum();
         let mut values = Vec::with_capacity(count);
         let mut all_nulls = NullBufferBuilder::new(count);
-        let mut words = Vec::new();
+        let mut values64 = Vec::new();
         for &PagePick { bytes, first_row, rows, wanted } in pages {
-            words.resize(rows, 0);
-            let nulls = self.page(bytes, &mut words)?;
+            values64.resize(rows, 0);
+            let nulls = self.page(bytes, &mut values64)?;
             let places = || wanted.iter().map(|&row| row as usize - first_row);
-            values.extend(places().map(|place| narrow(words[place])));
+            values.extend(places().map(|place| narrow(values64[place])));
             match nulls {
                 Some(nulls) => places().for_each(|place| all_nulls.append(nulls.is_valid(place))),
                 None => all_nulls.append_n_non_nulls(wanted.len()),
@@ -138,7 +138,7 @@ fn body<'a>(
     page.split_off_first()?;
     if codec == Codec::None {
         return Some(page);
-    } else if size > page.len() * MOST_PACKING {
+    } else if size > page.len() * MAX_PACKING {
         return None;
     }
     unpacked.resize(size, 0);

@@ -16,13 +16,14 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::chunk::ColumnChunk;
 use super::layout::{Codec, PageEncoding, type_code};
-use super::{labels, plain_column, plain_field, points, words};
+use super::{dictionary, points, values64};
+use crate::arrays::{plain_column, plain_field};
 use crate::error::{OrEncoding, Result};
 
 /// Small enough to stay in the cache while it is compressed.
 const RESULT_PAGE_ROWS: usize = 8192;
 /// Other columns of a store are compressed, which pays poorly on pages of only one block.
-const LEAST_COMPRESSED_PAGE_ROWS: usize = 4096;
+const MIN_COMPRESSED_PAGE_ROWS: usize = 4096;
 /// A query reads a column's whole dictionary to get at any page of it.
 const DICTIONARY_BYTES: usize = 128 << 10;
 
@@ -96,14 +97,16 @@ impl ColumnEncoder {
         };
         let pages = || pieces.iter().flat_map(cut).collect::<Vec<_>>();
         let is_result = purpose == Purpose::Result;
-        let words = |otherwise| words::words(pages().into_iter(), leaf, otherwise).map(Some);
+        let values64 = |otherwise| values64::values64(pages().into_iter(), leaf, otherwise).map(Some);
         match self.field.data_type() {
-            DataType::Float64 if is_result => words((PageEncoding::Plain, Codec::Snappy)),
-            DataType::Float64 if self.is_bare => words((PageEncoding::Plain, Codec::None)),
-            DataType::Float64 => words((PageEncoding::Split, Codec::Lz4)),
-            DataType::Utf8 => labels::labels(&pages(), leaf, if is_result { Codec::Snappy } else { Codec::Zstd }),
+            DataType::Float64 if is_result => values64((PageEncoding::Plain, Codec::Snappy)),
+            DataType::Float64 if self.is_bare => values64((PageEncoding::Plain, Codec::None)),
+            DataType::Float64 => values64((PageEncoding::Split, Codec::Lz4)),
+            DataType::Utf8 => {
+                dictionary::dictionary(&pages(), leaf, if is_result { Codec::Snappy } else { Codec::Zstd })
+            }
             DataType::Binary if is_result => points::points(&pages(), leaf),
-            other if type_code(other).is_some() => words((PageEncoding::Delta, Codec::None)),
+            other if type_code(other).is_some() => values64((PageEncoding::Delta, Codec::None)),
             _ => Ok(None),
         }
     }
@@ -142,7 +145,7 @@ fn properties(field: &Field, is_coordinate: bool, purpose: Purpose) -> WriterPro
         return builder.set_statistics_enabled(EnabledStatistics::Chunk).build();
     }
     builder
-        .set_data_page_row_count_limit(block_rows.max(LEAST_COMPRESSED_PAGE_ROWS))
+        .set_data_page_row_count_limit(block_rows.max(MIN_COMPRESSED_PAGE_ROWS))
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .build()
 }

@@ -14,7 +14,8 @@ use parquet::file::writer::SerializedFileWriter;
 use super::chunk::ColumnChunk;
 use super::encoder::{EncodedChunk, EncodedGroup};
 use super::sink::{Blanks, Sink};
-use super::{ChunkLayout, PageRange, plain_schema};
+use super::{ChunkLayout, PageRange};
+use crate::arrays::plain_schema;
 use crate::error::{OrEncoding, Result};
 
 pub struct ParquetFile {

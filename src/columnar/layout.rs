@@ -3,8 +3,8 @@
 use arrow_schema::{DataType, TimeUnit};
 use parquet::basic::{Compression, Encoding};
 
-use super::Scalar;
 use super::ranges::ColumnRange;
+use crate::arrays::Scalar;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum PageEncoding {
@@ -30,7 +30,7 @@ pub struct ChunkLayout {
     pub is_nullable: bool,
 }
 
-/// The least and the greatest value of a page of words, as their bits. NaN is left out.
+/// The least and the greatest value of a page of 64-bit values, as their bits. NaN is left out.
 #[derive(Clone, Copy)]
 pub struct PageRange {
     pub has_nulls: bool,
@@ -88,7 +88,7 @@ impl PageRange {
         let scalar = |bits: u64| match data_type {
             DataType::Float64 => Scalar::Float(f64::from_bits(bits)),
             DataType::Timestamp(unit, _) => {
-                Scalar::Int(i128::from(bits as i64) * 1000i128.pow(TimeUnit::Nanosecond as u32 - *unit as u32))
+                Scalar::Int(i128::from(bits as i64) * i128::from(crate::time::nanos_per(*unit)))
             }
             _ => Scalar::Int((bits as i64).into()),
         };

@@ -8,10 +8,10 @@ use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use serde::{Deserialize, Serialize};
 
-use super::{Scalar, Values};
+use crate::arrays::{Scalar, Values};
 
 /// The index would grow with the table's width; later columns are still skipped page by page.
-const MOST_INDEXED_COLUMNS: usize = 64;
+const MAX_INDEXED_COLUMNS: usize = 64;
 
 /// A column that is not listed may hold anything.
 pub type ColumnRanges = BTreeMap<String, ColumnRange>;
@@ -90,7 +90,7 @@ pub fn of_groups(schema: &Schema, position: [usize; 2], groups: &[RowGroupMetaDa
     let others = schema.fields().iter().enumerate().filter(|(index, _)| !position.contains(index));
     others
         .filter_map(|(_, field)| Some((field.name().clone(), ColumnRange::of_groups(field.name(), schema, groups)?)))
-        .take(MOST_INDEXED_COLUMNS)
+        .take(MAX_INDEXED_COLUMNS)
         .collect()
 }
 

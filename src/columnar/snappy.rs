@@ -11,7 +11,7 @@ pub const POINT_PREFIX: [u8; 9] = [21, 0, 0, 0, 1, 1, 0, 0, 0];
 const POINT_BYTES: usize = POINT_PREFIX.len() + 16;
 /// "Repeat 9 bytes from 25 back", and "16 bytes follow".
 const NEXT_POINT: [u8; 3] = [(POINT_PREFIX.len() as u8 - 4) << 2 | 1, POINT_BYTES as u8, 15 << 2];
-const PACKED_POINT_BYTES: usize = NEXT_POINT.len() + 16;
+const COMPRESSED_POINT_BYTES: usize = NEXT_POINT.len() + 16;
 
 /// What a page's values are.
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ pub fn compress<'a>(
     let unsearched_sample = match content {
         PageContent::Anything => None,
         PageContent::Doubles => Some(SAMPLE_BYTES),
-        PageContent::Points => Some(SAMPLE_BYTES * PACKED_POINT_BYTES / POINT_BYTES),
+        PageContent::Points => Some(SAMPLE_BYTES * COMPRESSED_POINT_BYTES / POINT_BYTES),
     };
     let is_worth_a_search = match unsearched_sample.zip(values.last_chunk::<SAMPLE_BYTES>()) {
         Some((unsearched, sample)) => encoder.compress_vec(sample)?.len() < unsearched * 7 / 8,
@@ -54,10 +54,10 @@ pub fn compress<'a>(
     }
     stream.extend_from_slice(literal);
     for point in points.as_chunks::<POINT_BYTES>().0 {
-        let mut packed = [0; PACKED_POINT_BYTES];
-        packed[..NEXT_POINT.len()].copy_from_slice(&NEXT_POINT);
-        packed[NEXT_POINT.len()..].copy_from_slice(&point[POINT_PREFIX.len()..]);
-        stream.extend_from_slice(&packed);
+        let mut compressed = [0; COMPRESSED_POINT_BYTES];
+        compressed[..NEXT_POINT.len()].copy_from_slice(&NEXT_POINT);
+        compressed[NEXT_POINT.len()..].copy_from_slice(&point[POINT_PREFIX.len()..]);
+        stream.extend_from_slice(&compressed);
     }
     Ok((stream, &[]))
 }

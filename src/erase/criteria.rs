@@ -6,8 +6,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::areas::{AreaIndex, Coverage};
-use crate::error::{BoxedError, OrEncoding, Result};
-use crate::expr::{Binder, Clause, Formula, HashKey, HashedIds, ParseContext};
+use crate::error::{BoxedError, OrEncoding, Result, refuse_any};
+use crate::expr::{Binder, Condition, Expr, HashKey, HashedIds, ParseContext, Predicate};
 use crate::geometry::Distance;
 use crate::runtime::Runtime;
 use crate::scan::{ScanRequest, Source, Unmatched};
@@ -19,9 +19,11 @@ pub struct Criteria {
     /// Whether the rows are those outside the areas.
     pub invert: bool,
     /// With its lists read, so that every machine has the same.
-    pub formula: Formula,
+    pub condition: Condition,
     pub timezone: Option<String>,
-    /// The places among the formula's tests of those whose matching values are to be gathered.
+    /// A column of ids that neither its name nor the store shows to be one.
+    pub id_column: Option<String>,
+    /// The places among the condition's tests of those whose matching values are to be gathered.
     pub watched: Vec<usize>,
 }
 
@@ -36,6 +38,8 @@ struct CriteriaHeader<T> {
     columns: Vec<String>,
     lists: Vec<ValueList>,
     timezone: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id_column: Option<String>,
     coverage: Coverage,
     metres: Option<f64>,
     invert: bool,
@@ -52,20 +56,28 @@ struct ValueList {
 }
 
 impl Criteria {
-    pub fn anywhere(formula: Formula) -> Self {
+    pub fn anywhere(condition: Condition) -> Self {
         let areas = AreaIndex::empty(Coverage::Everything).into();
-        Self { areas, invert: false, formula, timezone: None, watched: Vec::new() }
+        Self { areas, invert: false, condition, timezone: None, id_column: None, watched: Vec::new() }
     }
 
     /// For a scan that gives each matching row once.
     pub fn request(&self, store: &Snapshot, runtime: &Runtime) -> Result<ScanRequest> {
-        self.bind(Source::Store(store.clone()).binder(None, &self.areas)?, runtime)
+        let mut binder = Source::Store(store.clone()).binder(None, &self.areas)?;
+        binder.id_column = Some(self.id_column.clone().or(store.device()));
+        self.bind(binder, runtime)
     }
 
     pub fn bind(&self, mut binder: Binder, runtime: &Runtime) -> Result<ScanRequest> {
         binder.zone = self.timezone.as_deref().map(str::parse).transpose()?;
+        binder.id_column.get_or_insert_default();
+        let exprs = || self.condition.exprs();
+        refuse_any(&[
+            (exprs().any(Expr::calls_area), "area() is for queries; choose the rows to change by their own position"),
+            (exprs().any(Expr::calls_grid), "h3() and geohash() are for queries; choose the rows to change by an area"),
+        ])?;
         Ok(ScanRequest {
-            condition: binder.condition(&self.formula)?,
+            filter: binder.filter(&self.condition, "‹conditions›")?,
             columns: binder.read_schema(),
             first: true,
             unmatched: if self.invert { Unmatched::Only } else { Unmatched::Drop },
@@ -78,7 +90,7 @@ impl Criteria {
         let mut body = self.areas.to_wkb()?;
         let wkb_bytes = body.len();
         let mut lists = Vec::new();
-        let condition = self.formula.print(&mut |Clause { values, list, hashed, .. }| {
+        let condition = self.condition.print(&mut |Predicate { values, list, hashed, .. }| {
             (list.is_some() || hashed.is_some()).then(|| {
                 let hashed_bytes =
                     hashed.as_ref().map(|ids| ids.bytes()).inspect(|bytes| body.extend_from_slice(bytes));
@@ -94,9 +106,10 @@ impl Criteria {
             more,
             key,
             condition,
-            columns: self.formula.columns(),
+            columns: self.condition.columns(),
             lists,
             timezone: self.timezone.clone(),
+            id_column: self.id_column.clone(),
             coverage: self.areas.coverage,
             metres: self.areas.within.map(Distance::metres),
             invert: self.invert,
@@ -122,12 +135,12 @@ impl Criteria {
             lists.push((path, values, hashed.map(|hashes| Arc::new(HashedIds::from_bytes(hashes, header.key)))));
         }
         let mut lists = lists.into_iter();
-        let fill = |clause: Clause| match clause.list.as_ref().and_then(|_| lists.next()) {
-            Some((list, values, hashed)) => Clause { list, values, hashed, ..clause },
-            None => clause,
+        let fill = |predicate: Predicate| match predicate.list.as_ref().and_then(|_| lists.next()) {
+            Some((list, values, hashed)) => Predicate { list, values, hashed, ..predicate },
+            None => predicate,
         };
-        let formula = Formula::parse(&texts, &context)?.map(fill);
-        let CriteriaHeader { more, key, timezone, invert, watched, .. } = header;
-        Ok((Self { areas, invert, formula, timezone, watched }, more, key))
+        let condition = Condition::parse(&texts, &context)?.map(fill);
+        let CriteriaHeader { more, key, timezone, id_column, invert, watched, .. } = header;
+        Ok((Self { areas, invert, condition, timezone, id_column, watched }, more, key))
     }
 }

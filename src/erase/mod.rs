@@ -1,11 +1,11 @@
 //! Takes rows out of a store, and keeps them out: what a deletion, a replacement and a store's rules share.
 
 mod criteria;
-mod revision;
+mod rewrite;
 mod rule;
 mod task;
 
 pub use criteria::Criteria;
-pub use revision::Reviser;
+pub use rewrite::Rewriter;
 pub use rule::{Rule, RuleBook, new_key};
 pub use task::{EraseTask, Removal, count};

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Criteria;
 use crate::areas::Coverage;
-use crate::columnar::{find_column, is_named_as_device, owned_names};
+use crate::arrays::{find_column, is_named_as_device, owned_names};
 use crate::error::{OrEncoding, Result};
-use crate::expr::{Clause, Formula, HashKey, HashedIds, Logic, ParseContext, word};
+use crate::expr::{Condition, Expr, HashKey, HashedIds, Logic, ParseContext, Predicate, word};
 use crate::store::{Layout, Manifest, RuleFile, RuleKind, Snapshot, damaged};
 use crate::words::counted;
 
@@ -45,42 +45,40 @@ impl Rule {
         Self::decode(layout.read_rule(file)?).map_err(|cause| damaged(&layout.rule(&file.id), cause))
     }
 
-    pub fn map_clauses(mut self, change: impl FnMut(Clause) -> Clause) -> Self {
-        self.criteria.formula = self.criteria.formula.map(change);
+    pub fn map_predicates(mut self, change: impl FnMut(Predicate) -> Predicate) -> Self {
+        self.criteria.condition = self.criteria.condition.map(change);
         self
     }
 
     /// For a store or a delivery whose device has that name.
     pub fn on_device(self, device: Option<&str>) -> Self {
         let Some((old, new)) = self.device.clone().zip(device) else { return self };
-        let rename = |clause: Clause| match find_column(&[&clause.column], &old) {
-            Some(_) => Clause { column: new.into(), ..clause },
-            None => clause,
-        };
-        Self { device: Some(new.into()), ..self.map_clauses(rename) }
+        let rename = |name: &str| find_column(&[name], &old).map(|_| Expr::Column(new.into()));
+        Self { device: Some(new.into()), ..self.map_predicates(|predicate| predicate.replace_columns(&rename)) }
     }
 
     /// As a store keeps it: with hashes in place of ids, and of any other values that are `is_secret`. The lists of
     /// a first build keep only their paths, since each append reads them anew.
-    pub fn sealed(mut self, is_secret: impl Fn(&Clause) -> bool) -> Self {
+    pub fn sealed(mut self, is_secret: impl Fn(&Predicate) -> bool) -> Self {
         let (kind, key, device) = (self.kind, self.key, self.device.clone());
         self.criteria.watched.clear();
-        self.map_clauses(|clause| {
-            let is_id = is_named_as_device(&clause.column) || find_column(device.as_slice(), &clause.column).is_some();
-            if kind == RuleKind::Build && clause.list.is_some() {
-                Clause { values: Vec::new(), ..clause }
-            } else if clause.names_values() && clause.hashed.is_none() && (is_id || is_secret(&clause)) {
-                let ids = HashedIds::of(clause.values.iter().map(String::as_str), key);
-                Clause { is_negated: clause.is_negated, ..Clause::of_ids(&clause.column, ids) }
+        self.map_predicates(|predicate| {
+            let is_id = |name: &String| is_named_as_device(name) || find_column(device.as_slice(), name).is_some();
+            let is_id = predicate.subject.columns().iter().any(is_id);
+            if kind == RuleKind::Build && predicate.list.is_some() {
+                Predicate { values: Vec::new(), ..predicate }
+            } else if predicate.names_values() && predicate.hashed.is_none() && (is_id || is_secret(&predicate)) {
+                let ids = HashedIds::of(predicate.values.iter().map(String::as_str), key);
+                Predicate { is_negated: predicate.is_negated, ..Predicate::of_ids(predicate.subject, ids) }
             } else {
-                clause
+                predicate
             }
         })
     }
 
     /// Those of the rule that has all the deleted devices.
     pub fn devices(&self) -> Option<&HashedIds> {
-        self.criteria.formula.tests().first()?.hashed.as_deref().filter(|_| self.kind == RuleKind::Devices)
+        self.criteria.condition.tests().first()?.hashed.as_deref().filter(|_| self.kind == RuleKind::Devices)
     }
 
     /// What follows "the rows".
@@ -91,11 +89,11 @@ impl Rule {
 
     /// The rows that it is about, in words.
     pub fn text(&self) -> String {
-        let Criteria { areas, invert, formula, timezone, .. } = &self.criteria;
-        let condition = formula.print(&mut |clause| match (&clause.hashed, &clause.list) {
+        let Criteria { areas, invert, condition, timezone, .. } = &self.criteria;
+        let condition = condition.print(&mut |predicate| match (&predicate.hashed, &predicate.list) {
             (Some(ids), _) => Some(format!("({})", counted(ids.count(), "hashed id"))),
-            (_, Some(path)) if self.kind == RuleKind::Build => Some(format!("@{}", word(path, '\''))),
-            (_, Some(_)) => Some(format!("({})", counted(clause.values.len() as u64, "value"))),
+            (_, Some(path)) if self.kind == RuleKind::Build => Some(format!("@{}", word(path))),
+            (_, Some(_)) => Some(format!("({})", counted(predicate.values.len() as u64, "value"))),
             _ => None,
         });
         let zone = timezone.as_ref().map_or(String::new(), |zone| format!(" (in {zone})"));
@@ -128,8 +126,8 @@ impl RuleBook {
         let context = ParseContext { columns, read_list: &|_, _| Ok(Vec::new()), warn: &|_| {} };
         for text in store.manifest.text_conditions() {
             // Release 0.2 remembered them as they were typed.
-            let formula = Formula::parse(std::slice::from_ref(text), &context)?;
-            book.rules.push((book.rule(RuleKind::Build, Criteria::anywhere(formula)), None));
+            let condition = Condition::parse(std::slice::from_ref(text), &context)?;
+            book.rules.push((book.rule(RuleKind::Build, Criteria::anywhere(condition)), None));
         }
         Ok(book)
     }
@@ -170,7 +168,7 @@ impl RuleBook {
         let after = change(before, &HashedIds::of(ids, key));
         let (changed, is_empty) = (after.count().abs_diff(before.count()), after.count() == 0);
         if let Some(device) = self.device.clone().or(old.and_then(|old| old.device)).filter(|_| changed > 0) {
-            let criteria = Criteria::anywhere(Logic::Test(Clause::of_ids(&device, after)));
+            let criteria = Criteria::anywhere(Logic::Test(Predicate::of_ids(Expr::Column(device.clone()), after)));
             let rule = Rule { kind: RuleKind::Devices, criteria, device: Some(device), key };
             let places = place.map_or(self.rules.len()..self.rules.len(), |place| place..place + 1);
             self.rules.splice(places, (!is_empty).then_some((rule, None)));
@@ -179,10 +177,10 @@ impl RuleBook {
     }
 
     /// Hashes the ids that its rules still show, and the values that are `is_secret`.
-    pub fn seal(&mut self, is_secret: impl Fn(&Clause) -> bool) {
+    pub fn seal(&mut self, is_secret: impl Fn(&Predicate) -> bool) {
         for (rule, file) in &mut self.rules {
             let sealed = Rule { device: self.device.clone(), ..rule.clone() }.sealed(&is_secret);
-            if sealed.criteria.formula != rule.criteria.formula {
+            if sealed.criteria.condition != rule.criteria.condition {
                 (*rule, *file) = (sealed, None);
             }
         }

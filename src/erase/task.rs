@@ -17,11 +17,11 @@ pub const CRITERIA_FILE: &str = "criteria.bin";
 
 #[derive(Serialize, Deserialize)]
 pub struct EraseTask {
-    /// With no sets.
+    /// With no segments.
     pub manifest: Arc<Manifest>,
     pub partition: Arc<Partition>,
-    /// The id of the set that is to follow the partition's.
-    pub revision: String,
+    /// The id of the segment that is to follow the partition's.
+    pub rewrite: String,
     pub watched: Vec<usize>,
     /// A worker makes its own.
     #[serde(skip)]
@@ -30,7 +30,7 @@ pub struct EraseTask {
 
 #[derive(Serialize, Deserialize)]
 pub struct Erased {
-    pub revision: String,
+    pub rewrite: String,
     /// The name of the old partition.
     pub file: String,
     pub removal: Removal,
@@ -43,7 +43,7 @@ impl Task for EraseTask {
     type Output = Erased;
 
     fn run(&self, job: &Job) -> Result<Erased> {
-        let Self { partition, revision, .. } = self;
+        let Self { partition, rewrite, .. } = self;
         let store = Snapshot::new(job.layout.clone(), Manifest::clone(&self.manifest))?;
         let request = match &self.request {
             Some(request) => request.clone(),
@@ -53,12 +53,12 @@ impl Task for EraseTask {
             }
         };
         let marked = StoreScan::new(&store, &request)?.mark(partition, &self.watched)?;
-        let file = job.layout.partition(job.plan.set, revision, origin_of(&partition.file).1);
+        let file = job.layout.partition(job.plan.segment, rewrite, origin_of(&partition.file).1);
         let is_partial = (1..partition.summary.extent.rows).contains(&marked.rows);
         let rest = is_partial.then(|| store.rewrite(partition, &marked.groups, &file, &job.runtime)).transpose()?;
         job.runtime.observer.advance(partition.summary.extent.rows);
         Ok(Erased {
-            revision: revision.clone(),
+            rewrite: rewrite.clone(),
             file: partition.file.clone(),
             removal: Removal::of(marked, partition),
             rest,

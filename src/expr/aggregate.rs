@@ -1,75 +1,82 @@
-//! The figures that can be asked of a group.
+//! The aggregates that can be asked of a group.
 
-use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
-use arrow_schema::DataType;
+use arrow_array::{ArrayRef, RecordBatch};
 
-use super::column::{as_numbers, check_number};
-use super::lexing::{number_of, split_call};
+use super::arithmetic::is_number;
+use super::tree::{AGGREGATES, AggregateFunction, Expr, Item, name_in};
 use super::{Binder, Column};
-use crate::columnar::{self, Values};
+use crate::arrays::Values;
 use crate::error::{Error, ErrorKind, Result};
-use crate::words::quoted;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Function {
-    Distinct,
-    Sum,
-    Mean,
-    Min,
-    Max,
-}
-
-const FUNCTIONS: [(&str, Function); 5] = [
-    ("distinct", Function::Distinct),
-    ("sum", Function::Sum),
-    ("mean", Function::Mean),
-    ("min", Function::Min),
-    ("max", Function::Max),
-];
+use crate::words::{listed, quoted};
 
 pub struct Aggregate {
     /// As in `distinct_device`.
     pub name: String,
-    pub function: Function,
+    pub function: AggregateFunction,
+    /// Of a percentile or a median.
+    pub fraction: f64,
     column: Column,
-    is_number: bool,
 }
 
 impl Binder {
-    /// `FUNCTION(COLUMN)` or `FUNCTION(number(COLUMN))`.
-    pub fn aggregate(&mut self, text: &str) -> Result<Aggregate> {
-        let known = |(word, argument)| Some((*FUNCTIONS.iter().find(|(name, _)| *name == word)?, argument));
-        let ((word, function), argument) = split_call(text).and_then(known).ok_or_else(|| {
-            let all = "distinct, sum, mean, min or max of a column, as in distinct(device); the count is always given";
-            Error::usage(format!("{} is no aggregate; ‹aggregates› takes {all}", quoted(text)))
-        })?;
-        let number = number_of(argument).filter(|_| !self.has(argument));
-        let column = self.column(number.unwrap_or(argument), "‹aggregates›")?;
-        let field = columnar::plain_field(&column.field);
-        let is_number = number.is_some() && check_number(&field, &self.subject)?;
-        let data_type = if is_number { &DataType::Float64 } else { field.data_type() };
-        let is_ordered = Values::of(&new_empty_array(data_type)).is_some();
-        let is_summed = is_ordered && (data_type.is_numeric() || *data_type == DataType::Boolean);
-        let name = field.name();
-        let remedy = match function {
-            Function::Sum | Function::Mean if data_type.is_string() => format!("write {word}(number({name}))"),
-            Function::Sum | Function::Mean if is_ordered && !is_summed => "it takes min, max and distinct".into(),
-            _ if !is_ordered && function != Function::Distinct => "it takes only distinct".into(),
-            _ => return Ok(Aggregate { name: format!("{word}_{name}"), function, column, is_number }),
+    pub fn aggregate(&mut self, item: &Item) -> Result<Aggregate> {
+        use AggregateFunction::{Count, Distinct, Max, Min, Percentile};
+        const OPTION: &str = "‹aggregates›";
+        let usage =
+            |remedy: &str| Err(Error::usage(format!("{} is no aggregate; {remedy}", quoted(&item.expr.print()))));
+        let Expr::Aggregate(function, arguments) = &item.expr else {
+            let all = listed(AGGREGATES.map(|(name, _)| name));
+            return usage(&format!(
+                "{OPTION} takes one of {all}, as in distinct(device), and ‹add› computes with those; the count is always given"
+            ));
         };
-        let problem = format!("column {} is {data_type}, which has no {word}", quoted(name));
-        Err(ErrorKind::TypeMismatch.in_file(&self.subject, problem, remedy))
+        let (function, word) = (*function, name_in(&AGGREGATES, *function));
+        let every_row = Expr::Number("1".into());
+        let (argument, fraction) = match (function, &arguments[..]) {
+            (Percentile, [value, Expr::Number(digits)]) if let Ok(fraction @ 0.0..=1.0) = digits.parse() => {
+                (value, fraction)
+            }
+            (Percentile, _) => return usage("give a value and a fraction from 0 to 1, as in percentile(speed, 0.9)"),
+            (Count, []) => (&every_row, 0.5),
+            (_, [only]) => (only, 0.5),
+            _ => return usage(&format!("{word}() takes one value")),
+        };
+        let column = self.value(argument, OPTION)?;
+        let data_type = column.plain_type();
+        let is_ordered = Values::of(&column.empty()).is_some();
+        let remedy = match function {
+            Count | Distinct => None,
+            _ if !is_ordered => Some("it takes only count and distinct".into()),
+            Min | Max => None,
+            _ if data_type.is_string() => {
+                let rest = if function == Percentile { format!(", {fraction}") } else { String::new() };
+                Some(format!("write {word}(number({}){rest})", column.field.name()))
+            }
+            _ => (!is_number(&data_type)).then(|| "it takes min, max, count and distinct".into()),
+        };
+        if let Some(remedy) = remedy {
+            let problem = format!("{} is {data_type}, which has no {word}", column.description());
+            return Err(ErrorKind::TypeMismatch.in_file(&self.subject, problem, remedy));
+        }
+        let own = argument.named_column().map(|name| self.column(name, OPTION)).transpose()?;
+        let name =
+            item.alias.clone().or(own.map(|own| format!("{word}_{}", own.field.name()))).unwrap_or(item.text.clone());
+        Ok(Aggregate { name, function, fraction, column })
     }
 }
 
 impl Aggregate {
     pub fn distinct(column: Column) -> Self {
-        let name = format!("distinct_{}", column.field.name());
-        Self { name, function: Function::Distinct, column, is_number: false }
+        Self {
+            name: format!("distinct_{}", column.field.name()),
+            function: AggregateFunction::Distinct,
+            fraction: 0.5,
+            column,
+        }
     }
 
     /// The values that go into it.
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
-        self.column.comparable(batch).map(|values| if self.is_number { as_numbers(&values) } else { values })
+        self.column.comparable(batch)
     }
 }

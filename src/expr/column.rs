@@ -1,39 +1,18 @@
-//! How a result's columns are made from the rows that a scan gives.
+//! An expression that is bound: how its values are made from the rows that a scan gives.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{ArrayRef, DictionaryArray, Float64Array, RecordBatch, UInt32Array};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_array::{ArrayRef, DictionaryArray, RecordBatch, UInt32Array, new_empty_array};
+use arrow_schema::{DataType, Field};
 
-use super::SortKey;
-use crate::columnar::{self, Positions, Values};
-use crate::error::{ErrorKind, OrEncoding, Result};
-use crate::words::quoted;
+use crate::arrays::{self, Positions};
+use crate::error::{OrEncoding, Result};
 
 /// The number of each row's area, which is the last column of a scan's batches.
 pub fn areas_of(batch: &RecordBatch) -> &UInt32Array {
     batch.column(batch.num_columns() - 1).as_primitive()
-}
-
-/// Whether `number()` has to read the column, which it need not if that holds floats already.
-pub fn check_number(field: &Field, file: &dyn Display) -> Result<bool> {
-    if field.data_type().is_string() || field.data_type().is_numeric() {
-        return Ok(!field.data_type().is_floating());
-    }
-    let problem = format!("number() reads text, but column {} is {}", quoted(field.name()), field.data_type());
-    Err(ErrorKind::TypeMismatch.in_file(file, problem, "use the column as it is"))
-}
-
-/// As doubles, and null where it is no finite number.
-pub fn as_numbers(column: &ArrayRef) -> ArrayRef {
-    let Some(Values::Texts(texts)) = Values::of(column) else {
-        return arrow_cast::cast(column, &DataType::Float64).unwrap_or_else(|_| column.clone());
-    };
-    let number = |text: &str| fast_float2::parse::<f64, _>(text.trim()).ok().filter(|number| number.is_finite());
-    Arc::new(texts.iter().map(|text| Some(number(text?)? + 0.0)).collect::<Float64Array>())
 }
 
 #[derive(Clone)]
@@ -43,15 +22,28 @@ pub struct Column {
     pub(super) source: ColumnSource,
 }
 
+type Compute = dyn Fn(&RecordBatch) -> Result<ArrayRef> + Send + Sync;
+
 #[derive(Clone)]
 pub(super) enum ColumnSource {
-    /// Its place among the columns that are read.
-    Read(usize),
+    /// Its place among the columns that are read, and its name, by which it is found in a batch of only some.
+    Read(usize, String),
     Area,
     /// A value for each area.
     Attribute(ArrayRef),
     /// WKB, from the longitudes and latitudes at these places.
     Geometry([usize; 2]),
+    Computed(Arc<Compute>),
+}
+
+/// Applies a kernel to text, and to only the distinct values of text that comes as a dictionary.
+pub(super) fn for_each_distinct(values: &ArrayRef, kernel: impl Fn(&ArrayRef) -> Result<ArrayRef>) -> Result<ArrayRef> {
+    match values.as_any_dictionary_opt() {
+        Some(dictionary) if dictionary.values().len() <= values.len() => {
+            arrow_select::take::take(&kernel(dictionary.values())?, dictionary.keys(), None).encoding()
+        }
+        _ => kernel(&arrays::plain_column(values)?),
+    }
 }
 
 impl Column {
@@ -59,9 +51,50 @@ impl Column {
         Self { field: Field::new("", DataType::UInt32, false), source: ColumnSource::Area }
     }
 
+    pub(super) fn computed(
+        name: &str,
+        data_type: DataType,
+        compute: impl Fn(&RecordBatch) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Self {
+        Self { field: Field::new(name, data_type, true), source: ColumnSource::Computed(Arc::new(compute)) }
+    }
+
+    /// What a kernel makes of some columns. Its type is what it gives for no rows.
+    pub(super) fn of_kernel<const N: usize>(
+        name: &str,
+        inputs: [Self; N],
+        kernel: impl Fn([&ArrayRef; N]) -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let data_type = kernel(inputs.each_ref().map(Self::empty).each_ref())?.data_type().clone();
+        Ok(Self::computed(name, data_type, move |batch| {
+            let values = inputs.iter().map(|input| input.evaluate(batch)).collect::<Result<Vec<_>>>()?;
+            kernel(std::array::from_fn(|place| &values[place]))
+        }))
+    }
+
+    /// `value` has one row.
+    pub(super) fn constant(name: &str, value: ArrayRef) -> Self {
+        Self::computed(name, value.data_type().clone(), move |batch| {
+            arrow_select::take::take(&value, &UInt32Array::from_value(0, batch.num_rows()), None).encoding()
+        })
+    }
+
+    pub(super) fn named(mut self, name: &str) -> Self {
+        self.field.set_name(name);
+        self
+    }
+
+    pub fn plain_type(&self) -> DataType {
+        arrays::plain_field(&self.field).data_type().clone()
+    }
+
+    pub(super) fn empty(&self) -> ArrayRef {
+        new_empty_array(&self.plain_type())
+    }
+
     /// Among the columns that are read.
     pub fn place(&self) -> Option<usize> {
-        if let ColumnSource::Read(place) = self.source { Some(place) } else { None }
+        if let ColumnSource::Read(place, _) = self.source { Some(place) } else { None }
     }
 
     pub fn is_area(&self) -> bool {
@@ -79,13 +112,17 @@ impl Column {
     /// In its plain type; but text may come as a dictionary.
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
         Ok(match &self.source {
-            ColumnSource::Read(place) => batch.column(*place).clone(),
+            ColumnSource::Read(place, name) => match batch.schema_ref().fields().get(*place) {
+                Some(field) if field.name() == name => batch.column(*place).clone(),
+                _ => batch.column(batch.schema_ref().index_of(name).encoding()?).clone(),
+            },
             ColumnSource::Area => Arc::new(areas_of(batch).clone()),
             ColumnSource::Attribute(values) if *values.data_type() == DataType::Utf8 => {
                 Arc::new(DictionaryArray::try_new(areas_of(batch).clone(), values.clone()).encoding()?)
             }
             ColumnSource::Attribute(values) => arrow_select::take::take(values, areas_of(batch), None).encoding()?,
-            ColumnSource::Geometry(position) => columnar::wkb_points(&Positions::of(batch, *position)?),
+            ColumnSource::Geometry(position) => arrays::wkb_points(&Positions::of(batch, *position)?),
+            ColumnSource::Computed(compute) => compute(batch)?,
         })
     }
 
@@ -99,42 +136,7 @@ impl Column {
         } else if self.place().is_some() {
             values
         } else {
-            columnar::convert(&values, columnar::plain_field(&self.field).data_type()).encoding()?
+            arrays::convert(&values, &self.plain_type()).encoding()?
         })
-    }
-}
-
-/// A result's columns, and the order of its rows.
-pub struct Projection {
-    pub columns: Vec<Column>,
-    pub order: Vec<SortKey>,
-    /// Only this many of the ordered rows are wanted.
-    pub limit: Option<u64>,
-}
-
-impl Projection {
-    /// As the result declares it. Batches have its plain types, or dictionaries for text.
-    pub fn schema(&self) -> Schema {
-        Schema::new(self.columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>())
-    }
-
-    /// The most that the areas' attributes add to a row, of those that are long.
-    pub fn heavy_attribute_bytes(&self) -> usize {
-        let heaviest = |column: &Column| match &column.source {
-            ColumnSource::Attribute(values) => columnar::cell_weights(values).into_iter().max(),
-            _ => None,
-        };
-        self.columns.iter().filter_map(heaviest).filter(|&bytes| bytes > columnar::LIGHT_CELL_BYTES).sum()
-    }
-
-    /// Makes the rows come area by area, with the area's number as one more column.
-    pub fn split_by_area(&mut self) {
-        self.order.insert(0, SortKey { column: Column::area(), descending: false });
-        self.columns.push(Column::area());
-    }
-
-    pub fn apply(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let columns = self.columns.iter().map(|column| Ok((column.field.name(), column.evaluate(batch)?)));
-        columnar::named_batch(columns.collect::<Result<Vec<_>>>()?)
     }
 }

@@ -30,15 +30,42 @@ pub fn unquote(text: &str) -> Result<Option<(String, &str)>, &'static str> {
     }
 }
 
-/// `Month( "my time" )` as `month` and `my time`.
-pub fn split_call(text: &str) -> Option<(String, &str)> {
-    let (function, argument) = text.trim().strip_suffix(')')?.split_once('(')?;
-    let argument = argument.trim();
-    let unquoted = ['"', '`', '\''].iter().find_map(|&quote| argument.strip_prefix(quote)?.strip_suffix(quote));
-    Some((function.trim().to_lowercase(), unquoted.unwrap_or(argument)))
+/// The letters that no quotes enclose, each with its place and the parentheses that are open around it.
+pub fn unquoted_letters(text: &str) -> impl Iterator<Item = (usize, char, isize)> {
+    let (mut depth, mut resume, mut before) = (0, 0, ' ');
+    text.char_indices().filter_map(move |(at, letter)| {
+        // An apostrophe inside a word opens nothing.
+        let may_open = at >= resume && !std::mem::replace(&mut before, letter).is_alphanumeric();
+        if may_open && let Ok(Some((_, rest))) = unquote(&text[at..]) {
+            resume = text.len() - rest.len();
+        }
+        (at >= resume).then(|| {
+            depth += isize::from(letter == '(') - isize::from(letter == ')');
+            (at, letter, depth - isize::from(letter == '('))
+        })
+    })
 }
 
-/// The column in `number(COLUMN)`.
-pub fn number_of(text: &str) -> Option<&str> {
-    split_call(text).filter(|(function, _)| function == "number").map(|(_, column)| column)
+/// If the text starts with a parenthesis that is closed: what is inside, and what follows.
+pub fn enclosed(text: &str) -> Option<(&str, &str)> {
+    let (end, ..) = unquoted_letters(text.strip_prefix('(')?).find(|&(_, _, depth)| depth < 0)?;
+    Some((&text[1..=end], &text[end + 2..]))
+}
+
+/// At the commas that no parentheses or quotes enclose.
+pub fn split_at_commas(text: &str) -> Vec<&str> {
+    let commas = unquoted_letters(text).filter(|&(_, letter, depth)| letter == ',' && depth == 0).map(|(at, ..)| at);
+    let mut start = 0;
+    commas.chain([text.len()]).map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim()).collect()
+}
+
+pub fn is_word_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+/// The number that the text starts with, with no sign.
+pub fn leading_number(text: &str) -> Option<&str> {
+    let starts_so = text.starts_with(|first: char| first.is_ascii_digit() || first == '.');
+    let (_, length) = fast_float2::parse_partial::<f64, _>(text).ok().filter(|_| starts_so)?;
+    (!text[length..].starts_with(is_word_letter)).then(|| &text[..length])
 }

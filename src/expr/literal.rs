@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, StringArray};
-use arrow_schema::DataType;
+use arrow_array::{ArrayRef, StringArray, TimestampMicrosecondArray};
+use arrow_schema::{DataType, TimeUnit};
 
-use crate::columnar::{self, DateTime, Scalar, Values, Zone};
+use crate::arrays::{self, Scalar, Values};
+use crate::time::{self, DateTime, Zone};
 use crate::words::quoted;
 
 /// Why a value will not do, and the remedy.
@@ -18,7 +19,7 @@ pub fn meaning(text: &str, column: &str, data_type: &DataType, zone: Option<Zone
         let problem = format!("{} does not fit column {}, which holds {kind}", quoted(text), quoted(column));
         [problem, format!("give a value such as {example}")]
     };
-    if !columnar::is_time(data_type) {
+    if !arrays::is_time(data_type) {
         return plain_value(text, data_type).map(|value| [value.clone(), value]).ok_or_else(misfit);
     }
     let trimmed = text.trim().as_bytes();
@@ -33,7 +34,8 @@ pub fn meaning(text: &str, column: &str, data_type: &DataType, zone: Option<Zone
         return Err([problem, format!("write its date as {one} or as {other}")]);
     }
     let is_date = *data_type == DataType::Date32;
-    let read = DateTime::parse_spelled(trimmed, None).filter(|read| !(read.has_time && is_date)).ok_or_else(misfit)?;
+    let read =
+        DateTime::parse_formatted(trimmed, None).filter(|read| !(read.has_time && is_date)).ok_or_else(misfit)?;
     let zone = zone.filter(|_| !is_date && !read.has_offset);
     if !read.has_time {
         // Where the clocks change at midnight, a day starts with the first time that it has.
@@ -45,6 +47,14 @@ pub fn meaning(text: &str, column: &str, data_type: &DataType, zone: Option<Zone
     let instant = zone.map_or(Ok(read.nanos), |zone| zone.only_instant(read.nanos));
     let instant = instant.map_err(|[problem, remedy]| [format!("{} {problem}", quoted(text)), remedy])?;
     Ok([instant; 2].map(Scalar::Int))
+}
+
+/// A time that is typed in quotes in some arithmetic, as a column of one row. A bare date is its start.
+pub fn time_value(text: &str, zone: Option<Zone>) -> Option<ArrayRef> {
+    let data_type = DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
+    let [Scalar::Int(nanos), _] = meaning(text, "", &data_type, zone).ok()? else { return None };
+    let micros = nanos.div_euclid(time::nanos_per(TimeUnit::Microsecond).into()).try_into().ok()?;
+    Some(Arc::new(TimestampMicrosecondArray::from(vec![Some(micros)]).with_data_type(data_type)))
 }
 
 fn plain_value(text: &str, data_type: &DataType) -> Option<Scalar> {
@@ -67,7 +77,7 @@ fn plain_value(text: &str, data_type: &DataType) -> Option<Scalar> {
         }
         _ => {
             let cells: ArrayRef = Arc::new(StringArray::from(vec![whole]));
-            Values::of(&columnar::convert(&cells, data_type).ok()?)?.get(0)
+            Values::of(&arrays::convert(&cells, data_type).ok()?)?.get(0)
         }
     }
 }

@@ -7,12 +7,12 @@ use arrow_array::types::{Date32Type, Int32Type, Int64Type, TimestampMicrosecondT
 use arrow_array::{ArrayRef, Int64Array, StringArray};
 use chrono::{Datelike, NaiveDate};
 
-use crate::columnar::{Offsets, Zone};
+use crate::time::{NANOS_PER_SECOND, Offsets, Zone};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum TimePart {
     Year,
     Month,
@@ -24,16 +24,6 @@ pub enum TimePart {
 }
 
 impl TimePart {
-    pub const NAMED: [(&str, Self); 7] = [
-        ("year", Self::Year),
-        ("month", Self::Month),
-        ("week", Self::Week),
-        ("day", Self::Day),
-        ("hour", Self::Hour),
-        ("hour_of_day", Self::HourOfDay),
-        ("day_of_week", Self::DayOfWeek),
-    ];
-
     pub fn needs_clock(self) -> bool {
         matches!(self, Self::Hour | Self::HourOfDay)
     }
@@ -41,8 +31,8 @@ impl TimePart {
     /// A number for each time, which rises with the part. Null beyond the calendar.
     pub fn of(self, times: &Int64Array, nanos_per_tick: i128, zone: Option<Zone>) -> ArrayRef {
         let offsets = Offsets::new(zone);
-        let ticks_per_second = (1_000_000_000 / nanos_per_tick).max(1) as i64;
-        let seconds_per_tick = (nanos_per_tick / 1_000_000_000).max(1) as i64;
+        let ticks_per_second = (i128::from(NANOS_PER_SECOND) / nanos_per_tick).max(1) as i64;
+        let seconds_per_tick = (nanos_per_tick / i128::from(NANOS_PER_SECOND)).max(1) as i64;
         let instant_and_clock = |ticks: i64| {
             let instant = ticks.div_euclid(ticks_per_second).checked_mul(seconds_per_tick)?;
             Some((instant, instant + offsets.at(instant)?))
@@ -69,7 +59,7 @@ impl TimePart {
     }
 
     /// Those numbers as a result shows them. Hours are timestamps in `zone`.
-    pub fn labels(self, numbers: ArrayRef, zone: Option<Arc<str>>) -> ArrayRef {
+    pub fn shown(self, numbers: ArrayRef, zone: Option<Arc<str>>) -> ArrayRef {
         let spelled = |spell: fn(NaiveDate) -> String| {
             let days = numbers.as_primitive::<Int32Type>().iter();
             Arc::new(days.map(|day| NaiveDate::from_epoch_days(day?).map(spell)).collect::<StringArray>())

@@ -3,22 +3,22 @@
 use std::cell::RefCell;
 
 use super::logic::Logic;
-use super::{Formula, ParseContext};
+use super::{Condition, ParseContext};
 
 const COLUMNS: &str = "a/b/c/ok/kind/a<b/é/speed in km/not valid/(x)/time between pings/number(n)/roll and b";
 
 /// Its tree, and then any warnings; or the error.
 fn read(text: &str) -> Result<String, String> {
-    fn spell(formula: &Formula) -> String {
-        let join = |parts: &[Formula], word| format!("[{}]", parts.iter().map(spell).collect::<Vec<_>>().join(word));
-        match formula {
+    fn spell(condition: &Condition) -> String {
+        let join = |parts: &[Condition], word| format!("[{}]", parts.iter().map(spell).collect::<Vec<_>>().join(word));
+        match condition {
             Logic::All(parts) if parts.len() == 1 => spell(&parts[0]),
             Logic::All(parts) => join(parts, " & "),
             Logic::Any(parts) => join(parts, " | "),
             Logic::Test(test) => {
-                let [number, not] =
-                    [("#", test.is_number), ("!", test.is_negated)].map(|(mark, is)| mark.repeat(is.into()));
-                format!("{number}{} {not}{:?} {}", test.column, test.operator, test.values.join(";")).trim().into()
+                let subject = test.column().map_or_else(|| test.subject.print(), String::from);
+                let not = if test.is_negated { "!" } else { "" };
+                format!("{subject} {not}{:?} {}", test.operator, test.values.join(";")).trim().into()
             }
         }
     }
@@ -26,13 +26,13 @@ fn read(text: &str) -> Result<String, String> {
     let warnings = RefCell::new(String::new());
     let read_list = |path: &str, column: &str| Ok(vec![format!("{column}@{path}")]);
     let warn = |warning: &str| warnings.borrow_mut().extend([" ! ", warning]);
-    let formula =
-        Formula::parse(&[text.into()], &ParseContext { columns: &columns, read_list: &read_list, warn: &warn });
-    Ok(spell(&formula.map_err(|error| error.to_string())?) + &warnings.borrow())
+    let condition =
+        Condition::parse(&[text.into()], &ParseContext { columns: &columns, read_list: &read_list, warn: &warn });
+    Ok(spell(&condition.map_err(|error| error.to_string())?) + &warnings.borrow())
 }
 
 #[test]
-fn one_clause_takes_any_name_and_value_without_quotes() {
+fn one_predicate_takes_any_name_and_value_without_quotes() {
     for (text, expected) in [
         ("mag>3", "mag Above 3"),
         (" time <= 2021-03-31 10:00+02:00 ", "time !Above 2021-03-31 10:00+02:00"),
@@ -60,7 +60,7 @@ fn one_clause_takes_any_name_and_value_without_quotes() {
 }
 
 #[test]
-fn clauses_are_joined_as_in_sql() {
+fn predicates_are_joined_as_in_sql() {
     for (text, expected) in [
         ("a = x or a = y OR a=z", "[a Equals x | a Equals y | a Equals z]"),
         ("a = 1 or b = 2 and not c = 3", "[a Equals 1 | [b Equals 2 & c !Equals 3]]"),
@@ -69,7 +69,7 @@ fn clauses_are_joined_as_in_sql() {
         ("a between 1 and 2 and b not between 'x and y' and z", "[a Between 1;2 & b !Between x and y;z]"),
         ("kind = rock and roll and a > 3", "[kind Equals rock and roll & a Above 3]"),
         ("(a = Foo (bar))\nor\t(not valid = 1)", "[a Equals Foo (bar) | not valid Equals 1]"),
-        ("number(a) > 1 and Number(\"speed in km\") is null", "[#a Above 1 & #speed in km IsNull]"),
+        ("number(a) > 1 and Number(\"speed in km\") is null", "[number(a) Above 1 & number(\"speed in km\") IsNull]"),
         ("(a not in @my ids.txt) or b in @'c).txt'", "[a !In a@my ids.txt | b In b@c).txt]"),
         ("a = 'x'and\"b\"=1", "[a Equals x & b Equals 1]"),
     ] {
@@ -111,16 +111,16 @@ fn what_would_match_nothing_in_silence_is_refused() {
 fn what_is_printed_reads_back_as_the_same() {
     let columns: Vec<_> = COLUMNS.split('/').map(String::from).collect();
     let parse = |text: String| {
-        Formula::parse(&[text], &ParseContext { columns: &columns, read_list: &|_, _| Ok(vec![]), warn: &|_| {} })
+        Condition::parse(&[text], &ParseContext { columns: &columns, read_list: &|_, _| Ok(vec![]), warn: &|_| {} })
     };
     for text in [
         "not (a < 1 or (b in (1, 'x, y') and not c between 'a and b' and 'null'))",
         "\"a<b\" == 'it''s' or not valid is not null and number(\"speed in km\") <= -1e3",
         "text(kind) >= '@x.txt' and \"roll and b\" != '(a)' and a is nan",
     ] {
-        let formula = parse(text.into()).unwrap();
-        assert_eq!(parse(formula.print(&mut |_| None)).unwrap().print(&mut |_| None), formula.print(&mut |_| None));
-        assert_eq!(read(&formula.print(&mut |_| None)), read(text));
+        let condition = parse(text.into()).unwrap();
+        assert_eq!(parse(condition.print(&mut |_| None)).unwrap().print(&mut |_| None), condition.print(&mut |_| None));
+        assert_eq!(read(&condition.print(&mut |_| None)), read(text));
     }
 }
 

@@ -1,11 +1,11 @@
-//! The values that a clause accepts.
+//! The values that a predicate accepts.
 
 use arrow_array::Array;
 use arrow_buffer::BooleanBuffer;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use crate::columnar::{Scalar, Values};
+use crate::arrays::{Scalar, Values};
 
 pub enum ValueSet {
     /// Rising bounds. The set has the values from the first up to the second, from the third up to the fourth, and so

@@ -9,7 +9,7 @@ use super::{Bounds, Distance, Lanes, Point, PointRun, Relation, lanes_of};
 
 /// An edge is halved until it strays from straight by less than this share of the distance, or this many metres.
 const RELATIVE_TOLERANCE: f64 = 1e-7;
-const LEAST_TOLERANCE: f64 = 1e-6;
+const MIN_TOLERANCE: f64 = 1e-6;
 /// Only a polygon that overshoots the world on purpose goes past this longitude, and halving must end.
 const FARTHEST_LONGITUDE: f64 = 1080.0;
 
@@ -76,7 +76,7 @@ impl Band {
     }
 
     fn tolerance(&self) -> f64 {
-        LEAST_TOLERANCE.max(RELATIVE_TOLERANCE * self.metres)
+        MIN_TOLERANCE.max(RELATIVE_TOLERANCE * self.metres)
     }
 
     #[inline]

@@ -21,7 +21,7 @@ pub const SHORT_RING: usize = FAN_OUT + 1;
 /// With more rings than this, a tree finds those near a box sooner than a loop does.
 const FEW_RINGS: usize = 32;
 /// Boxes are tangled if they cover the box around them more than this many times over.
-const MOST_COVER: f64 = 8.0;
+const MAX_COVER: f64 = 8.0;
 
 pub struct EdgeIndex {
     rings: Vec<RingTree>,
@@ -52,7 +52,7 @@ impl EdgeIndex {
         let rings: Vec<_> = rings.map(|ring| RingTree::new(vertices, ring)).collect();
         let boxes = rings.iter().map(|ring| ring.bounds);
         let cover: f64 = boxes.clone().map(|bounds| bounds.area()).sum();
-        let is_tangled = cover > MOST_COVER * boxes.clone().collect::<Bounds>().area()
+        let is_tangled = cover > MAX_COVER * boxes.clone().collect::<Bounds>().area()
             || rings.iter().any(|ring| !ring.slanted.is_empty());
         let ring_boxes = (rings.len() > FEW_RINGS).then(|| BoxTree::new(boxes));
         Self { rings, ring_boxes, is_tangled }
@@ -118,7 +118,7 @@ impl RingTree {
 fn is_tangled(levels: &[Vec<Bounds>]) -> bool {
     levels.iter().zip(0..).skip(2).any(|(nodes, level)| {
         let covers = levels[0].chunks(FAN_OUT.pow(level)).map(|leaves| leaves.iter().map(Bounds::area).sum::<f64>());
-        covers.zip(nodes).any(|(cover, node)| cover > MOST_COVER * node.area())
+        covers.zip(nodes).any(|(cover, node)| cover > MAX_COVER * node.area())
     })
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::crs;
 use super::shape::has_measures;
-use crate::columnar::{GEO_KEY, POSITION_KEY};
+use crate::arrays::{GEO_KEY, POSITION_KEY};
 
 #[derive(Clone, Debug)]
 pub struct GeoColumn {

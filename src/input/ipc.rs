@@ -7,7 +7,7 @@ use arrow_buffer::Buffer;
 use arrow_ipc::reader::{FileReader, StreamDecoder, read_footer_length};
 use arrow_schema::{ArrowError, SchemaRef};
 
-use super::limits::MOST_COLUMN_DEPTH;
+use super::limits::MAX_COLUMN_DEPTH;
 use crate::columnar;
 use crate::error::{BoxedError, Error, Result};
 use crate::storage::{Cursor, Location, Reader};
@@ -34,7 +34,7 @@ impl IpcInput {
         let open = || if is_file { open_file(&reader) } else { open_stream(&reader) };
         let refuse = |cause: String| match cause.contains("DepthLimitReached") {
             true => {
-                let problem = format!("a column is nested deeper than the limit of {MOST_COLUMN_DEPTH}");
+                let problem = format!("a column is nested deeper than the limit of {MAX_COLUMN_DEPTH}");
                 Error::input(&file, problem, "flatten it, or leave it out")
             }
             false => Error::undecodable(&file, "Arrow", cause),

@@ -8,21 +8,21 @@ use crate::error::{Error, Result};
 use crate::words::{grouped, quoted};
 
 /// More than a spreadsheet or a database has. Each column costs memory in every batch, however empty it is.
-pub const MOST_COLUMNS: usize = 20_000;
+pub const MAX_COLUMNS: usize = 20_000;
 /// Arrow cannot read a deeper schema back.
-pub const MOST_COLUMN_DEPTH: usize = 60;
+pub const MAX_COLUMN_DEPTH: usize = 60;
 
 pub fn many_columns() -> String {
-    format!("it has more columns than the limit of {}", grouped(MOST_COLUMNS as u64))
+    format!("it has more columns than the limit of {}", grouped(MAX_COLUMNS as u64))
 }
 
 pub fn refuse_many_columns(columns: usize, file: &dyn Display) -> Result<()> {
     let remedy = "check its delimiter and its line breaks, or leave out the columns that are not needed";
-    if columns <= MOST_COLUMNS { Ok(()) } else { Err(Error::input(file, many_columns(), remedy)) }
+    if columns <= MAX_COLUMNS { Ok(()) } else { Err(Error::input(file, many_columns(), remedy)) }
 }
 
 pub fn deep_column(name: &str, file: &dyn Display) -> Error {
-    let problem = format!("column {} is nested deeper than the limit of {MOST_COLUMN_DEPTH}", quoted(name));
+    let problem = format!("column {} is nested deeper than the limit of {MAX_COLUMN_DEPTH}", quoted(name));
     Error::input(file, problem, "flatten it, or leave it out")
 }
 

@@ -6,11 +6,11 @@ use std::io::Read;
 
 use arrow_array::cast::AsArray;
 
-use super::csv::{Header, MOST_RECORD_BYTES};
+use super::csv::{Header, MAX_RECORD_BYTES};
 use super::file::{InputFile, ZIP_MAGIC};
 use super::parquet::{self, ParquetInput};
 use super::{find_column, names, require_column, text};
-use crate::columnar::id_texts;
+use crate::arrays::{id_texts, is_uuid};
 use crate::error::{Error, Place, Result};
 use crate::runtime::Runtime;
 use crate::storage::{Location, is_hidden};
@@ -36,7 +36,11 @@ pub fn read_values(
             let problem = format!("{} is no one value, and the file has no column {}", quoted(line), quoted(column));
             let remedy = "give its column that name, or put one value on each line, in double quotes if it has a comma";
             return Err(Error::input(file, problem, remedy));
-        } else if (line.contains(',') || line.contains(" #")) && !std::mem::replace(&mut has_warned, true) {
+        } else if (line.contains(',')
+            || line.contains(" #")
+            || line.split_once(' ').is_some_and(|(first, _)| is_uuid(first)))
+            && !std::mem::replace(&mut has_warned, true)
+        {
             warn(&format!("{file}: {} is taken as one value; if that is meant, put it in double quotes", quoted(line)));
         }
         Ok(())
@@ -72,6 +76,10 @@ impl ListFile<'_> {
             self.parquet_values(&bytes)?
         } else {
             let text = text::decode_all(&bytes, self.encoding.map(text::encoding_named).transpose()?, self.file)?;
+            if text.contains('\0') {
+                let remedy = "unpack it if it is a tar archive; if it is UTF-16 text, give ‹encoding=utf-16le›";
+                return Err(Error::input(self.file, "it is not text", remedy));
+            }
             // Files that were joined have a byte order mark where each begins, and perhaps no line break.
             let text = text.replace("\n\u{feff}", "\n").replace("\r\n", "\n").replace(['\u{feff}', '\r', '\x1a'], "\n");
             self.text_values(&text, check_line)?
@@ -129,7 +137,7 @@ impl ListFile<'_> {
         let place = |names: &[String]| find_column(names, self.column?);
         let is_table =
             |names: &[String]| names.iter().filter(|name| !name.is_empty()).count() > 1 || place(names) > Some(0);
-        let header = Header::of_text(text, MOST_RECORD_BYTES, &|names, _| place(names).is_some());
+        let header = Header::of_text(text, MAX_RECORD_BYTES, &|names, _| place(names).is_some());
         let (above, below) = match header.and_then(|header| Some((place(&header.names)?, header))) {
             Some((place, header)) if is_table(&header.names) => self.table_values(text, &header, place)?,
             _ => self.line_values(text, check_line)?,

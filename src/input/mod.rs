@@ -1,5 +1,7 @@
 //! Points and polygons from users' files.
 
+#[cfg(not(all(feature = "gis", feature = "sheets")))]
+mod absent;
 mod cells;
 mod conditions;
 mod crs;
@@ -11,6 +13,7 @@ mod ipc;
 mod json;
 mod limits;
 mod list;
+mod magic;
 mod parquet;
 mod parquet_depth;
 mod points;
@@ -18,17 +21,21 @@ mod polygons;
 mod shape;
 mod temp_table;
 mod text;
+#[cfg(feature = "sheets")]
 mod workbook;
 
+#[cfg(not(feature = "sheets"))]
+use absent::workbook;
+
 pub use cells::{ColumnType, DAY_ORDER_KEY, TimeFormat};
-pub use conditions::{parse_conditions, read_conditions};
+pub use conditions::TextParser;
 pub use list::{read_list, read_values};
 pub use points::{
-    Limits, PieceWorker, PointBatch, PointFiles, Pushdown, ReadOptions, Reading, Role, STORE_MARKER, Survey, conform,
-    expand, only_pair, path_values, tasks,
+    Limits, PieceWorker, PointBatch, PointFiles, PositionNeed, Pushdown, ReadOptions, Reading, Role, ScanSummary,
+    conform, expand, path_values, read_table, tasks,
 };
 pub use polygons::{PolygonFile, check_loose_vertices};
 pub use shape::Shape;
 pub use temp_table::TempTable;
 
-use crate::columnar::{find_column, names, require_column};
+use crate::arrays::{find_column, names, require_column};

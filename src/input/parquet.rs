@@ -15,8 +15,9 @@ use parquet::file::metadata::{FooterTail, ParquetMetaDataReader, RowGroupMetaDat
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::geo_column::GeoColumn;
-use super::limits::{MOST_COLUMN_DEPTH, deep_column};
+use super::limits::{MAX_COLUMN_DEPTH, deep_column};
 use super::parquet_depth::too_deep_column;
+use crate::arrays;
 use crate::columnar;
 use crate::error::{Error, Result};
 use crate::storage::{Cursor, Reader};
@@ -38,7 +39,7 @@ impl ParquetInput {
         let tail = columnar::decoding(|| FooterTail::try_from(&tail[..]), |cause| damaged(&reader, cause))?;
         let bytes = reader.read(end.checked_sub(tail.metadata_length() as u64).ok_or_else(cut_short)?..end)?;
         // A list takes two levels there.
-        if let Some(column) = too_deep_column(&bytes, 2 * MOST_COLUMN_DEPTH + 1) {
+        if let Some(column) = too_deep_column(&bytes, 2 * MAX_COLUMN_DEPTH + 1) {
             return Err(deep_column(&column, reader.location()));
         }
         let load = || {
@@ -77,7 +78,7 @@ impl ParquetInput {
     /// The same file, with those columns read as microseconds. As nanoseconds, distant years wrap round.
     pub fn in_microseconds(&self, columns: &[usize]) -> Result<Self> {
         let mut fields = self.schema().fields().to_vec();
-        columns.iter().for_each(|&column| fields[column] = columnar::in_microseconds(&fields[column]).into());
+        columns.iter().for_each(|&column| fields[column] = arrays::in_microseconds(&fields[column]).into());
         let options = ArrowReaderOptions::new().with_schema(arrow_schema::Schema::new(fields).into());
         let load = || ArrowReaderMetadata::try_new(self.footer.metadata().clone(), options);
         Ok(Self {

@@ -6,7 +6,7 @@ use crate::columnar::take_varint;
 const SCHEMA_FIELD: usize = 2;
 const NAME_FIELD: usize = 4;
 const CHILDREN_FIELD: usize = 5;
-const MOST_THRIFT_DEPTH: usize = 64;
+const MAX_THRIFT_DEPTH: usize = 64;
 
 /// The first column with more than `most` levels. `None` also if the footer makes no sense, which its decoder will say.
 pub fn too_deep_column(footer: &[u8], most: usize) -> Option<String> {
@@ -81,7 +81,7 @@ impl<'a> Thrift<'a> {
             3 => _ = self.0.split_off_first()?,
             4..=6 => _ = take_varint(&mut self.0)?,
             8 => _ = self.binary()?,
-            12 if depth < MOST_THRIFT_DEPTH => {
+            12 if depth < MAX_THRIFT_DEPTH => {
                 while let kind @ 1.. = self.next_field(&mut 0)? {
                     self.skip(kind, depth + 1)?;
                 }

@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_ipc::writer::StreamWriter;
 
-use crate::columnar;
+use crate::arrays;
 use crate::error::{Error, OrEncoding, Result};
 use crate::runtime::Runtime;
 use crate::scratch::ScratchFolder;
@@ -44,14 +44,14 @@ impl TempTable {
         for batch in table {
             let batch =
                 batch.map_err(|error| Error::input("the table", error, "check the stream that it comes from"))?;
-            let weight = columnar::weight(&batch).max(1);
-            for slice in columnar::slices(&batch, batch.num_rows() * BATCH_BYTES / weight) {
+            let byte_size = arrays::byte_size(&batch).max(1);
+            for slice in arrays::slices(&batch, batch.num_rows() * BATCH_BYTES / byte_size) {
                 if may_split && bytes >= FILE_BYTES {
                     end(std::mem::replace(&mut writer, begin()?))?;
                     bytes = 0;
                 }
                 writer.write(&own_buffers(slice)?).encoding()?;
-                bytes += BATCH_BYTES.min(weight);
+                bytes += BATCH_BYTES.min(byte_size);
             }
         }
         end(writer)?;
@@ -73,5 +73,5 @@ fn own_buffers(batch: RecordBatch) -> Result<RecordBatch> {
             _ => column.clone(),
         }
     };
-    columnar::batch(batch.schema(), batch.columns().iter().map(own).collect(), batch.num_rows())
+    arrays::batch(batch.schema(), batch.columns().iter().map(own).collect(), batch.num_rows())
 }

@@ -28,7 +28,7 @@ pub fn peek(mut stream: Stream, bytes: usize) -> io::Result<(Vec<u8>, Stream)> {
     Ok((head.clone(), Box::new(Cursor::new(head).chain(stream))))
 }
 
-/// Enough of a file's start to tell how it is packed.
+/// Enough of a file's start to tell how it is compressed.
 pub const MAGIC_BYTES: usize = 10;
 
 enum Packing {
@@ -38,7 +38,7 @@ enum Packing {
     Bzip2,
 }
 
-fn packing(magic: &[u8]) -> Option<Packing> {
+fn compression(magic: &[u8]) -> Option<Packing> {
     match magic {
         [0x1f, 0x8b, ..] => Some(Packing::Gzip),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Packing::Zstd),
@@ -49,12 +49,12 @@ fn packing(magic: &[u8]) -> Option<Packing> {
 }
 
 pub fn is_compressed(magic: &[u8]) -> bool {
-    packing(magic).is_some()
+    compression(magic).is_some()
 }
 
 pub fn decompressed(stream: Stream) -> io::Result<Stream> {
     let (magic, stream) = peek(stream, MAGIC_BYTES)?;
-    Ok(match packing(&magic) {
+    Ok(match compression(&magic) {
         None => stream,
         Some(Packing::Gzip) => Box::new(GzipMembers(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, stream))))),
         Some(Packing::Xz) => Box::new(liblzma::read::XzDecoder::new_multi_decoder(stream)),
@@ -118,8 +118,8 @@ pub fn read_failed(file: &Location) -> impl Fn(io::Error) -> Error {
         Ok(ours) => ours,
         Err(error) if error.raw_os_error().is_some() => Error::io("read", file, error),
         Err(error) if error.kind() == io::ErrorKind::Unsupported => {
-            Error::input(file, format!("it cannot be unpacked ({error})"), "unpack it yourself")
+            Error::input(file, format!("it cannot be decompressed ({error})"), "unpack it yourself")
         }
-        Err(error) => Error::cut_short(file, format!("it cannot be unpacked ({error})")),
+        Err(error) => Error::cut_short(file, format!("it cannot be decompressed ({error})")),
     }
 }

@@ -10,14 +10,6 @@ use crate::columnar;
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 
-/// Of the old .xls, and of a workbook with a password.
-pub const COMPOUND_MAGIC: &[u8] = &[0xd0, 0xcf, 0x11, 0xe0];
-
-/// Whether a zip archive with this member is a workbook.
-pub fn is_workbook_part(name: &str) -> bool {
-    ["/xl/workbook.xml", "/xl/workbook.bin", "/META-INF/manifest.xml"].iter().any(|part| name.ends_with(part))
-}
-
 /// The worksheets whose name and visibility `is_wanted` takes.
 pub fn sheets(file: &InputFile, is_wanted: impl Fn(&str, bool) -> bool, runtime: &Runtime) -> Result<Vec<InputFile>> {
     let damaged = |cause: String| {

@@ -42,7 +42,7 @@ impl Job {
         let temp_dir = spill_folder(transaction, runtime)?;
         let plan = Plan {
             digest,
-            set: transaction.last_version() + 1,
+            segment: transaction.last_version() + 1,
             temp_dir,
             task_memory: runtime.memory_per_worker(),
             workers,

@@ -1,4 +1,4 @@
-//! Merges neighbouring sets into one. Their partitions are spilled as runs, and the rest is as in a build.
+//! Merges neighbouring segments into one. Their partitions are spilled as runs, and the rest is as in a build.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,21 +7,21 @@ use std::time::Instant;
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
-use crate::build::{BuildOptions, Target, sizes, slices, write_set};
-use crate::columnar::{self, Positions, Producer, Scalar};
+use crate::arrays::{self, Positions, Producer, Scalar};
+use crate::build::{BuildOptions, Target, sizes, slices, write_segment};
 use crate::error::{Error, Result};
 use crate::job::{self, Job, Task};
 use crate::runtime::{Runtime, Unit};
 use crate::scan::{Scan, ScanRequest, Source};
 use crate::sort::{self, Run, Spiller};
 use crate::storage::Location;
-use crate::store::{CommitKind, Manifest, Partition, Set, Snapshot, StoreInfo, Transaction, sets_to_merge};
+use crate::store::{CommitKind, Manifest, Partition, Segment, Snapshot, StoreInfo, Transaction, segments_to_merge};
 
 /// What to compact.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CompactOptions {
-    /// Merge all the sets. Default: never rewrite a large set for the sake of smaller ones.
+    /// Merge all the segments. Default: never rewrite a large segment for the sake of smaller ones.
     pub full: bool,
 }
 
@@ -32,7 +32,7 @@ pub struct CompactSummary {
     /// The store as it now is.
     #[serde(flatten)]
     pub store: StoreInfo,
-    /// The sets that were merged.
+    /// The segments that were merged.
     pub merged_sets: u64,
     /// The rows that were rewritten.
     pub merged_rows: u64,
@@ -40,13 +40,13 @@ pub struct CompactSummary {
     pub seconds: f64,
 }
 
-/// Merges the sets that appends have made. Their old files stay until a [`vacuum`](crate::vacuum).
+/// Merges the segments that appends have made. Their old files stay until a [`vacuum`](crate::vacuum).
 pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runtime) -> Result<CompactSummary> {
     let start = Instant::now();
     let root = Location::new(store, runtime)?;
     runtime.check()?;
-    // Sets that are appended meanwhile wait for the next compaction, or this one might never end.
-    let mut sets = Snapshot::require(&root, None)?.manifest.sets.clone();
+    // Segments that are appended meanwhile wait for the next compaction, or this one might never end.
+    let mut segments = Snapshot::require(&root, None)?.manifest.segments.clone();
     let mut merged_sets = 0;
     let mut merged_rows = 0;
     loop {
@@ -54,67 +54,75 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
         transaction.refuse_loss()?;
         transaction.clear_up_after_others(runtime)?;
         let store = transaction.snapshot()?;
-        let rows: Vec<_> = sets.iter().map(|set| set.extent().rows).collect();
+        let rows: Vec<_> = segments.iter().map(|segment| segment.extent().rows).collect();
         let chosen = if options.full {
-            (rows.len() > 1 || sets.iter().any(|set| set.is_of_format_1() || set.blocks.is_some()))
+            (rows.len() > 1 || segments.iter().any(|segment| segment.is_of_format_1() || segment.blocks.is_some()))
                 .then_some(0..rows.len())
         } else {
-            sets_to_merge(&sets)
+            segments_to_merge(&segments)
         };
         let Some(chosen) = chosen else {
             let seconds = start.elapsed().as_secs_f64();
             return Ok(CompactSummary { store: store.info(), merged_sets, merged_rows, seconds });
         };
-        merged_sets += sets[chosen.clone()].iter().filter(|set| !set.is_tombstone()).count() as u64;
+        merged_sets += segments[chosen.clone()].iter().filter(|segment| !segment.is_tombstone()).count() as u64;
         merged_rows += rows[chosen.clone()].iter().sum::<u64>();
-        let merged = merge(&transaction, &store, &sets[chosen.clone()], runtime)?;
-        sets.splice(chosen, merged);
+        let merged = merge(&transaction, &store, &segments[chosen.clone()], runtime)?;
+        segments.splice(chosen, merged);
     }
 }
 
-/// Returns the set that has taken their place.
-fn merge(transaction: &Transaction, store: &Snapshot, sets: &[Set], runtime: &Runtime) -> Result<Option<Set>> {
-    let ids: Vec<_> = sets.iter().map(|set| set.id.clone()).collect();
+/// Returns the segment that has taken their place.
+fn merge(
+    transaction: &Transaction,
+    store: &Snapshot,
+    segments: &[Segment],
+    runtime: &Runtime,
+) -> Result<Option<Segment>> {
+    let ids: Vec<_> = segments.iter().map(|segment| segment.id.clone()).collect();
     let place_in = |manifest: &Manifest| {
-        let first = manifest.sets.windows(sets.len()).position(|held| held.iter().map(|set| &set.id).eq(&ids));
-        let problem = "meanwhile, another writer has compacted, replaced or deleted from these sets";
-        first.map(|first| first..first + sets.len()).ok_or_else(|| Error::overtaken(store.root(), problem))
+        let first =
+            manifest.segments.windows(segments.len()).position(|held| held.iter().map(|segment| &segment.id).eq(&ids));
+        let problem = "meanwhile, another writer has compacted, replaced or deleted from these segments";
+        first.map(|first| first..first + segments.len()).ok_or_else(|| Error::overtaken(store.root(), problem))
     };
     place_in(&store.manifest)?;
-    let target = Target { manifest: store.manifest.without_sets(), appended: None };
+    let target = Target { manifest: store.manifest.without_segments(), appended: None };
     let digest = job::digest(transaction, Some(format!("compact {ids:?} {}", target.manifest.schema)), runtime)?;
     let job = Job::resume_or_begin(transaction, digest, runtime)?;
     let (block_rows, partition_rows) = sizes::asked_for(&store.manifest);
     let options = BuildOptions { block_rows, partition_rows, ..BuildOptions::default() };
     let committed = job.carry_out(transaction, || {
-        let old = store.with_sets(sets);
+        let old = store.with_segments(segments);
         let mut inputs = old.inputs()?;
         inputs.replaces.get_or_insert_default().extend(ids.iter().cloned());
-        let merged = write_set(&job, &target, reread(&job, &old, &target)?, &inputs, &options, slices_to_keep(&old))?;
+        let merged =
+            write_segment(&job, &target, reread(&job, &old, &target)?, &inputs, &options, slices_to_keep(&old))?;
         transaction.commit(&job.writer, &job.spills, CommitKind::Compact, |latest| {
             let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
 
-            latest.sets.splice(place_in(&latest)?, [merged.clone()]);
+            latest.segments.splice(place_in(&latest)?, [merged.clone()]);
             Ok(latest)
         })
     })?;
-    Ok(committed.sets.into_iter().find(|set| set.id == job.writer))
+    Ok(committed.segments.into_iter().find(|segment| segment.id == job.writer))
 }
 
-/// As many as the sets have periods that do not overlap, or have been given before.
+/// As many as the segments have periods that do not overlap, or have been given before.
 fn slices_to_keep(old: &Snapshot) -> u64 {
     let time = old.time().unwrap_or_default();
-    let period = |set: &Set| {
-        let whole = set.branches.iter().fold(None, |whole, branch| Some(branch.summary.with(whole)))?;
+    let period = |segment: &Segment| {
+        let whole = segment.branches.iter().fold(None, |whole, branch| Some(branch.summary.with(whole)))?;
         let [Scalar::Int(start), Scalar::Int(end)] = *whole.columns.get(&time)?.values.as_ref()? else { return None };
         Some((end, start.midpoint(end)))
     };
-    let mut periods: Vec<_> = old.manifest.sets.iter().filter_map(period).collect();
+    let mut periods: Vec<_> = old.manifest.segments.iter().filter_map(period).collect();
     periods.sort_unstable();
     // By their middles, as a day's delivery may have some late rows of the day before.
     periods.dedup_by(|(_, middle), (end, _)| middle <= end);
-    let before = old.manifest.sets.iter().filter_map(|set| set.sizes.time_slices).fold(slices::LEAST_SLICES, u64::max);
-    before.max(periods.len() as u64).min(slices::MOST_KEPT_SLICES)
+    let before =
+        old.manifest.segments.iter().filter_map(|segment| segment.sizes.time_slices).fold(slices::MIN_SLICES, u64::max);
+    before.max(periods.len() as u64).min(slices::MAX_KEPT_SLICES)
 }
 
 /// Spills some partitions as runs.
@@ -149,14 +157,14 @@ impl Task for RereadTask {
     fn run(&self, job: &Job) -> Result<Vec<Run>> {
         let store = Snapshot::new(job.layout.clone(), self.target.manifest.clone())?;
         let source = Source::Store(store.with_partitions(self.partitions.clone()));
-        let columns = columnar::plain_schema(store.schema());
+        let columns = arrays::plain_schema(store.schema());
         let request = ScanRequest { columns, ..ScanRequest::everything(&job.runtime.serial()) };
         let mut spiller = Spiller::new(&job.workspace);
         let mut runs = Vec::new();
         let spill = |batch: RecordBatch| {
             let (rows, _areas) = sort::without_keys(&batch)?;
             let positions = Positions::of(&rows, store.columns.position)?;
-            let keyed = sort::with_curve_keys(&rows, &positions, store.sort(), source.position_names())?;
+            let keyed = sort::with_curve_keys(&rows, &positions, store.sort(), store.columns.position_names())?;
             job.runtime.observer.advance(batch.num_rows() as u64);
             spiller.push(keyed).map(|run| runs.extend(run))
         };

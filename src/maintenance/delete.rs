@@ -9,11 +9,11 @@ use serde::Serialize;
 use super::standing::{Standing, listed_and_matched};
 use super::{commit, fresh_job};
 use crate::areas::{Areas, Coverage};
-use crate::columnar::owned_names;
-use crate::erase::{self, Criteria, Removal, Reviser};
+use crate::arrays::owned_names;
+use crate::erase::{self, Criteria, Removal, Rewriter};
 use crate::error::{Error, Result, refuse_any};
-use crate::expr::Clause;
-use crate::input::read_conditions;
+use crate::expr::Predicate;
+use crate::input::TextParser;
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::store::{CommitKind, Manifest, Snapshot, StoreInfo, Transaction};
@@ -88,24 +88,27 @@ pub fn delete(store: impl AsRef<Path>, options: &DeleteOptions, runtime: &Runtim
     let root = Location::new(store, runtime)?;
     let store = Snapshot::require(&root, None)?;
     let DeleteOptions { conditions, encoding, timezone, invert, dry_run, force, .. } = options.clone();
-    let (formula, mut warnings) =
-        read_conditions(&conditions, &owned_names(store.schema()), encoding.as_deref(), runtime)?;
+    let (condition, mut warnings) =
+        TextParser { columns: owned_names(store.schema()), encoding: encoding.as_deref(), runtime }
+            .condition_and_slips(&conditions)?;
     // An export that has come out empty would take every row with it.
     let no_areas = "there are no areas, so ‹unmatched=Only› would delete every row; check the polygons";
-    let is_empty_list = |clause: &&Clause| clause.is_negated && clause.list.is_some() && clause.values.is_empty();
+    let is_empty_list =
+        |predicate: &&Predicate| predicate.is_negated && predicate.list.is_some() && predicate.values.is_empty();
     refuse_any(&[
         (!force && invert && options.areas.iter().any(|areas| areas.0.shapes.is_empty()), no_areas),
         (
-            !force && formula.tests().iter().any(is_empty_list),
+            !force && condition.tests().iter().any(is_empty_list),
             "\"not in\" an empty list would delete every row; check the list",
         ),
     ])?;
-    warnings.extend(formula.warnings_of_empty_lists());
-    let mut criteria = Criteria { timezone, invert, ..Criteria::anywhere(formula) };
+    warnings.extend(condition.warnings_of_empty_lists());
+    let mut criteria =
+        Criteria { timezone, invert, id_column: options.device.clone(), ..Criteria::anywhere(condition) };
     criteria.areas = options.areas.as_ref().map_or(criteria.areas, |areas| areas.0.clone());
     let request = criteria.request(&store, runtime)?;
     warnings
-        .extend(request.condition.warnings().into_iter().chain(criteria.areas.warning_if_apart(store.extent().bounds)));
+        .extend(request.filter.warnings().into_iter().chain(criteria.areas.warning_if_apart(store.extent().bounds)));
     // Those of the areas have been told as they were read.
     let goes_on = force || dry_run;
     warnings.extend(criteria.areas.warnings.iter().filter(|_| !goes_on).cloned());
@@ -145,13 +148,13 @@ fn carry_out(
 ) -> Result<(Snapshot, Removal)> {
     let transaction = Transaction::begin(root)?;
     let job = fresh_job(&transaction, runtime)?;
-    let mut reviser = Reviser::new(&job, &transaction, criteria);
+    let mut rewriter = Rewriter::new(&job, &transaction, criteria);
     let store = commit(&transaction, &job, CommitKind::Delete, |latest| {
-        let next = reviser.apply(Manifest::clone(&latest.manifest))?;
-        if !force && reviser.removal.rows > 0 && next.rows() == 0 {
+        let next = rewriter.apply(Manifest::clone(&latest.manifest))?;
+        if !force && rewriter.removal.rows > 0 && next.rows() == 0 {
             return Err(Error::doubtful(root, EMPTIES, "check the conditions and the areas"));
         }
-        standing.apply(next, criteria, &reviser.removal, &job.layout, &job.writer)
+        standing.apply(next, criteria, &rewriter.removal, &job.layout, &job.writer)
     })?;
-    Ok((store, reviser.removal))
+    Ok((store, rewriter.removal))
 }

@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::{commit, fresh_job};
 use crate::areas::Coverage;
-use crate::columnar::{find_column, owned_names};
+use crate::arrays::{find_column, owned_names};
 use crate::erase::{Criteria, Rule, RuleBook};
 use crate::error::{ErrorKind, Result, refuse_any};
-use crate::expr::{Clause, Formula, HashedIds, Logic};
-use crate::input::parse_conditions;
+use crate::expr::{Condition, Expr, HashedIds, Logic, Predicate};
+use crate::input::TextParser;
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::store::{CommitKind, Manifest, RuleKind, Snapshot, Transaction};
@@ -68,7 +68,7 @@ pub fn exclusions(store: impl AsRef<Path>, options: &ExclusionsOptions, runtime:
         let job = fresh_job(&transaction, runtime)?;
         let text = options.lift.as_deref().unwrap_or_default().trim();
         // A list is read once, and only if the text is no rule's.
-        let formula = std::cell::OnceCell::new();
+        let condition = std::cell::OnceCell::new();
         store = commit(&transaction, &job, CommitKind::Lift, |latest| {
             done = Exclusions {
                 lifted_rules: if options.clear { latest.info().rules } else { 0 },
@@ -83,16 +83,16 @@ pub fn exclusions(store: impl AsRef<Path>, options: &ExclusionsOptions, runtime:
                 book.remove(place);
                 done.lifted_rules = 1;
             } else if !options.clear {
-                if formula.get().is_none() && text.parse::<u64>().is_err() {
-                    let parsed = parse_conditions(
-                        &[text.into()],
-                        &owned_names(latest.schema()),
-                        options.encoding.as_deref(),
+                if condition.get().is_none() && text.parse::<u64>().is_err() {
+                    let parsed = TextParser {
+                        columns: owned_names(latest.schema()),
+                        encoding: options.encoding.as_deref(),
                         runtime,
-                    )?;
-                    formula.get_or_init(|| parsed);
+                    }
+                    .condition(&[text.into()])?;
+                    condition.get_or_init(|| parsed);
                 }
-                formula.get().inspect(|formula| lift(&mut book, formula, &latest, &mut done));
+                condition.get().inspect(|condition| lift(&mut book, condition, &latest, &mut done));
                 if done.lifted_rules + done.lifted_devices == 0 {
                     let remedy =
                         "pointsieve exclusions lists the rules; give ‹lift› one's number, or some deleted devices";
@@ -112,21 +112,18 @@ pub fn exclusions(store: impl AsRef<Path>, options: &ExclusionsOptions, runtime:
     Ok(Exclusions { rules: RuleBook::of(&store)?.rules().zip(1..).map(describe).collect(), ..done })
 }
 
-fn lift(book: &mut RuleBook, formula: &Formula, store: &Snapshot, done: &mut Exclusions) {
+fn lift(book: &mut RuleBook, condition: &Condition, store: &Snapshot, done: &mut Exclusions) {
     let columns = owned_names(store.schema());
-    let as_stored = |clause: Clause| {
-        let column =
-            find_column(&columns, &clause.column).map_or(clause.column.clone(), |place| columns[place].clone());
-        Clause { column, is_text: false, ..clause }
-    };
-    let formula = formula.clone().map(as_stored);
+    let stored_name = |name: &str| Some(Expr::Column(columns[find_column(&columns, name)?].clone()));
+    let as_stored = |predicate: Predicate| predicate.replace_columns(&stored_name).by_letters();
+    let condition = condition.clone().map(as_stored);
     let spelled = |rule: Rule| {
-        let rule = rule.map_clauses(as_stored).sealed(|_| true);
-        let hashes: Vec<_> = rule.criteria.formula.tests().iter().map(|clause| clause.hashed.clone()).collect();
+        let rule = rule.map_predicates(as_stored).sealed(|_| true);
+        let hashes: Vec<_> = rule.criteria.condition.tests().iter().map(|predicate| predicate.hashed.clone()).collect();
         (rule.text(), hashes)
     };
     let is_named = |rule: &Rule| {
-        let criteria = Criteria { formula: formula.clone(), ..rule.criteria.clone() };
+        let criteria = Criteria { condition: condition.clone(), ..rule.criteria.clone() };
         let may_be = rule.kind != RuleKind::Devices && rule.criteria.areas.coverage == Coverage::Everything;
         may_be && spelled(rule.clone()) == spelled(Rule { criteria, ..rule.clone() })
     };
@@ -135,18 +132,20 @@ fn lift(book: &mut RuleBook, formula: &Formula, store: &Snapshot, done: &mut Exc
         done.lifted_rules += 1;
     }
 
-    let names_devices = |clause: &Clause| {
-        clause.names_values() && !clause.is_negated && Some(&clause.column) == store.device().as_ref()
+    let names_devices = |predicate: &Predicate| {
+        predicate.names_values()
+            && !predicate.is_negated
+            && predicate.column().is_some_and(|column| Some(column) == store.device().as_deref())
     };
-    if is_choice(&formula) && formula.tests().into_iter().all(names_devices) {
-        let ids = formula.tests().into_iter().flat_map(|clause| &clause.values).map(String::as_str);
+    if is_choice(&condition) && condition.tests().into_iter().all(names_devices) {
+        let ids = condition.tests().into_iter().flat_map(|predicate| &predicate.values).map(String::as_str);
         done.lifted_devices = book.change_devices(ids, HashedIds::without);
     }
 }
 
 /// Whether it holds where any of its tests does.
-fn is_choice(formula: &Formula) -> bool {
-    match formula {
+fn is_choice(condition: &Condition) -> bool {
+    match condition {
         Logic::Test(_) => true,
         Logic::All(parts) => parts.len() == 1 && is_choice(&parts[0]),
         Logic::Any(parts) => parts.iter().all(is_choice),

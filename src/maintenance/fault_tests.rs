@@ -75,7 +75,7 @@ fn a_fault_at_any_storage_call_leaves_the_old_store_or_the_new_and_a_rerun_compl
             vacuum(&store, &VacuumOptions { older_than: std::time::Duration::ZERO }, &sound).unwrap();
             assert_eq!(contents(&store), new, "{case}");
             let opened = Store::open(&store, &sound).unwrap();
-            let files = opened.files().unwrap().len() + opened.snapshot.manifest.sets.len();
+            let files = opened.files().unwrap().len() + opened.snapshot.manifest.segments.len();
             assert_eq!(opened.snapshot.layout.written_files().unwrap().len(), files, "{case}");
         }
         attempt(usize::MAX, Failure::Refusal).0.unwrap();

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringArray};
+use arrow_schema::DataType;
 
 use super::DeleteOptions;
 use crate::areas::Coverage;
-use crate::columnar::{self, canonical_id, find_column, is_named_as_device, names, require_column};
+use crate::arrays::{self, canonical_id, find_column, is_named_as_device, names, require_column};
 use crate::erase::{Criteria, Removal, RuleBook};
 use crate::error::{ErrorKind, OrEncoding, Result};
-use crate::expr::{Clause, HashedIds, Logic};
+use crate::expr::{Expr, HashedIds, Logic, Predicate};
 use crate::scan::ScanRequest;
 use crate::store::{Layout, Manifest, RuleKind, Snapshot};
 use crate::words::quoted;
@@ -31,14 +32,13 @@ enum StandingKind {
 
 /// The column that it tests, if it selects by that alone.
 fn only_column(criteria: &Criteria, request: &ScanRequest) -> Option<String> {
-    let tests = request.condition.tests();
-    let first = &tests.first()?.column;
-    (criteria.areas.coverage == Coverage::Everything && tests.iter().all(|test| test.column == *first))
-        .then(|| first.clone())
+    let columns = Vec::from_iter(request.filter.columns());
+    let [only] = columns[..] else { return None };
+    (criteria.areas.coverage == Coverage::Everything).then(|| only.into())
 }
 
-fn is_wanting(clause: &Clause) -> bool {
-    clause.names_values() && !clause.is_negated
+fn is_wanting(predicate: &Predicate) -> bool {
+    predicate.names_values() && !predicate.is_negated
 }
 
 impl Standing {
@@ -64,20 +64,24 @@ impl Standing {
         }
         let device = named.or(store.device());
         let is_id = |column: &str| is_named_as_device(column) || find_column(device.as_slice(), column).is_some();
-        let clauses = criteria.formula.tests();
-        let is_list = clauses.iter().all(|clause| is_wanting(clause));
+        let predicates = criteria.condition.tests();
+        let is_list = predicates.iter().all(|predicate| is_wanting(predicate));
+        let is_plain = predicates.iter().all(|predicate| predicate.column().is_some());
         let kind = match only_column(criteria, request).filter(|column| is_id(column)) {
             _ if options.once => StandingKind::Once,
-            Some(column) if is_list || !options.standing => StandingKind::Ids(column, named_ids(criteria, request)?),
+            Some(column) if (is_list && is_plain) || !options.standing => {
+                StandingKind::Ids(column, named_ids(criteria, request)?)
+            }
             _ if options.standing => StandingKind::Rule,
             _ => StandingKind::Once,
         };
         let is_watched = |place: &usize| {
-            let clause = clauses[*place];
+            let predicate = predicates[*place];
             matches!(kind, StandingKind::Ids(..))
-                || (is_wanting(clause) && (clause.list.is_some() || is_id(&clause.column)))
+                || (is_wanting(predicate)
+                    && predicate.column().is_some_and(|column| predicate.list.is_some() || is_id(column)))
         };
-        criteria.watched = (0..clauses.len()).filter(is_watched).collect();
+        criteria.watched = (0..predicates.len()).filter(is_watched).collect();
         Ok(Self { device, kind })
     }
 
@@ -87,7 +91,7 @@ impl Standing {
 
     /// For a deletion of listed values that leaves no rule, though its user may expect one.
     pub fn note(&self, criteria: &Criteria, request: &ScanRequest) -> Option<String> {
-        let is_list = !self.stands() && criteria.formula.tests().into_iter().all(is_wanting);
+        let is_list = !self.stands() && criteria.condition.tests().into_iter().all(is_wanting);
         let column = only_column(criteria, request).filter(|_| is_list)?;
         let name = if self.device.is_none() {
             format!("‹device={column}› if it is the device, or else ")
@@ -110,11 +114,15 @@ impl Standing {
             next.device = self.device.clone();
         }
         let mut book = RuleBook::of(&Snapshot::new(layout.clone(), next.clone())?)?;
-        let named =
-            criteria.formula.tests().into_iter().filter(|clause| is_wanting(clause)).flat_map(|clause| &clause.values);
+        let named = criteria
+            .condition
+            .tests()
+            .into_iter()
+            .filter(|predicate| is_wanting(predicate))
+            .flat_map(|predicate| &predicate.values);
         let deleted = || removal.values.iter().flatten();
         let secrets = std::cell::LazyCell::new(|| HashSet::<&String>::from_iter(named.chain(deleted())));
-        book.seal(|clause| clause.values.iter().any(|value| secrets.contains(value)));
+        book.seal(|predicate| predicate.values.iter().any(|value| secrets.contains(value)));
         match &self.kind {
             StandingKind::Once => {}
             StandingKind::Rule => book.add(book.rule(RuleKind::Deletion, criteria.clone())),
@@ -124,7 +132,8 @@ impl Standing {
                 if Some(column) == self.device.as_ref() {
                     book.change_devices(ids, HashedIds::with);
                 } else if ids.clone().next().is_some() {
-                    rule.criteria.formula = Logic::Test(Clause::of_ids(column, HashedIds::of(ids, rule.key)));
+                    rule.criteria.condition =
+                        Logic::Test(Predicate::of_ids(Expr::Column(column.clone()), HashedIds::of(ids, rule.key)));
                     book.add(rule);
                 }
             }
@@ -136,23 +145,34 @@ impl Standing {
 /// The ids that a condition on one column names and would delete, whether or not the store has seen them yet.
 fn named_ids(criteria: &Criteria, request: &ScanRequest) -> Result<Vec<String>> {
     let field = request.columns.field(0);
-    let named =
-        criteria.formula.tests().into_iter().filter(|clause| is_wanting(clause)).flat_map(|clause| &clause.values);
+    let named = criteria
+        .condition
+        .tests()
+        .into_iter()
+        .filter(|predicate| is_wanting(predicate) && predicate.column().is_some())
+        .flat_map(|predicate| &predicate.values);
     let ids: StringArray = match field.data_type().is_string() {
         true => named.map(Some).collect(),
         false => named.map(|id| Some(canonical_id(id))).collect(),
     };
-    let typed = columnar::convert(&(Arc::new(ids.clone()) as ArrayRef), field.data_type()).encoding()?;
-    let holds = request.condition.holds(&columnar::named_batch([(field.name(), typed)])?)?;
+    // UUIDs are tested by their text.
+    let data_type =
+        Some(field.data_type()).filter(|own| **own != DataType::FixedSizeBinary(16)).unwrap_or(&DataType::Utf8);
+    let typed = arrays::convert(&(Arc::new(ids.clone()) as ArrayRef), data_type).encoding()?;
+    let holds = request.filter.holds(&arrays::named_batch([(field.name(), typed)])?)?;
     Ok(holds.iter().flat_map(|holds| holds.values().set_indices()).map(|place| ids.value(place).into()).collect())
+}
+
+fn count_ids<'a>(values: impl IntoIterator<Item = &'a String>) -> u64 {
+    HashSet::<_>::from_iter(values.into_iter().map(|value| canonical_id(value))).len() as u64
 }
 
 /// How many values the watched lists have, and how many of those have matched.
 pub fn listed_and_matched(criteria: &Criteria, removal: &Removal) -> Option<(u64, u64)> {
-    let clauses = criteria.formula.tests();
+    let predicates = criteria.condition.tests();
     let counts = |(watch, &place): (usize, &usize)| {
-        let listed = HashSet::<_>::from_iter(&clauses[place].values).len() as u64;
-        is_wanting(clauses[place]).then(|| (listed, removal.values.get(watch).map_or(0, |values| values.len() as u64)))
+        let listed = count_ids(&predicates[place].values);
+        is_wanting(predicates[place]).then(|| (listed, removal.values.get(watch).map_or(0, count_ids)))
     };
     criteria.watched.iter().enumerate().filter_map(counts).reduce(|sum, more| (sum.0 + more.0, sum.1 + more.1))
 }

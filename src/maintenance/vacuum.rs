@@ -142,13 +142,13 @@ impl Sweep<'_> {
                 choice.kept_files += files.iter().filter(|file| !live.has(file)).count() as u64;
                 // It may have resumed work that was begun before the deletion.
                 choice.spares_deleted_rows |=
-                    transaction.plans.iter().any(|(own, plan)| *own == writer && Some(plan.set) <= deletion);
+                    transaction.plans.iter().any(|(own, plan)| *own == writer && Some(plan.segment) <= deletion);
                 continue;
             }
             let is_unfinished = !latest.has_files_of(&writer) && files.iter().any(Written::is_scaffolding);
             if is_unfinished && (files.iter().any(|file| lately_read.has(file)) || self.is_active(&files)?) {
                 let plan = transaction.plans.iter().find(|(own, _)| *own == writer);
-                choice.spares_deleted_rows |= plan.is_none_or(|(_, plan)| Some(plan.set) <= deletion);
+                choice.spares_deleted_rows |= plan.is_none_or(|(_, plan)| Some(plan.segment) <= deletion);
                 choice.kept_files += files.len() as u64;
                 continue;
             }
@@ -198,7 +198,7 @@ impl Sweep<'_> {
         }
     }
 
-    /// The earlier sets that a query or a writer may still be reading, and the oldest version that they may be of.
+    /// The earlier segments that a query or a writer may still be reading, and the oldest version that they may be of.
     fn lately_superseded(&self, version: u64, latest: &Manifest, holders: &[Holder]) -> Result<(Holdings, u64)> {
         let mut holdings = Holdings::default();
         let mut oldest = version;
@@ -213,10 +213,10 @@ impl Sweep<'_> {
             }
             oldest -= 1;
             // Nobody can be reading a version that is damaged.
-            let mut sets = self.layout.past(oldest)?.into_iter().flat_map(|past| past.sets);
-            sets.try_for_each(
-                |id| if latest.has_set(&id) { Ok(()) } else { holdings.add_superseded(&id, self.layout) },
-            )?;
+            let mut segments = self.layout.past(oldest)?.into_iter().flat_map(|past| past.segments);
+            segments.try_for_each(|id| {
+                if latest.has_segment(&id) { Ok(()) } else { holdings.add_superseded(&id, self.layout) }
+            })?;
         }
         Ok((holdings, oldest))
     }
@@ -254,6 +254,6 @@ impl Sweep<'_> {
         };
         self.layout.publish(newest, &manifest)?;
         let present: HashSet<_> = latest.ids().map(String::as_str).collect();
-        self.layout.forget_versions(*version, latest, |id| present.contains(id) || lately_read.has_set(id))
+        self.layout.forget_versions(*version, latest, |id| present.contains(id) || lately_read.has_segment(id))
     }
 }

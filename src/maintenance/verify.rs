@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::parallel;
 use crate::runtime::{Runtime, Unit};
 use crate::storage::Location;
-use crate::store::{Extent, Layout, Loss, Partition, REPAIR, RESTORE, Set, Snapshot, damaged};
+use crate::store::{Extent, Layout, Loss, Partition, REPAIR, RESTORE, Segment, Snapshot, damaged};
 use crate::words::listed;
 
 /// What a [`verify`] may do.
@@ -33,14 +33,14 @@ pub struct Verdict {
     pub partitions: u64,
     /// The rows in those.
     pub rows: u64,
-    /// Each damaged file, once, and the index of each finished set that no manifest accounts for.
+    /// Each damaged file, once, and the index of each finished segment that no manifest accounts for.
     pub damaged: Vec<Damage>,
-    /// How many of those are such sets.
+    /// How many of those are such segments.
     pub unaccounted_sets: u64,
     /// The last version that was committed, if its manifest is lost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost_version: Option<u64>,
-    /// The sets that a repair has taken back into the store.
+    /// The segments that a repair has taken back into the store.
     pub adopted_sets: u64,
 }
 
@@ -117,14 +117,14 @@ pub fn verify_version(store: &Snapshot, runtime: &Runtime) -> Result<Verdict> {
     for rule in &store.manifest.rules {
         verdict.note(Rule::read(&store.layout, rule))?;
     }
-    for set in &store.manifest.sets {
-        verify_set(&store.with_sets(std::slice::from_ref(set)), set, &mut verdict, runtime)?;
+    for segment in &store.manifest.segments {
+        verify_segment(&store.with_segments(std::slice::from_ref(segment)), segment, &mut verdict, runtime)?;
     }
     Ok(Verdict { ok: verdict.damaged.is_empty(), ..verdict })
 }
 
-fn verify_set(store: &Snapshot, set: &Set, verdict: &mut Verdict, runtime: &Runtime) -> Result<()> {
-    let index = store.layout.index(&set.id);
+fn verify_segment(store: &Snapshot, segment: &Segment, verdict: &mut Verdict, runtime: &Runtime) -> Result<()> {
+    let index = store.layout.index(&segment.id);
     let damaged_before = verdict.damaged.len();
     verdict.note(store.inputs())?;
     let mut extent = Extent::default();
@@ -146,7 +146,7 @@ fn verify_set(store: &Snapshot, set: &Set, verdict: &mut Verdict, runtime: &Runt
     parallel::map_in_order(runtime.workers(), store.partitions(|_| true), |partition| Ok(check(partition)), take)?;
     verdict.partitions += partitions;
     verdict.rows += extent.rows;
-    let adds_up = is_ordered && (extent, partitions) == (set.extent(), set.partitions);
+    let adds_up = is_ordered && (extent, partitions) == (segment.extent(), segment.partitions);
     if verdict.damaged.len() == damaged_before && !adds_up {
         let problem = "its partitions are out of order, or do not add up to the manifest's";
         verdict.note::<()>(Err(damaged(&index, problem)))?;

@@ -1,8 +1,8 @@
 //! Pictures of a store, and of a query on it.
 
+mod aggregates;
 mod canvas;
 mod density;
-mod figures;
 mod marks;
 mod overview;
 mod patches;
@@ -42,7 +42,7 @@ pub struct MapOptions {
     pub timezone: Option<String>,
     /// Colour the areas or cells by their rows. With neither, draw the density from the points and not the index.
     pub count: bool,
-    /// Colour them by this figure, such as `distinct(device)`. There may be one.
+    /// Colour them by this aggregate, such as `distinct(device)`. There may be one.
     pub aggregates: Vec<String>,
     /// Colour the cells of this grid, such as `h3(8)`. There may be one.
     pub by: Vec<String>,
@@ -51,7 +51,7 @@ pub struct MapOptions {
 }
 
 impl MapOptions {
-    fn has_figures(&self) -> bool {
+    fn has_aggregates(&self) -> bool {
         let is_grouped = !self.aggregates.is_empty() || !self.by.is_empty() || self.suppress_below.is_some();
         is_grouped || (self.count && self.polygons.is_some())
     }
@@ -107,7 +107,7 @@ pub fn map(
 ) -> Result<MapSummary> {
     let window = match options.bbox.map(BBox::parts).as_deref() {
         None => None,
-        Some(_) if options.polygons.is_some() && !options.has_figures() => {
+        Some(_) if options.polygons.is_some() && !options.has_aggregates() => {
             return Err(Error::usage("give either ‹bbox› or ‹polygons›"));
         }
         Some(&[window]) => Some(window),
@@ -118,7 +118,7 @@ pub fn map(
     let store = Store::open(store, runtime)?;
     let region = options.polygons.clone().map(Region::Polygons);
     // The frame is a little wider than was asked for, and what is counted must fill it.
-    let frame = window.filter(|_| options.has_figures()).map(|window| {
+    let frame = window.filter(|_| options.has_aggregates()).map(|window| {
         let Bounds { west, south, east, north } =
             View::around(window, PLOT_WIDTH, PLOT_HEIGHTS).bounds.intersection(Bounds::WORLD);
         BBox::new(west, south, east, north).map(Region::BBox)
@@ -126,7 +126,7 @@ pub fn map(
     let region = region.or(frame.transpose()?).unwrap_or_default();
     let areas = Areas::new(&region, None, runtime)?;
     let Picture { png, mut summary } = match &options.polygons {
-        _ if options.has_figures() => figures::figures(&store, &areas, window, options)?,
+        _ if options.has_aggregates() => aggregates::aggregates(&store, &areas, window, options)?,
         None => overview::overview(&store.snapshot, window, options.request(&store, &areas)?, options)?,
         Some(_) => sieve::sieve(&store.snapshot, &areas, &options.request(&store, &areas)?, &options.remark())?,
     };

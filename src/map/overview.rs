@@ -15,7 +15,7 @@ use crate::words::counted;
 
 const PARTITION: RGBColor = RGBColor(13, 110, 170);
 /// More outlines than this would hide what lies under them.
-const MOST_OUTLINES: usize = 4_000;
+const MAX_OUTLINES: usize = 4_000;
 
 /// Shows `window`, or else the bulk of the rows, of those that the request's condition leaves.
 pub fn overview(
@@ -62,7 +62,7 @@ pub fn overview(
     let mut picture = Canvas::paint(view, ground, |canvas| {
         canvas.titles(title.trim_start_matches(": "), &subtitle)?;
         canvas.bar("rows per km²", ramp, &ticks(density.range))?;
-        if partitions.len() > MOST_OUTLINES {
+        if partitions.len() > MAX_OUTLINES {
             return canvas.key("too many partitions to outline; zoom in with a bbox", &[]);
         }
         let outline = PARTITION.mix(if partitions.len() > 30 { 0.45 } else { 0.8 }).stroke_width(2);

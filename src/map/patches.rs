@@ -8,9 +8,9 @@ use crate::scan::{ScanRequest, StoreScan};
 use crate::store::{Extent, Snapshot};
 
 /// A picture has about this many pixels, so more boxes would add nothing.
-const MOST_PATCHES: u64 = 1_000_000;
+const MAX_PATCHES: u64 = 1_000_000;
 /// Fewer boxes than this show no shape.
-const LEAST_BLOCKS: u64 = 1_000;
+const MIN_BLOCKS: u64 = 1_000;
 
 /// Rows that lie somewhere in a box.
 #[derive(Clone, Copy)]
@@ -43,14 +43,14 @@ impl Detail {
                 rows += group.extent.rows;
                 groups += 1;
             }
-            if groups > MOST_PATCHES {
+            if groups > MAX_PATCHES {
                 return Ok(Self::Partitions);
             }
         }
 
         Ok(match rows / store.most_block_rows() {
-            ..LEAST_BLOCKS if rows <= MOST_PATCHES => Self::Points,
-            ..=MOST_PATCHES => Self::Blocks,
+            ..MIN_BLOCKS if rows <= MAX_PATCHES => Self::Points,
+            ..=MAX_PATCHES => Self::Blocks,
             _ => Self::RowGroups,
         })
     }

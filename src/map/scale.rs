@@ -1,9 +1,9 @@
-//! Where a figure lies on the colour bar.
+//! Where an aggregate lies on the colour bar.
 
 use crate::words::grouped;
 
-/// Figures that differ by more than this factor are shown by their logarithms.
-const MOST_LINEAR_RATIO: f64 = 50.0;
+/// Aggregates that differ by more than this factor are shown by their logarithms.
+const MAX_LINEAR_RATIO: f64 = 50.0;
 /// The palest colour would hardly show on the paper.
 const PALEST: f64 = 0.1;
 
@@ -15,15 +15,16 @@ pub struct ColourScale {
 }
 
 impl ColourScale {
-    /// `None` if there are no figures.
-    pub fn of(figures: impl Iterator<Item = f64>) -> Option<Self> {
-        let (low, high) = figures.map(|figure| (figure, figure)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
-        Some(Self { low, high, is_logarithmic: low > 0.0 && high > low * MOST_LINEAR_RATIO })
+    /// `None` if there are no aggregates.
+    pub fn of(aggregates: impl Iterator<Item = f64>) -> Option<Self> {
+        let (low, high) =
+            aggregates.map(|aggregate| (aggregate, aggregate)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+        Some(Self { low, high, is_logarithmic: low > 0.0 && high > low * MAX_LINEAR_RATIO })
     }
 
-    pub fn fraction(self, figure: f64) -> f64 {
+    pub fn fraction(self, aggregate: f64) -> f64 {
         let [low, high, at] =
-            [self.low, self.high, figure].map(|value| if self.is_logarithmic { value.log10() } else { value / 2.0 });
+            [self.low, self.high, aggregate].map(|value| if self.is_logarithmic { value.log10() } else { value / 2.0 });
         if high > low { PALEST + (1.0 - PALEST) * (at - low) / (high - low) } else { 0.5 }
     }
 
@@ -66,9 +67,9 @@ pub fn label(value: f64) -> String {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn ticks_are_round_numbers_within_the_figures() {
-        let ticks = |figures: [f64; 2]| {
-            let ticks = super::ColourScale::of(figures.into_iter()).unwrap().ticks();
+    fn ticks_are_round_numbers_within_the_values() {
+        let ticks = |aggregates: [f64; 2]| {
+            let ticks = super::ColourScale::of(aggregates.into_iter()).unwrap().ticks();
             ticks.into_iter().map(|(_, label)| label).collect::<Vec<_>>().join(" ")
         };
         let spelled = [[3.0, 4_200.0], [-0.25, 0.31], [7.0, 7.0], [0.0, 9e9]].map(ticks);

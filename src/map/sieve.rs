@@ -21,10 +21,10 @@ const CROSSED: [Mark; 2] = [Mark::CrossedFill, Mark::CrossedEdge];
 const SKIPPED: [Mark; 2] = [Mark::Nothing, Mark::SkippedEdge];
 /// Around the polygons, as a share of their size, to show the blocks that stick out.
 const SURROUNDINGS: f64 = 0.15;
-const MOST_LABELS: usize = 30;
+const MAX_LABELS: usize = 30;
 /// More outlines than this would hide the points.
-const MOST_BOXES: usize = 5_000;
-const MOST_BOLD_OUTLINES: usize = 200;
+const MAX_BOXES: usize = 5_000;
+const MAX_BOLD_OUTLINES: usize = 200;
 
 pub fn sieve(store: &Snapshot, areas: &Areas, request: &ScanRequest, conditions: &str) -> Result<Picture> {
     let runtime = &request.runtime;
@@ -44,15 +44,15 @@ pub fn sieve(store: &Snapshot, areas: &Areas, request: &ScanRequest, conditions:
         kept += trace.kept.len() as u64;
         dropped += trace.dropped.len() as u64;
         trace.blocks.iter().for_each(|(_, is_inside)| *(if *is_inside { &mut inside } else { &mut crossed }) += 1);
-        boxes.extend(trace.blocks.into_iter().take((MOST_BOXES + 1).saturating_sub(boxes.len())));
+        boxes.extend(trace.blocks.into_iter().take((MAX_BOXES + 1).saturating_sub(boxes.len())));
     })?;
     marks.enlarge_points();
 
-    let has_boxes = boxes.len() <= MOST_BOXES;
+    let has_boxes = boxes.len() <= MAX_BOXES;
     let mut skipped = Vec::new();
     if has_boxes && matches!(Detail::suiting(store, &view.bounds)?, Detail::Points | Detail::Blocks) {
         skipped = Patches::read(store, &view.bounds, Detail::Blocks, runtime)?.patches;
-        skipped.truncate(if skipped.len() <= MOST_BOXES { MOST_BOXES } else { 0 });
+        skipped.truncate(if skipped.len() <= MAX_BOXES { MAX_BOXES } else { 0 });
         skipped.retain(|patch| boxes.iter().all(|(read, _)| *read != patch.bounds));
     }
     skipped.iter().for_each(|patch| marks.add_box(&patch.bounds, SKIPPED));
@@ -75,9 +75,9 @@ pub fn sieve(store: &Snapshot, areas: &Areas, request: &ScanRequest, conditions:
     let Picture { png, summary } = Canvas::paint(view, ground, |canvas| {
         canvas.titles(title.trim_start_matches(": "), &subtitle)?;
         for ring in polygons.iter().flat_map(|(_, polygon)| polygon.rings()) {
-            canvas.ring(ring, polygons.len() <= MOST_BOLD_OUTLINES)?;
+            canvas.ring(ring, polygons.len() <= MAX_BOLD_OUTLINES)?;
         }
-        for (id, parts) in ids.iter().zip(polygons.chunk_by(|a, b| a.0 == b.0)).filter(|_| ids.len() <= MOST_LABELS) {
+        for (id, parts) in ids.iter().zip(polygons.chunk_by(|a, b| a.0 == b.0)).filter(|_| ids.len() <= MAX_LABELS) {
             canvas.label(&id.chars().take(24).collect::<String>(), label_place(parts, &view))?;
         }
         canvas.key(&format!("{} kept", grouped(kept)), &[Mark::Kept.colour().filled()])?;

@@ -6,7 +6,7 @@ use super::RowsInBox;
 use crate::geometry::{Bounds, Point};
 
 /// About a hundred metres: what is shown around a single point.
-const LEAST_SPAN: f64 = 1e-3;
+const MIN_SPAN: f64 = 1e-3;
 const MARGIN: f64 = 1.08;
 /// The share of the rows, on each side, that may be left out for the sake of the rest.
 const STRAY_SHARE: f64 = 0.01;
@@ -27,7 +27,7 @@ impl View {
         let x = west.midpoint(east);
         let y = south.midpoint(north);
         let squeeze = y.to_radians().cos().max(0.1);
-        let [across, up] = [(east - west) * squeeze, north - south].map(|span| span.max(LEAST_SPAN) * MARGIN);
+        let [across, up] = [(east - west) * squeeze, north - south].map(|span| span.max(MIN_SPAN) * MARGIN);
         let height = ((f64::from(width) * up / across).round() as u32).clamp(*heights.start(), *heights.end());
         let per_pixel = (across / f64::from(width)).max(up / f64::from(height));
         let reach = per_pixel * f64::from(width) / squeeze / 2.0;

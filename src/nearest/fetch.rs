@@ -6,7 +6,7 @@ use arrow_array::{ArrayRef, Float64Array, new_null_array};
 use arrow_schema::DataType;
 
 use super::origins::Neighbour;
-use crate::columnar;
+use crate::arrays;
 use crate::error::Result;
 use crate::parallel;
 use crate::scan::StoreScan;
@@ -59,21 +59,21 @@ impl Found {
             }
         }
 
-        let field = |&column: &usize| columnar::plain_field(scan.snapshot.schema().field(column));
+        let field = |&column: &usize| arrays::plain_field(scan.snapshot.schema().field(column));
         let nulls = columns.iter().map(|column| new_null_array(field(column).data_type(), 1)).collect();
         let fetched = parallel::map(scan.workers, &by_partition, |groups| fetch_partition(scan, groups, columns))?;
         Ok(Self { rows, batches: [nulls].into_iter().chain(fetched.into_iter().flatten()).collect() })
     }
 
-    /// What each result row's neighbour weighs.
-    pub fn weights(&self) -> impl Iterator<Item = usize> {
+    /// What each result row's neighbour takes.
+    pub fn byte_sizes(&self) -> impl Iterator<Item = usize> {
         let of_batch = |columns: &Vec<ArrayRef>| {
             let add =
                 |sums: Vec<usize>, more: Vec<usize>| sums.iter().zip(more).map(|(sum, more)| sum + more).collect();
-            columns.iter().map(|column| columnar::cell_weights(column)).reduce(add)
+            columns.iter().map(|column| arrays::cell_sizes(column)).reduce(add)
         };
-        let weights: Vec<_> = self.batches.iter().map(of_batch).collect();
-        self.rows.iter().map(move |row| weights[row.batch as usize].as_ref().map_or(0, |own| own[row.row as usize]))
+        let byte_sizes: Vec<_> = self.batches.iter().map(of_batch).collect();
+        self.rows.iter().map(move |row| byte_sizes[row.batch as usize].as_ref().map_or(0, |own| own[row.row as usize]))
     }
 }
 

@@ -9,10 +9,10 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use super::fetch::{Found, Row};
 use super::search::Search;
 use super::{Nearest, NearestSummary};
-use crate::columnar::{self, Encode, POSITION_KEY, Positions, Producer};
+use crate::arrays::{self, Encode, POSITION_KEY, Positions, Producer};
 use crate::error::{OrEncoding, Result};
-use crate::expr::{Binder, Projection};
-use crate::input;
+use crate::expr::{Binder, Finishing, OrderBy, Projection};
+use crate::input::{self, TextParser};
 use crate::parallel::{self, Emit};
 use crate::runtime::Runtime;
 use crate::scan::{ScanRequest, Source, StoreScan};
@@ -52,7 +52,7 @@ fn all_columns(file: &Schema, store: &Schema) -> Vec<(Field, Side)> {
     // Named before the store's columns, so that only the file's can take their names.
     let added = [("rank", DataType::Int64, Side::Rank), ("distance_m", DataType::Float64, Side::Distance)];
     for (name, data_type, side) in added {
-        let name = columnar::free_name(name, PREFIX, all.iter().map(|(field, _)| field.name()));
+        let name = arrays::free_name(name, PREFIX, all.iter().map(|(field, _)| field.name()));
         all.push((Field::new(name, data_type, true), side));
     }
     let ours: Vec<_> = all.iter().map(|(field, _)| field.name().clone()).collect();
@@ -60,7 +60,7 @@ fn all_columns(file: &Schema, store: &Schema) -> Vec<(Field, Side)> {
     for (place, field) in store.fields().iter().enumerate() {
         let mut field = Field::clone(field).with_nullable(true);
         if ours.iter().any(|name| name.eq_ignore_ascii_case(field.name())) {
-            field.set_name(columnar::free_name(field.name(), PREFIX, taken.iter()));
+            field.set_name(arrays::free_name(field.name(), PREFIX, taken.iter()));
             taken.push(field.name().clone());
         }
         // A row's position is that of the file's point.
@@ -78,10 +78,13 @@ impl<'a> Join<'a> {
         let (fields, sides): (Vec<_>, Vec<_>) = all_columns(&file, store.snapshot.schema()).into_iter().unzip();
         let names: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
         let mut binder = Binder::new("the result".into(), Schema::new(fields).into(), names.clone(), &[]);
-        let position = geometry.then(|| nearest.position_names());
-        let mut projection = binder.projection(options.columns.as_deref(), position, &options.order_by)?;
+        binder.position = Some(files.position_names().clone());
+        let parser = TextParser { columns: names.clone(), encoding: None, runtime };
+        let order = parser.parse(|context| OrderBy::parse(&options.order_by, context))?;
+        let finishing = Finishing { order, columns: options.columns.clone(), ..Finishing::default() };
+        let mut projection = binder.projection(&finishing, geometry)?;
         if let Some(added) = projection.columns.last_mut().filter(|last| last.is_geometry()) {
-            added.field = columnar::geometry_field(names.iter());
+            added.field = arrays::geometry_field(names.iter());
             options.columns.is_none().then(|| projection.columns[names.len() - 2..].rotate_right(1));
         }
         let schema = binder.read_schema();
@@ -99,11 +102,13 @@ impl<'a> Join<'a> {
         let mut request = ScanRequest::everything(runtime);
         let source = Source::Store(store.snapshot.clone());
         let mut binder = source.binder(None, &request.areas)?;
-        request.condition =
-            binder.condition(&crate::input::parse_conditions(&options.conditions, &source.names(), None, runtime)?)?;
+        request.filter = binder.filter(
+            &TextParser { columns: source.names(), ..parser }.condition(&options.conditions)?,
+            "‹conditions›",
+        )?;
         request.columns = binder.read_schema();
-        request.condition.warnings().iter().for_each(|warning| runtime.observer.warn(warning));
-        Ok((Self { nearest, request, file: columnar::plain_schema(&file), stored, schema, sides }, projection))
+        request.filter.warnings().iter().for_each(|warning| runtime.observer.warn(warning));
+        Ok((Self { nearest, request, file: arrays::plain_schema(&file), stored, schema, sides }, projection))
     }
 
     fn batch(&self, chunk: &RecordBatch, found: &Found, rows: &[Row]) -> Result<RecordBatch> {
@@ -119,7 +124,7 @@ impl<'a> Join<'a> {
             Side::Rank => Ok(Arc::new(Int64Array::from_iter(matched().map(|row| Some(row?.rank as i64)))) as ArrayRef),
             Side::Distance => Ok(Arc::new(Float64Array::from_iter(matched().map(|row| Some(row?.metres)))) as ArrayRef),
         };
-        columnar::try_batch(&self.schema, self.sides.iter().map(|side| column(side).encoding()), rows.len())
+        arrays::try_batch(&self.schema, self.sides.iter().map(|side| column(side).encoding()), rows.len())
     }
 
     /// Reads the file in chunks that fit the memory, and returns how many of its lines were rejected.
@@ -136,24 +141,24 @@ impl<'a> Join<'a> {
         // Arrow's offsets end at 2 GiB of text in a column.
         let budget = (self.request.runtime.memory / 2).min(2 << 30) as usize;
         let mut held = Vec::new();
-        let mut room = budget;
+        let mut budget_left = budget;
         let conform = |batch: input::PointBatch| input::conform(&batch.rows, &self.file);
-        let survey = self.nearest.files.read_through("searching", conform, |batch| {
-            let row_bytes = point_bytes + 2 * columnar::weight(&batch) / batch.num_rows().max(1);
+        let scanned = self.nearest.files.read_through("searching", conform, |batch| {
+            let row_bytes = point_bytes + 2 * arrays::byte_size(&batch) / batch.num_rows().max(1);
             let mut start = 0;
             while start < batch.num_rows() {
-                let taken = (room / row_bytes).clamp(1, batch.num_rows() - start);
+                let taken = (budget_left / row_bytes).clamp(1, batch.num_rows() - start);
                 held.push(batch.slice(start, taken));
                 start += taken;
-                room = room.saturating_sub(taken * row_bytes);
-                if room < row_bytes {
-                    room = budget;
+                budget_left = budget_left.saturating_sub(taken * row_bytes);
+                if budget_left < row_bytes {
+                    budget_left = budget;
                     hand_over(std::mem::take(&mut held))?;
                 }
             }
             Ok(())
         })?;
-        hand_over(held).map(|()| survey.rejected_lines)
+        hand_over(held).map(|()| scanned.rejected_lines)
     }
 }
 
@@ -165,7 +170,7 @@ impl Producer for Join<'_> {
         let snapshot = self.nearest.store.snapshot.metered();
         let scan = StoreScan::new(&snapshot, &self.request)?;
         let search = Search::new(&scan, self.nearest.wanted(), self.nearest.options.max_distance);
-        let [x, y] = self.nearest.position_names().map(|name| self.file.index_of(name).encoding());
+        let [x, y] = self.nearest.files.position_names().each_ref().map(|name| self.file.index_of(name).encoding());
         let position = [x?, y?];
         let mut summary = NearestSummary::default();
         let rejected_lines = self.in_chunks(|chunk| {
@@ -174,10 +179,11 @@ impl Producer for Join<'_> {
             summary.points += xs.len() as u64;
             summary.points_unmatched += found.rows.iter().filter(|row| row.rank == 0).count() as u64;
             summary.rows += found.rows.len() as u64;
-            let own = columnar::row_weights(&chunk);
-            let most_bytes = columnar::piece_bytes(runtime.memory_per_worker(), self.sides.len());
-            let weights = found.rows.iter().zip(found.weights()).map(|(row, theirs)| own[row.point as usize] + theirs);
-            let cuts = columnar::cut_by_weight(weights, most_bytes);
+            let own = arrays::row_sizes(&chunk);
+            let most_bytes = arrays::piece_bytes(runtime.memory_per_worker(), self.sides.len());
+            let byte_sizes =
+                found.rows.iter().zip(found.byte_sizes()).map(|(row, theirs)| own[row.point as usize] + theirs);
+            let cuts = arrays::cut_by_size(byte_sizes, most_bytes);
             let pieces: Vec<_> = cuts.into_iter().flat_map(|cut| found.rows[cut].chunks(PIECE_ROWS)).collect();
             let work = |rows| encode(vec![self.batch(&chunk, &found, rows)?]);
             parallel::map_in_order(runtime.workers(), pieces.into_iter(), work, &mut *consume)

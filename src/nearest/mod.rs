@@ -13,16 +13,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use serde::Serialize;
 
-use crate::columnar::Producer;
 use crate::error::{Error, Result, refuse_any};
 use crate::geometry::Distance;
 use crate::input::{PointFiles, ReadOptions};
 use crate::ops::{Batches, Projected};
-use crate::output::{Arrow, Encoder, Heading, Output, WriteOptions};
+use crate::output::{Arrow, Heading, Sink, WriteOptions};
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::store::Store;
@@ -94,23 +92,6 @@ pub struct Nearest {
     preparation: Duration,
 }
 
-/// Opens a store, and writes its [`Store::nearest`].
-pub fn nearest(
-    store: impl AsRef<Path>,
-    from: &[impl AsRef<Path>],
-    options: &NearestOptions,
-    output: &WriteOptions,
-    runtime: &Runtime,
-) -> Result<NearestSummary> {
-    check_writing(output)?;
-    Store::open(store, runtime)?.nearest(from, options)?.write(output)
-}
-
-fn check_writing(output: &WriteOptions) -> Result<()> {
-    refuse_any(&[(output.split, "‹split› writes a file for each id, and nearest has no ids")])?;
-    output.check().map(drop)
-}
-
 impl Store {
     /// The stored points that are nearest to each point of the files in `from`.
     pub fn nearest(&self, from: &[impl AsRef<Path>], options: &NearestOptions) -> Result<Nearest> {
@@ -129,7 +110,9 @@ impl Store {
         let needed = (nearest.wanted() as u64).saturating_mul(NEIGHBOUR_BYTES as u64);
         if needed > self.runtime.memory {
             let problem = format!("{} neighbours of one point take {}", grouped(nearest.wanted() as u64), size(needed));
-            return Err(Error::usage(format!("{problem}; lower ‹k›, raise ‹memory›, or use a query with ‹within›")));
+            return Err(Error::usage(format!(
+                "{problem}; lower ‹k›, raise ‹memory›, or use pointsieve query with a distance"
+            )));
         }
         Ok(nearest)
     }
@@ -151,33 +134,32 @@ impl Nearest {
     pub fn batches(&self) -> Batches<NearestSummary> {
         let nearest = self.clone();
         Batches::new(&self.store.runtime, move |runtime, emit| {
-            let start = Instant::now();
-            let (input, projection) = Join::new(&nearest, nearest.geometry, &runtime)?;
-            let encoder = Arrow::new(&projection.schema(), nearest.geometry, true);
-            let rows = Projected { census: &[], input, projection: &projection, runtime: &for_sorting(&runtime) };
-            rows.produce(&|batches: Vec<RecordBatch>| encoder.encode(&batches), emit).map(nearest.timed(start))
+            nearest.answer(Sink::Batches { emit, geometry: nearest.geometry }, &runtime)
         })
     }
 
     /// Runs the search, and writes its rows.
     pub fn write(&self, options: &WriteOptions) -> Result<NearestSummary> {
-        let start = Instant::now();
-        let runtime = &self.store.runtime;
-        check_writing(options)?;
-        let location = options.file().map(|path| Location::new(path, runtime)).transpose()?;
-        if let Some(location) = &location {
-            self.files.refuse_to_replace(location, "‹output›")?;
-            self.store.snapshot.refuse_inside(location)?;
-        }
-        let output = Output::file(location.as_ref())?;
-        let (input, projection) = Join::new(self, options.has_geometry()?, runtime)?;
-        let heading = Heading { schema: projection.schema(), position: self.position_names(), is_named: true };
-        let rows = Projected { census: &[], input, projection: &projection, runtime: &for_sorting(runtime) };
-        output.write(heading, &rows, options, runtime).map(self.timed(start))
+        refuse_any(&[(options.split, "‹split› writes a file for each id, and nearest has no ids")])?;
+        let check = |location: &Location| {
+            self.files.refuse_to_replace(location, "‹output›").and(self.store.snapshot.refuse_inside(location))
+        };
+        self.answer(Sink::open(options, check, None, &self.store.runtime)?, &self.store.runtime)
     }
 
-    fn timed(&self, start: Instant) -> impl Fn(NearestSummary) -> NearestSummary {
-        move |summary| NearestSummary { seconds: (self.preparation + start.elapsed()).as_secs_f64(), ..summary }
+    fn answer(&self, sink: Sink, runtime: &Runtime) -> Result<NearestSummary> {
+        let start = Instant::now();
+        let (input, projection) = Join::new(self, sink.has_geometry()?, runtime)?;
+        let heading =
+            Heading { schema: projection.schema(), position: self.files.position_names().clone(), is_named: true };
+        // The search keeps half of the memory.
+        let sorting = &Runtime { memory: runtime.memory / 2, ..runtime.clone() };
+        let (summary, _) = sink.take(
+            heading,
+            &Projected { statistics: &[], input, projection: &projection, runtime: sorting },
+            runtime,
+        )?;
+        Ok(NearestSummary { seconds: (self.preparation + start.elapsed()).as_secs_f64(), ..summary })
     }
 
     /// `k`, unless the store has fewer points.
@@ -185,13 +167,4 @@ impl Nearest {
         let extent = self.store.snapshot.extent();
         (self.options.k as u64).min(extent.rows - extent.unlocated).max(1) as usize
     }
-
-    fn position_names(&self) -> [&str; 2] {
-        self.files.position_names().each_ref().map(String::as_str)
-    }
-}
-
-/// The search keeps half of the memory.
-fn for_sorting(runtime: &Runtime) -> Runtime {
-    Runtime { memory: runtime.memory / 2, ..runtime.clone() }
 }

@@ -53,7 +53,7 @@ impl<S: Send + 'static> Iterator for Batches<S> {
             return Some(Ok(batch));
         }
         // The caller may be another language's, through which a panic cannot pass.
-        let outcome = self.thread.take()?.join().unwrap_or_else(|_| Err(Error::Encoding("the query crashed".into())));
+        let outcome = self.thread.take()?.join().unwrap_or_else(|_| Err(Error::Crashed));
         outcome.map(|summary| self.summary = Some(summary)).err().map(Err)
     }
 }

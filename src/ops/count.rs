@@ -1,23 +1,24 @@
-//! The table of a count: its rows by area and by keys, with their figures.
+//! The table of a count: its rows by area and by keys, with their aggregates.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
+use arrow_array::types::{Int64Type, UInt64Type};
 use arrow_array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow_schema::SchemaRef;
 
-use super::figure::Figure;
+use super::accumulator::Accumulator;
 use super::groups::{Grouping, Groups};
 use super::ranks::AreaRanks;
-use super::records::{Omissions, RecordSorter, Reduction};
-use crate::columnar::{self, Producer};
-use crate::error::Result;
+use super::records::{Omissions, Operator, RecordSorter};
+use crate::arrays;
+use crate::error::{Error, Result};
 use crate::expr::{Aggregate, GroupKey, areas_of};
 use crate::parallel::Emit;
 use crate::scan::{QuerySummary, Scan, ScanRequest, Unmatched};
 use crate::sort::with_keys;
+use crate::words::quoted;
 
 /// There may be millions of areas.
 const LISTED_TOGETHER: usize = 1 << 16;
@@ -55,17 +56,52 @@ impl Counting {
         let ranks = AreaRanks::new(areas, !keys.is_empty())?;
         let rows = &request.empty_batch()?;
         let like = aggregates.iter().map(|aggregate| aggregate.evaluate(rows)).collect::<Result<Vec<_>>>()?;
-        let figure = |(aggregate, like): (&Aggregate, _)| Figure::new(aggregate.name.clone(), aggregate.function, like);
-        let figures = aggregates.iter().zip(&like).map(figure).collect::<Result<_>>()?;
-        let grouping = Grouping::new(&key_columns(&keys, &ranks, rows)?, figures, least)?;
+        let accumulator = |(aggregate, like)| Accumulator::new(aggregate, like);
+        let accumulators = aggregates.iter().zip(&like).map(accumulator).collect::<Result<_>>()?;
+        let grouping = Grouping::new(&key_columns(&keys, &ranks, rows)?, accumulators, least)?;
 
-        let mut names: Vec<_> = keys.iter().map(|key| key.name.clone()).collect();
-        for figure in ["count"].into_iter().chain(aggregates.iter().map(|aggregate| &*aggregate.name)) {
-            let taken = names.iter().chain(areas.attributes.iter().map(|(name, _)| name));
-            names.push(columnar::free_name(figure, "point_", taken));
-        }
-        let schema = columnar::named_batch(names.iter().zip(labelled(&keys, grouping.empty()?, 1)))?.schema();
+        let names = table_names(Vec::new(), &keys, aggregates.iter().map(|aggregate| aggregate.name.clone()))?;
+        let schema = arrays::named_batch(names.iter().zip(shown_columns(&keys, grouping.empty()?, 1)))?.schema();
         Ok(Self { keys, aggregates, grouping, ranks, listed, is_counted: request.only_counts, like, schema })
+    }
+
+    /// For a scan that only counts: the rows in each area, and last those in none.
+    pub fn by_area(scan: &Scan) -> Result<(Vec<u64>, QuerySummary)> {
+        let ScanRequest { areas, runtime, .. } = scan.request;
+        let counting = Self {
+            ranks: AreaRanks::in_order(areas),
+            listed: 0..0,
+            ..Self::new(scan.request, Vec::new(), Vec::new(), None)?
+        };
+        let mut records = RecordSorter::new(runtime)?;
+        let summary = counting.scan(scan, &mut |some| records.push(some))?;
+        let mut counts = vec![0; areas.count as usize + 1];
+        counting.finish(records, &mut |table| {
+            let rows = areas_of(&table).values().iter().zip(table.column(0).as_primitive::<Int64Type>().values());
+            rows.for_each(|(&area, &rows)| counts[area as usize] = rows as u64);
+            Ok(())
+        })?;
+        Ok((counts, summary))
+    }
+}
+
+/// The `first`, the keys, the count and the aggregates. A column of the points gives way to one of the table's own.
+pub(super) fn table_names(
+    first: Vec<String>,
+    keys: &[GroupKey],
+    aggregates: impl Iterator<Item = String>,
+) -> Result<Vec<String>> {
+    let own: Vec<_> = ["count".into()].into_iter().chain(aggregates).collect();
+    let mut names = first;
+    for GroupKey { name, .. } in keys {
+        names.push(arrays::free_name(name, "point_", names.iter().chain(&own)));
+    }
+    match own.iter().enumerate().find(|(place, name)| own[..*place].contains(name)) {
+        Some((_, name)) => Err(Error::usage(format!(
+            "two columns of the result are named {}; name one otherwise, as in EXPR as NAME",
+            quoted(name)
+        ))),
+        None => Ok([names, own].concat()),
     }
 }
 
@@ -73,47 +109,34 @@ fn key_columns(keys: &[GroupKey], ranks: &AreaRanks, rows: &RecordBatch) -> Resu
     [Ok(ranks.of(areas_of(rows)))].into_iter().chain(keys.iter().map(|key| key.evaluate(rows))).collect()
 }
 
-/// The keys as they are shown, and the figures. The first `areas` of the groups' keys are not among `keys`.
-pub(super) fn labelled(keys: &[GroupKey], groups: Groups, areas: usize) -> Vec<ArrayRef> {
-    let labels = keys.iter().zip(&groups.keys[areas..]).map(|(key, values)| key.labels(values.clone()));
-    labels.chain(groups.figures).collect()
+/// The keys as they are shown, and the aggregates. The first `areas` of the groups' keys are not among `keys`.
+pub(super) fn shown_columns(keys: &[GroupKey], groups: Groups, areas: usize) -> Vec<ArrayRef> {
+    let shown = keys.iter().zip(&groups.keys[areas..]).map(|(key, values)| key.shown(values.clone()));
+    shown.chain(groups.aggregates).collect()
 }
 
-impl Reduction for Counting {
+impl Operator for Counting {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
 
-    fn condense(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+    fn partial(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let values = self.aggregates.iter().map(|aggregate| aggregate.evaluate(rows)).collect::<Result<Vec<_>>>()?;
         let weights = self.is_counted.then(|| &rows.column(0).as_primitive::<UInt64Type>().values()[..]);
-        self.grouping.condense(&key_columns(&self.keys, &self.ranks, rows)?, &values, weights)
+        self.grouping.partial(&key_columns(&self.keys, &self.ranks, rows)?, &values, weights)
     }
 
     fn finish(&self, mut records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Omissions> {
         for first in self.listed.clone().step_by(LISTED_TOGETHER) {
             let areas = UInt32Array::from_iter_values((first..self.listed.end).take(LISTED_TOGETHER));
             let nulls: Vec<_> = self.like.iter().map(|like| new_null_array(like.data_type(), areas.len())).collect();
-            records.push(self.grouping.condense(&[self.ranks.of(&areas)], &nulls, Some(&vec![0; areas.len()]))?)?;
+            records.push(self.grouping.partial(&[self.ranks.of(&areas)], &nulls, Some(&vec![0; areas.len()]))?)?;
         }
         let groups = self.grouping.finish(records, &mut |groups| {
             let areas = self.ranks.areas(&groups.keys[0]);
-            let table = columnar::batch(self.schema(), labelled(&self.keys, groups, 1), areas.len())?;
+            let table = arrays::batch(self.schema(), shown_columns(&self.keys, groups, 1), areas.len())?;
             emit(with_keys(&table, Arc::new(areas))?)
         })?;
         Ok(Omissions { rows: 0, groups })
     }
-}
-
-/// For a scan that only counts: the rows in each area, and last those in none.
-pub fn count_by_area(scan: &Scan) -> Result<(Vec<u64>, QuerySummary)> {
-    let mut counts = vec![0; scan.request.areas.count as usize + 1];
-    let summary = scan.for_each(|batch| {
-        for (&area, rows) in areas_of(&batch).values().iter().zip(batch.column(0).as_primitive::<UInt64Type>().values())
-        {
-            counts[area as usize] += rows;
-        }
-        Ok(())
-    })?;
-    Ok((counts, summary))
 }

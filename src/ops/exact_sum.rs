@@ -8,7 +8,7 @@ use crate::error::Result;
 
 /// The bit that stands for 1. The first whole digit that leaves room below it for the least double.
 const ONE: u32 = 1088;
-const LEAST_EXPONENT: i32 = -1074;
+const MIN_EXPONENT: i32 = -1074;
 /// With so many more digits, a quotient has more bits than a double can use.
 const QUOTIENT_DIGITS: usize = 5;
 
@@ -32,7 +32,7 @@ impl ExactSum {
     pub fn add_double(&mut self, value: f64) {
         self.terms += 1;
         let fraction = value.to_bits() & ((1 << 52) - 1);
-        let least_bit = ONE.strict_add_signed(LEAST_EXPONENT);
+        let least_bit = ONE.strict_add_signed(MIN_EXPONENT);
         match (value.to_bits() >> 52) as u32 & 0x7ff {
             0x7ff if fraction != 0 => self.specials |= HAS_NAN,
             0x7ff => self.specials |= if value > 0.0 { HAS_INFINITY } else { HAS_NEGATIVE_INFINITY },
@@ -156,11 +156,11 @@ impl ExactSum {
 
 /// To `bits` times 2 to the `exponent`, with ties to even. There must be over 54 bits.
 fn nearest_double(bits: u128, exponent: i32) -> f64 {
-    let dropped = (bits.ilog2() as i32 - 52).max(LEAST_EXPONENT - exponent);
+    let dropped = (bits.ilog2() as i32 - 52).max(MIN_EXPONENT - exponent);
     let shift = dropped.min(127);
     let kept = (bits + (1 << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
     // The leading bit of a normal number adds the 1 that its exponent lacks.
-    let whole = ((exponent + dropped - LEAST_EXPONENT) as u128) << 52;
+    let whole = ((exponent + dropped - MIN_EXPONENT) as u128) << 52;
     f64::from_bits((whole + kept).min(f64::INFINITY.to_bits().into()) as u64)
 }
 

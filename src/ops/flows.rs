@@ -7,14 +7,14 @@ use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow_row::RowConverter;
 use arrow_schema::{Schema, SchemaRef};
 
-use super::count::labelled;
-use super::figure::Figure;
+use super::accumulator::Accumulator;
+use super::count::{shown_columns, table_names};
 use super::groups::{Grouping, Groups};
 use super::ranks::AreaRanks;
-use super::records::{Omissions, Payload, RecordSorter, Records, Reduction, columns_of, is_batch, put};
+use super::records::{Omissions, Operator, Payload, RecordSorter, Records, columns_of, is_batch, put};
 use super::track::{Track, TrackLimits, time_bytes, time_of};
 use crate::areas::AreaIndex;
-use crate::columnar;
+use crate::arrays;
 use crate::error::{OrEncoding, Result};
 use crate::expr::{Aggregate, GroupKey, areas_of, row_converter};
 use crate::parallel::Emit;
@@ -64,8 +64,8 @@ impl Flows {
     pub fn new(request: &ScanRequest, track: Track, keys: Vec<GroupKey>, least: Option<u64>) -> Result<Self> {
         let like = track.points(&request.empty_batch()?)?;
         let place = place_columns(&keys, &like.rows)?;
-        let Aggregate { name, function, .. } = Aggregate::distinct(track.device.clone());
-        let figure = Figure::new(name.clone(), function, &like.devices)?;
+        let devices = Aggregate::distinct(track.device.clone());
+        let accumulator = Accumulator::new(&devices, &like.devices)?;
         let mut flows = Self {
             track,
             limits: like.limits,
@@ -74,32 +74,29 @@ impl Flows {
             ranks: AreaRanks::new(&request.areas, true)?,
             devices: row_converter([(&like.devices, false)])?,
             places: row_converter(place.iter().map(|column| (column, false)))?,
-            grouping: Grouping::new(&[&place[..1], &place].concat(), vec![figure], least)?,
+            grouping: Grouping::new(&[&place[..1], &place].concat(), vec![accumulator], least)?,
             schema: Schema::empty().into(),
         };
         let ends = ["from_", "to_"]
             .into_iter()
             .flat_map(|end| request.areas.attributes.iter().map(move |(name, _)| format!("{end}{name}")));
-        let mut names = Vec::new();
-        for wanted in ends.chain(flows.keys.iter().map(|key| key.name.clone())).chain(["count".into(), name]) {
-            names.push(columnar::free_name(&wanted, "point_", names.iter()));
-        }
-        flows.schema = columnar::named_batch(names.iter().zip(flows.columns(flows.grouping.empty()?)?))?.schema();
+        let names = table_names(ends.collect(), &flows.keys, [devices.name].into_iter())?;
+        flows.schema = arrays::named_batch(names.iter().zip(flows.columns(flows.grouping.empty()?)?))?.schema();
         Ok(flows)
     }
 
     fn columns(&self, groups: Groups) -> Result<Vec<ArrayRef>> {
         let attributes: Vec<_> = self.areas.attributes.iter().map(|(_, values)| values.clone()).collect();
-        let [from, to] = [0, 1].map(|end| columnar::take(&attributes, &self.ranks.areas(&groups.keys[end])));
-        Ok([from?, to?, labelled(&self.keys, groups, 2)].concat())
+        let [from, to] = [0, 1].map(|end| arrays::take(&attributes, &self.ranks.areas(&groups.keys[end])));
+        Ok([from?, to?, shown_columns(&self.keys, groups, 2)].concat())
     }
 
-    fn condense_moves(&self, mut moves: Moves) -> Result<RecordBatch> {
+    fn partial_of_moves(&self, mut moves: Moves) -> Result<RecordBatch> {
         let rank = |areas: &ArrayRef| self.ranks.of(arrow_array::cast::AsArray::as_primitive(areas));
         let mut keys = columns_of(&self.places, &mut moves.from)?;
         let to = rank(&columns_of(&self.places, &mut moves.to)?[0]);
         keys.splice(..1, [rank(&keys[0]), to]);
-        self.grouping.condense(&keys, &columns_of(&self.devices, &mut moves.devices)?, None)
+        self.grouping.partial(&keys, &columns_of(&self.devices, &mut moves.devices)?, None)
     }
 
     /// Passes along the tracks, and returns how many rows were left out.
@@ -118,7 +115,7 @@ impl Flows {
             }
             let bytes = moves.devices.values_slice().len() + 2 * moves.from.values_slice().len();
             match is_batch(moves.count, bytes, groups.runtime) {
-                true => groups.push(self.condense_moves(std::mem::take(&mut moves))?),
+                true => groups.push(self.partial_of_moves(std::mem::take(&mut moves))?),
                 false => Ok(()),
             }
         };
@@ -143,26 +140,26 @@ impl Flows {
             Ok(())
         })?;
         close(&last_device, &mut kept, &mut open)?;
-        groups.push(self.condense_moves(moves)?).map(|()| left_out)
+        groups.push(self.partial_of_moves(moves)?).map(|()| left_out)
     }
 }
 
 fn place_columns(keys: &[GroupKey], rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
     [Ok(Arc::new(areas_of(rows).clone()) as ArrayRef)]
         .into_iter()
-        .chain(keys.iter().map(|key| columnar::plain_column(&key.evaluate(rows)?)))
+        .chain(keys.iter().map(|key| arrays::plain_column(&key.evaluate(rows)?)))
         .collect()
 }
 
-impl Reduction for Flows {
+impl Operator for Flows {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
 
     /// The keys are sorted by too, so that no layout decides which of two points at one time is the last.
-    fn condense(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+    fn partial(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let points = self.track.points(rows)?;
-        let devices = self.devices.convert_columns(&[columnar::plain_column(&points.devices)?]).encoding()?;
+        let devices = self.devices.convert_columns(&[arrays::plain_column(&points.devices)?]).encoding()?;
         let places = self.places.convert_columns(&place_columns(&self.keys, &points.rows)?).encoding()?;
         let mut records = Records::default();
         for ((device, place), &time) in devices.iter().zip(&places).zip(points.times.values()) {
@@ -178,7 +175,7 @@ impl Reduction for Flows {
         let rows = self.find_moves(points, &mut moves)?;
         let groups = self.grouping.finish(moves, &mut |groups| {
             let from: UInt32Array = self.ranks.areas(&groups.keys[0]);
-            emit(with_keys(&columnar::batch(self.schema(), self.columns(groups)?, from.len())?, Arc::new(from))?)
+            emit(with_keys(&arrays::batch(self.schema(), self.columns(groups)?, from.len())?, Arc::new(from))?)
         })?;
         Ok(Omissions { rows, groups })
     }

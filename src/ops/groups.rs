@@ -1,7 +1,8 @@
-//! Counts rows, and works out other figures, by the values of some keys.
+//! Counts rows, and works out other aggregates, by the values of some keys.
 //!
-//! A piece gives a record for each of its groups, with the count and each figure's share, and one for each distinct
-//! value in a group. Those follow their group's own records in the sort, where equal ones meet.
+//! A piece gives a record for each of its groups, with the count and each aggregate's partial state, and one for each distinct
+//! value in a group. Those follow their group's own records in the sort, where equal ones meet and a percentile's
+//! come in order.
 
 use std::sync::Arc;
 
@@ -10,19 +11,25 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch};
 use arrow_row::RowConverter;
 
-use super::figure::{Figure, Running};
+use super::accumulator::{Accumulator, AggregateState};
 use super::numbering::Numbering;
 use super::records::{Payload, RecordSorter, Records, columns_of, is_batch, put};
+use super::track::{time_bytes, time_of};
 use crate::error::{OrEncoding, Result, refuse_any};
-use crate::expr::{Function, row_converter};
+use crate::expr::{AggregateFunction as Function, row_converter};
 use crate::parallel::Emit;
 
-/// What follows the group in the key of its own record. Figure number `n` has `n + 1` for its distinct values.
+/// What follows the group in the key of its own record. Accumulator number `n` has `n + 1` for its distinct values.
 const OWN_RECORD: u8 = 0;
+
+/// A double's bits as an integer that rises with it, and back.
+fn in_order(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
 
 pub struct Grouping {
     keys: RowConverter,
-    figures: Vec<Figure>,
+    accumulators: Vec<Accumulator>,
     /// Groups are left out if their first distinct, or else their count, is under this.
     least: u64,
 }
@@ -30,43 +37,45 @@ pub struct Grouping {
 /// Some groups, in the order of their keys.
 pub struct Groups {
     pub keys: Vec<ArrayRef>,
-    /// The count, and then the other figures.
-    pub figures: Vec<ArrayRef>,
+    /// The count, and then the other aggregates.
+    pub aggregates: Vec<ArrayRef>,
 }
 
 impl Grouping {
     /// `keys` have the types of the keys, of which there must be one.
-    pub fn new(keys: &[ArrayRef], figures: Vec<Figure>, least: Option<u64>) -> Result<Self> {
-        refuse_any(&[(figures.len() > u8::MAX.into(), "‹aggregates› takes at most 255")])?;
-        Ok(Self { keys: row_converter(keys.iter().map(|key| (key, false)))?, figures, least: least.unwrap_or(0) })
+    pub fn new(keys: &[ArrayRef], accumulators: Vec<Accumulator>, least: Option<u64>) -> Result<Self> {
+        refuse_any(&[(accumulators.len() > u8::MAX.into(), "‹aggregates› takes at most 255")])?;
+        Ok(Self { keys: row_converter(keys.iter().map(|key| (key, false)))?, accumulators, least: least.unwrap_or(0) })
     }
 
-    /// `values` has a column for each figure, and `weights` say how many rows each stands for.
-    pub fn condense(&self, keys: &[ArrayRef], values: &[ArrayRef], weights: Option<&[u64]>) -> Result<RecordBatch> {
+    /// `values` has a column for each aggregate, and `weights` say how many rows each stands for.
+    pub fn partial(&self, keys: &[ArrayRef], values: &[ArrayRef], weights: Option<&[u64]>) -> Result<RecordBatch> {
         let groups = Numbering::of(keys)?;
         let group_keys = self.keys.convert_columns(&groups.pick(keys)?).encoding()?;
         let mut counts = vec![0; groups.count()];
         for (row, &group) in groups.numbers.iter().enumerate() {
             counts[group as usize] += weights.map_or(1, |weights| weights[row]);
         }
-        let figures = || self.figures.iter().zip(values);
-        let mut shares =
-            figures().map(|(figure, values)| figure.shares(values, &groups)).collect::<Result<Vec<_>>>()?;
+        let accumulators = || self.accumulators.iter().zip(values);
+        let mut states = accumulators()
+            .map(|(accumulator, values)| accumulator.partial_states(values, &groups))
+            .collect::<Result<Vec<_>>>()?;
         let mut records = Records::default();
         for (group, count) in counts.into_iter().enumerate() {
             put(&mut records.payloads, &u64::to_le_bytes(count));
-            shares.iter_mut().for_each(|shares| shares.write(group, &mut records.payloads));
+            states.iter_mut().for_each(|states| states.write(group, &mut records.payloads));
             records.push(&[group_keys.row(group).data(), &[OWN_RECORD]]);
         }
-        for ((figure, values), tag) in
-            figures().zip(1..=u8::MAX).filter(|((figure, _), _)| figure.function == Function::Distinct)
+        for ((accumulator, values), tag) in
+            accumulators().zip(1..=u8::MAX).filter(|((accumulator, _), _)| accumulator.function == Function::Distinct)
         {
             let alone = std::slice::from_ref(values);
             let distinct = Numbering::of(alone)?;
             let picked = distinct.pick(alone)?;
             // Text need not sort rightly here, and a length takes half the room of the row format's padding.
             let texts = picked[0].as_string_opt::<i32>();
-            let others = texts.is_none().then(|| figure.converter.convert_columns(&picked)).transpose().encoding()?;
+            let others =
+                texts.is_none().then(|| accumulator.converter.convert_columns(&picked)).transpose().encoding()?;
             let nulls = picked[0].logical_nulls();
             for row in groups.with(&distinct).firsts.into_iter().map(|row| row as usize) {
                 let value = distinct.numbers[row] as usize;
@@ -77,6 +86,21 @@ impl Grouping {
                     let length = if text.is_some() { &length[..] } else { &[] };
                     records.push(&[group_keys.row(groups.numbers[row] as usize).data(), &[tag], length, bytes]);
                 }
+            }
+        }
+        for ((_, values), tag) in
+            accumulators().zip(1..=u8::MAX).filter(|((accumulator, _), _)| accumulator.is_percentile())
+        {
+            let doubles = crate::arrays::doubles(values)?;
+            let pairs = groups.with(&Numbering::of(std::slice::from_ref(values))?);
+            let mut rows = vec![0u32; pairs.count()];
+            pairs.numbers.iter().for_each(|&pair| rows[pair as usize] += 1);
+            for (row, rows) in
+                pairs.firsts.into_iter().map(|row| row as usize).zip(rows).filter(|(row, _)| doubles.is_valid(*row))
+            {
+                put(&mut records.payloads, &rows.to_le_bytes());
+                let value = time_bytes(in_order(doubles.value(row).to_bits() as i64));
+                records.push(&[group_keys.row(groups.numbers[row] as usize).data(), &[tag], &value]);
             }
         }
         records.finish()
@@ -115,7 +139,7 @@ struct GroupMerger<'a> {
     group: Vec<u8>,
     count: u64,
     last_distinct: Vec<u8>,
-    figures: Vec<Running>,
+    states: Vec<AggregateState>,
     /// Of the closed groups.
     keys: BinaryBuilder,
     counts: Vec<i64>,
@@ -130,7 +154,7 @@ impl<'a> GroupMerger<'a> {
             group: Vec::new(),
             count: 0,
             last_distinct: Vec::new(),
-            figures: grouping.figures.iter().map(|_| Running::default()).collect(),
+            states: grouping.accumulators.iter().map(|_| AggregateState::default()).collect(),
             keys: BinaryBuilder::new(),
             counts: Vec::new(),
             bytes: 0,
@@ -143,11 +167,19 @@ impl<'a> GroupMerger<'a> {
         let rest = &key[self.group.len()..];
         if rest[0] == OWN_RECORD {
             self.count += u64::from_le_bytes(payload.array()?);
-            let mut figures = self.grouping.figures.iter().zip(&mut self.figures);
-            return figures.try_for_each(|(figure, running)| figure.merge(running, &mut payload));
+            let mut accumulators = self.grouping.accumulators.iter().zip(&mut self.states);
+            return accumulators.try_for_each(|(accumulator, state)| accumulator.merge(state, &mut payload));
         }
-        if *rest != *self.last_distinct {
-            self.figures[usize::from(rest[0] - 1)].distinct += 1;
+        let place = usize::from(rest[0] - 1);
+        if self.grouping.accumulators[place].is_percentile() {
+            let value = f64::from_bits(in_order(time_of(Payload(&rest[1..]).array()?)) as u64);
+            self.grouping.accumulators[place].take_value(
+                &mut self.states[place],
+                value,
+                u32::from_le_bytes(payload.array()?).into(),
+            );
+        } else if *rest != *self.last_distinct {
+            self.states[place].distinct += 1;
             rest.clone_into(&mut self.last_distinct);
         }
         Ok(())
@@ -157,10 +189,11 @@ impl<'a> GroupMerger<'a> {
         if self.group.is_empty() {
             return;
         }
-        let Grouping { figures, least, .. } = self.grouping;
-        let distinct = figures.iter().position(|figure| figure.function == Function::Distinct);
-        let is_kept = distinct.map_or(self.count, |first| self.figures[first].distinct) >= *least;
-        let closed = figures.iter().zip(&mut self.figures).map(|(figure, running)| figure.close(running, is_kept));
+        let Grouping { accumulators, least, .. } = self.grouping;
+        let distinct = accumulators.iter().position(|accumulator| accumulator.function == Function::Distinct);
+        let is_kept = distinct.map_or(self.count, |first| self.states[first].distinct) >= *least;
+        let closed =
+            accumulators.iter().zip(&mut self.states).map(|(accumulator, state)| accumulator.close(state, is_kept));
         let bytes = closed.sum::<usize>() + self.group.len();
         if is_kept {
             self.keys.append_value(&self.group);
@@ -175,10 +208,10 @@ impl<'a> GroupMerger<'a> {
 
     fn take(&mut self) -> Result<Groups> {
         self.bytes = 0;
-        let mut figures: Vec<ArrayRef> = vec![Arc::new(Int64Array::from(std::mem::take(&mut self.counts)))];
-        for (figure, running) in self.grouping.figures.iter().zip(&mut self.figures) {
-            figures.push(figure.column(running)?);
+        let mut aggregates: Vec<ArrayRef> = vec![Arc::new(Int64Array::from(std::mem::take(&mut self.counts)))];
+        for (accumulator, state) in self.grouping.accumulators.iter().zip(&mut self.states) {
+            aggregates.push(accumulator.column(state)?);
         }
-        Ok(Groups { keys: columns_of(&self.grouping.keys, &mut self.keys)?, figures })
+        Ok(Groups { keys: columns_of(&self.grouping.keys, &mut self.keys)?, aggregates })
     }
 }

@@ -1,9 +1,10 @@
 //! Batches in, batches out.
 
+mod accumulator;
 mod batches;
 mod count;
 mod exact_sum;
-mod figure;
+
 mod flows;
 mod groups;
 mod numbering;
@@ -16,10 +17,10 @@ mod track;
 mod visits;
 
 pub use batches::Batches;
-pub use count::{Counting, count_by_area};
+pub use count::Counting;
 pub use flows::Flows;
 pub use outline::{Outlined, Outliner};
 pub use project::{Mapped, Projected};
-pub use records::{Omissions, RecordSorter, Records, Reduction};
+pub use records::{Omissions, Operator, RecordSorter, Records};
 pub use track::Track;
 pub use visits::Visits;

@@ -8,12 +8,12 @@ use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use foldhash::fast::RandomState;
 
-use crate::columnar::Values;
+use crate::arrays::Values;
 use crate::error::{OrEncoding, Result};
 use crate::expr::row_converter;
 
 /// With at most this many possible values for each row, a table of them all is cheaper than hashing.
-const MOST_SLOTS_PER_ROW: usize = 4;
+const MAX_SLOTS_PER_ROW: usize = 4;
 
 pub struct Numbering {
     /// For each row. They count up in the order in which they first come.
@@ -29,9 +29,12 @@ impl Numbering {
     }
 
     fn of_column(column: &ArrayRef) -> Result<Self> {
-        if let Some(labels) = column.as_dictionary_opt::<UInt32Type>() {
-            let null = labels.values().len();
-            return Ok(Self::by_slots(labels.keys().iter().map(|key| key.map_or(null, |key| key as usize)), null + 1));
+        if let Some(dictionary) = column.as_dictionary_opt::<UInt32Type>() {
+            let null = dictionary.values().len();
+            return Ok(Self::by_slots(
+                dictionary.keys().iter().map(|key| key.map_or(null, |key| key as usize)),
+                null + 1,
+            ));
         }
         Ok(match Values::of(column) {
             Some(Values::Ints(values, _)) if values.null_count() == 0 => Self::by(values.values().iter().copied()),
@@ -80,7 +83,7 @@ impl Numbering {
 
     /// By values that are below `count`.
     fn by_slots(slots: impl ExactSizeIterator<Item = usize>, count: usize) -> Self {
-        if count > MOST_SLOTS_PER_ROW * slots.len() {
+        if count > MAX_SLOTS_PER_ROW * slots.len() {
             return Self::by(slots);
         }
         let mut table = vec![u32::MAX; count];
@@ -96,9 +99,9 @@ impl Numbering {
 
     /// A row of the columns, in their plain types, for each number.
     pub fn pick(&self, columns: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
-        crate::columnar::take(columns, &UInt32Array::from(self.firsts.clone()))?
+        crate::arrays::take(columns, &UInt32Array::from(self.firsts.clone()))?
             .iter()
-            .map(crate::columnar::plain_column)
+            .map(crate::arrays::plain_column)
             .collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The keys of an order. Where a census allows, text is sorted and spilled as numbers, and a key is one word.
+//! The keys of an order. Where value statistics allow, text is sorted and spilled as numbers, and a key is one word.
 
 use std::sync::Arc;
 
@@ -6,15 +6,15 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, BooleanArray, DictionaryArray, RecordBatch, UInt64Array};
 
-use crate::columnar::{self, Values};
+use crate::arrays::{self, Values};
 use crate::error::{OrEncoding, Result};
 use crate::expr::{SortKey, row_converter};
-use crate::scan::Possible;
+use crate::scan::ColumnValues;
 use crate::sort::with_keys;
 
 pub struct Ordering<'a> {
     pub keys: &'a [SortKey],
-    pub census: &'a [Possible],
+    pub statistics: &'a [ColumnValues],
     pub limit: Option<u64>,
 }
 
@@ -23,16 +23,16 @@ impl Ordering<'_> {
     pub fn keyed(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let rows =
             self.changed(rows, |values, possible| match (possible, values.as_dictionary_opt::<UInt32Type>()) {
-                (Some(Possible::Labels(all, _)), Some(own)) => {
+                (Some(ColumnValues::Dictionary(all, _)), Some(own)) => {
                     let rank =
-                        |label: Option<&str>| label.and_then(|label| all.get_index_of(label)).unwrap_or(0) as u32;
+                        |entry: Option<&str>| entry.and_then(|entry| all.get_index_of(entry)).unwrap_or(0) as u32;
                     let ranks: Vec<_> = own.values().as_string::<i32>().iter().map(rank).collect();
                     Ok(Arc::new(own.keys().unary::<_, UInt32Type>(|key| ranks.get(key as usize).copied().unwrap_or(0))))
                 }
-                _ => columnar::plain_column(values),
+                _ => arrays::plain_column(values),
             })?;
-        let columns = self.keys.iter().map(|key| key.column.evaluate(&rows)).collect::<Result<Vec<_>>>()?;
-        let keys = self.packed(&columns).map_or_else(|| self.spelled_out(&columns), Ok)?;
+        let columns = self.keys.iter().map(|key| key.column.comparable(&rows)).collect::<Result<Vec<_>>>()?;
+        let keys = self.packed(&columns).map_or_else(|| self.in_row_format(&columns), Ok)?;
         let keyed = with_keys(&rows, keys.clone())?;
         let Some(count) = self.limit.filter(|&limit| limit < rows.num_rows() as u64 / 2) else { return Ok(keyed) };
         // A top ten then needs no spill.
@@ -50,8 +50,8 @@ impl Ordering<'_> {
     /// Sorted rows, with their text again.
     pub fn restored(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         self.changed(rows, |values, possible| match possible {
-            Some(Possible::Labels(_, labels)) => Ok(Arc::new(
-                DictionaryArray::<UInt32Type>::try_new(values.as_primitive().clone(), labels.clone()).encoding()?,
+            Some(ColumnValues::Dictionary(_, dictionary)) => Ok(Arc::new(
+                DictionaryArray::<UInt32Type>::try_new(values.as_primitive().clone(), dictionary.clone()).encoding()?,
             )),
             _ => Ok(values.clone()),
         })
@@ -60,11 +60,12 @@ impl Ordering<'_> {
     fn changed(
         &self,
         rows: &RecordBatch,
-        change: impl Fn(&ArrayRef, Option<&Possible>) -> Result<ArrayRef>,
+        change: impl Fn(&ArrayRef, Option<&ColumnValues>) -> Result<ArrayRef>,
     ) -> Result<RecordBatch> {
-        let columns = rows.columns().iter().enumerate().map(|(place, values)| change(values, self.census.get(place)));
+        let columns =
+            rows.columns().iter().enumerate().map(|(place, values)| change(values, self.statistics.get(place)));
         let names = rows.schema_ref().fields().iter().map(|field| field.name());
-        columnar::named_batch(names.zip(columns.collect::<Result<Vec<_>>>()?))
+        arrays::named_batch(names.zip(columns.collect::<Result<Vec<_>>>()?))
     }
 
     /// `None` unless the ranges of all the keys, each with a place for null, fit 64 bits together.
@@ -72,9 +73,9 @@ impl Ordering<'_> {
         let mut words = vec![0u64; columns[0].len()];
         let mut bits_left = u64::BITS;
         for (key, column) in self.keys.iter().zip(columns) {
-            let range = match key.column.place().and_then(|place| self.census.get(place)) {
-                Some(Possible::Between(range)) => *range,
-                Some(Possible::Labels(labels, _)) => [0, labels.len() as i128],
+            let range = match key.column.place().and_then(|place| self.statistics.get(place)) {
+                Some(ColumnValues::Between(range)) => *range,
+                Some(ColumnValues::Dictionary(dictionary, _)) => [0, dictionary.len() as i128],
                 _ if key.column.is_area() => [0, (u32::MAX - 1).into()],
                 _ => return None,
             };
@@ -91,7 +92,7 @@ impl Ordering<'_> {
         Some(Arc::new(UInt64Array::from(words)))
     }
 
-    fn spelled_out(&self, columns: &[ArrayRef]) -> Result<ArrayRef> {
+    fn in_row_format(&self, columns: &[ArrayRef]) -> Result<ArrayRef> {
         let converter = row_converter(columns.iter().zip(self.keys.iter().map(|key| key.descending)))?;
         Ok(Arc::new(converter.convert_columns(columns).and_then(|rows| rows.try_into_binary()).encoding()?))
     }

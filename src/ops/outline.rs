@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef, BinaryArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use crate::areas::AreaIndex;
-use crate::columnar::{self, Encode, Producer};
+use crate::arrays::{self, Encode, Producer};
 use crate::curve::CellGrid;
 use crate::error::{OrEncoding, Result};
 use crate::expr::areas_of;
@@ -28,7 +28,7 @@ pub struct Outliner {
 
 impl Outliner {
     pub fn new(table: &Schema, areas: Arc<AreaIndex>, cells: Option<(usize, CellGrid)>, is_text: bool) -> Self {
-        let field = columnar::outline_field(table.fields().iter().map(|field| field.name()));
+        let field = arrays::outline_field(table.fields().iter().map(|field| field.name()));
         let field = if is_text { Field::new(field.name(), DataType::Utf8, true) } else { field };
         Self { areas, cells, schema: Schema::new([&table.fields()[..], &[field.into()]].concat()).into() }
     }
@@ -58,7 +58,7 @@ impl Outliner {
                 let outlines: ArrayRef = Arc::new(BinaryArray::from_iter(outlines.drain(..)));
                 columns.pop();
                 columns.push(arrow_cast::cast(&outlines, self.schema.field(columns.len()).data_type()).encoding()?);
-                emit(columnar::named_batch(self.schema.fields().iter().map(|field| field.name()).zip(columns))?)?;
+                emit(arrays::named_batch(self.schema.fields().iter().map(|field| field.name()).zip(columns))?)?;
                 bytes = 0;
             }
         }

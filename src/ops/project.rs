@@ -1,17 +1,19 @@
-//! Gives rows their order and their columns.
+//! The last stages of every result: added columns, a condition on those, an order, the top of each group, and a limit.
 
-use arrow_array::RecordBatch;
+use std::sync::Mutex;
+
+use arrow_array::{BooleanArray, RecordBatch};
 
 use super::order::Ordering;
-use crate::columnar::{Encode, Producer, first_rows};
-use crate::error::Result;
-use crate::expr::Projection;
-use crate::parallel::Emit;
+use crate::arrays::{self, Encode, Producer, first_rows};
+use crate::error::{Error, OrEncoding, Result};
+use crate::expr::{Column, Projection, SortKey, Top, row_converter};
+use crate::parallel::{Emit, lock};
 use crate::runtime::Runtime;
-use crate::scan::Possible;
+use crate::scan::ColumnValues;
 use crate::sort::Sorter;
 
-/// Each of the input's batches, changed on the thread that made it.
+/// Each of the input's batches, changed on the thread that made it. Those with no rows are dropped.
 pub struct Mapped<'a, I, F>(pub &'a I, pub F);
 
 impl<I: Producer, F: Fn(&RecordBatch) -> Result<RecordBatch> + Sync> Producer for Mapped<'_, I, F> {
@@ -19,37 +21,115 @@ impl<I: Producer, F: Fn(&RecordBatch) -> Result<RecordBatch> + Sync> Producer fo
 
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<I::Summary> {
         let change = &self.1;
-        self.0.produce(&|batches| encode(batches.iter().map(change).collect::<Result<_>>()?), consume)
+        let encode = |batches: Vec<RecordBatch>| {
+            let mut changed = batches.iter().map(change).collect::<Result<Vec<_>>>()?;
+            changed.retain(|batch| batch.num_rows() > 0);
+            (!changed.is_empty()).then(|| encode(changed)).transpose()
+        };
+        self.0.produce(&encode, &mut |piece| piece.map_or(Ok(()), &mut *consume))
     }
 }
 
-/// If there is no order, the input keeps to any limit by itself.
+/// Keeps the input's summary, and so lets it run to its end even once its rows are no longer wanted.
+struct Summarised<'a, I: Producer> {
+    input: &'a I,
+    /// Whether the consumer stops for a limit, and not because its own reader has.
+    has_limit: bool,
+    summary: Mutex<Option<I::Summary>>,
+}
+
+impl<I: Producer> Producer for Summarised<'_, I> {
+    type Summary = ();
+
+    fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<()> {
+        let mut is_closed = false;
+        let summary = self.input.produce(encode, &mut |piece| match (!is_closed).then(|| consume(piece)) {
+            Some(Err(Error::Closed)) if self.has_limit => {
+                is_closed = true;
+                Ok(())
+            }
+            outcome => outcome.unwrap_or(Ok(())),
+        })?;
+        *lock(&self.summary) = Some(summary);
+        if is_closed { Err(Error::Closed) } else { Ok(()) }
+    }
+}
+
+/// It gives the input's summary, and how many rows it has given itself.
 pub struct Projected<'a, I> {
     pub input: I,
     pub projection: &'a Projection,
     /// For the sort, if there is an order.
     pub runtime: &'a Runtime,
     /// What is known of the input's columns, which may be nothing.
-    pub census: &'a [Possible],
+    pub statistics: &'a [ColumnValues],
 }
 
 impl<I: Producer> Producer for Projected<'_, I> {
-    type Summary = I::Summary;
+    type Summary = (I::Summary, u64);
 
-    fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<I::Summary> {
-        let projection = self.projection;
-        // The columns are made after the sort, since attributes and geometry weigh more than what they are made from.
-        let project = |batch: &RecordBatch| projection.apply(batch);
-        if projection.order.is_empty() {
-            return Mapped(&self.input, project).produce(encode, consume);
+    fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<Self::Summary> {
+        let Self { projection, statistics, .. } = *self;
+        let Projection { order, top, limit, .. } = projection;
+        let extended = Mapped(&self.input, |batch: &RecordBatch| projection.extend(batch));
+        // The columns are made after the sort, since attributes and geometry take more than what they are made from.
+        if order.is_empty() && top.is_none() {
+            let input = &Mapped(&extended, |batch: &RecordBatch| projection.apply(batch));
+            let rows = Summarised { input, has_limit: limit.is_some(), summary: Mutex::default() };
+            let given = first_rows(&rows, *limit, encode, consume)?;
+            // With a limit of no rows, it has not been run.
+            let summary = lock(&rows.summary).take().map_or_else(|| self.input.for_each(|_| Ok(())), Ok)?;
+            return Ok((summary, given));
         }
-        let mut sorter = Sorter::new(self.runtime)?;
+        let runtime =
+            &Runtime { memory: self.runtime.memory / if top.is_some() { 2 } else { 1 }, ..self.runtime.clone() };
+        let mut sorter = Sorter::new(runtime)?;
         sorter.added_row_bytes = projection.heavy_attribute_bytes() as u64;
-        let ordering = Ordering { keys: &projection.order, census: self.census, limit: projection.limit };
-        let summary =
-            Mapped(&self.input, |batch: &RecordBatch| ordering.keyed(batch)).for_each(|batch| sorter.push(batch))?;
+        let by_group = Vec::from_iter(top.iter().map(|top| SortKey { column: top.per.clone(), descending: false }));
+        let ordering = Ordering { keys: if order.is_empty() { &by_group } else { order }, statistics, limit: *limit };
+        let summary = match top {
+            None => {
+                Mapped(&extended, |batch: &RecordBatch| ordering.keyed(batch)).for_each(|batch| sorter.push(batch))?
+            }
+            Some(top) => {
+                // The areas of a split come first in the result, and not within a group.
+                let within = order.iter().filter(|key| !key.column.is_area());
+                let grouping =
+                    Ordering { keys: &Vec::from_iter(by_group.iter().chain(within).cloned()), statistics, limit: None };
+                let mut groups = Sorter::new(runtime)?;
+                let summary = Mapped(&extended, |batch: &RecordBatch| grouping.keyed(batch))
+                    .for_each(|batch| groups.push(batch))?;
+                groups.finish()?;
+                let mut leaders = Leaders { top, group: None, seen: 0 };
+                groups.for_each(|batch| sorter.push(ordering.keyed(&leaders.of(&grouping.restored(&batch)?)?)?))?;
+                summary
+            }
+        };
         sorter.finish()?;
-        let project = |batch: &RecordBatch| project(&ordering.restored(batch)?);
-        first_rows(&Mapped(&sorter, project), projection.limit, encode, consume).map(|_| summary)
+        let project = |batch: &RecordBatch| projection.apply(&ordering.restored(batch)?);
+        first_rows(&Mapped(&sorter, project), *limit, encode, consume).map(|given| (summary, given))
+    }
+}
+
+/// Takes the first rows of each group, from batches in which the groups follow each other.
+struct Leaders<'a> {
+    top: &'a Top<Column>,
+    group: Option<Vec<u8>>,
+    seen: u64,
+}
+
+impl Leaders<'_> {
+    fn of(&mut self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let values = arrays::plain_column(&self.top.per.comparable(rows)?)?;
+        let groups = row_converter([(&values, false)])?.convert_columns(&[values]).encoding()?;
+        let is_leader = |group: arrow_row::Row| {
+            if self.group.as_deref() != Some(group.data()) {
+                (self.group, self.seen) = (Some(group.data().into()), 0);
+            }
+            self.seen += 1;
+            Some(self.seen <= self.top.rows)
+        };
+        arrow_select::filter::filter_record_batch(rows, &groups.iter().map(is_leader).collect::<BooleanArray>())
+            .encoding()
     }
 }

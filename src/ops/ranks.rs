@@ -32,6 +32,11 @@ impl AreaRanks {
         Ok(Self { ranks, areas: order })
     }
 
+    /// Each area is its own, with ids or without.
+    pub fn in_order(areas: &AreaIndex) -> Self {
+        Self { ranks: (0..=areas.count).collect(), areas: (0..=areas.count).collect() }
+    }
+
     pub fn of(&self, areas: &UInt32Array) -> ArrayRef {
         Arc::new(areas.unary::<_, UInt32Type>(|area| self.ranks[area as usize]))
     }

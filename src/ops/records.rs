@@ -1,4 +1,4 @@
-//! How a table is made in bounded memory, whatever the rows: each piece of a scan is condensed into records, the one
+//! How a table is made in bounded memory, whatever the rows: each piece of a scan gives records of partial state, the one
 //! external sort orders them, and one pass over those gives the table. Records can come from any machine.
 
 use std::io::Write;
@@ -9,10 +9,11 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
-use crate::columnar::Producer;
+use crate::arrays::Producer;
 use crate::error::{Error, OrEncoding, Result};
 use crate::parallel::Emit;
 use crate::runtime::Runtime;
+use crate::scan::{QuerySummary, Scan};
 use crate::sort::Sorter;
 
 /// The most rows in a batch of a table.
@@ -30,13 +31,22 @@ pub struct Omissions {
 }
 
 /// Makes a table of a scan's rows.
-pub trait Reduction: Send + Sync {
+pub trait Operator: Send + Sync {
     /// The table's columns. In its batches, each row's area follows.
     fn schema(&self) -> SchemaRef;
     /// The records for any part of the rows.
-    fn condense(&self, rows: &RecordBatch) -> Result<RecordBatch>;
+    fn partial(&self, rows: &RecordBatch) -> Result<RecordBatch>;
     /// Takes the records of all.
     fn finish(&self, records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Omissions>;
+
+    /// Gives the records of all a scan's rows.
+    fn scan(&self, scan: &Scan, emit: Emit<RecordBatch>) -> Result<QuerySummary> {
+        let records = |batches: Vec<RecordBatch>| {
+            let records = batches.iter().map(|rows| self.partial(rows)).collect::<Result<Vec<_>>>()?;
+            arrow_select::concat::concat_batches(&Records::schema(), &records).encoding()
+        };
+        scan.produce(&records, emit)
+    }
 }
 
 /// Each is a key, which must not start with another, and a payload.

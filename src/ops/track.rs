@@ -6,7 +6,7 @@ use arrow_array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
-use crate::columnar::{self, Values};
+use crate::arrays::{self, Values};
 use crate::error::{OrEncoding, Result};
 use crate::expr::Column;
 
@@ -68,7 +68,7 @@ impl Track {
     /// Ticks as a column of the time's own type.
     pub fn times(&self, ticks: Vec<i64>) -> Result<ArrayRef> {
         let ticks = Int64Array::from(ticks);
-        let data_type = columnar::plain_field(&self.time.field).data_type().clone();
+        let data_type = arrays::plain_field(&self.time.field).data_type().clone();
         let DataType::Timestamp(unit, _) = data_type else {
             return arrow_cast::cast(&ticks, &DataType::Date32).encoding();
         };

@@ -12,9 +12,9 @@ use arrow_schema::SchemaRef;
 
 use super::numbering::Numbering;
 use super::ranks::AreaRanks;
-use super::records::{Omissions, Payload, RecordSorter, Records, Reduction, columns_of, is_batch, put};
+use super::records::{Omissions, Operator, Payload, RecordSorter, Records, columns_of, is_batch, put};
 use super::track::{Track, TrackLimits, time_bytes, time_of};
-use crate::columnar;
+use crate::arrays;
 use crate::error::{OrEncoding, Result};
 use crate::expr::{areas_of, row_converter};
 use crate::parallel::Emit;
@@ -53,11 +53,11 @@ impl Visits {
         let visitors = row_converter([(&ranks.of(areas_of(&like.rows)), false), (&like.devices, false)])?;
         let mut names = vec![track.device.field.name().clone()];
         for name in ["arrived", "departed", "pings"] {
-            names.push(columnar::free_name(name, "visit_", names.iter()));
+            names.push(arrays::free_name(name, "visit_", names.iter()));
         }
         let times = track.times(Vec::new())?;
         let columns = [like.devices, times.clone(), times, Arc::new(like.times)];
-        let schema = columnar::named_batch(names.iter().zip(columns))?.schema();
+        let schema = arrays::named_batch(names.iter().zip(columns))?.schema();
         Ok(Self { track, limits: like.limits, ranks, visitors, schema })
     }
 
@@ -66,19 +66,16 @@ impl Visits {
         let pings: ArrayRef = Arc::new(Int64Array::from(visits.pings));
         let columns =
             vec![visitors[1].clone(), self.track.times(visits.arrived)?, self.track.times(visits.departed)?, pings];
-        with_keys(
-            &columnar::batch(self.schema(), columns, visitors[0].len())?,
-            Arc::new(self.ranks.areas(&visitors[0])),
-        )
+        with_keys(&arrays::batch(self.schema(), columns, visitors[0].len())?, Arc::new(self.ranks.areas(&visitors[0])))
     }
 }
 
-impl Reduction for Visits {
+impl Operator for Visits {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
 
-    fn condense(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+    fn partial(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let points = self.track.points(rows)?;
         let columns = [self.ranks.of(areas_of(&points.rows)), points.devices];
         let visitors = Numbering::of(&columns)?;

@@ -10,7 +10,7 @@ use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
 use serde_json::{Value, json};
 
 use super::{Destination, Encoder};
-use crate::columnar::{self, GEO_KEY};
+use crate::arrays::{self, GEO_KEY};
 use crate::error::{OrEncoding, Result};
 
 pub struct Arrow {
@@ -25,13 +25,13 @@ pub enum ArrowFile {
 
 impl Arrow {
     pub fn new(schema: &Schema, geometry: bool, is_stream: bool) -> Self {
-        let plain = columnar::plain_schema(schema);
+        let plain = arrays::plain_schema(schema);
         if !geometry {
             return Self { schema: plain, is_stream };
         }
         let fields: Vec<_> = plain.fields().iter().map(as_geoarrow).collect();
         // GeoPandas' `read_feather` looks for GeoParquet's metadata, and other tools for the extension type.
-        Self { schema: Arc::new(columnar::with_geo_metadata(Schema::new(fields))), is_stream }
+        Self { schema: Arc::new(arrays::with_geo_metadata(Schema::new(fields))), is_stream }
     }
 }
 
@@ -54,10 +54,10 @@ impl Encoder for Arrow {
     type File = ArrowFile;
 
     fn encode(&self, batches: &[RecordBatch]) -> Result<RecordBatch> {
-        let convert = |(column, field): (&ArrayRef, &FieldRef)| columnar::convert(column, field.data_type()).encoding();
+        let convert = |(column, field): (&ArrayRef, &FieldRef)| arrays::convert(column, field.data_type()).encoding();
         let plain = |batch: &RecordBatch| {
             let columns = batch.columns().iter().zip(self.schema.fields()).map(convert);
-            columnar::try_batch(&self.schema, columns, batch.num_rows())
+            arrays::try_batch(&self.schema, columns, batch.num_rows())
         };
         let batches = batches.iter().map(plain).collect::<Result<Vec<_>>>()?;
         arrow_select::concat::concat_batches(&self.schema, &batches).encoding()

@@ -14,7 +14,7 @@ use crate::error::{OrEncoding, Result};
 use crate::runtime::Observer;
 use crate::words::{grouped, quoted};
 
-const MOST_SPREADSHEET_LINES: usize = 1 << 20;
+const MAX_SPREADSHEET_LINES: usize = 1 << 20;
 /// Excel takes a time with a `T` or an offset for text.
 const SPREADSHEET_TIME: &str = "%Y-%m-%d %H:%M:%S%.f";
 
@@ -98,8 +98,8 @@ impl Csv {
             }
             DataType::Dictionary(..) => {
                 let column = column.as_dictionary::<UInt32Type>();
-                let labels = column.values().as_string::<i32>();
-                plain(|row, line| self.push_text(labels.value(column.keys().value(row) as usize).as_bytes(), line))
+                let dictionary = column.values().as_string::<i32>();
+                plain(|row, line| self.push_text(dictionary.value(column.keys().value(row) as usize).as_bytes(), line))
             }
             nested if nested.is_nested() => {
                 let mut encoder = json_encoder(field, column)?;
@@ -174,8 +174,8 @@ impl Encoder for Csv {
     }
 
     fn end(&self, (destination, lines): Self::File) -> Result<Destination> {
-        if self.spreadsheet && lines > MOST_SPREADSHEET_LINES {
-            let [lines, most] = [lines, MOST_SPREADSHEET_LINES].map(|lines| grouped(lines as u64));
+        if self.spreadsheet && lines > MAX_SPREADSHEET_LINES {
+            let [lines, most] = [lines, MAX_SPREADSHEET_LINES].map(|lines| grouped(lines as u64));
             let remedy = "ask for fewer with ‹conditions› or ‹limit›, or use ‹count› or ‹split›";
             self.observer
                 .warn(&format!("the file has {lines} rows, header included, and Excel opens only {most}; {remedy}"));

@@ -21,8 +21,8 @@ enum ByteSink {
     Zstd(zstd::Encoder<'static, Writer>),
 }
 
-/// The extensions that ask for a file to be packed.
-pub const PACKED: [&str; 2] = ["gz", "zst"];
+/// The extensions that ask for a file to be compressed.
+pub const COMPRESSED: [&str; 2] = ["gz", "zst"];
 
 impl Destination {
     pub fn open(location: Option<&Location>) -> Result<Self> {
@@ -30,8 +30,8 @@ impl Destination {
         Ok(Self { sink, prologue: Vec::new() })
     }
 
-    /// One stream, since some readers stop after the first of several. `extension` is one of [`PACKED`].
-    pub fn packed(self, extension: &str) -> Result<Self> {
+    /// One stream, since some readers stop after the first of several. `extension` is one of [`COMPRESSED`].
+    pub fn compressed(self, extension: &str) -> Result<Self> {
         let sink = match self.sink {
             ByteSink::File(file) if extension == "gz" => {
                 ByteSink::Gzip(GzEncoder::new(file, Compression::new(2)).into())

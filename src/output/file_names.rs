@@ -8,7 +8,7 @@ use icu_normalizer::DecomposingNormalizer;
 use regex::Regex;
 
 /// File systems allow 255 bytes, and a temporary name and a number need some of them.
-const MOST_STEM_BYTES: usize = 120;
+const MAX_STEM_BYTES: usize = 120;
 
 /// Controls, marks of direction, odd spaces, and code points that are private or unassigned.
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\p{C}\p{Z}]").expect("the pattern is valid"));
@@ -42,7 +42,7 @@ fn stem(id: &str) -> String {
     for (place, letter) in id.char_indices() {
         let bytes = &id[place..place + letter.len_utf8()];
         let is_kept = match letter {
-            _ if stem.len() >= MOST_STEM_BYTES => break,
+            _ if stem.len() >= MAX_STEM_BYTES => break,
             // At the start, a dot hides a file, an underscore makes Spark skip it and a minus makes it a flag.
             '-' | '_' => place > 0,
             '.' | ' ' => place > 0 && place + 1 < id.len(),

@@ -7,7 +7,7 @@ use arrow_json::writer::{EncoderOptions, NullableEncoder, make_encoder};
 use arrow_schema::{FieldRef, Schema};
 
 use super::{Destination, Encoder};
-use crate::columnar;
+use crate::arrays;
 use crate::error::{OrEncoding, Result};
 use crate::input::Shape;
 
@@ -21,7 +21,7 @@ pub struct GeoJson {
 impl GeoJson {
     pub fn new(schema: Schema) -> Self {
         let key = |field: &FieldRef| format!("{}:", serde_json::Value::from(field.name().as_str()));
-        let geometry = schema.fields().iter().rposition(|field| columnar::is_position(field));
+        let geometry = schema.fields().iter().rposition(|field| arrays::is_position(field));
         Self { geometry, keys: schema.fields().iter().map(key).collect() }
     }
 }

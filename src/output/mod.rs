@@ -7,6 +7,7 @@ mod file_names;
 mod geojson;
 mod options;
 mod parquet;
+mod sink;
 mod split;
 
 use arrow_array::RecordBatch;
@@ -15,9 +16,10 @@ use arrow_schema::Schema;
 pub use arrow::Arrow;
 pub use options::{Format, WriteOptions};
 pub use parquet::Parquet;
+pub use sink::Sink;
 pub use split::{Folder, write_by_area};
 
-use crate::columnar::Producer;
+use crate::arrays::Producer;
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::storage::Location;
@@ -42,10 +44,10 @@ pub enum Output {
 }
 
 /// What has to be known of a table before its first row.
-pub struct Heading<'a> {
+pub struct Heading {
     pub schema: Schema,
     /// Its columns of coordinates.
-    pub position: [&'a str; 2],
+    pub position: [String; 2],
     /// Whether CSV is to name the columns.
     pub is_named: bool,
 }
@@ -56,7 +58,7 @@ impl Output {
         Destination::open(location).map(Self::File)
     }
 
-    pub fn write<I: Producer>(
+    fn write<I: Producer>(
         self,
         heading: Heading,
         input: &I,
@@ -67,8 +69,10 @@ impl Output {
         let extension = options.extension();
         let geometry = options.has_geometry()?;
         let format = options.check()?;
-        let output = match (self, options.packing(), format) {
-            (Self::File(file), Some(packing), Format::Csv | Format::GeoJson) => Self::File(file.packed(&packing)?),
+        let output = match (self, options.compression(), format) {
+            (Self::File(file), Some(compression), Format::Csv | Format::GeoJson) => {
+                Self::File(file.compressed(&compression)?)
+            }
             (output, ..) => output,
         };
         match format {
@@ -84,7 +88,9 @@ impl Output {
                     input,
                 )
             }
-            Format::Parquet => output.encode(&Parquet::new(schema, position, geometry, runtime)?, input),
+            Format::Parquet => {
+                output.encode(&Parquet::new(schema, position.each_ref().map(String::as_str), geometry, runtime)?, input)
+            }
             Format::Arrow => {
                 let is_stream = options.file().is_none() || extension.as_deref() == Some("arrows");
                 output.encode(&Arrow::new(&schema, geometry, is_stream), input)

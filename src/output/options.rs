@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::destination::PACKED;
+use super::destination::COMPRESSED;
 use crate::error::{Error, Result, refuse_any};
 
 /// A format for results.
@@ -38,7 +38,7 @@ impl FromStr for Format {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct WriteOptions {
-    /// The file, which appears only when it is whole. Text is packed if the name ends in `.gz` or `.zst`.
+    /// The file, which appears only when it is whole. Text is compressed if the name ends in `.gz` or `.zst`.
     /// Default: standard output.
     pub path: Option<PathBuf>,
     /// Default: by the file's extension; CSV on standard output; Parquet when splitting.
@@ -62,15 +62,15 @@ impl WriteOptions {
         self.path.as_deref().filter(|path| *path != Path::new("-"))
     }
 
-    /// The file's last extension, if it asks for packing.
-    pub(super) fn packing(&self) -> Option<String> {
-        self.file().filter(|_| !self.split).and_then(extension_of).filter(|last| PACKED.contains(&last.as_str()))
+    /// The file's last extension, if it asks for compression.
+    pub(super) fn compression(&self) -> Option<String> {
+        self.file().filter(|_| !self.split).and_then(extension_of).filter(|last| COMPRESSED.contains(&last.as_str()))
     }
 
-    /// The extension before any of packing.
+    /// The extension before any of compression.
     pub(super) fn extension(&self) -> Option<String> {
         let file = self.file().filter(|_| !self.split)?;
-        extension_of(if self.packing().is_some() { file.file_stem()?.as_ref() } else { file })
+        extension_of(if self.compression().is_some() { file.file_stem()?.as_ref() } else { file })
     }
 
     /// The format, if the options make sense together.
@@ -86,8 +86,8 @@ impl WriteOptions {
         let is_binary = matches!(format, Format::Parquet | Format::Arrow);
         refuse_any(&[
             (
-                self.packing().is_some() && self.format.is_none() && is_binary,
-                "only CSV and GeoJSON are packed, so leave that ending out of ‹output›",
+                self.compression().is_some() && self.format.is_none() && is_binary,
+                "only CSV and GeoJSON are compressed, so leave that ending out of ‹output›",
             ),
             (self.spreadsheet && format != Format::Csv, "‹spreadsheet› is for CSV results"),
             (format == Format::GeoJson && self.no_geometry, "GeoJSON cannot do without its geometry"),

@@ -7,12 +7,13 @@ use arrow_array::cast::AsArray;
 use arrow_schema::Schema;
 
 use super::{Destination, Encoder};
-use crate::columnar::{self, EncodedGroup, GroupEncoder, ParquetFile, Purpose};
+use crate::arrays;
+use crate::columnar::{EncodedGroup, GroupEncoder, ParquetFile, Purpose};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 
 /// Parquet numbers them in 16 bits, with a sign.
-const MOST_GROUPS: usize = i16::MAX as usize;
+const MAX_GROUPS: usize = i16::MAX as usize;
 
 /// It doubles every 2,048 groups, so a file holds over a hundred billion rows if the memory holds its groups.
 fn least_rows(groups: usize) -> usize {
@@ -43,14 +44,14 @@ pub struct OpenParquet {
 
 impl Parquet {
     pub fn new(schema: Schema, position: [&str; 2], geometry: bool, runtime: &Runtime) -> Result<Self> {
-        let schema = if geometry { columnar::with_geo_metadata(schema) } else { schema };
+        let schema = if geometry { arrays::with_geo_metadata(schema) } else { schema };
         let encoder = GroupEncoder::new(&schema, position, Purpose::Result)?;
         let most_group_bytes = (runtime.memory as usize / 8).max(8 << 20);
         Ok(Self { schema, encoder, groups: AtomicUsize::new(0), most_group_bytes })
     }
 
     fn write_group(&self, open: &mut OpenParquet, group: EncodedGroup) -> Result<()> {
-        if self.groups.fetch_add(1, Relaxed) == MOST_GROUPS {
+        if self.groups.fetch_add(1, Relaxed) == MAX_GROUPS {
             let remedy = "raise ‹memory›, which makes its row groups larger, or use ‹split› or ‹format=arrow›";
             return Err(Error::usage(format!("the result is too large for one Parquet file; {remedy}")));
         }
@@ -90,7 +91,7 @@ impl Encoder for Parquet {
         };
         // A dictionary's values are the areas' own, and a column of any length has some overhead.
         let weigh = |column: &arrow_array::ArrayRef| {
-            256 + columnar::column_weight(column.as_any_dictionary_opt().map_or(column, |ids| ids.keys()))
+            256 + arrays::column_size(column.as_any_dictionary_opt().map_or(column, |ids| ids.keys()))
         };
         open.waiting_bytes += batches.iter().flat_map(RecordBatch::columns).map(weigh).sum::<usize>();
         open.waiting_rows += batches.iter().map(RecordBatch::num_rows).sum::<usize>();

@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use super::file_names::file_stems;
 use super::{Destination, Encoder, Format};
 use crate::areas::Areas;
-use crate::columnar::Producer;
+use crate::arrays::Producer;
 use crate::error::{ErrorKind, Result};
 use crate::expr::areas_of;
 use crate::storage::{Kind, Location};

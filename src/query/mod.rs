@@ -2,7 +2,9 @@
 
 mod answer;
 mod options;
+mod parse;
 mod shards;
+mod spec;
 mod table;
 
 use std::path::Path;
@@ -12,12 +14,13 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 
 pub use options::{QueryOptions, Tracks};
+pub use spec::QuerySpec;
 
-use crate::areas::{Areas, Region};
+use crate::areas::{Areas, Coverage, Region};
 use crate::error::{Error, Result, refuse_any};
-use crate::expr::{Binder, Condition, Formula, Projection, possible_names};
-use crate::input::{PointFiles, ReadOptions};
-use crate::ops::count_by_area;
+use crate::expr::{Binder, Filter, Projection};
+use crate::input::{PointFiles, PositionNeed, ReadOptions};
+use crate::ops::Counting;
 use crate::runtime::Runtime;
 use crate::scan::{QuerySummary, Scan, ScanRequest, Source};
 use crate::storage::Location;
@@ -38,14 +41,13 @@ pub struct Counts {
 pub struct Query {
     source: Source,
     areas: Areas,
-    options: QueryOptions,
+    spec: Arc<QuerySpec>,
     runtime: Runtime,
     geometry: bool,
     /// What it took to get that far.
     preparation: Duration,
-    formula: Arc<Formula>,
-    /// Bound once, as its lists may be long.
-    condition: Arc<OnceLock<Condition>>,
+    /// With the join and the condition bound, as their tables and lists may be long.
+    bound: Arc<OnceLock<(Binder, Filter)>>,
     /// What takes the place of the scan.
     partials: Option<Arc<[RecordBatch]>>,
 }
@@ -53,67 +55,63 @@ pub struct Query {
 impl Store {
     /// The points in some areas. It reads nothing yet, but fails if the options do not fit the store.
     pub fn query(&self, areas: &Areas, options: &QueryOptions) -> Result<Query> {
-        let source = Source::Store(at_version(self.snapshot.clone(), options)?);
-        let query = Query::of_areas(source, areas, options, &self.runtime)?;
+        let open = || at_version(self.snapshot.clone(), options).map(Source::Store);
+        let query = Query::parse(open, areas, options, &self.runtime)?;
         query.schema().map(|_| query)
     }
 }
 
 impl Query {
-    /// `sources` is one store, or raw files of points, which are scanned whole. It reads the options' `region`.
+    /// As [`Query::in_areas`], for all rows. Raw files then need no position.
     pub fn new(sources: &[impl AsRef<Path>], options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
-        let start = Instant::now();
-        let mut region = options.region.clone();
-        if let Region::Polygons(polygons) = &mut region {
-            polygons.encoding = polygons.encoding.take().or(options.read.encoding.clone());
-        }
-        region.check(options.within)?;
-        options.check(region.has_id(), region.coverage())?;
-        runtime.check()?;
-        let source = open(sources, options, runtime)?;
-        let formula = options.formula(&source, runtime)?;
-        let areas = Areas::new(&region, options.within, runtime)?;
-        Ok(Self { preparation: start.elapsed(), ..Self::assemble(source, areas, formula, options, runtime) })
+        Self::in_areas(sources, &Areas::new(&Region::Everywhere, None, runtime)?, options, runtime)
     }
 
-    /// As [`Query::new`], with areas that are read already.
+    /// `sources` is one store, or raw files of points, which are scanned whole.
     pub fn in_areas(
         sources: &[impl AsRef<Path>],
         areas: &Areas,
         options: &QueryOptions,
         runtime: &Runtime,
     ) -> Result<Self> {
-        runtime.check()?;
-        Self::of_areas(open(sources, options, runtime)?, areas, options, runtime)
+        let need =
+            if areas.0.coverage == Coverage::Everything { PositionNeed::Optional } else { PositionNeed::Required };
+        Self::parse(|| open(sources, need, options, runtime), areas, options, runtime)
     }
 
-    fn of_areas(source: Source, areas: &Areas, options: &QueryOptions, runtime: &Runtime) -> Result<Self> {
-        let is_other_distance = options.within.is_some_and(|within| Some(within) != areas.0.within);
-        refuse_any(&[
-            (!matches!(options.region, Region::Everywhere), "a query that is given areas takes no ‹region›"),
-            (is_other_distance, "give ‹within› where the areas are read"),
-        ])?;
-        options.check(areas.0.ids.is_some(), areas.0.coverage)?;
+    fn parse(
+        open: impl FnOnce() -> Result<Source>,
+        areas: &Areas,
+        options: &QueryOptions,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let start = Instant::now();
+        options.check_for(areas.0.ids.is_some(), areas.0.coverage)?;
         runtime.check()?;
-        let formula = options.formula(&source, runtime)?;
-        Ok(Self::assemble(source, areas.clone(), formula, options, runtime))
-    }
-
-    fn assemble(source: Source, areas: Areas, formula: Formula, options: &QueryOptions, runtime: &Runtime) -> Self {
+        let source = open()?;
+        let spec = QuerySpec::parse(options, &source, &areas.0, runtime)?;
         if let Source::Store(store) = &source {
             areas.0.warning_if_apart(store.extent().bounds).inspect(|warning| runtime.observer.warn(warning));
         }
+        Ok(Self { preparation: start.elapsed(), ..Self::of_spec(source, areas, spec, runtime) })
+    }
+
+    fn of_spec(source: Source, areas: &Areas, spec: QuerySpec, runtime: &Runtime) -> Self {
         Self {
             source,
-            areas,
-            options: options.clone(),
+            areas: areas.clone(),
+            spec: spec.into(),
             runtime: runtime.clone(),
             geometry: false,
             preparation: Duration::ZERO,
-            formula: formula.into(),
-            condition: Arc::default(),
+            bound: Arc::default(),
             partials: None,
         }
+    }
+
+    /// What it asks, parsed.
+    pub fn spec(&self) -> &QuerySpec {
+        &self.spec
     }
 
     /// The same, with each row's point in its batches as a column of WKB.
@@ -126,58 +124,76 @@ impl Query {
         matches!(self.source, Source::Store(_))
     }
 
-    /// Counts the rows, without reading the blocks that lie wholly inside a polygon.
+    /// Counts the points that match, without reading the blocks that lie wholly inside a polygon.
     pub fn count(&self) -> Result<Counts> {
         let start = Instant::now();
+        let refusal = "count() is of the points, and knows nothing of ‹having› or ‹top›; count the rows of batches()";
+        refuse_any(&[(self.spec.finishing.chooses_rows(), refusal)])?;
         let request = ScanRequest { only_counts: true, ..self.bare_request()? };
-        let (counts, summary) = count_by_area(&Scan { source: &self.source, request: &request })?;
+        let (counts, mut summary) = Counting::by_area(&Scan { source: &self.source, request: &request })?;
+        summary.rows = summary.rows.min(self.row_limit().unwrap_or(u64::MAX));
         Ok(Counts { by_id: self.areas.ids().into_iter().zip(counts).collect(), summary: self.timed(start, summary) })
     }
 
-    /// Has `bind` find its columns, which are among the `wanted` or else any, and gives the scan that reads them.
-    fn bind<T>(&self, wanted: Option<Vec<&str>>, bind: impl Fn(&mut Binder) -> Result<T>) -> Result<(ScanRequest, T)> {
-        let QueryOptions { refine, first, unmatched, .. } = self.options;
-        let wanted: Option<Vec<_>> =
-            wanted.map(|names| names.into_iter().map(String::from).chain(self.formula.columns()).collect());
-        let mut binder = self.source.binder(wanted.as_deref(), &self.areas.0)?;
-        binder.zone = self.options.zone()?;
-        if self.condition.get().is_none() {
-            let condition = binder.condition(&self.formula)?;
-            condition.warnings().iter().for_each(|warning| self.runtime.observer.warn(warning));
-            self.condition.get_or_init(|| condition);
+    /// The limit, if it is on the points.
+    fn row_limit(&self) -> Option<u64> {
+        self.spec.finishing.limit.filter(|_| self.spec.table.is_none())
+    }
+
+    /// With the join and the condition bound.
+    fn binder(&self) -> Result<(Binder, Filter)> {
+        let Self { source, spec, .. } = self;
+        // Raw files may have changed since the last run.
+        if let Some(bound) = self.bound.get().filter(|_| self.is_on_store()) {
+            return Ok(bound.clone());
         }
-        let condition = self.condition.get().cloned().unwrap_or_default();
-        binder.read_for(&condition)?;
-        let bound = bind(&mut binder)?;
-        let columns = binder.read_schema();
+        let mut binder = source.binder(spec.wanted_columns(source).as_deref(), &self.areas.0)?;
+        binder.zone = spec.timezone.as_deref().map(str::parse).transpose()?;
+        spec.join.iter().try_for_each(|table| binder.join(table))?;
+        let filter = binder.filter(&spec.condition, "‹conditions›")?;
+        self.bound.get_or_init(|| {
+            filter.warnings().iter().for_each(|warning| self.runtime.observer.warn(warning));
+            (binder.clone(), filter.clone())
+        });
+        Ok((binder, filter))
+    }
+
+    /// The scan that reads all that has been bound.
+    fn request(&self, binder: &Binder, filter: Filter) -> ScanRequest {
+        let QuerySpec { refine, first, unmatched, .. } = *self.spec;
         let request = ScanRequest::new(self.areas.0.clone(), &self.runtime);
-        Ok((ScanRequest { refine, first, unmatched, condition, columns, keeps_dictionaries: true, ..request }, bound))
+        ScanRequest {
+            refine,
+            first,
+            unmatched,
+            filter,
+            columns: binder.read_schema(),
+            keeps_dictionaries: true,
+            ..request
+        }
     }
 
     fn bind_rows(&self, geometry: bool) -> Result<(ScanRequest, Projection)> {
-        let QueryOptions { columns, order_by, limit, .. } = &self.options;
-        let position = geometry.then(|| self.source.position_names());
-        let also = order_by.iter().flat_map(|key| possible_names(key)).chain(position.into_iter().flatten());
-        let wanted = columns.as_ref().map(|columns| columns.iter().map(String::as_str).chain(also).collect());
-        let (request, projection) =
-            self.bind(wanted, |binder| binder.projection(columns.as_deref(), position, order_by))?;
-        Ok((
-            ScanRequest { limit: limit.filter(|_| order_by.is_empty()), ..request },
-            Projection { limit: *limit, ..projection },
-        ))
+        let (mut binder, filter) = self.binder()?;
+        let projection = binder.projection(&self.spec.finishing, geometry)?;
+        Ok((ScanRequest { limit: self.spec.finishing.early_limit(), ..self.request(&binder, filter) }, projection))
     }
 
     /// The scan with no columns but those of the conditions.
     pub(crate) fn bare_request(&self) -> Result<ScanRequest> {
-        Ok(self.bind(Some(Vec::new()), |_| Ok(()))?.0)
+        self.binder().map(|(binder, filter)| self.request(&binder, filter))
     }
 
-    fn request(&self, geometry: bool) -> Result<ScanRequest> {
-        Ok(if self.options.is_table() { self.plan_table()?.request } else { self.bind_rows(geometry)?.0 })
+    /// The scan that its answer takes.
+    fn whole_request(&self, geometry: bool) -> Result<ScanRequest> {
+        Ok(match &self.spec.table {
+            Some(table) => self.bind_table(table, false)?.request,
+            None => self.bind_rows(geometry)?.0,
+        })
     }
 }
 
-fn open(sources: &[impl AsRef<Path>], options: &QueryOptions, runtime: &Runtime) -> Result<Source> {
+fn open(sources: &[impl AsRef<Path>], need: PositionNeed, options: &QueryOptions, runtime: &Runtime) -> Result<Source> {
     let read = &options.read;
     let locations = Location::all(sources, runtime)?;
     for location in &locations {
@@ -193,7 +209,7 @@ fn open(sources: &[impl AsRef<Path>], options: &QueryOptions, runtime: &Runtime)
         return at_version(store, options).map(Source::Store);
     }
     refuse_any(&[(options.at_version.is_some(), "‹at_version› needs a store, and raw files have no versions")])?;
-    let files = PointFiles::open(&locations, read, true, runtime)?;
+    let files = PointFiles::open(&locations, &ReadOptions { position_need: need, ..read.clone() }, true, runtime)?;
     Snapshot::refuse_stale(files.stored().iter(), &*runtime.observer)?;
     Ok(Source::Files(files.into()))
 }

@@ -1,37 +1,35 @@
 //! What can be asked.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::areas::{Coverage, Region};
-use crate::columnar::Zone;
 use crate::error::{Result, refuse_any};
-use crate::expr::Formula;
-use crate::geometry::Distance;
-use crate::input::{ReadOptions, parse_conditions};
-use crate::runtime::Runtime;
-use crate::scan::{Source, Unmatched};
+use crate::input::ReadOptions;
+use crate::scan::Unmatched;
+use crate::time::Zone;
 
-/// A question about points.
+/// A question about points, as it is typed. A query parses it once, into its [`QuerySpec`](super::QuerySpec).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct QueryOptions {
-    /// Where the points must lie. A query that is given [`Areas`](crate::Areas) takes neither this nor `within`.
-    pub region: Region,
-    /// Also match the points within this distance of the region, whose features may then be points or lines.
-    pub within: Option<Distance>,
     /// Give each point only the first id, in file order, that holds it.
     pub first: bool,
     /// What becomes of the other rows.
     pub unmatched: Unmatched,
     /// Test points against the polygons themselves; if false, only against their parts' boxes. Default: true.
     pub refine: bool,
+    /// A table whose columns each point gets, from the row that has its value in the column `on`.
+    pub join: Option<PathBuf>,
+    /// The column that the points, or the areas, share with the table to `join`.
+    pub on: Option<String>,
     /// Conditions that the points must all meet, such as `mag > 3`.
     pub conditions: Vec<String>,
     /// Give counts in place of rows.
     pub count: bool,
-    /// For counts and flows, the keys to group by: a column, or one such as `day(time)` or `h3(8)`.
+    /// For counts and flows, the keys to group by: a column, or an expression such as `day(time)` or `h3(8)`.
     pub by: Vec<String>,
-    /// Figures to give beside the count, such as `distinct(device)` or `mean(speed)`. They imply `count`.
+    /// What to give beside the count, such as `distinct(device)` or `median(speed) as usual`. They imply `count`.
     pub aggregates: Vec<String>,
     /// Leave out the groups whose first `distinct`, or else count, is under this.
     pub suppress_below: Option<u64>,
@@ -41,11 +39,19 @@ pub struct QueryOptions {
     pub tracks: Option<Tracks>,
     /// The IANA zone of keys, and of times that are typed with no offset. Default: UTC.
     pub timezone: Option<String>,
+    /// Columns to add to the result, such as `count / population as rate`.
+    pub add: Vec<String>,
+    /// Conditions that the result's rows must all meet, after any aggregate.
+    pub having: Vec<String>,
+    /// Keep only that many rows for each value of `per`: the first by `order_by`.
+    pub top: Option<u64>,
+    /// The column for whose values the `top` rows are kept.
+    pub per: Option<String>,
     /// Give only the first rows, and stop there.
     pub limit: Option<u64>,
-    /// The points' columns to keep, in this order. Default: all.
+    /// The columns to keep, in this order. Default: all.
     pub columns: Option<Vec<String>>,
-    /// Columns to sort the rows by, each perhaps followed by `desc`.
+    /// Columns or expressions to sort the rows by, each perhaps followed by `desc`.
     pub order_by: Vec<String>,
     /// For a store: read this version of its history, and not the one that is open or the latest.
     pub at_version: Option<u64>,
@@ -65,7 +71,7 @@ pub struct Tracks {
     pub gap: Option<Duration>,
     /// Shorter runs of points in an area are left out.
     pub min_duration: Duration,
-    is_flows: bool,
+    pub(super) is_flows: bool,
 }
 
 impl Tracks {
@@ -80,12 +86,16 @@ impl Tracks {
     }
 }
 
-impl QueryOptions {
-    /// All columns of the rows in a region, exactly.
-    pub fn new(region: Region) -> Self {
+/// All columns of all rows that match, exactly.
+impl Default for QueryOptions {
+    fn default() -> Self {
         Self {
-            region,
-            within: None,
+            join: None,
+            on: None,
+            add: Vec::new(),
+            having: Vec::new(),
+            top: None,
+            per: None,
             first: false,
             unmatched: Unmatched::Drop,
             refine: true,
@@ -104,29 +114,23 @@ impl QueryOptions {
             read: ReadOptions::default(),
         }
     }
+}
 
+impl QueryOptions {
     pub(super) fn is_count(&self) -> bool {
         self.count || !self.aggregates.is_empty()
     }
 
-    pub(super) fn is_flows(&self) -> bool {
+    fn is_flows(&self) -> bool {
         self.tracks.as_ref().is_some_and(|tracks| tracks.is_flows)
     }
 
-    /// Whether the answer is made of the rows, and is not the rows themselves.
-    pub(super) fn is_table(&self) -> bool {
-        self.is_count() || self.tracks.is_some()
+    /// Fails if they do not fit each other or that region. A query checks this too, but its areas have been read by then.
+    pub fn check(&self, region: &Region) -> Result<()> {
+        self.check_for(region.has_id(), region.coverage())
     }
 
-    pub(super) fn zone(&self) -> Result<Option<Zone>> {
-        self.timezone.as_deref().map(str::parse).transpose()
-    }
-
-    pub(super) fn formula(&self, source: &Source, runtime: &Runtime) -> Result<Formula> {
-        parse_conditions(&self.conditions, &source.names(), self.read.encoding.as_deref(), runtime)
-    }
-
-    pub(super) fn check(&self, has_id: bool, coverage: Coverage) -> Result<()> {
+    pub(super) fn check_for(&self, has_id: bool, coverage: Coverage) -> Result<()> {
         let Self { first, refine, unmatched, .. } = *self;
         let count = self.is_count();
         let has_groups = count || self.is_flows();
@@ -149,16 +153,20 @@ impl QueryOptions {
                 "‹suppress_below› is for groups, so it needs ‹count› or ‹aggregates›",
             ),
             (!count && self.polygon_geometry, "‹polygon_geometry› is for counts, so it needs ‹count› or ‹aggregates›"),
-            (count && self.columns.is_some(), "‹count› takes no ‹columns›; to group by a column, use ‹by›"),
+            (
+                count && self.columns.is_some() && self.add.is_empty(),
+                "‹count› takes no ‹columns›; to group by a column, use ‹by›",
+            ),
+            (self.join.is_some() != self.on.is_some(), "give ‹join› and ‹on› together"),
+            (
+                self.top.is_some() != self.per.is_some(),
+                "give ‹top› and ‹per› together; for the first rows of all, use ‹limit›",
+            ),
+            (self.top == Some(0), "‹top› must be at least 1"),
+            (self.top.is_some() && self.order_by.is_empty(), "‹top› needs ‹order_by›, which says what comes first"),
             (self.columns.as_ref().is_some_and(Vec::is_empty), "‹columns› needs at least one column"),
         ])?;
-        self.zone()?;
+        self.timezone.as_deref().map(str::parse::<Zone>).transpose()?;
         self.read.check()
-    }
-}
-
-impl Default for QueryOptions {
-    fn default() -> Self {
-        Self::new(Region::Everywhere)
     }
 }

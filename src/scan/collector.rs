@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::ScanRequest;
 use super::matcher::Hit;
-use crate::columnar::{self, Encode};
+use crate::arrays::{self, Encode};
 use crate::error::{OrEncoding, Result};
 use crate::geometry::{Lanes, RUN, lanes_of};
 use crate::parallel::Emit;
@@ -74,7 +74,7 @@ impl Selection {
 }
 
 pub struct Collector<'a, P> {
-    attribute_weights: Option<&'a [usize]>,
+    attribute_sizes: Option<&'a [usize]>,
     encode: Encode<'a, P>,
     most_rows: usize,
     most_bytes: usize,
@@ -86,10 +86,10 @@ pub struct Collector<'a, P> {
 
 impl<'a, P> Collector<'a, P> {
     pub fn new(request: &'a ScanRequest, encode: Encode<'a, P>, memory_per_worker: usize) -> Self {
-        let most_bytes = columnar::piece_bytes(memory_per_worker, request.columns.fields().len());
+        let most_bytes = arrays::piece_bytes(memory_per_worker, request.columns.fields().len());
         let most_rows = request.limit.map_or(PIECE_ROWS, |limit| PIECE_ROWS.min(limit as usize));
         Self {
-            attribute_weights: request.areas.attribute_weights.as_deref(),
+            attribute_sizes: request.areas.attribute_sizes.as_deref(),
             encode,
             most_rows,
             most_bytes,
@@ -116,24 +116,24 @@ impl<'a, P> Collector<'a, P> {
         let areas = UInt32Array::from(areas);
         let later = rows.get(FEW_REPEATS..).unwrap_or_default();
         let has_repeats = rows.iter().zip(later).fold(false, |any, (row, later)| any | (row == later));
-        if !has_repeats && self.attribute_weights.is_none() {
+        if !has_repeats && self.attribute_sizes.is_none() {
             let rows = fetch(rows)?;
-            return self.push_batch(&rows, columnar::weight(&rows), areas, emit);
+            return self.push_batch(&rows, arrays::byte_size(&rows), areas, emit);
         }
         // A large row in many areas, or a large attribute beside many rows, would fill the memory with its copies.
         let repeats = rows.chunk_by(u32::eq).zip(0..).flat_map(|(same, place)| std::iter::repeat_n(place, same.len()));
         let places = UInt32Array::from(repeats.collect::<Vec<u32>>());
         rows.dedup();
         let once = fetch(rows)?;
-        let own = columnar::row_weights(&once);
-        let weight = |(&place, &area): (&u32, &u32)| {
-            own[place as usize] + self.attribute_weights.map_or(0, |weights| weights[area as usize])
+        let own = arrays::row_sizes(&once);
+        let byte_size = |(&place, &area): (&u32, &u32)| {
+            own[place as usize] + self.attribute_sizes.map_or(0, |byte_sizes| byte_sizes[area as usize])
         };
-        let weights: Vec<_> = places.values().iter().zip(areas.values()).map(weight).collect();
-        for cut in columnar::cut_by_weight(weights.iter().copied(), self.most_bytes) {
-            let columns = columnar::take(once.columns(), &places.slice(cut.start, cut.len()))?;
-            let rows = columnar::batch(once.schema(), columns, cut.len())?;
-            self.push_batch(&rows, weights[cut.clone()].iter().sum(), areas.slice(cut.start, cut.len()), emit)?;
+        let byte_sizes: Vec<_> = places.values().iter().zip(areas.values()).map(byte_size).collect();
+        for cut in arrays::cut_by_size(byte_sizes.iter().copied(), self.most_bytes) {
+            let columns = arrays::take(once.columns(), &places.slice(cut.start, cut.len()))?;
+            let rows = arrays::batch(once.schema(), columns, cut.len())?;
+            self.push_batch(&rows, byte_sizes[cut.clone()].iter().sum(), areas.slice(cut.start, cut.len()), emit)?;
         }
         Ok(())
     }

@@ -97,7 +97,7 @@ impl StoreScan<'_> {
                 }
             }
             whole.partitions.inside += u64::from(rows_inside.1 == group.partition.1);
-            whole.least_rows += if self.request.condition.is_empty() { group.rows[0] } else { 0 };
+            whole.least_rows += if self.request.filter.is_empty() { group.rows[0] } else { 0 };
             most_rows = most_rows.saturating_add(group.rows[1]);
             whole.predicted.requests += group.costs.iter().map(|(requests, _)| requests).sum::<u64>();
             whole.predicted.bytes_read += group.costs.iter().map(|(_, bytes)| bytes).sum::<u64>();
@@ -156,7 +156,7 @@ impl RowGroup<'_, '_> {
         }
         let footer = self.reader.footer()?;
         let name = |column: &usize| self.scan.snapshot.schema().field(*column).name();
-        let own = crate::columnar::NameIndex::of(footer.schema());
+        let own = crate::arrays::NameIndex::of(footer.schema());
         let roots: Vec<_> = columns.iter().filter_map(|column| own.exactly(name(column))).collect();
         let selection = self.table.selection(blocks);
         let metadata = footer.metadata();

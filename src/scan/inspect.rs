@@ -61,7 +61,7 @@ impl RowGroup<'_, '_> {
         let blocks: Vec<_> = plans.iter().map(|(block, _)| *block).collect();
         self.read_positions(&blocks)?;
         self.blank_failing(&blocks)?;
-        let is_unconditional = self.scan.request.condition.is_empty();
+        let is_unconditional = self.scan.request.filter.is_empty();
         let mut trace = Trace { kept: Vec::with_capacity(self.table.rows()), ..Trace::default() };
         for (block, plan) in &plans {
             let Block { extent, rows } = &self.table.blocks[*block];

@@ -12,9 +12,9 @@ use super::plan::ScanTask;
 use super::rows::MatchSink;
 use super::{RowGroup, ScanRequest, StoreScan};
 use crate::areas::Coverage;
-use crate::columnar::{Positions, id_texts};
+use crate::arrays::{Positions, id_texts};
 use crate::error::Result;
-use crate::expr::ColumnTest;
+use crate::expr::Test;
 use crate::geometry::{RUN, lanes_of};
 use crate::store::{Partition, Summary};
 
@@ -29,7 +29,7 @@ pub struct Marked {
 
 struct Marks<'a> {
     bits: BooleanBufferBuilder,
-    watched: &'a [&'a ColumnTest],
+    watched: &'a [&'a Test],
     values: &'a mut [BTreeSet<String>],
 }
 
@@ -41,9 +41,10 @@ impl MatchSink for Marks<'_> {
         }
         let rows = group.fetch(&selection.rows)?;
         for (test, values) in self.watched.iter().zip(self.values.iter_mut()) {
-            let column = rows.column_by_name(&test.column).expect("a scan reads its conditions' columns");
-            let Some(texts) = id_texts(column) else { continue };
-            for row in test.holds(column).set_indices().filter(|&row| texts.is_valid(row)) {
+            let Some(texts) = test.first_column().and_then(|name| id_texts(rows.column_by_name(name)?)) else {
+                continue;
+            };
+            for row in test.holds(&test.subject.evaluate(&rows)?).set_indices().filter(|&row| texts.is_valid(row)) {
                 if !values.contains(texts.value(row)) {
                     values.insert(texts.value(row).into());
                 }
@@ -58,7 +59,7 @@ impl ScanRequest {
     pub fn mark(&self, tested: &RecordBatch, positions: &Positions) -> Result<BooleanBuffer> {
         let rows = positions.xs.len();
         let holds =
-            self.condition.holds(tested)?.map_or_else(|| BooleanBuffer::new_set(rows), |holds| holds.into_parts().0);
+            self.filter.holds(tested)?.map_or_else(|| BooleanBuffer::new_set(rows), |holds| holds.into_parts().0);
         if self.areas.coverage == Coverage::Everything {
             return Ok(holds);
         }
@@ -76,13 +77,13 @@ impl ScanRequest {
 impl StoreScan<'_> {
     /// `watched` are places among the tests of the condition.
     pub fn mark(&self, partition: &Arc<Partition>, watched: &[usize]) -> Result<Marked> {
-        let tests = self.request.condition.tests();
+        let tests = self.request.filter.tests();
         let watched = &Vec::from_iter(watched.iter().map(|&place| tests[place]));
         let mut matcher = Matcher::new(self.request);
         let Summary { extent, columns } = &partition.summary;
         let plan = matcher.plan(&extent.bounds);
         if watched.is_empty()
-            && self.request.condition.must_hold(|test| columns.get(&test.column))
+            && self.request.filter.must_hold(|name| columns.get(name))
             && plan.is_settled()
             && matcher.settled_counts(&plan, extent).any(|(_, rows)| rows == extent.rows)
         {

@@ -1,18 +1,21 @@
 //! Which areas hold which points: first by the box of a block, then a run of points at a time.
 
+use arrow_array::UInt32Array;
+
 use super::{ScanRequest, Unmatched};
 use crate::areas::{AreaIndex, Coverage};
+use crate::arrays::Positions;
 use crate::geometry::{Bounds, Isa, Lanes, PointRun, RUN, Relation, Scratch, lanes_of};
 use crate::store::Extent;
 
 /// With this many more parts near a block than overlap at its middle, each run looks up its own.
-const MOST_PARTS_PER_BLOCK: usize = 48;
+const MAX_PARTS_PER_BLOCK: usize = 48;
 /// With this many more parts near a run than near its first point, each point looks up its own.
-const MOST_PARTS_PER_RUN: usize = 24;
+const MAX_PARTS_PER_RUN: usize = 24;
 /// Where parts overlap, a smaller box has nearly as many near it, so each counts that many times.
 const OVERLAP_FACTOR: usize = 4;
 /// The plans of a row group's blocks are held together.
-const MOST_PARTS_PER_PLAN: usize = 1 << 16;
+const MAX_PARTS_PER_PLAN: usize = 1 << 16;
 
 /// An area, and the points of a run that go to it.
 pub type Hit = (u32, Lanes);
@@ -64,13 +67,30 @@ pub struct Matcher<'a> {
     hits: Vec<Hit>,
 }
 
+/// For each position, the first area that holds it, or else the number that stands for none.
+pub fn first_areas(areas: &AreaIndex, Positions { xs, ys, unlocated }: &Positions) -> UInt32Array {
+    let mut matcher = Matcher::of(areas, true, Unmatched::Drop, true);
+    let plan = matcher.plan(&matcher.bounds_of(xs, ys));
+    let mut found = vec![areas.count; xs.len()];
+    for ((xs, ys), found) in xs.chunks(RUN).zip(ys.chunks(RUN)).zip(found.chunks_mut(RUN)) {
+        for &(area, lanes) in matcher.hits(&plan, xs, ys, *unlocated == 0) {
+            lanes_of(lanes).for_each(|lane| found[lane] = area);
+        }
+    }
+    found.into()
+}
+
 impl<'a> Matcher<'a> {
-    pub fn new(ScanRequest { areas, first, unmatched, refine, .. }: &'a ScanRequest) -> Self {
+    pub fn new(request: &'a ScanRequest) -> Self {
+        Self::of(&request.areas, request.first, request.unmatched, request.refine)
+    }
+
+    fn of(areas: &'a AreaIndex, first: bool, unmatched: Unmatched, refine: bool) -> Self {
         Self {
             areas,
-            refine: *refine && areas.coverage == Coverage::Shapes,
-            first_only: *first || areas.count == 1 || *unmatched == Unmatched::Only,
-            unmatched: if areas.coverage == Coverage::Everything { Unmatched::Keep } else { *unmatched },
+            refine: refine && areas.coverage == Coverage::Shapes,
+            first_only: first || areas.count == 1 || unmatched == Unmatched::Only,
+            unmatched: if areas.coverage == Coverage::Everything { Unmatched::Keep } else { unmatched },
             only_unlocated: areas.coverage == Coverage::Unlocated,
             last_holder: None,
             isa: Isa::best(),
@@ -128,12 +148,12 @@ impl<'a> Matcher<'a> {
             });
         }
         self.last_holder = holder;
-        let most = MOST_PARTS_PER_PLAN.min(MOST_PARTS_PER_BLOCK + OVERLAP_FACTOR * overlap);
+        let most = MAX_PARTS_PER_PLAN.min(MAX_PARTS_PER_BLOCK + OVERLAP_FACTOR * overlap);
         holder.map(|part| vec![Candidate::of(part)]).or_else(|| self.parts_near(bounds, most))
     }
 
     pub fn plan(&mut self, bounds: &Bounds) -> BlockPlan {
-        let near = self.parts_near(bounds, MOST_PARTS_PER_BLOCK).or_else(|| self.overlapping_parts(bounds));
+        let near = self.parts_near(bounds, MAX_PARTS_PER_BLOCK).or_else(|| self.overlapping_parts(bounds));
         let Some(mut candidates) = near else { return BlockPlan { candidates: Vec::new(), is_crowded: true } };
         candidates.sort_unstable_by_key(|candidate| candidate.part);
         // An area that holds the whole block needs no other part; if only the first counts, no later area does.
@@ -159,7 +179,7 @@ impl<'a> Matcher<'a> {
         if let (1, Some(last)) = (self.areas.count, candidates.last().copied().filter(|last| last.holds_all)) {
             candidates = vec![last];
         }
-        candidates.shrink_to(MOST_PARTS_PER_BLOCK);
+        candidates.shrink_to(MAX_PARTS_PER_BLOCK);
         BlockPlan { candidates, is_crowded: false }
     }
 
@@ -251,7 +271,7 @@ impl<'a> Matcher<'a> {
         candidates.clear();
         let Some(first) = lanes_of(located).next() else { return };
         collect(&Bounds::at(run.point(first)), 0, usize::MAX, candidates);
-        let most = MOST_PARTS_PER_RUN + OVERLAP_FACTOR * candidates.len();
+        let most = MAX_PARTS_PER_RUN + OVERLAP_FACTOR * candidates.len();
         candidates.clear();
         if !collect(&run.bounds, located, most, candidates) {
             candidates.clear();

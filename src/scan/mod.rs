@@ -1,7 +1,6 @@
 //! The only reader of partitions. It prunes by boxes and summaries, reads the blocks that are left, refines their
 //! points against the areas, and fetches the columns of those that match. Raw files get the last two steps.
 
-mod census;
 mod collector;
 mod explain;
 mod inspect;
@@ -11,6 +10,7 @@ mod plan;
 mod raw;
 mod row_group;
 mod rows;
+mod statistics;
 
 use std::sync::Arc;
 
@@ -18,19 +18,19 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
 use arrow_array::{RecordBatch, new_empty_array};
 use arrow_schema::{DataType, Schema, SchemaRef};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-pub use census::{Possible, PossibleValues};
 pub use explain::Explanation;
 pub use inspect::Trace;
 pub use marks::Marked;
 pub use plan::StoreScan;
 pub use row_group::RowGroup;
+pub use statistics::{ColumnValues, ValueStatistics};
 
 use crate::areas::{AreaIndex, Coverage};
-use crate::columnar::{self, Encode, Producer, first_rows};
+use crate::arrays::{self, Encode, Producer, first_rows};
 use crate::error::Result;
-use crate::expr::{Binder, Condition};
+use crate::expr::{Binder, Filter};
 use crate::geometry::Bounds;
 use crate::input::PointFiles;
 use crate::parallel::Emit;
@@ -38,7 +38,7 @@ use crate::runtime::Runtime;
 use crate::store::Snapshot;
 
 /// What becomes of the rows that no area holds, unlocated ones included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Unmatched {
     /// They are left out.
@@ -97,7 +97,7 @@ pub struct ScanRequest {
     pub refine: bool,
     pub first: bool,
     pub unmatched: Unmatched,
-    pub condition: Condition,
+    pub filter: Filter,
     /// The scan stops when it has given that many rows.
     pub limit: Option<u64>,
     /// In their plain types; those of the condition among them. In the batches, each row's area follows.
@@ -117,7 +117,7 @@ impl ScanRequest {
             refine: true,
             first: false,
             unmatched: Unmatched::Drop,
-            condition: Condition::default(),
+            filter: Filter::default(),
             limit: None,
             columns: Schema::empty().into(),
             only_counts: false,
@@ -141,7 +141,7 @@ impl ScanRequest {
 
     /// Whether a block's box can stand for its rows.
     fn counts_by_boxes(&self) -> bool {
-        self.only_counts && self.condition.is_empty()
+        self.only_counts && self.filter.is_empty()
     }
 }
 
@@ -153,18 +153,22 @@ pub enum Source {
 
 impl Source {
     /// For the source's columns; at least those in `wanted`, if they exist. For raw text, this takes a scan.
-    pub fn binder(&self, wanted: Option<&[String]>, areas: &AreaIndex) -> Result<Binder> {
+    pub fn binder(&self, wanted: Option<&[String]>, areas: &Arc<AreaIndex>) -> Result<Binder> {
         let (name, schema) = match self {
             Self::Store(store) => (store.root(), store.schema().clone()),
             Self::Files(files) => (files.first(), files.schema(wanted)?),
         };
-        Ok(Binder::new(name.to_string(), schema, self.names(), &areas.attributes))
+        let mut binder = Binder::new(name.to_string(), schema, self.names(), &areas.attributes);
+        binder.position = self.position();
+        let areas = areas.clone();
+        binder.locator = Some(Arc::new(move |positions| matcher::first_areas(&areas, positions)));
+        Ok(binder)
     }
 
     /// The columns that are known with no scan.
     pub fn names(&self) -> Vec<String> {
         match self {
-            Self::Store(store) => columnar::owned_names(store.schema()),
+            Self::Store(store) => arrays::owned_names(store.schema()),
             Self::Files(files) => files.first_names(),
         }
     }
@@ -184,10 +188,11 @@ impl Source {
         }
     }
 
-    pub fn position_names(&self) -> [&str; 2] {
+    /// The columns of longitude and latitude, which a plain table lacks.
+    pub fn position(&self) -> Option<[String; 2]> {
         match self {
-            Self::Store(store) => store.columns.position_names(),
-            Self::Files(files) => files.position_names().each_ref().map(String::as_str),
+            Self::Store(store) => Some(store.columns.position_names().map(String::from)),
+            Self::Files(files) => files.has_position().then(|| files.position_names().clone()),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::collector::PIECE_ROWS;
 use super::matcher::Matcher;
 use super::{QuerySummary, RowGroup, ScanRequest};
-use crate::columnar::NameIndex;
+use crate::arrays::NameIndex;
 use crate::error::{OrEncoding, Result};
 use crate::parallel::{self, Emit, lock};
 use crate::runtime::Unit;
@@ -17,7 +17,7 @@ const PARTITIONS_PER_WAVE: usize = 4096;
 /// Fewer take less time to prune than a thread takes to start.
 const PARTITIONS_PRUNED_TOGETHER: usize = 128;
 /// A task's result waits in memory for its turn, so tasks are short.
-const MOST_GROUPS_PER_TASK: usize = 5;
+const MAX_GROUPS_PER_TASK: usize = 5;
 /// A shard is closed when it has this many rows to look at, so that it repays its scheduling.
 const ROWS_PER_SHARD: u64 = 1_000_000;
 
@@ -59,11 +59,10 @@ impl<'a> StoreScan<'a> {
         let stored = NameIndex::of(snapshot.schema());
         let places = request.columns.fields().iter().map(|field| stored.exactly(field.name()));
         // Other threads would only read on beyond the first piece.
-        let is_brief = request.limit.is_some_and(|limit| limit <= PIECE_ROWS as u64) && request.condition.is_empty();
+        let is_brief = request.limit.is_some_and(|limit| limit <= PIECE_ROWS as u64) && request.filter.is_empty();
         let columns: Vec<_> = places.collect::<Option<_>>().ok_or("the store lacks a column").encoding()?;
-        let tests = request.condition.tests();
-        let is_tested =
-            |column: &usize| tests.iter().any(|test| test.column == *snapshot.schema().field(*column).name());
+        let tested = request.filter.columns();
+        let is_tested = |column: &usize| tested.contains(snapshot.schema().field(*column).name().as_str());
         Ok(Self {
             tested: columns.iter().copied().filter(is_tested).collect(),
             snapshot,
@@ -98,7 +97,7 @@ impl<'a> StoreScan<'a> {
     /// The partitions that may meet the conditions, and whose extent `is_near` accepts, in order.
     pub fn partitions(&self, is_near: impl Fn(&Extent) -> bool + Send) -> impl Iterator<Item = Result<Arc<Partition>>> {
         self.snapshot.partitions(move |Summary { extent, columns }| {
-            self.request.condition.may_hold(|test| columns.get(&test.column)) && is_near(extent)
+            self.request.filter.may_hold(|name| columns.get(name)) && is_near(extent)
         })
     }
 
@@ -143,7 +142,7 @@ impl<'a> StoreScan<'a> {
             }
             self.partitions_opened.fetch_add(wave.len() as u64, Relaxed);
             let groups: usize = wave.iter().map(|whole| whole.groups.len()).sum();
-            let per_task = (groups / (8 * self.workers)).clamp(least_per_task, MOST_GROUPS_PER_TASK);
+            let per_task = (groups / (8 * self.workers)).clamp(least_per_task, MAX_GROUPS_PER_TASK);
             let tasks = wave.iter().flat_map(|ScanTask { partition, groups }| {
                 groups.chunks(per_task).map(|groups| ScanTask { partition: partition.clone(), groups: groups.into() })
             });
@@ -152,7 +151,7 @@ impl<'a> StoreScan<'a> {
             };
             let threads = self.workers.min(groups.div_ceil(least_per_thread));
             // Each thread can then finish a task while the one before it is being consumed.
-            parallel::stream(threads, MOST_GROUPS_PER_TASK / 2 + 1, tasks, work, &mut *consume)
+            parallel::stream(threads, MAX_GROUPS_PER_TASK / 2 + 1, tasks, work, &mut *consume)
         })
     }
 

@@ -7,7 +7,7 @@ use arrow_schema::{FieldRef, Schema, SchemaRef};
 use super::collector::{Collector, Selection};
 use super::matcher::Matcher;
 use super::{QuerySummary, ScanRequest};
-use crate::columnar::{self, Encode, Producer};
+use crate::arrays::{self, Encode, Producer};
 use crate::error::{Error, Result};
 use crate::geometry::{Bounds, RUN};
 use crate::input::{self, PieceWorker, PointBatch, PointFiles, Pushdown, Reading};
@@ -16,7 +16,7 @@ use crate::parallel::{Emit, lock};
 /// Rows that are planned together, as a store's block is. GPS traces keep them close.
 const WINDOW_ROWS: usize = 1024;
 const PIECE_BYTES: u64 = 16 << 20;
-const MOST_BACKLOG: usize = 8;
+const MAX_BACKLOG: usize = 8;
 /// Several wait for each place in the backlog, and the records of a count can outweigh their rows.
 const MEMORY_PER_WAITING_PIECE: usize = 64 << 20;
 
@@ -61,13 +61,13 @@ impl Producer for FileScan<'_> {
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<()> {
         let Self { files, request, summary } = self;
         let memory = request.runtime.memory_per_worker();
-        let names = columnar::owned_names(&request.columns);
+        let names = arrays::owned_names(&request.columns);
         let piece_bytes = PIECE_BYTES.min(memory as u64 / 8);
-        let backlog = (memory / MEMORY_PER_WAITING_PIECE).clamp(1, MOST_BACKLOG);
-        let wanted = Pushdown { columns: Some(&names), condition: Some(&request.condition) };
+        let backlog = (memory / MEMORY_PER_WAITING_PIECE).clamp(1, MAX_BACKLOG);
+        let wanted = Pushdown { columns: Some(&names), filter: Some(&request.filter) };
         let reading = Reading { stage: "scanning", wanted, piece_bytes, backlog, reports: true };
-        let tests = request.condition.tests();
-        let is_tested = |field: &&FieldRef| tests.iter().any(|test| test.column == *field.name());
+        let tested = request.filter.columns();
+        let is_tested = |field: &&FieldRef| tested.contains(field.name().as_str());
         let tested: Vec<_> = request.columns.fields().iter().filter(is_tested).cloned().collect();
         let condition_columns = &Arc::new(Schema::new(tested));
         let new_worker = || RawScan {
@@ -80,7 +80,7 @@ impl Producer for FileScan<'_> {
         };
         let mut bounds = Bounds::EMPTY;
         let mut is_closed = false;
-        let survey = files.scan(&reading, new_worker, |output| match output {
+        let scanned = files.scan(&reading, new_worker, |output| match output {
             RawOutput::Piece(_) if is_closed => Ok(()),
             RawOutput::Piece(piece) => match consume(piece) {
                 // The file of rejects is written only by a scan that comes to its end.
@@ -95,14 +95,14 @@ impl Producer for FileScan<'_> {
                 Ok(())
             }
         })?;
-        let apart = request.areas.warning_if_apart(bounds).filter(|_| survey.skipped_rows == 0);
+        let apart = request.areas.warning_if_apart(bounds).filter(|_| scanned.skipped_rows == 0);
         apart.inspect(|warning| request.runtime.observer.warn(warning));
         let mut summary = lock(summary);
-        summary.rows_scanned = survey.rows;
-        summary.source_rows = survey.rows + survey.skipped_rows;
-        summary.bytes_read = survey.bytes;
-        summary.requests = survey.pieces;
-        summary.rejected_lines = survey.rejected_lines;
+        summary.rows_scanned = scanned.rows;
+        summary.source_rows = scanned.rows + scanned.skipped_rows;
+        summary.bytes_read = scanned.bytes;
+        summary.requests = scanned.pieces;
+        summary.rejected_lines = scanned.rejected_lines;
         if is_closed { Err(Error::Closed) } else { Ok(()) }
     }
 }
@@ -117,7 +117,7 @@ impl<P: Send> PieceWorker for RawScan<'_, P> {
         self.bounds = self.bounds.union(self.matcher.bounds_of(&batch.positions.xs, &batch.positions.ys));
         // Testing a condition costs far less than locating an unsorted point.
         let tested = input::conform(&batch.rows, self.condition_columns)?;
-        if let Some(kept) = self.request.condition.holds(&tested)? {
+        if let Some(kept) = self.request.filter.holds(&tested)? {
             batch = batch.filter(&kept)?;
         }
         let mut selection = Selection::default();
@@ -152,8 +152,8 @@ impl<P> RawScan<'_, P> {
         }
         let fetch = |rows: Vec<u32>| {
             let count = rows.len();
-            let columns = columnar::take(batch.rows.columns(), &rows.into())?;
-            input::conform(&columnar::batch(batch.rows.schema(), columns, count)?, &self.request.columns)
+            let columns = arrays::take(batch.rows.columns(), &rows.into())?;
+            input::conform(&arrays::batch(batch.rows.schema(), columns, count)?, &self.request.columns)
         };
         self.collector.push(selection, fetch, emit)
     }

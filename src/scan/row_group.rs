@@ -10,9 +10,10 @@ use arrow_schema::{DataType, Schema};
 
 use super::StoreScan;
 use super::matcher::{BlockPlan, Matcher};
-use crate::columnar::{self, ranges::PageRanges};
+use crate::arrays;
+use crate::columnar::ranges::PageRanges;
 use crate::error::{OrEncoding, Result};
-use crate::expr::ColumnTest;
+use crate::expr::Test;
 use crate::store::{Block, BlockTable, Coordinates, PartitionReader, Span};
 
 pub struct RowGroup<'a, 'b> {
@@ -27,7 +28,7 @@ pub struct RowGroup<'a, 'b> {
 /// What tells which blocks may pass a test of some column.
 enum Statistics {
     Blocks,
-    Labels(ArrayRef),
+    Dictionary(ArrayRef),
     Pages(Option<PageRanges>),
 }
 
@@ -35,8 +36,9 @@ impl RowGroup<'_, '_> {
     /// The blocks that may have a row in the answer.
     pub(super) fn prune(&mut self, matcher: &mut Matcher) -> Result<Vec<(usize, BlockPlan)>> {
         let mut known = HashMap::new();
-        let hopeful = self.scan.request.condition.where_true(self.table.blocks.len(), &mut |test| {
-            let column = self.scan.snapshot.schema().index_of(&test.column).encoding()?;
+        let hopeful = self.scan.request.filter.where_true(self.table.blocks.len(), &mut |test| {
+            let Some(name) = &test.column else { return Ok(BooleanBuffer::new_set(self.table.blocks.len())) };
+            let column = self.scan.snapshot.schema().index_of(name).encoding()?;
             let statistics = match known.entry(column) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(unknown) => unknown.insert(self.statistics(column)?),
@@ -52,14 +54,14 @@ impl RowGroup<'_, '_> {
     }
 
     fn statistics(&mut self, column: usize) -> Result<Statistics> {
-        Ok(match self.reader.labels(self.table, column)? {
-            Some(labels) => Statistics::Labels(labels),
+        Ok(match self.reader.dictionary(self.table, column)? {
+            Some(dictionary) => Statistics::Dictionary(dictionary),
             None if self.reader.stored(self.table, column).is_some() => Statistics::Blocks,
             None => Statistics::Pages(self.reader.page_ranges(self.table.group, column)?),
         })
     }
 
-    fn hopeful_blocks(&self, column: usize, statistics: &Statistics, test: &ColumnTest) -> BooleanBuffer {
+    fn hopeful_blocks(&self, column: usize, statistics: &Statistics, test: &Test) -> BooleanBuffer {
         let blocks = &self.table.blocks;
         match statistics {
             Statistics::Blocks => {
@@ -67,10 +69,12 @@ impl RowGroup<'_, '_> {
                 let range = |block: usize| ranges.get(block)?.of_type(&test.data_type);
                 BooleanBuffer::collect_bool(blocks.len(), |block| test.may_hold(range(block).as_ref()))
             }
-            Statistics::Labels(labels) if !test.passes_null() && test.holds(labels).count_set_bits() == 0 => {
+            Statistics::Dictionary(dictionary)
+                if !test.passes_null() && test.holds(dictionary).count_set_bits() == 0 =>
+            {
                 BooleanBuffer::new_unset(blocks.len())
             }
-            Statistics::Labels(_) | Statistics::Pages(None) => BooleanBuffer::new_set(blocks.len()),
+            Statistics::Dictionary(_) | Statistics::Pages(None) => BooleanBuffer::new_set(blocks.len()),
             Statistics::Pages(Some(pages)) => {
                 let mut hopeful = Vec::new();
                 let mut start = 0;
@@ -123,7 +127,7 @@ impl RowGroup<'_, '_> {
         self.reader.pages.keep(&self.own_pages(blocks, tested))?;
         let columns = self.reader.rows(self.table, blocks, &rows, tested)?;
         let names = tested.iter().map(|&column| self.scan.snapshot.schema().field(column).name());
-        let holds = self.scan.request.condition.holds(&columnar::named_batch(names.zip(columns))?)?;
+        let holds = self.scan.request.filter.holds(&arrays::named_batch(names.zip(columns))?)?;
         Ok(holds.map(|holds| holds.values().set_indices().map(|place| rows[place]).collect()))
     }
 
@@ -162,7 +166,7 @@ impl RowGroup<'_, '_> {
         let columns: Vec<_> = self.scan.columns.iter().map(column).collect();
         let fields = request.columns.fields().iter().zip(&columns);
         let fields = fields.map(|(field, values)| field.as_ref().clone().with_data_type(values.data_type().clone()));
-        columnar::batch(Schema::new(fields.collect::<Vec<_>>()).into(), columns, rows.len())
+        arrays::batch(Schema::new(fields.collect::<Vec<_>>()).into(), columns, rows.len())
     }
 
     /// Those of the request's columns that the positions cannot stand for: unusable coordinates have become NaN there.
@@ -175,6 +179,6 @@ impl RowGroup<'_, '_> {
 
     /// Some of the store's columns, in their plain types, for rows that rise, from the blocks that hold those.
     pub fn decode(&mut self, blocks: &[usize], rows: &[u32], columns: &[usize]) -> Result<Vec<ArrayRef>> {
-        self.reader.rows(self.table, blocks, rows, columns)?.iter().map(columnar::plain_column).collect()
+        self.reader.rows(self.table, blocks, rows, columns)?.iter().map(arrays::plain_column).collect()
     }
 }

@@ -4,7 +4,7 @@ use super::collector::{Collector, Selection};
 use super::matcher::{BlockPlan, Matcher};
 use super::plan::ScanTask;
 use super::{RowGroup, StoreScan};
-use crate::columnar::{Encode, Producer};
+use crate::arrays::{Encode, Producer};
 use crate::error::Result;
 use crate::geometry::RUN;
 use crate::parallel::Emit;

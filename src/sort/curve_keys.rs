@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Schema};
 
 use super::keys::with_keys;
 use super::packing;
-use crate::columnar::{self, Positions};
+use crate::arrays::{self, Positions};
 use crate::curve::Sort;
 use crate::error::{OrEncoding, Result};
 
@@ -58,5 +58,5 @@ fn with_changed(frame: &RecordBatch, places: [usize; 2], change: fn(&ArrayRef) -
         columns[place] = change(frame.column(place));
         Arc::make_mut(&mut fields[place]).set_data_type(columns[place].data_type().clone());
     }
-    columnar::batch(Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone())), columns, rows)
+    arrays::batch(Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone())), columns, rows)
 }

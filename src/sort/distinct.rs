@@ -9,9 +9,9 @@ use arrow_select::concat::concat_batches;
 use arrow_select::filter::filter_record_batch;
 use serde::{Deserialize, Serialize};
 
-use super::segment::SegmentWriter;
-use super::{Conform, Merger, Run, Segment, Sorter, Window, Workspace, keys, windows, with_keys};
-use crate::columnar::{self, Producer};
+use super::run_part::RunPartWriter;
+use super::{Conform, Merger, Run, RunPart, Sorter, Window, Workspace, keys, windows, with_keys};
+use crate::arrays::{self, Producer};
 use crate::error::{OrEncoding, Result};
 use crate::parallel::{Emit, equal_ranges};
 use crate::runtime::Runtime;
@@ -36,28 +36,28 @@ pub fn tie_ranges(runs: &[Run], count: u64) -> Vec<TieRange> {
 }
 
 impl Run {
-    /// Of segments that are in order. `None` if there are none.
-    pub fn of(segments: Vec<Segment>) -> Option<Self> {
-        (!segments.is_empty()).then_some(Self { segments })
+    /// Of run parts that are in order. `None` if there are none.
+    pub fn of(run_parts: Vec<RunPart>) -> Option<Self> {
+        (!run_parts.is_empty()).then_some(Self { run_parts })
     }
 }
 
 impl Workspace {
     /// Writes the range's rows without their repeats.
-    pub fn distinct(&self, range: &TieRange, conform: Conform, runtime: &Runtime) -> Result<Vec<Segment>> {
+    pub fn distinct(&self, range: &TieRange, conform: Conform, runtime: &Runtime) -> Result<Vec<RunPart>> {
         let runtime = &Runtime { threads: 1, memory: self.memory as u64 / 4, ..runtime.silenced() };
         let mut merger = Merger::new(self, &range.window.runs, range.window.ranks.clone(), conform)?;
         let frame_rows = merger.frame_rows();
-        let mut segments = Vec::new();
-        let mut open: Option<(SegmentWriter, usize)> = None;
+        let mut run_parts = Vec::new();
+        let mut open: Option<(RunPartWriter, usize)> = None;
         let mut write = |batch: RecordBatch| {
-            for frame in columnar::slices(&batch, frame_rows) {
+            for frame in arrays::slices(&batch, frame_rows) {
                 let (mut writer, bytes) =
                     open.take().map_or_else(|| self.new_segment(frame.num_columns()).map(|writer| (writer, 0)), Ok)?;
                 writer.push(&frame, |row| keys::at(&frame, row))?;
-                match bytes + columnar::weight(&frame) {
+                match bytes + arrays::byte_size(&frame) {
                     bytes if bytes < 2 * self.memory => open = Some((writer, bytes)),
-                    _ => segments.push(writer.finish()?),
+                    _ => run_parts.push(writer.finish()?),
                 }
             }
             Ok(())
@@ -86,8 +86,8 @@ impl Workspace {
             }
         }
         tie.map(|tie| tie.finish(&mut write)).transpose()?;
-        segments.extend(open.map(|(writer, _)| writer.finish()).transpose()?);
-        Ok(segments)
+        run_parts.extend(open.map(|(writer, _)| writer.finish()).transpose()?);
+        Ok(run_parts)
     }
 }
 
@@ -117,7 +117,7 @@ struct Tie<'a> {
 
 impl Tie<'_> {
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.held_bytes += columnar::weight(&batch);
+        self.held_bytes += arrays::byte_size(&batch);
         self.held.push(batch);
         if self.held_bytes as u64 <= self.runtime.memory / 16 {
             return Ok(());

@@ -15,7 +15,7 @@ pub enum Gatherer {
     /// Values of eight bytes, none null.
     Words(Vec<ScalarBuffer<u64>>, ArrayRef),
     /// Dictionaries of text, each with where its keys start among those of all, and then how many those are.
-    Labels(Vec<(UInt32Array, StringArray, usize)>, usize),
+    Dictionary(Vec<(UInt32Array, StringArray, usize)>, usize),
     Other(Vec<ArrayRef>),
 }
 
@@ -25,13 +25,13 @@ impl Gatherer {
         if pieces[0].as_dictionary_opt::<UInt32Type>().is_some() {
             let mut starts = HashMap::new();
             let mut count = 0;
-            let labels = |piece: &ArrayRef| {
+            let dictionary = |piece: &ArrayRef| {
                 let piece = piece.as_dictionary::<UInt32Type>();
                 let start = *starts.entry(Arc::as_ptr(piece.values()).cast::<()>()).or_insert(count);
                 count = count.max(start + piece.values().len());
                 (piece.keys().clone(), piece.values().as_string().clone(), start)
             };
-            return Self::Labels(pieces.iter().map(labels).collect(), count);
+            return Self::Dictionary(pieces.iter().map(dictionary).collect(), count);
         }
         let words = |piece: &ArrayRef| {
             let is_plain = piece.data_type().primitive_width() == Some(8) && piece.null_count() == 0;
@@ -57,7 +57,7 @@ impl Gatherer {
                 let data = like.to_data().into_builder().offset(0).len(words.len()).nulls(None);
                 data.buffers(vec![Buffer::from_vec(words)]).build().map(make_array).encoding()
             }
-            Self::Labels(pieces, count) => {
+            Self::Dictionary(pieces, count) => {
                 let keys: Vec<_> = pieces.iter().map(|(keys, _, start)| (&keys.values()[..], *start)).collect();
                 let places: Vec<_> = places.collect();
                 // In a loop of their own, the misses of the cache overlap.
@@ -66,7 +66,7 @@ impl Gatherer {
                 let has_nulls = pieces.iter().any(|(keys, ..)| keys.null_count() > 0);
                 let nulls = has_nulls
                     .then(|| places.iter().map(|&(piece, row)| pieces[piece].0.is_valid(row)).collect::<NullBuffer>());
-                // From their keys to ours, plus one. The new dictionary has only the labels in use.
+                // From their keys to ours, plus one. The new dictionary has only the values in use.
                 let mut ours = vec![0u32; *count];
                 let mut used = Vec::new();
                 let key = |(place, their_key): (usize, usize)| {
@@ -80,8 +80,8 @@ impl Gatherer {
                 };
                 let keys = UInt32Array::new(theirs.into_iter().enumerate().map(key).collect(), nulls.clone());
                 let texts: Vec<_> = pieces.iter().map(|(_, texts, _)| texts as &dyn Array).collect();
-                let labels = arrow_select::interleave::interleave(&texts, &used).encoding()?;
-                Ok(Arc::new(DictionaryArray::try_new(keys, labels).encoding()?))
+                let dictionary = arrow_select::interleave::interleave(&texts, &used).encoding()?;
+                Ok(Arc::new(DictionaryArray::try_new(keys, dictionary).encoding()?))
             }
             Self::Other(pieces) => {
                 let pieces: Vec<_> = pieces.iter().map(AsRef::as_ref).collect();

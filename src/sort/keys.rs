@@ -9,7 +9,7 @@ use arrow_schema::{Field, Schema};
 
 use super::gather::Gatherer;
 use super::radix;
-use crate::columnar;
+use crate::arrays;
 use crate::error::{OrEncoding, Result};
 
 const SEARCH_STEP: usize = 64;
@@ -25,7 +25,7 @@ fn column(batch: &RecordBatch) -> &ArrayRef {
 pub fn with_keys(rows: &RecordBatch, keys: ArrayRef) -> Result<RecordBatch> {
     let key_field = Arc::new(Field::new("", keys.data_type().clone(), false));
     let schema = Schema::new([&rows.schema_ref().fields()[..], &[key_field]].concat());
-    columnar::batch(Arc::new(schema), [rows.columns(), &[keys]].concat(), rows.num_rows())
+    arrays::batch(Arc::new(schema), [rows.columns(), &[keys]].concat(), rows.num_rows())
 }
 
 pub fn without_keys(batch: &RecordBatch) -> Result<(RecordBatch, ArrayRef)> {
@@ -176,8 +176,7 @@ impl Sorted {
             }
         }
         let schema = if has_keys { self.batches[0].schema() } else { without_keys(&self.batches[0])?.0.schema() };
-        let batch =
-            |(columns, ranks): (_, std::ops::Range<usize>)| columnar::batch(schema.clone(), columns, ranks.len());
+        let batch = |(columns, ranks): (_, std::ops::Range<usize>)| arrays::batch(schema.clone(), columns, ranks.len());
         gathered.into_iter().zip(stretches).map(batch).collect()
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use arrow_array::RecordBatch;
 
 use super::keys::{self, KeyBytes, Sorted};
-use super::segment::{Frame, Segment};
+use super::run_part::{Frame, RunPart};
 use super::{Conform, Run, Workspace};
 use crate::error::{Error, Result};
 use crate::parallel;
@@ -32,9 +32,9 @@ pub struct Merger<'a> {
 struct RunCursor<'a> {
     /// Loaded, but not yet in a round.
     waiting: VecDeque<RecordBatch>,
-    /// The rest of the first segment, once its directory has been read.
+    /// The rest of the first run part, once its directory has been read.
     frames: VecDeque<Frame>,
-    segments: &'a [Segment],
+    run_parts: &'a [RunPart],
 }
 
 /// The first keys of what comes next in each run, the least on top. Ties go to the earlier run.
@@ -43,16 +43,21 @@ type Upcoming = BinaryHeap<Reverse<(KeyBytes, usize)>>;
 impl<'a> Merger<'a> {
     /// Hands out the rows whose ranks in the sorted order are in `ranks`.
     pub fn new(workspace: &'a Workspace, runs: &'a [Run], ranks: Range<u64>, conform: Conform<'a>) -> Result<Self> {
-        let segments = runs.iter().map(|run| run.segments.iter().map(|segment| (&segment.first_key, segment.rows)));
-        let (passed, rows_passed) = pass_over(segments, ranks.start);
+        let run_parts =
+            runs.iter().map(|run| run.run_parts.iter().map(|run_part| (&run_part.first_key, run_part.rows)));
+        let (passed, rows_passed) = pass_over(run_parts, ranks.start);
         let cursor = |(run, passed): (&'a Run, usize)| {
-            let segments = &run.segments[passed..];
-            Ok(RunCursor { waiting: VecDeque::new(), frames: segments[0].frames(&workspace.folder)?.into(), segments })
+            let run_parts = &run.run_parts[passed..];
+            Ok(RunCursor {
+                waiting: VecDeque::new(),
+                frames: run_parts[0].frames(&workspace.folder)?.into(),
+                run_parts,
+            })
         };
         let mut cursors = parallel::map(workspace.folder.parallelism(), runs.iter().zip(passed), cursor)?;
 
         let frames = cursors.iter().map(|cursor| {
-            let later = cursor.segments[1..].iter().map(|segment| (&segment.first_key, u64::MAX));
+            let later = cursor.run_parts[1..].iter().map(|run_part| (&run_part.first_key, u64::MAX));
             cursor.frames.iter().map(|frame| (&frame.first_key, frame.rows)).chain(later)
         });
         let (passed, more_rows_passed) = pass_over(frames, ranks.start - rows_passed);
@@ -121,13 +126,13 @@ impl<'a> Merger<'a> {
         let mut bytes = 0;
         while bytes < self.workspace.round_bytes()
             && let Some(Reverse((_, run))) = upcoming.pop()
-            && let Some((segment, frame)) = self.cursors[run].take_frame(folder)?
+            && let Some((run_part, frame)) = self.cursors[run].take_frame(folder)?
         {
             bytes += frame.bytes().max(frame.rows as usize * self.row_bytes);
-            chosen.push((run, segment, frame));
+            chosen.push((run, run_part, frame));
             upcoming.extend(entry((run, &self.cursors[run])));
         }
-        let load = |(run, segment, frame): (_, &Segment, _)| Ok((run, segment.load(folder, &frame)?));
+        let load = |(run, run_part, frame): (_, &RunPart, _)| Ok((run, run_part.load(folder, &frame)?));
         for (run, batch) in parallel::map(folder.parallelism(), chosen, load)? {
             self.cursors[run].waiting.push_back((self.conform)(batch)?);
         }
@@ -156,17 +161,17 @@ impl<'a> RunCursor<'a> {
         self.frames.front().map(|frame| &frame.first_key)
     }
 
-    fn take_frame(&mut self, folder: &Location) -> Result<Option<(&'a Segment, Frame)>> {
-        let next = self.frames.pop_front().map(|frame| (&self.segments[0], frame));
-        if self.frames.is_empty() && self.segments.len() > 1 {
-            self.segments = &self.segments[1..];
-            self.frames = self.segments[0].frames(folder)?.into();
+    fn take_frame(&mut self, folder: &Location) -> Result<Option<(&'a RunPart, Frame)>> {
+        let next = self.frames.pop_front().map(|frame| (&self.run_parts[0], frame));
+        if self.frames.is_empty() && self.run_parts.len() > 1 {
+            self.run_parts = &self.run_parts[1..];
+            self.frames = self.run_parts[0].frames(folder)?.into();
         }
         Ok(next)
     }
 }
 
-/// Finds how many leading units (segments or frames) of each run surely hold only rows of a rank
+/// Finds how many leading units (run parts or frames) of each run surely hold only rows of a rank
 /// below `rank`, and how many rows they hold. Each unit is its first key and its row count.
 ///
 /// Units are opened in order while all that are open hold at most `rank` rows. A unit whose

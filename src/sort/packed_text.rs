@@ -13,13 +13,14 @@ use chrono::{Datelike, Timelike};
 use foldhash::fast::RandomState;
 use hashbrown::hash_table::{Entry, HashTable};
 
-use crate::columnar::{self, DateTime, NameIndex};
+use crate::arrays::{self, NameIndex};
 use crate::error::{OrEncoding, Result};
+use crate::time::DateTime;
 
 /// In a field's metadata: its values are microseconds, which were spelled as this one is.
-const SPELLED_LIKE: &str = "spelled like";
+const FORMATTED_LIKE: &str = "spelled like";
 /// Longer text would make a batch far larger than it seems.
-const MOST_LABEL_BYTES: usize = 64;
+const MAX_ENTRY_BYTES: usize = 64;
 /// After this many rows, a column in which hardly a value has come twice is given up.
 const TELLING_ROWS: usize = 16_384;
 
@@ -35,7 +36,7 @@ enum ColumnForm {
     None,
     Times(String),
     /// Its pieces are only keys until the dictionary is whole.
-    Labels(Interner),
+    Dictionary(Interner),
 }
 
 #[derive(Default)]
@@ -58,7 +59,7 @@ impl TextPacker {
             let packed = match packing {
                 ColumnForm::None => Some(values.clone()),
                 ColumnForm::Times(like) => as_times(values.as_string(), like.as_bytes()),
-                ColumnForm::Labels(interner) => interner.keys(values.as_string()),
+                ColumnForm::Dictionary(interner) => interner.keys(values.as_string()),
             };
             if packed.is_none() {
                 let (field, packed) = std::mem::replace(packing, ColumnForm::None)
@@ -90,7 +91,7 @@ impl ColumnForm {
             Some(first) if as_times(&StringArray::from(vec![first]), first.as_bytes()).is_some() => {
                 Self::Times(first.into())
             }
-            _ => Self::Labels(Interner { ends: vec![0], ..Interner::default() }),
+            _ => Self::Dictionary(Interner { ends: vec![0], ..Interner::default() }),
         }
     }
 
@@ -99,15 +100,15 @@ impl ColumnForm {
         match self {
             Self::None => Ok((field, pieces)),
             Self::Times(like) => {
-                field.metadata_mut().insert(SPELLED_LIKE.into(), like);
+                field.metadata_mut().insert(FORMATTED_LIKE.into(), like);
                 Ok((field.with_data_type(DataType::Int64), pieces))
             }
-            Self::Labels(Interner { bytes, ends, .. }) => {
-                let labels: ArrayRef =
+            Self::Dictionary(Interner { bytes, ends, .. }) => {
+                let dictionary: ArrayRef =
                     Arc::new(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), None).encoding()?);
                 let piece = |keys: ArrayRef| {
                     Ok(Arc::new(
-                        DictionaryArray::<UInt32Type>::try_new(keys.as_primitive().clone(), labels.clone())
+                        DictionaryArray::<UInt32Type>::try_new(keys.as_primitive().clone(), dictionary.clone())
                             .encoding()?,
                     ) as ArrayRef)
                 };
@@ -126,11 +127,11 @@ impl Interner {
                 keys.push(0);
                 continue;
             };
-            let label = |key: &u32| &bytes[ends[*key as usize] as usize..ends[*key as usize + 1] as usize];
+            let entry = |key: &u32| &bytes[ends[*key as usize] as usize..ends[*key as usize + 1] as usize];
             keys.push(
-                match table.entry(hasher.hash_one(cell), |key| label(key) == cell, |key| hasher.hash_one(label(key))) {
+                match table.entry(hasher.hash_one(cell), |key| entry(key) == cell, |key| hasher.hash_one(entry(key))) {
                     Entry::Occupied(known) => *known.get(),
-                    Entry::Vacant(_) if cell.len() > MOST_LABEL_BYTES => return None,
+                    Entry::Vacant(_) if cell.len() > MAX_ENTRY_BYTES => return None,
                     Entry::Vacant(new) => {
                         let key = *new.insert(ends.len() as u32 - 1).get();
                         bytes.extend_from_slice(cell);
@@ -181,15 +182,15 @@ pub fn unpack(rows: &RecordBatch, typed: Option<&Schema>) -> Result<RecordBatch>
         let wanted = places.as_ref().and_then(|(typed, places)| Some(typed.field(places.exactly(field.name())?)));
         let values = unpacked(field, values, wanted.map(Field::data_type))?;
         let mut field = Field::clone(field).with_data_type(values.data_type().clone());
-        field.metadata_mut().remove(SPELLED_LIKE);
+        field.metadata_mut().remove(FORMATTED_LIKE);
         fields.push(field);
         columns.push(values);
     }
-    columnar::batch(Schema::new(fields).into(), columns, rows.num_rows())
+    arrays::batch(Schema::new(fields).into(), columns, rows.num_rows())
 }
 
 fn unpacked(field: &Field, values: &ArrayRef, wanted: Option<&DataType>) -> Result<ArrayRef> {
-    Ok(match (field.metadata().get(SPELLED_LIKE), wanted) {
+    Ok(match (field.metadata().get(FORMATTED_LIKE), wanted) {
         (Some(like), Some(DataType::Timestamp(TimeUnit::Microsecond, zone)))
             if zone.is_some() == like.ends_with('Z') =>
         {
@@ -199,7 +200,7 @@ fn unpacked(field: &Field, values: &ArrayRef, wanted: Option<&DataType>) -> Resu
         (Some(like), _) => Arc::new(
             values.as_primitive::<Int64Type>().iter().map(|micros| spelled(micros?, like)).collect::<StringArray>(),
         ),
-        (None, None) => columnar::plain_column(values)?,
+        (None, None) => arrays::plain_column(values)?,
         (None, Some(_)) => values.clone(),
     })
 }
@@ -251,9 +252,9 @@ mod tests {
             let cells =
                 (0..500).map(|row| if row == 300 { Some(other) } else { (row == 0 || rng.bool()).then_some(like) });
             let batch =
-                columnar::named_batch([(&"t".into(), Arc::new(cells.collect::<StringArray>()) as ArrayRef)]).unwrap();
+                arrays::named_batch([(&"t".into(), Arc::new(cells.collect::<StringArray>()) as ArrayRef)]).unwrap();
             let mut packer = TextPacker::default();
-            columnar::slices(&batch, 100).for_each(|slice| packer.push(&slice).unwrap());
+            arrays::slices(&batch, 100).for_each(|slice| packer.push(&slice).unwrap());
             let packed = packer.finish(&batch.schema()).unwrap();
             assert_eq!(
                 packed[0].column(0).data_type().is_integer(),

@@ -1,7 +1,7 @@
 //! Sorts words by parting them on their leading bits, until the parts are small enough to be compared.
 //! Points cluster, so passes over the trailing bits would cost more and part less.
 
-const MOST_DIGIT_BITS: u32 = 14;
+const MAX_DIGIT_BITS: u32 = 14;
 const FEW_WORDS: usize = 256;
 
 pub fn sort(words: &mut [u64]) {
@@ -16,7 +16,7 @@ fn sort_beside(words: &mut [u64], spare: &mut [u64]) {
     if top == 0 {
         return;
     }
-    let bits = (words.len().ilog2() - 1).min(MOST_DIGIT_BITS).min(top);
+    let bits = (words.len().ilog2() - 1).min(MAX_DIGIT_BITS).min(top);
     let digit = |word: u64| (word >> (top - bits)) as usize & ((1 << bits) - 1);
     let mut places = vec![0u32; 1 << bits];
     in_turns(words, |word| places[digit(word)] += 1);

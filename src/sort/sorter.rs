@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 
 use super::spill::cost;
 use super::{Merger, Run, Spiller, Workspace};
-use crate::columnar::{Encode, Producer};
+use crate::arrays::{Encode, Producer};
 use crate::error::Result;
 use crate::parallel::{self, Emit, equal_ranges};
 use crate::runtime::{Runtime, Unit};
@@ -14,7 +14,7 @@ use crate::scratch::ScratchFolder;
 use crate::storage::{Location, unique_id};
 
 /// Fewer rows than this do not repay a thread.
-const LEAST_THREAD_ROWS: u64 = 16_384;
+const MIN_THREAD_ROWS: u64 = 16_384;
 const PIECE_ROWS: u64 = 100_000;
 const PIECES_PER_TASK: usize = 8;
 
@@ -97,7 +97,7 @@ impl<'a> Sorter<'a> {
         let batches = std::mem::take(&mut self.waiting);
         self.waiting_cost = 0;
         let rows: u64 = batches.iter().map(|batch| batch.num_rows() as u64).sum();
-        let parts = equal_ranges(rows, (rows / LEAST_THREAD_ROWS).min(self.threads as u64));
+        let parts = equal_ranges(rows, (rows / MIN_THREAD_ROWS).min(self.threads as u64));
         let runs = parallel::map(self.threads, parts, |part| {
             let mut spiller = Spiller::new(&self.workspace);
             let mut runs = Vec::new();
@@ -125,7 +125,7 @@ impl Producer for Sorter<'_> {
         let piece_bytes = (self.workspace.memory / 64).max(self.workspace.frame_bytes(super::columns(&self.runs)));
         let piece_rows =
             (piece_bytes as u64 / (super::row_bytes(&self.runs) + self.added_row_bytes)).clamp(1, PIECE_ROWS);
-        let threads = (rows / LEAST_THREAD_ROWS).clamp(1, self.threads as u64);
+        let threads = (rows / MIN_THREAD_ROWS).clamp(1, self.threads as u64);
         let tasks = equal_ranges(rows, rows.div_ceil(piece_rows * PIECES_PER_TASK as u64).next_multiple_of(threads));
         let work = |ranks, emit: Emit<P>| {
             let mut merger = Merger::new(&self.workspace, &self.runs, ranks, &Ok)?;

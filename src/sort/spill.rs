@@ -5,8 +5,8 @@ use arrow_schema::SchemaRef;
 
 use super::keys::Sorted;
 use super::packed_text::TextPacker;
-use super::{Run, Segment, Workspace, curve_keys};
-use crate::columnar;
+use super::{Run, RunPart, Workspace, curve_keys};
+use crate::arrays;
 use crate::error::{OrEncoding, Result};
 
 /// The sorted order takes a word for each row, and another while it is being found.
@@ -14,17 +14,17 @@ const ORDER_BYTES: usize = 16;
 /// What a batch's column costs beside its values.
 const COLUMN_OVERHEAD: usize = 256;
 /// Bounds on the batches of one run, so that a row's place in them fits in half a word.
-const MOST_BATCHES: usize = 1 << 14;
-const MOST_BATCH_ROWS: usize = 1 << 17;
+const MAX_BATCHES: usize = 1 << 14;
+const MAX_BATCH_ROWS: usize = 1 << 17;
 
 const FRAMES_AT_ONCE: usize = 64;
 
-/// Batches of fewer rows, as tiny files give them, weigh less than their bookkeeping.
+/// Batches of fewer rows, as tiny files give them, take less than their bookkeeping.
 const FEW_ROWS: usize = 64;
 
 /// What a batch adds to the memory of a run that is being sorted.
 pub fn cost(batch: &RecordBatch) -> usize {
-    columnar::weight(batch) + batch.num_rows() * ORDER_BYTES + batch.num_columns() * COLUMN_OVERHEAD
+    arrays::byte_size(batch) + batch.num_rows() * ORDER_BYTES + batch.num_columns() * COLUMN_OVERHEAD
 }
 
 pub struct Spiller<'a> {
@@ -34,7 +34,7 @@ pub struct Spiller<'a> {
     batches: Vec<RecordBatch>,
     packer: TextPacker,
     count: usize,
-    weight: usize,
+    byte_size: usize,
     cost: usize,
 }
 
@@ -46,7 +46,7 @@ impl<'a> Spiller<'a> {
             batches: Vec::new(),
             packer: TextPacker::default(),
             count: 0,
-            weight: 0,
+            byte_size: 0,
             cost: 0,
         }
     }
@@ -55,22 +55,22 @@ impl<'a> Spiller<'a> {
     pub fn push(&mut self, batch: RecordBatch) -> Result<Option<Run>> {
         let cost = cost(&batch);
         let fits = self.cost + cost <= self.workspace.run_bytes()
-            && self.count < MOST_BATCHES
+            && self.count < MAX_BATCHES
             && self.schema.as_ref().is_none_or(|schema| schema == batch.schema_ref());
         let run = if fits { None } else { self.spill()? };
-        for slice in columnar::slices(&batch, MOST_BATCH_ROWS) {
+        for slice in arrays::slices(&batch, MAX_BATCH_ROWS) {
             self.count += 1;
             if self.workspace.packs_text { self.packer.push(&slice)? } else { self.batches.push(slice) }
         }
         self.schema = Some(batch.schema());
-        self.weight += columnar::weight(&batch);
+        self.byte_size += arrays::byte_size(&batch);
         self.cost += cost;
         Ok(run)
     }
 
     /// Makes a run of what it holds, if it holds anything.
     pub fn spill(&mut self) -> Result<Option<Run>> {
-        let Self { mut batches, workspace, schema, packer, weight, .. } =
+        let Self { mut batches, workspace, schema, packer, byte_size, .. } =
             std::mem::replace(self, Self::new(self.workspace));
         batches.extend(schema.map(|schema| packer.finish(&schema)).transpose()?.into_iter().flatten());
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
@@ -79,16 +79,16 @@ impl<'a> Spiller<'a> {
         }
         let has_keys = !curve_keys::gives_keys(&batches[0]);
         if batches.len() > 1 + rows / FEW_ROWS
-            && weight < batches.len() * batches[0].num_columns() * 8 * COLUMN_OVERHEAD
+            && byte_size < batches.len() * batches[0].num_columns() * 8 * COLUMN_OVERHEAD
         {
             let whole = arrow_select::concat::concat_batches(&batches[0].schema(), &batches).encoding()?;
-            batches = columnar::slices(&whole, MOST_BATCH_ROWS).collect();
+            batches = arrays::slices(&whole, MAX_BATCH_ROWS).collect();
         }
         let columns = batches[0].num_columns();
         let sorted = Sorted::new(batches);
-        let frame_rows = (workspace.frame_bytes(columns) / weight.div_ceil(rows)).max(1);
-        if workspace.take_room(weight + rows * size_of::<u64>()) {
-            return Ok(Some(Run { segments: vec![Segment::in_memory(sorted, weight, columns, frame_rows)] }));
+        let frame_rows = (workspace.frame_bytes(columns) / byte_size.div_ceil(rows)).max(1);
+        if workspace.take_budget(byte_size + rows * size_of::<u64>()) {
+            return Ok(Some(Run { run_parts: vec![RunPart::in_memory(sorted, byte_size, columns, frame_rows)] }));
         }
         let mut writer = workspace.new_segment(columns)?;
         // Many frames at a time, as a column then stays in the cache while it is gathered.
@@ -103,8 +103,8 @@ impl<'a> Spiller<'a> {
                 .try_for_each(|(frame, start)| writer.push(frame, |row| sorted.key(start + row)))?;
         }
         // As the rows came, so that the sizes of a store do not depend on how its text was packed.
-        let mut segment = writer.finish()?;
-        segment.weight = weight as u64;
-        Ok(Some(Run { segments: vec![segment] }))
+        let mut run_part = writer.finish()?;
+        run_part.byte_size = byte_size as u64;
+        Ok(Some(Run { run_parts: vec![run_part] }))
     }
 }

@@ -7,9 +7,9 @@ use bytes::Bytes;
 
 use crate::error::Result;
 
-const MOST_HELD: u64 = 32 << 20;
-const LEAST_WINDOW: u64 = 64 << 10;
-const MOST_WINDOW: u64 = 4 << 20;
+const MAX_HELD: u64 = 32 << 20;
+const MIN_WINDOW: u64 = 64 << 10;
+const MAX_WINDOW: u64 = 4 << 20;
 
 /// A window for each place that is being read, as each column of a Parquet file is. The oldest is first.
 #[derive(Default)]
@@ -30,12 +30,12 @@ impl ReadAhead {
         // Only a window that has been read to its end is followed by a larger one.
         let spent =
             self.0.iter().position(|window| reaches(window, range.start)).and_then(|place| self.0.remove(place));
-        let most = MOST_HELD / 2 / (self.0.len() as u64 + 1);
-        let window = spent.map_or(0, |(_, bytes)| 4 * bytes.len() as u64).min(most).clamp(LEAST_WINDOW, MOST_WINDOW);
+        let most = MAX_HELD / 2 / (self.0.len() as u64 + 1);
+        let window = spent.map_or(0, |(_, bytes)| 4 * bytes.len() as u64).min(most).clamp(MIN_WINDOW, MAX_WINDOW);
         let wanted = range.end - range.start;
         let bytes = fetch(range.start..range.end.max(size.min(range.start + wanted + window)))?;
         self.0.push_back((range.start, bytes.clone()));
-        while self.0.iter().map(|(_, bytes)| bytes.len() as u64).sum::<u64>() > MOST_HELD {
+        while self.0.iter().map(|(_, bytes)| bytes.len() as u64).sum::<u64>() > MAX_HELD {
             self.0.pop_front();
         }
         Ok(bytes.slice(..wanted as usize))

@@ -7,6 +7,7 @@ mod disk;
 mod lease;
 mod pattern;
 mod reader;
+#[cfg_attr(not(feature = "clouds"), path = "no_remote.rs")]
 mod remote;
 mod tap;
 mod writer;
@@ -33,6 +34,8 @@ use crate::runtime::{Interrupt, Runtime};
 use backend::{Backend, Draft, Ranges};
 
 const STANDARD_INPUT: &str = "-";
+/// A folder with this in it is a store.
+pub const STORE_MARKER: &str = "_pointsieve";
 
 /// A file or folder, which need not exist.
 #[derive(Clone)]

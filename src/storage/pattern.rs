@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 /// Links can lead back into a folder.
-const MOST_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 /// As Spark's `_temporary` is. A folder of Hive's may have any key.
 pub fn is_hidden(name: &str) -> bool {
@@ -28,7 +28,7 @@ impl Location {
             found.retain(|(_, kind)| *kind == Kind::Folder);
             for (folder, _) in std::mem::take(&mut found) {
                 if part == "**" {
-                    folder.descend(MOST_DEPTH, &mut found)?;
+                    folder.descend(MAX_DEPTH, &mut found)?;
                 } else {
                     found.extend(
                         folder

@@ -6,7 +6,7 @@ use twox_hash::XxHash3_64;
 
 use super::span::read_stored;
 use super::{Extent, Partition, PartitionReader, Snapshot, damaged};
-use crate::columnar::Positions;
+use crate::arrays::Positions;
 use crate::error::Result;
 use crate::geometry::Bounds;
 use crate::parallel;

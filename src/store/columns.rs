@@ -7,11 +7,11 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::Manifest;
-use crate::columnar::{self, Positions};
+use crate::arrays::{self, Positions};
 use crate::error::{BoxedError, Result};
 
 /// Beyond this, 180 degrees times 10^N is no longer sure to be exact in a double.
-pub const MOST_DECIMALS: u8 = 12;
+pub const MAX_DECIMALS: u8 = 12;
 /// The most that Parquet keeps in a 64-bit integer.
 pub const DECIMAL_DIGITS: u8 = 18;
 
@@ -28,18 +28,18 @@ pub struct StoreColumns {
 
 impl StoreColumns {
     pub fn of(manifest: &Manifest) -> Result<Self, BoxedError> {
-        let schema = columnar::field_as_text::decode_schema(&manifest.schema)?;
+        let schema = arrays::field_as_text::decode_schema(&manifest.schema)?;
         let position = [schema.index_of(&manifest.longitude)?, schema.index_of(&manifest.latitude)?];
         let mut fields: Vec<_> = schema.fields().iter().map(|field| Field::clone(field)).collect();
         if let Some(decimals) = manifest.decimals {
             let decimal = DataType::Decimal128(DECIMAL_DIGITS, decimals as i8);
             position.iter().for_each(|&axis| fields[axis].set_data_type(decimal.clone()));
         }
-        if manifest.geometry && !fields.iter().any(columnar::is_position) {
-            fields.push(columnar::geometry_field(fields.iter().map(Field::name)));
+        if manifest.geometry && !fields.iter().any(arrays::is_position) {
+            fields.push(arrays::geometry_field(fields.iter().map(Field::name)));
         }
         let stored =
-            if manifest.geometry { columnar::with_geo_metadata(Schema::new(fields)) } else { Schema::new(fields) };
+            if manifest.geometry { arrays::with_geo_metadata(Schema::new(fields)) } else { Schema::new(fields) };
         Ok(Self { schema: Arc::new(schema), position, stored: Arc::new(stored), decimals: manifest.decimals })
     }
 
@@ -64,14 +64,14 @@ impl StoreColumns {
         if let Some(decimals) = self.decimals {
             let scale = 10f64.powi(decimals.into());
             for axis in self.position {
-                let units = columnar::degrees(&columns[axis])?
+                let units = arrays::doubles(&columns[axis])?
                     .unary::<_, Decimal128Type>(|value| ((value * scale).round() as i64).into());
                 columns[axis] = Arc::new(units.with_data_type(self.stored.field(axis).data_type().clone())) as ArrayRef;
             }
         }
         if columns.len() < self.stored.fields().len() {
-            columns.push(columnar::wkb_points(positions));
+            columns.push(arrays::wkb_points(positions));
         }
-        columnar::named_batch(self.stored.fields().iter().map(|field| field.name()).zip(columns))
+        arrays::named_batch(self.stored.fields().iter().map(|field| field.name()).zip(columns))
     }
 }

@@ -8,7 +8,7 @@ use crate::geometry::Bounds;
 use crate::words::{counted, grouped, size};
 
 /// The index of a larger store takes too long to read for the sake of a description.
-const MOST_PARTITIONS_WEIGHED: usize = 10_000;
+const MAX_PARTITIONS_WEIGHED: usize = 10_000;
 
 /// A store's [`StoreInfo`], and how alike its partitions are. It serialises as the JSON of `pointsieve info`.
 #[derive(Serialize)]
@@ -18,7 +18,7 @@ pub struct StoreDescription {
     balance: Option<Balance>,
 }
 
-/// How alike the partitions of the largest set are.
+/// How alike the partitions of the largest segment are.
 #[derive(Serialize)]
 struct Balance {
     /// How many were weighed: all, or the first of very many.
@@ -44,9 +44,11 @@ impl Spread {
 impl Store {
     /// Reads the index to describe the store.
     pub fn describe(&self) -> Result<StoreDescription> {
-        let main =
-            self.snapshot.metered().with_sets(self.snapshot.manifest.main_set().map_or(&[], std::slice::from_ref));
-        let weighed = main.partitions(|_| true).take(MOST_PARTITIONS_WEIGHED);
+        let main = self
+            .snapshot
+            .metered()
+            .with_segments(self.snapshot.manifest.main_segment().map_or(&[], std::slice::from_ref));
+        let weighed = main.partitions(|_| true).take(MAX_PARTITIONS_WEIGHED);
         let (rows, bytes): (Vec<_>, Vec<_>) =
             weighed.map(|found| found.map(|found| (found.summary.extent.rows, found.bytes))).collect::<Result<_>>()?;
         let partitions = rows.len() as u64;
@@ -95,7 +97,7 @@ fn evenness(Balance { partitions, rows, bytes }: &Balance) -> String {
     let by_rows = format!("{} to {} rows", grouped(rows.least), grouped(rows.most));
     let by_bytes = format!("{} to {}", size(bytes.least), size(bytes.most));
     let largest = format!("the largest has {:.2} times the mean rows", rows.most as f64 / rows.mean);
-    format!("{by_rows} and {by_bytes} over {} of the main set; {largest}", counted(*partitions, "partition"))
+    format!("{by_rows} and {by_bytes} over {} of the main segment; {largest}", counted(*partitions, "partition"))
 }
 
 fn appended(info: &StoreInfo) -> String {
@@ -106,5 +108,5 @@ fn appended(info: &StoreInfo) -> String {
     let rows =
         format!("{} ({}, {percent:.1}% of the rows)", counted(info.appended_rows, "row"), size(info.appended_bytes));
     let advice = if info.compaction_due { "awaiting pointsieve compact" } else { "too few yet to be worth merging" };
-    format!("{rows} in {}, {advice}", counted(info.sets - 1, "set"))
+    format!("{rows} in {}, {advice}", counted(info.sets - 1, "segment"))
 }

@@ -48,8 +48,9 @@ pub struct Stub {
     pub committed: SystemTime,
     pub rows: u64,
     #[serde(default)]
-    pub sets: u64,
-    /// The ids of the sets and rules that the next version no longer has. With none, that version tells what this was.
+    #[serde(rename = "sets")]
+    pub segments: u64,
+    /// The ids of the segments and rules that the next version no longer has. With none, that version tells what this was.
     pub dropped: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,

@@ -16,8 +16,8 @@ pub const WHOLE_VERSIONS: u64 = 3;
 
 /// What is known of any version.
 pub struct Past {
-    /// The ids of its sets and rules; at least of those that are not in the next.
-    pub sets: Vec<String>,
+    /// The ids of its segments and rules; at least of those that are not in the next.
+    pub segments: Vec<String>,
     pub committed: SystemTime,
 }
 
@@ -88,10 +88,10 @@ impl Layout {
     pub fn past(&self, version: u64) -> Result<Option<Past>> {
         Ok(match self.version(version)? {
             Some(Version::Whole(manifest)) => Some(Past {
-                sets: manifest.ids().cloned().collect(),
+                segments: manifest.ids().cloned().collect(),
                 committed: self.manifest(version).stamp()?.modified,
             }),
-            Some(Version::Stub(stub)) => Some(Past { sets: stub.dropped, committed: stub.committed }),
+            Some(Version::Stub(stub)) => Some(Past { segments: stub.dropped, committed: stub.committed }),
             None => None,
         })
     }
@@ -127,7 +127,7 @@ impl Layout {
     }
 
     /// Leaves no manifest before the `latest` with the values of rows or conditions that the store no longer has.
-    /// The sets and rules that `is_kept` accepts still have their files.
+    /// The segments and rules that `is_kept` accepts still have their files.
     pub fn forget_versions(&self, latest: u64, manifest: &Manifest, is_kept: impl Fn(&str) -> bool) -> Result<()> {
         let is_intact = |earlier: &Manifest| {
             earlier.ids().all(|id| is_kept(id))
@@ -171,7 +171,7 @@ impl Layout {
             commit: manifest.commit.clone(),
             committed: self.manifest(version).stamp()?.modified,
             rows: manifest.rows(),
-            sets: manifest.sets.len() as u64,
+            segments: manifest.segments.len() as u64,
             dropped: manifest.ids().filter(|id| !kept.contains(id)).cloned().collect(),
             change: manifest.change,
         })
@@ -181,7 +181,7 @@ impl Layout {
 impl Stub {
     /// The version that it stands for, from a later one that has only added to it.
     fn filled_from(self, mut later: Manifest) -> Option<Manifest> {
-        later.sets.truncate(self.sets as usize);
+        later.segments.truncate(self.segments as usize);
         let is_right = self.dropped.is_empty() && later.rows() == self.rows;
         is_right.then_some(Manifest { commit: self.commit, change: self.change, ..later })
     }

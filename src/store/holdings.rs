@@ -1,31 +1,32 @@
-//! Which files some sets are made of. After a deletion, their names alone no longer tell.
+//! Which files some segments are made of. After a deletion, their names alone no longer tell.
 
 use std::collections::HashSet;
 
 use super::index::{self, Entry};
-use super::layout::is_revision;
+use super::layout::is_rewritten;
 use super::{Layout, Snapshot, Written};
 use crate::error::{ErrorKind, Result};
 
 #[derive(Default)]
 pub struct Holdings {
     /// With all the files that were written for them. The rules are among them.
-    sets: HashSet<String>,
-    /// The partitions of other sets that they list.
+    segments: HashSet<String>,
+    /// The partitions of other segments that they list.
     partitions: HashSet<String>,
 }
 
 impl Holdings {
     pub fn of(store: &Snapshot) -> Result<Self> {
-        let sets = &store.manifest.sets;
-        let borrowers = store.with_sets(&Vec::from_iter(sets.iter().filter(|set| !set.lenders.is_empty()).cloned()));
+        let segments = &store.manifest.segments;
+        let borrowers = store
+            .with_segments(&Vec::from_iter(segments.iter().filter(|segment| !segment.referenced.is_empty()).cloned()));
         let partitions = borrowers.partitions(|_| true).map(|found| Ok(found?.file.clone())).collect::<Result<_>>()?;
-        Ok(Self { sets: store.manifest.ids().cloned().collect(), partitions })
+        Ok(Self { segments: store.manifest.ids().cloned().collect(), partitions })
     }
 
-    /// For a set whose manifest may be only a stub by now.
+    /// For a segment whose manifest may be only a stub by now.
     pub fn add_superseded(&mut self, id: &str, layout: &Layout) -> Result<()> {
-        if !self.sets.insert(id.into()) || !is_revision(id) {
+        if !self.segments.insert(id.into()) || !is_rewritten(id) {
             return Ok(());
         }
         let name = |entry| if let Entry::Partition(partition) = entry { Some(partition.file.clone()) } else { None };
@@ -37,12 +38,12 @@ impl Holdings {
         }
     }
 
-    pub fn has_set(&self, id: &str) -> bool {
-        self.sets.contains(id)
+    pub fn has_segment(&self, id: &str) -> bool {
+        self.segments.contains(id)
     }
 
     pub fn has(&self, written: &Written) -> bool {
         !written.is_scaffolding()
-            && (self.sets.contains(&written.set) || self.partitions.contains(&*written.file.name()))
+            && (self.segments.contains(&written.segment) || self.partitions.contains(&*written.file.name()))
     }
 }

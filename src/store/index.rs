@@ -1,4 +1,4 @@
-//! A set's tree of boxes: small nodes of JSON in one file, each read only if a query needs it.
+//! A segment's tree of boxes: small nodes of JSON in one file, each read only if a query needs it.
 
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::storage::{Location, Writer};
 /// A node is closed when it reaches this size, which costs about one request's delay to fetch.
 const NODE_BYTES: usize = 16 << 10;
 /// However large the entries, each level must be well shorter than the one below.
-const LEAST_BRANCHES: usize = 8;
+const MIN_BRANCHES: usize = 8;
 
 /// Some rows, and the box around those that have a position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -153,9 +153,9 @@ impl IndexWriter {
     /// Returns the top level and the place of the inputs, which go in the manifest. The file ends with the inputs.
     pub fn finish(mut self, inputs: &Inputs) -> Result<(Vec<Arc<Branch>>, Span)> {
         self.close_node()?;
-        while self.level.len() > LEAST_BRANCHES && serde_json::to_vec(&self.level).encoding()?.len() > NODE_BYTES {
+        while self.level.len() > MIN_BRANCHES && serde_json::to_vec(&self.level).encoding()?.len() > NODE_BYTES {
             for branch in std::mem::take(&mut self.level) {
-                self.push_entry(&Entry::Branch(branch), LEAST_BRANCHES)?;
+                self.push_entry(&Entry::Branch(branch), MIN_BRANCHES)?;
             }
             self.close_node()?;
         }

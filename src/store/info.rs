@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::manifest::{Set, Sizes};
+use super::manifest::{Segment, Sizes};
 use super::{Snapshot, format};
-use crate::columnar::{find_device, names};
+use crate::arrays::{find_device, names};
 use crate::curve::Sort;
 
 /// What a store's manifest says of it.
@@ -39,18 +39,18 @@ pub struct StoreInfo {
     pub decimals: Option<u8>,
     /// Whether the partitions are GeoParquet.
     pub geometry: bool,
-    /// The sets of partitions, each sorted in itself. A build or an append makes one.
+    /// The segments of partitions, each sorted in itself. A build or an append makes one.
     pub sets: u64,
-    /// The rows outside the largest set.
+    /// The rows outside the largest segment.
     pub appended_rows: u64,
     /// The size of those rows' partitions and index.
     pub appended_bytes: u64,
-    /// Whether a [`compact`](crate::compact) would merge any sets.
+    /// Whether a [`compact`](crate::compact) would merge any segments.
     pub compaction_due: bool,
     /// Whether old files still hold rows that were deleted.
     pub vacuum_due: bool,
     pub(crate) columns: Vec<ColumnInfo>,
-    /// Of the largest set.
+    /// Of the largest segment.
     pub(crate) sizes: Option<Sizes>,
 }
 
@@ -77,10 +77,10 @@ impl Snapshot {
             name: field.name().clone(),
             data_type: field.data_type().to_string(),
         };
-        let main = manifest.main_set();
-        let size = |set: &Set| set.bytes + set.index_bytes;
-        let bytes = manifest.sets.iter().map(size).sum();
-        let with_rows: u64 = manifest.sets.iter().filter(|set| !set.is_tombstone()).map(size).sum();
+        let main = manifest.main_segment();
+        let size = |segment: &Segment| segment.bytes + segment.index_bytes;
+        let bytes = manifest.segments.iter().map(size).sum();
+        let with_rows: u64 = manifest.segments.iter().filter(|segment| !segment.is_tombstone()).map(size).sum();
         StoreInfo {
             format_version: manifest.read_as.unwrap_or_else(|| format::version_for(manifest)),
             rows: extent.rows,
@@ -96,13 +96,13 @@ impl Snapshot {
             rules: (manifest.rules.len() + manifest.text_conditions().len()) as u64,
             decimals: manifest.decimals,
             geometry: manifest.geometry,
-            sets: manifest.sets.iter().filter(|set| !set.is_tombstone()).count() as u64,
-            appended_rows: extent.rows - main.map_or(0, |set| set.extent().rows),
+            sets: manifest.segments.iter().filter(|segment| !segment.is_tombstone()).count() as u64,
+            appended_rows: extent.rows - main.map_or(0, |segment| segment.extent().rows),
             appended_bytes: with_rows.saturating_sub(main.map_or(0, size)),
-            compaction_due: super::sets_to_merge(&manifest.sets).is_some(),
+            compaction_due: super::segments_to_merge(&manifest.segments).is_some(),
             vacuum_due: manifest.vacuum_due.is_some(),
             columns: self.columns.schema.fields().iter().map(column).collect(),
-            sizes: main.map(|set| set.sizes.clone()),
+            sizes: main.map(|segment| segment.sizes.clone()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a set was made from, so that the same data is not appended twice.
+//! What a segment was made from, so that the same data is not appended twice.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::UNIX_EPOCH;
@@ -6,13 +6,13 @@ use std::time::UNIX_EPOCH;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::{Set, Snapshot, damaged, open_file};
+use super::{Segment, Snapshot, damaged, open_file};
 use crate::error::Result;
 use crate::parallel;
 use crate::storage::Location;
 
 /// Hashing a larger file would mean reading it from the disk twice.
-const MOST_HASHED_BYTES: u64 = 16 << 20;
+const MAX_HASHED_BYTES: u64 = 16 << 20;
 const SAMPLE_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -32,10 +32,10 @@ pub struct Inputs {
     /// The digest of each batch's id, with that of all its bytes.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub contents: BTreeSet<(String, String)>,
-    /// Whether it may have taken an input that another set has too.
+    /// Whether it may have taken an input that another segment has too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeats: bool,
-    /// The ids of the sets that it has taken the place of, at any remove. `None` in a set of release 0.1.
+    /// The ids of the segments that it has taken the place of, at any remove. `None` in a segment of release 0.1.
     #[serde(default)]
     pub replaces: Option<BTreeSet<String>>,
 }
@@ -109,7 +109,7 @@ impl Fingerprint {
     pub fn of(file: &Location, bytes: Option<u64>, salt: &str) -> Result<Self> {
         let stamp = file.stamp()?;
         let size = bytes.unwrap_or(0);
-        let whole = (stamp.tag.is_none() && size <= MOST_HASHED_BYTES).then(|| file.read()).transpose()?;
+        let whole = (stamp.tag.is_none() && size <= MAX_HASHED_BYTES).then(|| file.read()).transpose()?;
         let state = match (stamp.tag, &whole) {
             (Some(tag), _) => format!("{size} etag {}", tag.trim_matches('"')),
             (_, Some(whole)) => format!("{size} xxh3 {:016x}", XxHash3_64::oneshot(whole)),
@@ -145,15 +145,15 @@ impl Fingerprint {
 }
 
 impl Snapshot {
-    /// The inputs of all its sets.
+    /// The inputs of all its segments.
     pub fn inputs(&self) -> Result<Inputs> {
-        let read = |set: &Set| {
-            let reader = open_file(&self.layout.index(&set.id), set.index_bytes, &self.traffic)?;
-            serde_json::from_slice::<Inputs>(&set.inputs.read(&reader)?)
+        let read = |segment: &Segment| {
+            let reader = open_file(&self.layout.index(&segment.id), segment.index_bytes, &self.traffic)?;
+            serde_json::from_slice::<Inputs>(&segment.inputs.read(&reader)?)
                 .map_err(|error| damaged(reader.location(), error))
         };
         let mut all = Inputs::default();
-        for inputs in parallel::map(self.layout.root.parallelism(), &self.manifest.sets, read)? {
+        for inputs in parallel::map(self.layout.root.parallelism(), &self.manifest.segments, read)? {
             all.extend(inputs);
         }
         Ok(all)

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Manifest, format};
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::STORE_MARKER;
 use crate::runtime::Runtime;
+use crate::storage::STORE_MARKER;
 use crate::storage::{Kind, Location};
 
 #[derive(Clone)]
@@ -23,7 +23,8 @@ pub struct Plan {
     /// Of the inputs and options.
     pub digest: String,
     /// The number in the names of its partitions.
-    pub set: u64,
+    #[serde(rename = "set")]
+    pub segment: u64,
     /// What holds its folder of spills, if the store does not.
     pub temp_dir: Option<PathBuf>,
     /// These two fix how the work is cut into tasks, whatever machine resumes it.
@@ -31,22 +32,22 @@ pub struct Plan {
     pub workers: usize,
 }
 
-/// Stands between a writer's id and a number in the id of each set that a deletion makes.
-const REVISION_MARK: char = '_';
+/// Stands between a writer's id and a number in the id of each segment that a deletion makes.
+const REWRITE_MARK: char = '_';
 
-pub fn revision_id(writer: &str, number: usize) -> String {
-    format!("{writer}{REVISION_MARK}{number:04}")
+pub fn rewritten_id(writer: &str, number: usize) -> String {
+    format!("{writer}{REWRITE_MARK}{number:04}")
 }
 
-pub fn is_revision(set: &str) -> bool {
-    set.contains(REVISION_MARK)
+pub fn is_rewritten(segment: &str) -> bool {
+    segment.contains(REWRITE_MARK)
 }
 
-pub fn writer_of(set: &str) -> &str {
-    set.split_once(REVISION_MARK).map_or(set, |(writer, _)| writer)
+pub fn writer_of(segment: &str) -> &str {
+    segment.split_once(REWRITE_MARK).map_or(segment, |(writer, _)| writer)
 }
 
-/// The id of the set that it was written for, and its place there, which it keeps through deletions.
+/// The id of the segment that it was written for, and its place there, which it keeps through deletions.
 pub fn origin_of(partition: &str) -> (&str, u64) {
     let mut parts = partition.trim_end_matches(".parquet").split('-').skip(1);
     (parts.next().unwrap_or_default(), parts.next().and_then(|number| number.parse().ok()).unwrap_or_default())
@@ -63,30 +64,30 @@ pub struct Written {
     pub file: Location,
     pub kind: Kind,
     pub writer: String,
-    /// The id of the set that it was written for, or of the rule that it is.
-    pub set: String,
+    /// The id of the segment that it was written for, or of the rule that it is.
+    pub segment: String,
 }
 
 impl Written {
     pub fn recognise((file, kind): (Location, Kind)) -> Option<Self> {
         let is_id = |id: &str| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         let is_number = |text: &str| text.len() >= 6 && text.bytes().all(|byte| byte.is_ascii_digit());
-        let set_of = |name: &str| {
+        let segment_of = |name: &str| {
             // A file that is still being written has a dot before its name, and more after it.
             let whole = if name.ends_with(".tmp") { name.strip_prefix('.')?.rsplitn(3, '.').last()? } else { name };
             let (stem, extension) = whole.split_once('.').unwrap_or((whole, ""));
             let id = match (&stem.split('-').collect::<Vec<_>>()[..], extension) {
-                (&[set, id, number], "parquet") if is_number(set) && is_number(number) => id,
+                (&[segment, id, number], "parquet") if is_number(segment) && is_number(number) => id,
                 (&["index", id], "jsonl") | (&["plan", id], "json") | (&["spill", id], "") | (&["rule", id], "bin") => {
                     id
                 }
                 _ => return None,
             };
-            let (writer, revision) = id.split_once(REVISION_MARK).unwrap_or((id, "0"));
-            (is_id(writer) && (is_id(revision) || revision.parse::<usize>().is_ok())).then(|| id.to_owned())
+            let (writer, rewrite) = id.split_once(REWRITE_MARK).unwrap_or((id, "0"));
+            (is_id(writer) && (is_id(rewrite) || rewrite.parse::<usize>().is_ok())).then(|| id.to_owned())
         };
-        let set = set_of(&file.name())?;
-        Some(Self { writer: writer_of(&set).into(), set, file, kind })
+        let segment = segment_of(&file.name())?;
+        Some(Self { writer: writer_of(&segment).into(), segment, file, kind })
     }
 
     pub fn is_plan(&self) -> bool {
@@ -134,8 +135,8 @@ impl Layout {
         self.private().join("latest.json")
     }
 
-    pub fn index(&self, set: &str) -> Location {
-        self.private().join(format!("index-{set}.jsonl"))
+    pub fn index(&self, segment: &str) -> Location {
+        self.private().join(format!("index-{segment}.jsonl"))
     }
 
     pub fn plan(&self, writer: &str) -> Location {
@@ -149,8 +150,8 @@ impl Layout {
         })
     }
 
-    pub fn partition(&self, set: u64, id: &str, number: u64) -> Location {
-        self.root.join(format!("{set:06}-{id}-{number:08}.parquet"))
+    pub fn partition(&self, segment: u64, id: &str, number: u64) -> Location {
+        self.root.join(format!("{segment:06}-{id}-{number:08}.parquet"))
     }
 
     /// Whether a build has ever started here.

@@ -20,7 +20,7 @@ pub enum CommitKind {
     Append,
     /// It put other rows in the place of all.
     Overwrite,
-    /// It merged sets.
+    /// It merged segments.
     Compact,
     /// It removed rows.
     Delete,
@@ -32,7 +32,7 @@ pub enum CommitKind {
     Lift,
     /// It gave up unfinished work, or found that no file holds deleted rows any more.
     Vacuum,
-    /// It adopted sets whose manifests were lost.
+    /// It adopted segments whose manifests were lost.
     Repair,
     /// The release that made it did not say. Its rows are only the difference in the store's.
     #[serde(other)]
@@ -98,21 +98,21 @@ impl Store {
         };
         let versions = Vec::from_iter(1..=layout.latest_version()?.unwrap_or(0));
         let mut commits = Vec::<Commit>::new();
-        let mut earlier_sets = 0;
+        let mut earlier_segments = 0;
         for (version, stub) in parallel::map(layout.root.parallelism(), versions, read)?.into_iter().flatten() {
-            let Stub { commit, committed, rows, sets, change, .. } = stub;
+            let Stub { commit, committed, rows, segments, change, .. } = stub;
             let before = commits.last().map_or(0, |last| last.rows);
             let Change { kind, time, added, removed, .. } = change.unwrap_or_else(|| {
-                let kind = match earlier_sets {
+                let kind = match earlier_segments {
                     _ if version == 1 => CommitKind::Build,
-                    1.. if sets == earlier_sets + 1 => CommitKind::Append,
-                    _ if sets < earlier_sets && rows == before => CommitKind::Compact,
+                    1.. if segments == earlier_segments + 1 => CommitKind::Append,
+                    _ if segments < earlier_segments && rows == before => CommitKind::Compact,
                     _ => CommitKind::Unknown,
                 };
                 Change { time: committed, ..Change::between(kind, before, rows) }
             });
             commits.push(Commit { version, time, kind, rows_added: added, rows_removed: removed, rows });
-            earlier_sets = sets;
+            earlier_segments = segments;
             if commit == self.snapshot.commit() {
                 break;
             }

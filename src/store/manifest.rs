@@ -7,14 +7,13 @@ use arrow_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::index::{Branch, Extent};
-use super::layout::{is_revision, writer_of};
+use super::layout::{is_rewritten, writer_of};
 use super::log::Change;
 use super::rules::RuleFile;
 use super::span::Span;
+use crate::arrays::{find_time, is_time};
 use crate::columnar::ranges::ColumnRange;
-use crate::columnar::{find_time, is_time};
 use crate::curve::Sort;
-use crate::input::ReadOptions;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
@@ -52,7 +51,8 @@ pub struct Manifest {
     /// Whether its rows are to go by place alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_time: bool,
-    pub sets: Vec<Set>,
+    #[serde(rename = "sets")]
+    pub segments: Vec<Segment>,
     /// The writers whose files are to be removed though no version may list them. They must never commit.
     pub abandoned: Vec<String>,
 }
@@ -60,22 +60,49 @@ pub struct Manifest {
 /// How the first build read its input.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Remembered {
-    pub read: ReadOptions,
+    pub read: RememberedReading,
     /// Only in a store of release 0.2, until a deletion makes rules of them.
     pub conditions: Vec<String>,
     pub drop_duplicates: bool,
 }
 
+/// The reading options as they are on disk, which does not change when those of the library do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RememberedReading {
+    pub lon: Option<String>,
+    pub lat: Option<String>,
+    pub point: Option<String>,
+    pub scale: Option<f64>,
+    pub crs: Option<String>,
+    pub no_header: bool,
+    pub delimiter: Option<u8>,
+    pub encoding: Option<String>,
+    /// Each column's name, and its type as `--type` takes it.
+    pub types: Vec<(String, String)>,
+    pub names: Vec<String>,
+    pub skip_lines: usize,
+    pub path_columns: Vec<(String, String)>,
+    pub time: Option<String>,
+    pub input_timezone: Option<String>,
+    pub quote: Option<u8>,
+    pub no_quote: bool,
+    pub escape: Option<u8>,
+    pub wrap_longitudes: bool,
+    pub input_layer: Option<String>,
+}
+
 /// Partitions that are sorted together.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Set {
+pub struct Segment {
     pub number: u64,
-    /// In the names of its files: its writer's id and, if it is what a deletion has left of another set, a number.
+    /// In the names of its files: its writer's id and, if it is what a deletion has left of another segment, a number.
     #[serde(rename = "writer")]
     pub id: String,
-    /// The ids of the earlier sets whose partitions it has taken over.
+    /// The ids of the earlier segments whose partitions it has taken over.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub lenders: BTreeSet<String>,
+    #[serde(rename = "lenders")]
+    pub referenced: BTreeSet<String>,
     pub partitions: u64,
     /// Once a deletion has made them uneven.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -109,14 +136,14 @@ pub struct Size {
     pub set_by: String,
 }
 
-impl Set {
+impl Segment {
     /// With its index as [`IndexWriter::finish`](super::IndexWriter::finish) gives it, and its partitions yet to be counted.
     pub fn new(number: u64, id: &str, sizes: Sizes, (branches, inputs): (Vec<Arc<Branch>>, Span)) -> Self {
         let index_bytes = inputs.range().end;
         Self {
             number,
             id: id.into(),
-            lenders: BTreeSet::new(),
+            referenced: BTreeSet::new(),
             partitions: 0,
             blocks: None,
             bytes: 0,
@@ -133,18 +160,18 @@ impl Set {
     }
 
     /// Whether a deletion has made it.
-    pub fn is_revision(&self) -> bool {
-        is_revision(&self.id)
+    pub fn is_rewritten(&self) -> bool {
+        is_rewritten(&self.id)
     }
 
-    /// Whether it is there only to remember the inputs of sets that were deleted whole.
+    /// Whether it is there only to remember the inputs of segments that were deleted whole.
     pub fn is_tombstone(&self) -> bool {
-        self.is_revision() && self.partitions == 0
+        self.is_rewritten() && self.partitions == 0
     }
 
     /// Those in the names of its files.
     pub fn ids(&self) -> impl Iterator<Item = &String> {
-        [&self.id].into_iter().chain(&self.lenders)
+        [&self.id].into_iter().chain(&self.referenced)
     }
 
     pub fn extent(&self) -> Extent {
@@ -159,50 +186,51 @@ impl Manifest {
         self.time.clone().filter(is_usable).or_else(|| find_time(schema))
     }
 
-    pub fn without_sets(&self) -> Self {
-        Self { sets: Vec::new(), ..self.clone() }
+    pub fn without_segments(&self) -> Self {
+        Self { segments: Vec::new(), ..self.clone() }
     }
 
     /// A column's range in each branch of the index; `None` where it may hold anything.
     pub fn ranges_of(&self, column: &str) -> impl Iterator<Item = Option<&ColumnRange>> {
-        self.sets.iter().flat_map(|set| &set.branches).map(move |branch| branch.summary.columns.get(column))
+        self.segments.iter().flat_map(|segment| &segment.branches).map(move |branch| branch.summary.columns.get(column))
     }
 
     pub fn rows(&self) -> u64 {
-        self.sets.iter().map(|set| set.extent().rows).sum()
+        self.segments.iter().map(|segment| segment.extent().rows).sum()
     }
 
-    pub fn has_set(&self, id: &str) -> bool {
-        self.sets.iter().any(|set| set.id == id)
+    pub fn has_segment(&self, id: &str) -> bool {
+        self.segments.iter().any(|segment| segment.id == id)
     }
 
     pub fn has_files_of(&self, writer: &str) -> bool {
         let rules = self.rules.iter().map(|rule| &rule.id);
-        self.sets.iter().flat_map(Set::ids).chain(rules).any(|id| writer_of(id) == writer)
+        self.segments.iter().flat_map(Segment::ids).chain(rules).any(|id| writer_of(id) == writer)
     }
 
-    /// Of its sets and its rules.
+    /// Of its segments and its rules.
     pub fn ids(&self) -> impl Iterator<Item = &String> {
-        self.sets.iter().map(|set| &set.id).chain(self.rules.iter().map(|rule| &rule.id))
+        self.segments.iter().map(|segment| &segment.id).chain(self.rules.iter().map(|rule| &rule.id))
     }
 
     pub fn text_conditions(&self) -> &[String] {
         self.remembered.as_ref().map_or(&[], |remembered| &remembered.conditions)
     }
 
-    /// Whether `later` differs from it in nothing that a reader sees, but for more sets at its end.
+    /// Whether `later` differs from it in nothing that a reader sees, but for more segments at its end.
     pub fn is_start_of(&self, later: &Self) -> bool {
         let settings = |manifest: &Self| {
             let Self { commit, change, vacuum_due, abandoned, .. } = Self::default();
-            serde_json::to_string(&Self { commit, change, vacuum_due, abandoned, ..manifest.without_sets() }).ok()
+            serde_json::to_string(&Self { commit, change, vacuum_due, abandoned, ..manifest.without_segments() }).ok()
         };
-        let start = later.sets.iter().take(self.sets.len());
-        self.sets.iter().map(|set| &set.id).eq(start.map(|set| &set.id)) && settings(self) == settings(later)
+        let start = later.segments.iter().take(self.segments.len());
+        self.segments.iter().map(|segment| &segment.id).eq(start.map(|segment| &segment.id))
+            && settings(self) == settings(later)
     }
 
-    /// The set with the most rows, or the earliest of those.
-    pub fn main_set(&self) -> Option<&Set> {
-        self.sets.iter().rev().max_by_key(|set| set.extent().rows)
+    /// The segment with the most rows, or the earliest of those.
+    pub fn main_segment(&self) -> Option<&Segment> {
+        self.segments.iter().rev().max_by_key(|segment| segment.extent().rows)
     }
 
     /// Whether that writer's work is in the store, or has been given up.

@@ -1,29 +1,29 @@
-//! Which sets are worth merging. `compact` does that, and `info` tells whether it would.
+//! Which segments are worth merging. `compact` does that, and `info` tells whether it would.
 
 use std::ops::Range;
 
-use super::Set;
+use super::Segment;
 
-/// Sets with fewer rows than this between them are merged whatever their sizes.
+/// Segments with fewer rows than this between them are merged whatever their sizes.
 const FEW_ROWS: u64 = 8_000_000;
 
-pub fn sets_to_merge(sets: &[Set]) -> Option<Range<usize>> {
+pub fn segments_to_merge(segments: &[Segment]) -> Option<Range<usize>> {
     // A tombstone goes along with its neighbours, but is no reason to rewrite one.
-    let (places, rows): (Vec<_>, Vec<_>) = sets
+    let (places, rows): (Vec<_>, Vec<_>) = segments
         .iter()
         .enumerate()
-        .filter(|(_, set)| !set.is_tombstone())
-        .map(|(place, set)| (place, set.extent().rows))
+        .filter(|(_, segment)| !segment.is_tombstone())
+        .map(|(place, segment)| (place, segment.extent().rows))
         .unzip();
     let chosen = choose(&rows, 0..rows.len())?;
     let start = chosen.start.checked_sub(1).map_or(0, |before| places[before] + 1);
-    Some(start..places.get(chosen.end).copied().unwrap_or(sets.len()))
+    Some(start..places.get(chosen.end).copied().unwrap_or(segments.len()))
 }
 
-/// Neighbours, so that unsorted rows keep their order. A large set is rewritten only if it at least
+/// Neighbours, so that unsorted rows keep their order. A large segment is rewritten only if it at least
 /// doubles, so each row is rewritten only a few times however many appends follow.
 fn choose(rows: &[u64], among: Range<usize>) -> Option<Range<usize>> {
-    let largest = among.clone().max_by_key(|&set| rows[set]).filter(|_| among.len() > 1)?;
+    let largest = among.clone().max_by_key(|&segment| rows[segment]).filter(|_| among.len() > 1)?;
     let total: u64 = rows[among.clone()].iter().sum();
     if 2 * rows[largest] <= total || total < FEW_ROWS {
         return Some(among);
@@ -34,7 +34,7 @@ fn choose(rows: &[u64], among: Range<usize>) -> Option<Range<usize>> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_large_set_is_not_rewritten_for_the_sake_of_small_ones() {
+    fn a_large_segment_is_not_rewritten_for_the_sake_of_small_ones() {
         const M: u64 = 1_000_000;
         const G: u64 = 1_000_000_000;
         for (rows, chosen) in [

@@ -1,13 +1,13 @@
-//! Finds the commits and the sets whose manifest is lost.
+//! Finds the commits and the segments whose manifest is lost.
 //!
-//! A writer removes its plan only after its commit, or after all its other files. So files with no plan are of a set
+//! A writer removes its plan only after its commit, or after all its other files. So files with no plan are of a segment
 //! that was committed, and if no manifest accounts for it, then a manifest is missing. A receipt, or the copy
-//! of the manifest, tells the same of a writer that was killed before it removed its plan, or that wrote no set.
+//! of the manifest, tells the same of a writer that was killed before it removed its plan, or that wrote no segment.
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::layout::{is_revision, numbers_in, writer_of};
-use super::{Layout, Manifest, Set, Snapshot, Written};
+use super::layout::{is_rewritten, numbers_in, writer_of};
+use super::{Layout, Manifest, Segment, Snapshot, Written};
 use crate::error::{ErrorKind, Result};
 use crate::storage::Location;
 use crate::words::{counted, listed};
@@ -24,11 +24,11 @@ pub struct Orphan {
 
 impl Orphan {
     pub fn problem(&self) -> String {
-        if is_revision(&self.id) {
-            return format!("no manifest accounts for the finished deletion that made the set {}", self.id);
+        if is_rewritten(&self.id) {
+            return format!("no manifest accounts for the finished deletion that made the segment {}", self.id);
         }
         let files = format!("{:06}-{}-*.parquet", self.number, self.id);
-        format!("no manifest accounts for the finished set {files} ({})", counted(self.partitions, "partition"))
+        format!("no manifest accounts for the finished segment {files} ({})", counted(self.partitions, "partition"))
     }
 }
 
@@ -96,46 +96,46 @@ fn find(layout: &Layout, committed: Vec<String>) -> Result<Vec<Orphan>> {
     let (latest, manifest) = last.unwrap_or_else(|| (0, Manifest::default()));
     unknown.retain(|writer| !manifest.accounts_for(writer));
     // Listed anew, since a writer may have rolled back before the plans were listed.
-    let mut sets = BTreeMap::new();
+    let mut segments = BTreeMap::new();
     let mut with_partitions = HashSet::new();
     for file in if unknown.is_empty() { Vec::new() } else { layout.written_files()? } {
         if let Some(number) = file.file.name().split_once('-').and_then(|(number, _)| number.parse::<u64>().ok()) {
-            with_partitions.insert(file.set.clone());
-            *sets.entry((number, file.set)).or_insert(0) += 1;
-        } else if is_revision(&file.set)
+            with_partitions.insert(file.segment.clone());
+            *segments.entry((number, file.segment)).or_insert(0) += 1;
+        } else if is_rewritten(&file.segment)
             && !file.is_scaffolding()
             && !file.is_rule()
-            && !with_partitions.contains(&file.set)
+            && !with_partitions.contains(&file.segment)
         {
             // A deletion may write nothing but an index.
-            sets.insert((1, file.set), 0);
+            segments.insert((1, file.segment), 0);
         }
     }
-    // Newest first, since the manifest that has a superseded set mostly has older ones too.
-    for (number, id) in sets.keys().rev() {
+    // Newest first, since the manifest that has a superseded segment mostly has older ones too.
+    for (number, id) in segments.keys().rev() {
         let writer = writer_of(id);
         for version in (*number..latest).rev() {
             if !unknown.contains(writer) {
                 break;
             }
             match layout.past(version)? {
-                Some(past) => past.sets.iter().for_each(|id| _ = unknown.remove(writer_of(id))),
+                Some(past) => past.segments.iter().for_each(|id| _ = unknown.remove(writer_of(id))),
                 None if is_newer(&layout.index(id), &layout.manifest(latest)) => {}
                 // If it was in this one, the later ones were made from it, and have left it out on purpose.
                 None => _ = unknown.remove(writer),
             }
         }
     }
-    sets.retain(|(_, id), _| unknown.contains(writer_of(id)));
-    Ok(sets.into_iter().map(|((number, id), partitions)| Orphan { number, id, partitions }).collect())
+    segments.retain(|(_, id), _| unknown.contains(writer_of(id)));
+    Ok(segments.into_iter().map(|((number, id), partitions)| Orphan { number, id, partitions }).collect())
 }
 
 /// For a reader of the manifest in `file`: whether a later one may be lost. On an object store, asking costs a request.
-pub fn has_newer_set(snapshot: &Snapshot, file: &Location) -> bool {
+pub fn has_newer_segment(snapshot: &Snapshot, file: &Location) -> bool {
     let layout = &snapshot.layout;
     let files = if layout.root.is_remote() { Vec::new() } else { layout.private_files().unwrap_or_default() };
     let mut others = finished_writers(&files);
-    snapshot.manifest.sets.iter().flat_map(Set::ids).for_each(|id| _ = others.remove(writer_of(id)));
-    // Superseded sets are older, and not worth reading old manifests for.
+    snapshot.manifest.segments.iter().flat_map(Segment::ids).for_each(|id| _ = others.remove(writer_of(id)));
+    // Superseded segments are older, and not worth reading old manifests for.
     files.iter().any(|index| others.contains(&index.writer) && is_newer(&index.file, file))
 }

@@ -57,10 +57,10 @@ impl PageSource {
     }
 
     /// The distinct values of a column of text.
-    pub fn labels(&mut self, table: &BlockTable, column: &StoredColumn) -> Result<Option<ArrayRef>> {
+    pub fn dictionary(&mut self, table: &BlockTable, column: &StoredColumn) -> Result<Option<ArrayRef>> {
         let spans = table.pages_of(&[column], &[]);
         self.keep(&spans)?;
-        Ok(self.decoder(column, &mut &self.read(&spans)?[..], true)?.labels)
+        Ok(self.decoder(column, &mut &self.read(&spans)?[..], true)?.dictionary)
     }
 
     /// Rising rows of those blocks. Text comes as a dictionary.

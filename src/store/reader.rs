@@ -17,8 +17,9 @@ use super::pages::PageSource;
 use super::soundness::UNSOUND;
 use super::span::{Span, read_spans, read_stored};
 use super::{BlockTable, Partition, Snapshot, damaged, open_file};
+use crate::arrays::{self, NameIndex, Positions};
 use crate::columnar::ranges::{ColumnRange, PageRanges};
-use crate::columnar::{self, EncodedGroup, NameIndex, Positions};
+use crate::columnar::{self, EncodedGroup};
 use crate::error::{BoxedError, OrEncoding, Result};
 use crate::storage::Reader;
 
@@ -70,7 +71,7 @@ impl<'a> PartitionReader<'a> {
     }
 
     fn plain_type(&self, column: usize) -> DataType {
-        columnar::plain_field(self.snapshot.schema().field(column)).data_type().clone()
+        arrays::plain_field(self.snapshot.schema().field(column)).data_type().clone()
     }
 
     /// One of the store's columns, if the table describes it, and in the type that it still has.
@@ -80,9 +81,9 @@ impl<'a> PartitionReader<'a> {
     }
 
     /// The distinct values of a column of text, if it has a dictionary.
-    pub fn labels(&mut self, table: &BlockTable, column: usize) -> Result<Option<ArrayRef>> {
+    pub fn dictionary(&mut self, table: &BlockTable, column: usize) -> Result<Option<ArrayRef>> {
         let stored = self.stored(table, column).filter(|_| self.plain_type(column).is_string());
-        stored.map_or(Ok(None), |stored| self.pages.labels(table, stored))
+        stored.map_or(Ok(None), |stored| self.pages.dictionary(table, stored))
     }
 
     fn stored_position<'t>(&self, table: &'t BlockTable) -> Option<[&'t StoredColumn; 2]> {
@@ -140,7 +141,7 @@ impl<'a> PartitionReader<'a> {
             self.pages.columns(table, blocks, rows, &Vec::from_iter(stored.iter().flatten().cloned()))?.into_iter();
         let mut others = if others.is_empty() { Vec::new() } else { self.columns(table, blocks, &others)? };
         if others.first().is_some_and(|all| rows.len() != all.len() || !rows.is_sorted_by(|a, b| a < b)) {
-            others = columnar::take(&others, &table.places_in(blocks, rows).into())?;
+            others = arrays::take(&others, &table.places_in(blocks, rows).into())?;
         }
         let mut others = others.into_iter();
         Ok(stored.iter().filter_map(|stored| if stored.is_some() { own.next() } else { others.next() }).collect())
@@ -175,7 +176,7 @@ impl<'a> PartitionReader<'a> {
     pub fn columns(&mut self, table: &BlockTable, blocks: &[usize], columns: &[usize]) -> Result<Vec<ArrayRef>> {
         let footer = self.footer()?.clone();
         let fields: Vec<_> =
-            columns.iter().map(|&column| columnar::plain_field(self.snapshot.columns.schema.field(column))).collect();
+            columns.iter().map(|&column| arrays::plain_field(self.snapshot.columns.schema.field(column))).collect();
         let selection = table.selection(blocks);
         let rows = selection.row_count();
         let damaged = |cause: String| damaged(self.reader.location(), cause);
@@ -200,7 +201,7 @@ impl<'a> PartitionReader<'a> {
         };
         let read = NameIndex::of(batch.schema_ref());
         let column = |field: &arrow_schema::Field| match read.exactly(field.name()).map(|place| batch.column(place)) {
-            Some(values) => columnar::as_widened(values, field.data_type()).map_err(|error| damaged(error.to_string())),
+            Some(values) => arrays::as_widened(values, field.data_type()).map_err(|error| damaged(error.to_string())),
             None => Ok(new_null_array(field.data_type(), rows)),
         };
         fields.iter().map(column).collect()
@@ -220,7 +221,7 @@ impl<'a> PartitionReader<'a> {
     /// A row group as it is encoded, if its columns are still the store's.
     pub fn encoded(&mut self, table: &BlockTable) -> Result<Option<EncodedGroup>> {
         let footer = self.load_page_statistics()?.clone();
-        let stored = columnar::plain_schema(&self.snapshot.columns.stored);
+        let stored = arrays::plain_schema(&self.snapshot.columns.stored);
         let leaves = ArrowSchemaConverter::new().convert(&stored).encoding()?;
         let types = |schema: &Schema| Vec::from_iter(schema.fields().iter().map(|field| field.data_type().clone()));
         if footer.parquet_schema().columns() != leaves.columns() || types(footer.schema()) != types(&stored) {
@@ -274,7 +275,7 @@ pub fn read_footer(partition: &Partition, reader: &Reader, statistics: PageIndex
     let with = |options| columnar::decoding(|| ArrowReaderMetadata::try_new(metadata.clone(), options), damaged);
     // The file's own schema, made plain: a dictionary's keys could be too narrow for a whole row group.
     let declared = with(ArrowReaderOptions::new())?;
-    let plain = columnar::plain_schema(declared.schema());
+    let plain = arrays::plain_schema(declared.schema());
     let is_plain = plain.fields() == declared.schema().fields();
     if is_plain { Ok(declared) } else { with(ArrowReaderOptions::new().with_schema(plain)) }
 }

@@ -120,7 +120,7 @@ impl Lineage {
         let files = layout.private_files()?;
         for Receipt { commit, .. } in &self.commits {
             for file in files.iter().filter(|file| file.is_rule() && file.writer == *commit) {
-                let rule = RuleFile::of(file.set.clone(), &file.file.read()?, &file.file)?;
+                let rule = RuleFile::of(file.segment.clone(), &file.file.read()?, &file.file)?;
                 rules.retain(|earlier| rule.kind != RuleKind::Devices || earlier.kind != RuleKind::Devices);
                 rules.push(rule);
             }

@@ -1,4 +1,4 @@
-//! Works out a manifest for a set from its own files.
+//! Works out a manifest for a segment from its own files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,17 +9,18 @@ use parquet::file::metadata::PageIndexPolicy;
 use super::index::{self, Branch, Entry};
 use super::layout::origin_of;
 use super::{
-    BlockTable, Extent, Inputs, Layout, Manifest, Orphan, Partition, Set, Size, Sizes, Snapshot, StoreColumns, damaged,
+    BlockTable, Extent, Inputs, Layout, Manifest, Orphan, Partition, Segment, Size, Sizes, Snapshot, StoreColumns,
+    damaged,
 };
-use crate::columnar;
+use crate::arrays;
+use crate::arrays::only_pair;
 use crate::curve::Sort;
 use crate::error::{ErrorKind, Result};
-use crate::input::only_pair;
 use crate::runtime::Runtime;
 
-/// A set as its index describes it, but for the size of its blocks.
+/// A segment as its index describes it, but for the size of its blocks.
 pub struct Recovered {
-    pub set: Set,
+    pub segment: Segment,
     pub inputs: Inputs,
     sample: Option<Arc<Partition>>,
 }
@@ -28,7 +29,7 @@ impl Recovered {
     pub fn read(layout: &Layout, orphan: &Orphan) -> Result<Self> {
         let file = layout.index(&orphan.id);
         if file.kind()?.is_none() {
-            let remedy = "restore that from a copy, or move the set's partitions out of the store and append them";
+            let remedy = "restore that from a copy, or move the segment's partitions out of the store and append them";
             let problem = format!("{}, and this index of it is missing too", orphan.problem());
             return Err(ErrorKind::LostManifest.in_store(&file, problem, remedy));
         }
@@ -64,28 +65,28 @@ impl Recovered {
         let row_group = size(sample.as_ref().and_then(|sample| Some(sample.groups.first()?.extent)));
         let partition = size(sample.as_ref().map(|sample| sample.summary.extent));
         let sizes = Sizes { block: size(None), row_group, partition, time_slices: None };
-        let set = Set::new(orphan.number, &orphan.id, sizes, (tops.into_values().collect(), place));
-        Ok(Self { set: Set { partitions, bytes, lenders: origins, ..set }, inputs, sample })
+        let segment = Segment::new(orphan.number, &orphan.id, sizes, (tops.into_values().collect(), place));
+        Ok(Self { segment: Segment { partitions, bytes, referenced: origins, ..segment }, inputs, sample })
     }
 
-    /// A manifest of only this set. Its sort and its position are those under which one partition verifies;
+    /// A manifest of only this segment. Its sort and its position are those under which one partition verifies;
     /// where several do, those of the store that it is `like`.
     pub fn manifest(mut self, layout: &Layout, like: Option<&Manifest>, runtime: &Runtime) -> Result<Manifest> {
         let Some(sample) = &self.sample else {
-            let like = like.ok_or_else(|| damaged(&layout.index(&self.set.id), "it lists no partition"))?;
-            return Ok(Manifest { sets: vec![self.set], ..like.clone() });
+            let like = like.ok_or_else(|| damaged(&layout.index(&self.segment.id), "it lists no partition"))?;
+            return Ok(Manifest { segments: vec![self.segment], ..like.clone() });
         };
         let file = layout.root.join(&sample.file);
         let reader = super::open_file(&file, sample.bytes, &Arc::default())?;
         let table = sample.groups.first().map(|group| group.table.read(&reader)).transpose()?.unwrap_or_default();
         let table = BlockTable::decode(&table).map_err(|error| damaged(&file, error))?;
-        self.set.sizes.block.rows = table.blocks.iter().map(|block| block.extent.rows).fold(1, u64::max);
+        self.segment.sizes.block.rows = table.blocks.iter().map(|block| block.extent.rows).fold(1, u64::max);
         let footer = super::reader::read_footer(sample, &reader, PageIndexPolicy::Skip)?;
         let mut metadata = footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
         let stored = metadata
             .find(|entry| entry.key == parquet::arrow::ARROW_SCHEMA_META_KEY)
             .and_then(|entry| entry.value.as_ref());
-        let stored = columnar::field_as_text::decode_schema(stored.map_or("", String::as_str))
+        let stored = arrays::field_as_text::decode_schema(stored.map_or("", String::as_str))
             .map_err(|error| damaged(&file, error))?;
 
         // The index has ranges for every column that can have them, but for the position.
@@ -98,7 +99,7 @@ impl Recovered {
         let any = axes.iter().flat_map(|x| axes.iter().filter(move |y| *y != x).map(move |y| [x, y]));
         for position in by_store.into_iter().chain(by_name).chain(any) {
             for sort in like.map(|like| like.sort).into_iter().chain(Sort::ALL) {
-                let manifest = Manifest { sort, sets: vec![self.set.clone()], ..settings(&stored, position) };
+                let manifest = Manifest { sort, segments: vec![self.segment.clone()], ..settings(&stored, position) };
                 let snapshot = Snapshot::new(layout.clone(), manifest.clone())?;
                 match snapshot.verify_partition(sample, &runtime.silenced()) {
                     Err(error) if error.kind() == ErrorKind::Damaged => {}
@@ -116,7 +117,7 @@ fn settings(stored: &Schema, position: [&String; 2]) -> Manifest {
     let geometry = stored.metadata().contains_key("geo");
     if let Some((last, others)) = fields.split_last()
         && geometry
-        && *last == columnar::geometry_field(others.iter().map(Field::name))
+        && *last == arrays::geometry_field(others.iter().map(Field::name))
     {
         fields.pop();
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_buffer::BooleanBuffer;
 
 use super::{BlockTable, Coordinates, Partition, PartitionReader, PartitionWriter, Snapshot};
-use crate::columnar;
+use crate::arrays;
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::storage::Location;
@@ -50,7 +50,7 @@ impl Snapshot {
             let values = reader.rows(&table, &table.blocks_with(&rows), &rows, &columns)?;
             let names = self.schema().fields().iter().map(|field| field.name());
             let blocks = thinned_blocks(&table, &rows, block_rows);
-            writer.push_stretches(&columnar::named_batch(names.zip(values))?, &blocks)?;
+            writer.push_stretches(&arrays::named_batch(names.zip(values))?, &blocks)?;
             block_counts.push(blocks.len());
         }
         let mut rest = writer.finish([first_key, last_key].map(Option::unwrap_or_default), partition.is_sliced)?;

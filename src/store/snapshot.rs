@@ -9,7 +9,9 @@ use twox_hash::XxHash3_64;
 use super::format::Version;
 use super::layout::origin_of;
 use super::walk::{NodeCache, Walk};
-use super::{Extent, Layout, Loss, Manifest, Partition, Set, StoreColumns, Summary, Written, damaged, format, orphans};
+use super::{
+    Extent, Layout, Loss, Manifest, Partition, Segment, StoreColumns, Summary, Written, damaged, format, orphans,
+};
 use crate::curve::Sort;
 use crate::error::{ErrorKind, OrEncoding, Result, refuse_any};
 use crate::parallel;
@@ -77,7 +79,7 @@ impl Snapshot {
                     return Err(damaged(&file, "the versions after it are lost"));
                 };
                 let snapshot = Self::new(layout, *manifest)?;
-                if !is_listed && orphans::has_newer_set(&snapshot, &file) {
+                if !is_listed && orphans::has_newer_segment(&snapshot, &file) {
                     return Self::open(root, None, known);
                 }
                 snapshot
@@ -121,8 +123,10 @@ impl Snapshot {
             });
         };
         let present: HashSet<_> = self.manifest.ids().collect();
-        let superseded: Vec<_> = manifest.sets.iter().filter(|set| !present.contains(&set.id)).collect();
-        if parallel::map(layout.root.parallelism(), superseded, |set| layout.index(&set.id).kind())?.contains(&None) {
+        let superseded: Vec<_> = manifest.segments.iter().filter(|segment| !present.contains(&segment.id)).collect();
+        if parallel::map(layout.root.parallelism(), superseded, |segment| layout.index(&segment.id).kind())?
+            .contains(&None)
+        {
             return Err(gone());
         }
         Self::new(layout.clone(), manifest)
@@ -165,9 +169,9 @@ impl Snapshot {
         Self { traffic: Arc::new(self.traffic.take()), ..self.clone() }
     }
 
-    /// Only some of its sets, with none of the index at hand.
-    pub fn with_sets(&self, sets: &[Set]) -> Self {
-        let manifest = Arc::new(Manifest { sets: sets.into(), ..Manifest::clone(&self.manifest) });
+    /// Only some of its segments, with none of the index at hand.
+    pub fn with_segments(&self, segments: &[Segment]) -> Self {
+        let manifest = Arc::new(Manifest { segments: segments.into(), ..Manifest::clone(&self.manifest) });
         Self { manifest, nodes: Arc::default(), digest: 0, ..self.clone() }
     }
 
@@ -178,7 +182,7 @@ impl Snapshot {
 
     /// Some partitions, with all that another machine needs to read them.
     pub fn encode_shard(&self, partitions: &[Arc<Partition>]) -> Result<String> {
-        serde_json::to_string(&(self.root().absolute(), self.manifest.without_sets(), partitions)).encoding()
+        serde_json::to_string(&(self.root().absolute(), self.manifest.without_segments(), partitions)).encoding()
     }
 
     pub fn decode_shard(shard: &str, runtime: &Runtime) -> Result<Self> {
@@ -200,7 +204,7 @@ impl Snapshot {
     }
 
     pub fn extent(&self) -> Extent {
-        self.manifest.sets.iter().map(Set::extent).sum()
+        self.manifest.segments.iter().map(Segment::extent).sum()
     }
 
     pub fn sort(&self) -> Sort {
@@ -213,29 +217,32 @@ impl Snapshot {
     }
 
     pub fn partition_count(&self) -> u64 {
-        self.manifest.sets.iter().map(|set| set.partitions).sum()
+        self.manifest.segments.iter().map(|segment| segment.partitions).sum()
     }
 
-    /// With no reading, since a set's partitions differ by at most a row and its row groups hold whole blocks.
+    /// With no reading, since a segment's partitions differ by at most a row and its row groups hold whole blocks.
     pub fn block_count(&self) -> u64 {
-        let of_even_set = |set: &Set| {
-            let blocks = |rows: u64| rows.div_ceil(set.sizes.block.rows.max(1));
-            let each = set.extent().rows / set.partitions;
-            let larger = set.extent().rows % set.partitions;
-            larger * blocks(each + 1) + (set.partitions - larger) * blocks(each)
+        let of_even_segment = |segment: &Segment| {
+            let blocks = |rows: u64| rows.div_ceil(segment.sizes.block.rows.max(1));
+            let each = segment.extent().rows / segment.partitions;
+            let larger = segment.extent().rows % segment.partitions;
+            larger * blocks(each + 1) + (segment.partitions - larger) * blocks(each)
         };
-        let of_set = |set: &Set| set.blocks.unwrap_or_else(|| of_even_set(set));
-        self.manifest.sets.iter().filter(|set| set.partitions > 0).map(of_set).sum()
+        let of_segment = |segment: &Segment| segment.blocks.unwrap_or_else(|| of_even_segment(segment));
+        self.manifest.segments.iter().filter(|segment| segment.partitions > 0).map(of_segment).sum()
     }
 
     pub fn most_block_rows(&self) -> u64 {
-        self.manifest.sets.iter().map(|set| set.sizes.block.rows).fold(1, u64::max)
+        self.manifest.segments.iter().map(|segment| segment.sizes.block.rows).fold(1, u64::max)
     }
 
-    /// What orders a partition among all: the place of its set, and its number there.
+    /// What orders a partition among all: the place of its segment, and its number there.
     pub fn place_of(&self, partition: &Partition) -> (usize, u64) {
         let (origin, number) = origin_of(&partition.file);
-        (self.manifest.sets.iter().position(|set| set.ids().any(|id| id == origin)).unwrap_or_default(), number)
+        (
+            self.manifest.segments.iter().position(|segment| segment.ids().any(|id| id == origin)).unwrap_or_default(),
+            number,
+        )
     }
 
     /// Fails if a file there would pass for a part of the store.

@@ -1,18 +1,18 @@
 //! What a checksum cannot tell: whether the numbers that a writer gave fit together. Readers rely on these.
 
 use super::index::{Branch, Entry};
-use super::{BlockTable, Extent, Group, MOST_DECIMALS, Manifest, Partition, Set, Span};
+use super::{BlockTable, Extent, Group, MAX_DECIMALS, Manifest, Partition, Segment, Span};
 use crate::geometry::Bounds;
 
 /// So that no sum or product of a store's counts overflows.
-const MOST_COUNT: u64 = 1 << 50;
+const MAX_COUNT: u64 = 1 << 50;
 /// A reader makes room for all of a row group's positions. No block is larger either.
-pub const MOST_GROUP_ROWS: u64 = 1 << 24;
+pub const MAX_GROUP_ROWS: u64 = 1 << 24;
 
 pub const UNSOUND: &str = "its numbers do not fit together";
 
 fn is_countable(counts: impl Iterator<Item = u64>) -> bool {
-    counts.fold(0, u64::saturating_add) <= MOST_COUNT
+    counts.fold(0, u64::saturating_add) <= MAX_COUNT
 }
 
 /// One that stays within the store's folder.
@@ -35,21 +35,22 @@ fn are_sound(mut extents: impl Iterator<Item = Extent> + Clone) -> bool {
 
 impl Manifest {
     pub fn is_sound(&self) -> bool {
-        let counts = |set: &Set| {
-            let sizes = [&set.sizes.block, &set.sizes.row_group, &set.sizes.partition].map(|size| size.rows >> 16);
-            [set.number, set.partitions, set.blocks.unwrap_or(0), set.bytes >> 10, set.index_bytes]
+        let counts = |segment: &Segment| {
+            let sizes =
+                [&segment.sizes.block, &segment.sizes.row_group, &segment.sizes.partition].map(|size| size.rows >> 16);
+            [segment.number, segment.partitions, segment.blocks.unwrap_or(0), segment.bytes >> 10, segment.index_bytes]
                 .into_iter()
                 .chain(sizes)
         };
-        let is_sound = |set: &Set| {
-            let mut spans = set.branches.iter().map(|branch| &branch.node).chain([&set.inputs]);
-            set.ids().all(|id| is_name(id)) && spans.all(|span| ends_by(span, set.index_bytes))
+        let is_sound = |segment: &Segment| {
+            let mut spans = segment.branches.iter().map(|branch| &branch.node).chain([&segment.inputs]);
+            segment.ids().all(|id| is_name(id)) && spans.all(|span| ends_by(span, segment.index_bytes))
         };
-        are_sound(self.sets.iter().flat_map(|set| &set.branches).map(|branch| branch.summary.extent))
-            && is_countable(self.sets.iter().flat_map(counts))
-            && self.sets.iter().all(is_sound)
+        are_sound(self.segments.iter().flat_map(|segment| &segment.branches).map(|branch| branch.summary.extent))
+            && is_countable(self.segments.iter().flat_map(counts))
+            && self.segments.iter().all(is_sound)
             && self.rules.iter().all(|rule| is_name(&rule.id))
-            && self.decimals.is_none_or(|decimals| decimals <= MOST_DECIMALS)
+            && self.decimals.is_none_or(|decimals| decimals <= MAX_DECIMALS)
             && self.longitude != self.latitude
     }
 }
@@ -68,10 +69,10 @@ impl Partition {
     fn is_sound(&self) -> bool {
         let extents = self.groups.iter().map(|group| group.extent);
         let is_sound = |Group { extent, table, blocks }: &Group| {
-            extent.rows <= MOST_GROUP_ROWS && blocks.unwrap_or(0) <= extent.rows && ends_by(table, self.bytes)
+            extent.rows <= MAX_GROUP_ROWS && blocks.unwrap_or(0) <= extent.rows && ends_by(table, self.bytes)
         };
         is_name(&self.file)
-            && self.bytes <= MOST_COUNT
+            && self.bytes <= MAX_COUNT
             && ends_by(&self.footer, self.bytes)
             && are_sound(extents.clone())
             && extents.sum::<Extent>() == self.summary.extent

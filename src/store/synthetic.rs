@@ -4,7 +4,7 @@ use arrow_schema::{DataType, Field, Schema};
 
 use super::span::Span;
 use super::{
-    Extent, Group, IndexWriter, Inputs, Manifest, Partition, Set, Size, Sizes, StoreColumns, Summary, Transaction,
+    Extent, Group, IndexWriter, Inputs, Manifest, Partition, Segment, Size, Sizes, StoreColumns, Summary, Transaction,
 };
 use crate::curve::hilbert;
 use crate::error::Result;
@@ -49,12 +49,12 @@ pub fn write(root: &Location, side: u32) -> Result<()> {
     let size = |rows| Size { rows, set_by: "invention".into() };
     let partition = size(GROUP_ROWS * u64::from(GROUPS));
     let sizes = Sizes { block: size(1024), row_group: size(GROUP_ROWS), partition, time_slices: None };
-    let set = Set::new(1, &writer, sizes, index.finish(&Inputs::default())?);
-    let sets = vec![Set { partitions: u64::from(side * side), ..set }];
+    let segment = Segment::new(1, &writer, sizes, index.finish(&Inputs::default())?);
+    let segments = vec![Segment { partitions: u64::from(side * side), ..segment }];
     let [longitude, latitude] = ["longitude", "latitude"].map(String::from);
     let schema = Schema::new([&longitude, &latitude].map(|name| Field::new(name, DataType::Float64, true)).to_vec());
     let schema = StoreColumns::encode_schema(&schema);
-    let manifest = Manifest { commit: writer, schema, longitude, latitude, sets, ..Manifest::default() };
+    let manifest = Manifest { commit: writer, schema, longitude, latitude, segments, ..Manifest::default() };
     transaction.commit_as(1, &manifest).map(drop)
 }
 
@@ -73,7 +73,7 @@ mod tests {
             store.partitions(wanted).map(Result::unwrap).filter(is_near).map(|it| it.file.clone()).collect()
         };
         let found = files(&|summary| summary.extent.bounds.intersects(&near));
-        assert!(store.traffic.bytes() < store.manifest.sets[0].index_bytes / 50, "{}", store.traffic.bytes());
+        assert!(store.traffic.bytes() < store.manifest.segments[0].index_bytes / 50, "{}", store.traffic.bytes());
         let bytes = store.traffic.bytes();
         assert!(found == files(&|summary| summary.extent.bounds.intersects(&near)) && store.traffic.bytes() == bytes);
         assert!(found.len() >= 2 && found == files(&|_| true));

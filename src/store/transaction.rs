@@ -147,12 +147,12 @@ impl Transaction {
         self.loss.refuse(&self.layout)
     }
 
-    /// The ids of the sets that are in the store or have been, as far as a damaged store tells.
-    pub fn sets_so_far(&self) -> Result<BTreeSet<String>> {
-        let sets = self.layout.last_sound_manifest()?.into_iter().flat_map(|(_, manifest)| manifest.sets);
+    /// The ids of the segments that are in the store or have been, as far as a damaged store tells.
+    pub fn segments_so_far(&self) -> Result<BTreeSet<String>> {
+        let segments = self.layout.last_sound_manifest()?.into_iter().flat_map(|(_, manifest)| manifest.segments);
         let earlier = self.snapshot().and_then(|store| store.inputs()).ok().and_then(|inputs| inputs.replaces);
         let orphans = self.loss.orphans.iter().map(|orphan| orphan.id.clone());
-        Ok(sets.map(|set| set.id).chain(orphans).chain(earlier.into_iter().flatten()).collect())
+        Ok(segments.map(|segment| segment.id).chain(orphans).chain(earlier.into_iter().flatten()).collect())
     }
 
     /// Those of the writers that were killed between their commit and their clearing up.
@@ -214,14 +214,16 @@ impl Transaction {
             {
                 return Ok(latest.clone());
             }
-            let own = next.sets.iter().find(|set| set.id == writer && kind != CommitKind::Compact);
-            let added = own.map_or(0, |set| set.extent().rows);
+            let own = next.segments.iter().find(|segment| segment.id == writer && kind != CommitKind::Compact);
+            let added = own.map_or(0, |segment| segment.extent().rows);
             let version = version.max(self.last_version());
             let kind = if version == 0 { CommitKind::Build } else { kind };
             let has_deleted = match kind {
                 CommitKind::Overwrite => true,
-                CommitKind::Restore => latest.iter().flat_map(|latest| &latest.sets).any(|set| !next.has_set(&set.id)),
-                _ => next.sets.iter().any(|set| set.is_revision() && writer_of(&set.id) == writer),
+                CommitKind::Restore => {
+                    latest.iter().flat_map(|latest| &latest.segments).any(|segment| !next.has_segment(&segment.id))
+                }
+                _ => next.segments.iter().any(|segment| segment.is_rewritten() && writer_of(&segment.id) == writer),
             };
             let rows = Change::between(kind, before + added, next.rows());
             next.change = Some(Change { added: added + rows.added, restored: self.restored, ..rows });
@@ -314,9 +316,9 @@ impl Transaction {
         Ok(())
     }
 
-    /// Removes sets or rules that a writer has made for a version which is no longer the latest.
-    pub fn discard(&self, writer: &str, sets: &[String], runtime: &Runtime) -> Result<()> {
-        if sets.is_empty() { Ok(()) } else { self.remove(writer, |file| sets.contains(&file.set), runtime) }
+    /// Removes segments or rules that a writer has made for a version which is no longer the latest.
+    pub fn discard(&self, writer: &str, segments: &[String], runtime: &Runtime) -> Result<()> {
+        if segments.is_empty() { Ok(()) } else { self.remove(writer, |file| segments.contains(&file.segment), runtime) }
     }
 
     fn remove(&self, writer: &str, is_doomed: impl Fn(&Written) -> bool, runtime: &Runtime) -> Result<()> {

@@ -10,7 +10,8 @@ use twox_hash::XxHash3_64;
 use super::blocks::StoredColumn;
 use super::span::Span;
 use super::{BlockTable, Extent, Group, Partition, StoreColumns, Summary};
-use crate::columnar::{self, EncodedGroup, GroupEncoder, ParquetFile, Positions, Purpose, ranges};
+use crate::arrays::{self, Positions};
+use crate::columnar::{self, EncodedGroup, GroupEncoder, ParquetFile, Purpose, ranges};
 use crate::error::Result;
 use crate::geometry::Isa;
 use crate::storage::{Location, Writer};
@@ -74,7 +75,7 @@ impl<'a> PartitionWriter<'a> {
         let mut first_page = 0;
         for (leaf, layout) in layouts.into_iter().enumerate() {
             let place = group.schema_descr().get_column_root_idx(leaf);
-            let field = columnar::plain_field(self.columns.stored.field(place));
+            let field = arrays::plain_field(self.columns.stored.field(place));
             if let (Some((layout, mut ranges)), Some(type_code)) = (layout, columnar::type_code(field.data_type())) {
                 // The blocks' boxes say as much.
                 ranges.retain(|_| !self.columns.position.contains(&place));
@@ -134,7 +135,7 @@ impl<'a> PartitionWriter<'a> {
         self.file.put(&rest)?;
 
         let columns =
-            ranges::of_groups(&columnar::plain_schema(&self.columns.stored), self.columns.position, &self.groups);
+            ranges::of_groups(&arrays::plain_schema(&self.columns.stored), self.columns.position, &self.groups);
         let summary = Summary { extent: groups.iter().map(|group| group.extent).sum(), columns };
         let bytes = self.file.position();
         let hex = |number: u64| format!("{number:016x}");

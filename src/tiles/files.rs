@@ -8,10 +8,10 @@ use arrow_schema::{DataType, Field, Schema};
 use arrow_select::filter::filter_record_batch;
 
 use super::tiler::{Tile, Tiler};
-use crate::columnar::{self, Positions};
+use crate::arrays::{self, Positions};
 use crate::curve::Sort;
 use crate::error::{OrEncoding, Result};
-use crate::expr::{Column, areas_of};
+use crate::expr::{Column, Finishing, areas_of};
 use crate::ops::{Mapped, Projected};
 use crate::output::{Parquet, write_by_area};
 use crate::runtime::Unit;
@@ -45,8 +45,10 @@ pub fn write_missing(tiler: &Tiler, tiles: &[Tile], root: &Location, geometry: b
     let mut first = 0;
     while first < missing.len() {
         // Any one tile of an unsorted store takes a scan of it all.
-        let mut room = if tiler.store.sort() == Sort::None { u64::MAX } else { WAVE_ROWS };
-        let fits = |tile: &&Tile| room.checked_sub(tile.rows + tile.halo_rows).inspect(|&left| room = left).is_some();
+        let mut budget_left = if tiler.store.sort() == Sort::None { u64::MAX } else { WAVE_ROWS };
+        let fits = |tile: &&Tile| {
+            budget_left.checked_sub(tile.rows + tile.halo_rows).inspect(|&left| budget_left = left).is_some()
+        };
         let wave = first..first + missing[first..].iter().take_while(fits).count().max(1);
         first = wave.end;
         write_wave(tiler, &missing[wave.clone()], &folders[wave], geometry)?;
@@ -60,10 +62,10 @@ fn write_wave(tiler: &Tiler, tiles: &[Tile], folders: &[Location], geometry: boo
     let runtime = &tiler.runtime.silenced();
     let mut request = ScanRequest::new(tiler.areas(tiles), runtime);
     let mut binder = source.binder(None, &request.areas)?;
-    let mut projection = binder.projection(None, geometry.then(|| source.position_names()), &[])?;
+    let mut projection = binder.projection(&Finishing::default(), geometry)?;
     request.columns = binder.read_schema();
     let mut fields = projection.schema().fields().to_vec();
-    let name = columnar::free_name("in_tile", "tile_", fields.iter().map(|field| field.name()));
+    let name = arrays::free_name("in_tile", "tile_", fields.iter().map(|field| field.name()));
     fields.push(Field::new(name, DataType::Boolean, true).into());
     let schema = Schema::new(fields);
     match tiles.len() {
@@ -71,7 +73,7 @@ fn write_wave(tiler: &Tiler, tiles: &[Tile], folders: &[Location], geometry: boo
         _ => projection.split_by_area(),
     }
 
-    let plain = columnar::plain_schema(&schema);
+    let plain = arrays::plain_schema(&schema);
     let mark = |batch: &RecordBatch| {
         let Positions { xs, ys, .. } = Positions::of(batch, tiler.store.columns.position)?;
         let areas = areas_of(batch);
@@ -79,16 +81,16 @@ fn write_wave(tiler: &Tiler, tiles: &[Tile], folders: &[Location], geometry: boo
         let owned = BooleanArray::new(BooleanBuffer::collect_bool(batch.num_rows(), is_owned), None);
         let columns = [&batch.columns()[..batch.num_columns() - 1], &[Arc::new(owned.clone())]].concat();
         let marked =
-            crate::sort::with_keys(&columnar::batch(plain.clone(), columns, xs.len())?, Arc::new(areas.clone()))?;
+            crate::sort::with_keys(&arrays::batch(plain.clone(), columns, xs.len())?, Arc::new(areas.clone()))?;
         tiler.runtime.observer.advance(xs.len() as u64);
         // A neighbour's points on a shared side are in the outline, but with no halo are not wanted.
         if tiler.has_halo() { Ok(marked) } else { filter_record_batch(&marked, &owned).encoding() }
     };
     let rows = Mapped(
-        &Projected { census: &[], input: Scan { source, request: &request }, projection: &projection, runtime },
+        &Projected { statistics: &[], input: Scan { source, request: &request }, projection: &projection, runtime },
         mark,
     );
-    let encoder = Parquet::new(schema, source.position_names(), geometry, runtime)?;
+    let encoder = Parquet::new(schema, tiler.store.columns.position_names(), geometry, runtime)?;
     let place = |tile: usize| folders[tile].create_folder().map(|()| folders[tile].join(FILE));
     write_by_area(&encoder, &rows, &(0..tiles.len()).collect::<Vec<_>>(), place).map(drop)
 }

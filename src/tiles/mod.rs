@@ -26,7 +26,7 @@ use tiler::{Tile, Tiler};
 const PLAN: &str = "_plan.json";
 const OUTLINES: &str = "_tiles.geojson";
 /// A tile's number has five digits, even if duplicates add to them.
-const MOST_TILES: u64 = 80_000;
+const MAX_TILES: u64 = 80_000;
 
 /// How to cut a store into tiles. One of `max_rows` and `like` is needed.
 #[derive(Clone, Debug, Default)]
@@ -155,8 +155,8 @@ fn earlier_tiles(like: &Path, runtime: &Runtime) -> Result<(Location, Vec<Tile>)
 
 fn cut(tiler: &Tiler, most_rows: u64) -> Result<Vec<Tile>> {
     let extent = tiler.store.extent();
-    let least = (extent.rows - extent.unlocated).div_ceil(MOST_TILES);
-    let problem = format!("that would be more than the limit of {} tiles", grouped(MOST_TILES));
+    let least = (extent.rows - extent.unlocated).div_ceil(MAX_TILES);
+    let problem = format!("that would be more than the limit of {} tiles", grouped(MAX_TILES));
     refuse_any(&[(most_rows < least, &format!("{problem}; give ‹max_rows={}› or more", grouped(least)))])?;
     tiler.cut(most_rows)
 }

@@ -6,7 +6,7 @@ use super::points::Scanner;
 use crate::areas::AreaIndex;
 use crate::error::Result;
 use crate::geometry::{Bounds, BoxTree, Distance, Point};
-use crate::ops;
+use crate::ops::Counting;
 use crate::runtime::{Runtime, Unit};
 use crate::scan::{Scan, ScanRequest, Source};
 use crate::store::Snapshot;
@@ -88,7 +88,7 @@ impl Tiler<'_> {
     fn with_halos(&self, mut tiles: Vec<Tile>) -> Result<Vec<Tile>> {
         if self.has_halo() {
             let request = &ScanRequest { only_counts: true, ..ScanRequest::new(self.areas(&tiles), self.runtime) };
-            let (counts, _) = ops::count_by_area(&Scan { source: &Source::Store(self.store.clone()), request })?;
+            let (counts, _) = Counting::by_area(&Scan { source: &Source::Store(self.store.clone()), request })?;
             tiles.iter_mut().zip(counts).for_each(|(tile, rows)| tile.halo_rows = rows.saturating_sub(tile.rows));
         }
         Ok(tiles)

@@ -7,7 +7,7 @@ pub mod texts;
 
 use std::path::{Path, PathBuf};
 
-use pointsieve::{Query, QueryOptions, Result, Runtime, WriteOptions};
+use pointsieve::{Areas, Distance, Query, QueryOptions, Region, Result, Runtime, WriteOptions};
 
 /// The fuzzer stops at any panic, also at one in another crate's decoder, which the library turns into an error.
 pub fn ignore_decoders_panics() {
@@ -58,8 +58,14 @@ impl Bench {
 
     /// The sample store must count as many rows as its partitions do as raw files, which skips nothing by an index.
     fn counts_agree(&self, options: &QueryOptions) -> bool {
-        let count =
-            |source: PathBuf| Some(Query::new(&[source], options, &self.runtime).ok()?.count().ok()?.summary.rows);
+        self.counts_agree_in(&Region::Everywhere, None, options)
+    }
+
+    fn counts_agree_in(&self, region: &Region, within: Option<Distance>, options: &QueryOptions) -> bool {
+        let Ok(areas) = &Areas::new(region, within, &self.runtime) else { return false };
+        let count = |source: PathBuf| {
+            Some(Query::in_areas(&[source], areas, options, &self.runtime).ok()?.count().ok()?.summary.rows)
+        };
         let Some(rows) = count(sample_store()) else { return false };
         assert_eq!(count(sample_store().join("*.parquet")).unwrap_or(rows), rows);
         true

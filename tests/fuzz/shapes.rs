@@ -15,9 +15,8 @@ pub fn geometry(data: &[u8]) -> bool {
         b's' => write_shapes(&bench, bytes, 1),
         _ => bench.write("areas", bytes),
     };
-    let mut options = QueryOptions::new(Region::Polygons(Polygons::new(file)));
-    options.within = "300m".parse().ok().filter(|_| kind.is_ascii_uppercase());
-    bench.counts_agree(&options)
+    let within = "300m".parse().ok().filter(|_| kind.is_ascii_uppercase());
+    bench.counts_agree_in(&Region::Polygons(Polygons::new(file)), within, &QueryOptions::default())
 }
 
 /// A .dbf file, which is read beside points and as their attributes.

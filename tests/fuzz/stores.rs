@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pointsieve::{Query, QueryOptions, Region, Store, WriteOptions};
+use pointsieve::{Areas, Query, QueryOptions, Region, Store, WriteOptions};
 use serde_json::{Value, json};
 use twox_hash::XxHash3_64;
 
@@ -115,9 +115,10 @@ fn use_store(bench: &Bench, path: &Path) -> bool {
         store.history(),
         pointsieve::verify(path, &Default::default(), &bench.runtime),
     );
-    let mut options = QueryOptions::new(Region::BBox("-71.3,42.4,-71.2,42.44".parse().unwrap()));
+    let areas = Areas::new(&Region::BBox("-71.3,42.4,-71.2,42.44".parse().unwrap()), None, &bench.runtime).unwrap();
+    let mut options = QueryOptions::default();
     options.conditions.push("speed > 5 or device = van-1 or trip < 9 or time > 2024-03-01".into());
-    let query = Query::new(&[path], &options, &bench.runtime);
+    let query = Query::in_areas(&[path], &areas, &options, &bench.runtime);
     let _ = query.map(|query| (query.explain(&WriteOptions::default()), query.count()));
     bench.ask(path, &QueryOptions::default()).is_ok()
 }

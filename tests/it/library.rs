@@ -132,6 +132,6 @@ fn an_error_gives_its_cause_and_its_remedy_as_data() {
     assert_eq!(kind_of(|options| options.order_by.push("nope".into())), Some(ErrorKind::UnknownColumn));
     assert_eq!(kind_of(|options| options.conditions.push("speed > fast".into())), Some(ErrorKind::TypeMismatch));
     assert_eq!(kind_of(|options| options.first = true), Some(ErrorKind::InvalidOptions));
-    assert_eq!(kind_of(|options| options.region = Region::Unlocated), Some(ErrorKind::InvalidOptions));
+    assert_eq!(kind_of(|options| options.top = Some(1)), Some(ErrorKind::InvalidOptions));
     assert_eq!(Store::open(sandbox.path("none"), &runtime).err().unwrap().kind(), ErrorKind::NotFound);
 }

@@ -10,7 +10,7 @@ mod delete;
 mod deliveries;
 mod exactness;
 mod explain;
-mod figures;
+mod aggregates;
 mod format;
 #[allow(dead_code)]
 #[path = "../fuzz/mod.rs"]
@@ -20,6 +20,7 @@ mod layout;
 mod library;
 mod limits;
 mod lists;
+mod manual;
 mod map;
 mod memory;
 mod nearest;
@@ -33,6 +34,7 @@ mod remote;
 mod repair;
 mod resume;
 mod rules;
+mod stages;
 mod structure;
 mod support;
 mod tiles;

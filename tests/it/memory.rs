@@ -5,7 +5,7 @@ use crate::support::{Sandbox, WORLD};
 const MIB: usize = 1 << 20;
 const INPUT_BYTES: usize = 96 * MIB;
 /// The budget, and an unoptimised program of about 40 MiB with its buffers.
-const MOST_BYTES: usize = 92 * MIB;
+const MAX_BYTES: usize = 92 * MIB;
 
 /// The most that the command has had in memory, which Linux records.
 fn peak_bytes(sandbox: &Sandbox, line: &str) -> usize {
@@ -40,7 +40,7 @@ fn no_command_holds_an_input_of_six_times_its_memory() {
         "compact store --full",
     ] {
         let peak = peak_bytes(&sandbox, &format!("{line} --memory 16MiB"));
-        assert!(peak < MOST_BYTES, "{line}: {} MiB", peak / MIB);
+        assert!(peak < MAX_BYTES, "{line}: {} MiB", peak / MIB);
     }
     assert_eq!(sandbox.ok("info store --json").report()["rows"], 2 * INPUT_BYTES / 2048);
     // So the measure does see rows that are held.
@@ -76,7 +76,7 @@ fn large_cells_are_not_held_together_though_they_lie_together() {
         "query one.csv --polygons squares.csv --id id -o copies.parquet",
     ] {
         let peak = peak_bytes(&sandbox, &format!("{line} --memory 16MiB"));
-        assert!(peak < MOST_BYTES, "{line}: {} MiB", peak / MIB);
+        assert!(peak < MAX_BYTES, "{line}: {} MiB", peak / MIB);
     }
     let [raw, stored] = ["in.csv", "store"].map(|source| sandbox.ok(&format!("query {source}")).sorted_rows());
     assert!(raw == stored);

@@ -62,11 +62,14 @@ pub fn damaged(bytes: &[u8], rng: &mut fastrand::Rng) -> Vec<u8> {
 
 /// Runs a query in this process, which is quick enough for thousands; a panic fails the test.
 pub fn is_answered(source: &std::path::Path, region: pointsieve::Region, by: &str) -> bool {
-    let mut options = pointsieve::QueryOptions::new(region);
+    let mut options = pointsieve::QueryOptions::default();
     options.conditions = vec![format!("{by} is not null")];
     let mut runtime = pointsieve::Runtime::default();
     runtime.threads = 1;
-    pointsieve::Query::new(&[source], &options, &runtime).and_then(|query| query.count()).is_ok()
+    pointsieve::Areas::new(&region, None, &runtime)
+        .and_then(|areas| pointsieve::Query::in_areas(&[source], &areas, &options, &runtime))
+        .and_then(|query| query.count())
+        .is_ok()
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -225,3 +225,32 @@ fn an_overwrite_with_no_rows_is_refused() {
     sandbox.fails("build 2.csv -o store --overwrite --where accuracy>500", 1, &["would be empty", "--force"]);
     assert_eq!(devices(&sandbox), "a,1 b,1");
 }
+
+#[test]
+fn a_deletion_takes_every_spelling_of_an_id() {
+    const UUID: &str = "6d92078a-8246-4ba4-ae5b-76104861e7dc";
+    let sandbox = feed(&format!("{UUID},{},101.0,101,anna", UUID.to_uppercase()), "--type device=text");
+    sandbox.write("out.txt", format!("{UUID}\n1.01e2\n"));
+    sandbox.ok("delete store --where 'device in @out.txt'").says(&["2 of 2 listed values matched"]);
+    sandbox.ok("build 2.csv -o store --append");
+    assert_eq!(devices(&sandbox), "anna,2");
+    for (list, cause) in [("a\0n\0n\0a\0\n\0".into(), "not text"), (format!("{UUID} 2024-02-01\n"), "one value")] {
+        sandbox.write("out.txt", list);
+        sandbox.fails("delete store --where 'device in @out.txt'", 1, &["out.txt", cause]);
+    }
+}
+
+#[test]
+fn deleted_ids_do_not_come_back_in_another_column() {
+    let sandbox = feed("anna,bertram", "");
+    sandbox.ok("delete store --where 'device = anna'");
+    sandbox.fails("build 2.csv -o store --overwrite --device accuracy", 1, &["deleted devices by column \"device\""]);
+    sandbox.write("moved.csv", "device,time,lon,lat,accuracy,maid\n,2024-02-09 10:00:00,-77,38.9,1,anna\n");
+    sandbox.fails("build moved.csv -o store --append", 1, &["\"maid\""]);
+
+    sandbox.write("users.csv", day(3, "carl,dora").replace("accuracy", "user_id"));
+    sandbox.ok("build users.csv -o users");
+    sandbox.ok("delete users --where 'user_id = 50'");
+    sandbox.write("renamed.csv", day(4, "carl,dora").replace("accuracy", "account"));
+    sandbox.fails("build renamed.csv -o users --append", 1, &["\"user_id\"", "--force"]);
+}

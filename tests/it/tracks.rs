@@ -86,7 +86,8 @@ fn the_partials_of_shards_merge_into_the_whole_table() {
             options.conditions = vec![condition.into()];
             let query = store.query(&areas, &options).unwrap();
             for shard in query.shards().unwrap() {
-                let part = Query::of_shard(&shard, &query.shared().unwrap(), &areas, &options, &runtime).unwrap();
+                let spec = serde_json::from_str(&serde_json::to_string(query.spec()).unwrap()).unwrap();
+                let part = Query::of_shard(&shard, &areas, spec, &runtime).unwrap();
                 partials.extend(part.partials().1.map(Result::unwrap));
             }
         }

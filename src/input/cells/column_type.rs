@@ -6,7 +6,7 @@ use std::str::FromStr;
 use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, TimeUnit};
 
-use super::times::{TimeFormat, TimeReader, TimeSpelling};
+use super::times::{TimeFormat, TimeLayout, TimeReader};
 use super::{ClockChanges, Zone, parse_cells, ungrouped};
 use crate::error::Error;
 use crate::words::listed;
@@ -136,10 +136,10 @@ impl ColumnType {
             );
         }
         let spelling = match self {
-            Self::SpreadsheetDays => TimeSpelling::SpreadsheetDays,
-            Self::Epoch(unit) => TimeSpelling::Epoch(unit),
-            Self::DateAs(format) | Self::TimestampAs(format) => TimeSpelling::Format(format.items()),
-            _ => TimeSpelling::Any(None),
+            Self::SpreadsheetDays => TimeLayout::SpreadsheetDays,
+            Self::Epoch(unit) => TimeLayout::Epoch(unit),
+            Self::DateAs(format) | Self::TimestampAs(format) => TimeLayout::Format(format.items()),
+            _ => TimeLayout::Any(None),
         };
         let mut times = TimeReader::new(spelling, zone);
         let mut values = parse_cells(cells, &self.data_type(zone.is_some()), &mut times, misfits)?;

@@ -7,7 +7,8 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::typed::{parse_bool, parse_double, ungrouped_decimal};
 use super::{DateTime, is_missing};
-use crate::columnar::{DayOrder, name_words};
+use crate::arrays::name_words;
+use crate::time::DayOrder;
 
 /// Any number of this many significant digits comes back from a double as it was.
 const SAFE_DIGITS: usize = 15;

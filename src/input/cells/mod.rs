@@ -11,11 +11,11 @@ mod sexagesimal;
 mod times;
 mod typed;
 
-use crate::columnar::DateTime;
-pub use crate::columnar::{ClockChanges, Zone};
+use crate::time::DateTime;
+pub use crate::time::{ClockChanges, Zone};
 pub use column_type::ColumnType;
 pub use coordinate::{CoordinateColumn, is_missing, parse_coordinate};
 pub use evidence::Evidence;
 pub use sexagesimal::{HEMISPHERES, parse_sexagesimal};
-pub use times::{DAY_ORDER_KEY, TimeFormat, TimeReader, TimeSpelling, ZONE_KEY, day_order, epoch_unit};
+pub use times::{DAY_ORDER_KEY, TimeFormat, TimeLayout, TimeReader, ZONE_KEY, day_order, epoch_unit};
 pub use typed::{parse_cells, parse_column, parse_field, ungrouped};

@@ -8,8 +8,8 @@ use chrono::format::{Item, Parsed, StrftimeItems};
 
 use super::typed::{parse_double, parse_integer};
 use super::{ClockChanges, DateTime, Zone};
-use crate::columnar::DayOrder;
 use crate::error::Error;
+use crate::time::DayOrder;
 use crate::words::quoted;
 
 /// In a field's metadata: the [`DayOrder`] of the text that it is read from.
@@ -17,20 +17,20 @@ pub const DAY_ORDER_KEY: &str = "pointsieve:dates";
 /// In a field's metadata: the zone of the clocks in the text that it is read from.
 pub const ZONE_KEY: &str = "pointsieve:clocks";
 
-const MOST_FORMAT_BYTES: usize = 80;
+const MAX_FORMAT_BYTES: usize = 80;
 /// The seconds of the years 1 to 9999. A count outside them is in another unit.
 const CALENDAR: std::ops::Range<i128> = -62_135_596_800..253_402_300_800;
 
 /// A `strftime` format, such as `%d/%m/%Y %H:%M`. It parses from that text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TimeFormat(ArrayString<MOST_FORMAT_BYTES>);
+pub struct TimeFormat(ArrayString<MAX_FORMAT_BYTES>);
 
 impl FromStr for TimeFormat {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let refuse = |problem: &str| Error::usage(format!("the format {} {problem}", quoted(text)));
-        let too_long = |_| refuse(&format!("is longer than the limit of {MOST_FORMAT_BYTES} bytes"));
+        let too_long = |_| refuse(&format!("is longer than the limit of {MAX_FORMAT_BYTES} bytes"));
         let format = Self(ArrayString::from(text).map_err(too_long)?);
         if text.contains("%Z") {
             return Err(refuse(
@@ -65,7 +65,7 @@ impl TimeFormat {
     }
 }
 
-pub enum TimeSpelling {
+pub enum TimeLayout {
     Any(Option<DayOrder>),
     Epoch(TimeUnit),
     SpreadsheetDays,
@@ -73,34 +73,34 @@ pub enum TimeSpelling {
 }
 
 pub struct TimeReader {
-    spelling: TimeSpelling,
+    spelling: TimeLayout,
     zone: Option<Zone>,
     pub changes: ClockChanges,
 }
 
 impl TimeReader {
-    pub fn new(spelling: TimeSpelling, zone: Option<Zone>) -> Self {
+    pub fn new(spelling: TimeLayout, zone: Option<Zone>) -> Self {
         Self { spelling, zone, changes: ClockChanges::default() }
     }
 
     pub fn of(field: &Field) -> Self {
         let zone = field.metadata().get(ZONE_KEY).and_then(|name| name.parse().ok());
-        Self::new(TimeSpelling::Any(day_order(field)), zone)
+        Self::new(TimeLayout::Any(day_order(field)), zone)
     }
 
     #[inline]
     fn read(&self, cell: &[u8]) -> Option<DateTime> {
         match &self.spelling {
-            TimeSpelling::Any(order) => DateTime::parse_spelled(cell, *order),
-            TimeSpelling::Epoch(unit) => parse_epoch(cell, *unit),
-            TimeSpelling::SpreadsheetDays => parse_spreadsheet_days(cell),
-            TimeSpelling::Format(items) => parse_formatted(cell, items),
+            TimeLayout::Any(order) => DateTime::parse_formatted(cell, *order),
+            TimeLayout::Epoch(unit) => parse_epoch(cell, *unit),
+            TimeLayout::SpreadsheetDays => parse_spreadsheet_days(cell),
+            TimeLayout::Format(items) => parse_formatted(cell, items),
         }
     }
 
     pub(super) fn days(&self, cell: &[u8]) -> Option<i32> {
         // A date's format may take in a clock, and then says to leave it out.
-        let date = self.read(cell).filter(|read| !read.has_time || matches!(self.spelling, TimeSpelling::Format(_)))?;
+        let date = self.read(cell).filter(|read| !read.has_time || matches!(self.spelling, TimeLayout::Format(_)))?;
         Some(date.nanos.div_euclid(DateTime::NANOS_PER_DAY) as i32)
     }
 
@@ -123,7 +123,7 @@ pub fn day_order(field: &Field) -> Option<DayOrder> {
 }
 
 fn nanos_in(unit: TimeUnit) -> i128 {
-    [1_000_000_000, 1_000_000, 1_000, 1][unit as usize]
+    crate::time::nanos_per(unit).into()
 }
 
 /// A fraction is rounded to the microsecond, as it has mostly been through a double.

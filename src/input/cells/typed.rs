@@ -8,7 +8,7 @@ use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{DataType, Field, TimeUnit};
 
 use super::{DateTime, TimeReader, is_missing};
-use crate::columnar;
+use crate::arrays;
 use crate::geometry::Isa;
 use crate::words::quoted;
 
@@ -52,10 +52,10 @@ pub fn parse_cells(
             Arc::new((0..cells.len()).map(|row| column.cell(row, parse_bool)).collect::<BooleanArray>())
         }
         _ => {
-            let is_text = columnar::plain_field(&Field::new("", to.clone(), true)).data_type().is_string();
+            let is_text = arrays::plain_field(&Field::new("", to.clone(), true)).data_type().is_string();
             let value = |cell: &&str| !is_missing(cell.as_bytes());
             let cells = if is_text { cells.clone() } else { cells.iter().map(|cell| cell.filter(value)).collect() };
-            columnar::convert(&(Arc::new(cells) as ArrayRef), to).map_err(|error| error.to_string())?
+            arrays::convert(&(Arc::new(cells) as ArrayRef), to).map_err(|error| error.to_string())?
         }
     })
 }

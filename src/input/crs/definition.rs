@@ -3,6 +3,7 @@
 use proj_core::{AxisOrder, CrsDef};
 use serde_json::Value;
 
+use super::authority_code;
 use crate::words::quoted;
 
 /// Codes in common use that the EPSG registry does not have.
@@ -49,43 +50,9 @@ fn respelled(definition: &str, names: &[(&str, &str)]) -> String {
     names.iter().fold(definition.to_owned(), respell)
 }
 
-/// `EPSG:4326` from PROJJSON, WKT, an OGC URN or Parquet's `srid:`.
-fn authority_code(definition: &str) -> Option<String> {
-    if let Some(code) = definition.strip_prefix("srid:") {
-        return Some(format!("EPSG:{code}"));
-    }
-    if let Some(urn) = definition.strip_prefix("urn:ogc:def:crs:") {
-        return Some(format!("{}:{}", urn.split(':').next()?, urn.rsplit(':').next()?));
-    }
-    // The whole system's code comes last; that of a part would be followed by more brackets.
-    if let Some((_, code)) = definition.strip_suffix("]]").and_then(|wkt| wkt.rsplit_once("[\"EPSG\",")) {
-        return Some(format!("EPSG:{}", code.trim_matches(['"', ' ']).parse::<u32>().ok()?));
-    }
-    let json: Value = serde_json::from_str(definition).ok()?;
-    let code = &json["id"]["code"];
-    Some(format!("{}:{}", json["id"]["authority"].as_str()?, code.as_str().map_or(code.to_string(), str::to_owned)))
-}
-
-/// Nearly all files say one of these, and knowing so saves unpacking the registry.
-pub fn is_plainly_lon_lat(definition: &str) -> bool {
-    const CODES: [&str; 7] = ["OGC:CRS84", "OGC:CRS83", "CRS84", "EPSG:4326", "EPSG:4269", "EPSG:4979", "4326"];
-    const ESRI: [&str; 3] =
-        ["GEOGCS[\"GCS_WGS_1984\"", "GEOGCS[\"GCS_WGS_84_CRS84\"", "GEOGCS[\"GCS_North_American_1983\""];
-    let definition = definition.trim();
-    let code = authority_code(definition);
-    CODES.iter().any(|known| known.eq_ignore_ascii_case(code.as_deref().unwrap_or(definition)))
-        || ESRI.iter().any(|start| definition.starts_with(start))
-}
-
-/// The definition as GeoParquet wants it; null, for "unknown", if it cannot be put that way.
-pub fn to_projjson(definition: &str) -> Value {
-    let as_written = serde_json::from_str(definition).ok().filter(Value::is_object);
-    as_written.or_else(|| converted(definition)).unwrap_or_default()
-}
-
 /// The writer's names are not EPSG's, and PROJ misreads some in silence; so only methods that have
 /// been checked against it are passed on.
-fn converted(definition: &str) -> Option<Value> {
+pub fn converted(definition: &str) -> Option<Value> {
     const CONIC_NAMES: [(&str, &str); 7] = [
         ("Lambert_Conformal_Conic_2SP", "Lambert Conic Conformal (2SP)"),
         ("latitude_of_origin", "Latitude of false origin"),

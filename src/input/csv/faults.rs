@@ -8,7 +8,7 @@ use super::TableReader;
 use super::records::{CsvField, CsvRecord, Dialect, is_blank};
 use crate::error::{Error, ErrorKind, Place};
 use crate::input::cells::{is_missing, parse_coordinate};
-use crate::input::limits::{MOST_COLUMNS, many_columns};
+use crate::input::limits::{MAX_COLUMNS, many_columns};
 use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 use crate::words::{counted, size};
 
@@ -56,7 +56,7 @@ impl TableReader<'_> {
             return Some((ErrorKind::TextEncoding, NOT_UTF8.into(), NAME_THE_ENCODING.into()));
         } else if record.has_stray_quote {
             "a quote opens a field and does not close it".into()
-        } else if !self.has_width(text, fields) && fields.len() > MOST_COLUMNS {
+        } else if !self.has_width(text, fields) && fields.len() > MAX_COLUMNS {
             many_columns()
         } else if !self.has_width(text, fields) {
             format!("the line has {} where the file has {width}", counted(fields.len() as u64, "field"))

@@ -20,7 +20,7 @@ pub struct Grid {
 }
 
 #[derive(Default)]
-struct Census {
+struct ValueStatistics {
     quotes: usize,
     newlines: usize,
     has_quoted_newline: bool,
@@ -35,7 +35,7 @@ impl Grid {
         if (dialect.is_spaced && !dialect.is_aligned()) || has_escape || u32::try_from(text.len()).is_err() {
             return false;
         }
-        let Census { mut quotes, newlines: rows, has_quoted_newline } =
+        let ValueStatistics { mut quotes, newlines: rows, has_quoted_newline } =
             Isa::best().find_cells(text, dialect, &mut self.starts);
         let starts = &self.starts[..];
         let cells = &mut self.cells;
@@ -87,10 +87,10 @@ impl Grid {
 
 for_each_isa! {
     /// Takes every quote to open or close a cell, which is for the caller to check.
-    fn find_cells(text: &[u8], dialect: Dialect, starts: &mut Vec<u32>) -> Census {
+    fn find_cells(text: &[u8], dialect: Dialect, starts: &mut Vec<u32>) -> ValueStatistics {
         let (blocks, rest) = text.as_chunks::<BLOCK>();
         let mut last = [0; BLOCK];
-        let mut census = Census::default();
+        let mut census = ValueStatistics::default();
         let mut is_in_quotes = 0;
         last[..rest.len()].copy_from_slice(rest);
         starts.clear();

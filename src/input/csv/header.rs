@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use super::records::{Dialect, is_blank};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-const MOST_TITLE_LINES: usize = 100;
+const MAX_TITLE_LINES: usize = 100;
 const SAMPLE_ROWS: usize = 100;
 /// Fewer could be stray quotes.
-const LEAST_QUOTED_ROWS: usize = 10;
+const MIN_QUOTED_ROWS: usize = 10;
 
 type Recogniser<'a> = &'a dyn Fn(&[String], &[&[String]]) -> bool;
 
@@ -70,7 +70,7 @@ impl Header {
             [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => (Some(*delimiter), 5),
             _ => (None, 0),
         };
-        let most_lines = SAMPLE_ROWS + if hints.has_header { MOST_TITLE_LINES } else { 0 };
+        let most_lines = SAMPLE_ROWS + if hints.has_header { MAX_TITLE_LINES } else { 0 };
         let reading = |delimiter, is_spaced| {
             let dialect = Dialect { delimiter, newline, is_spaced, ..hints.dialect };
             Self::read(head, lines(head, start, is_all, dialect, most_lines), dialect, hints)
@@ -120,7 +120,7 @@ impl Header {
 
     /// The header under one dialect, and how well the file reads that way.
     fn read(head: &[u8], lines: Vec<CandidateLine>, dialect: Dialect, hints: &HeaderHints) -> Option<(Score, Self)> {
-        let candidates = || (0..lines.len().min(MOST_TITLE_LINES)).filter(|_| hints.has_header);
+        let candidates = || (0..lines.len().min(MAX_TITLE_LINES)).filter(|_| hints.has_header);
         let rows_below = |index: usize| rows_of(lines[index].cells.len(), &lines[index + 1..]);
         let fits_most_below = |index: usize| 2 * rows_below(index).len() >= SAMPLE_ROWS.min(lines.len() - index - 1);
         let is_known = |index: &usize| (hints.recognise)(&lines[*index].cells, &rows_below(*index));
@@ -152,7 +152,7 @@ impl Header {
             |line: &&CandidateLine| dialect.quote.is_some_and(|quote| head[line.bytes.clone()].contains(&quote));
         let quoted_rows = rows.iter().filter(has_quote).count();
         let is_quoting_usual =
-            (hints.has_header && has_quote(&line)) || quoted_rows >= LEAST_QUOTED_ROWS.max(rows.len() / 2);
+            (hints.has_header && has_quote(&line)) || quoted_rows >= MIN_QUOTED_ROWS.max(rows.len() / 2);
         let lines_before = |offset| memchr::memchr_iter(dialect.newline, &head[..offset]).count() as u64;
         let second_row = rows.first().map_or(data_offset, |row| row.bytes.end);
         let header = Self {

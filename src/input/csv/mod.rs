@@ -15,6 +15,6 @@ mod tests;
 
 pub use faults::{Malformed, Misfits};
 pub use header::{Header, HeaderHints, unique_names};
-pub use records::{Dialect, MOST_RECORD_BYTES};
+pub use records::{Dialect, MAX_RECORD_BYTES};
 pub use slabs::Slabs;
 pub use table::{Role, TableReader};

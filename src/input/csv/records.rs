@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr2};
 
-use crate::input::limits::MOST_COLUMNS;
+use crate::input::limits::MAX_COLUMNS;
 
 /// The longest record in a file of points, quoted line breaks included.
-pub const MOST_RECORD_BYTES: usize = 16 << 20;
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dialect {
@@ -86,7 +86,7 @@ impl Dialect {
         is_quoting_known: false,
         is_quoting_usual: false,
         is_spaced: false,
-        most_record_bytes: MOST_RECORD_BYTES,
+        most_record_bytes: MAX_RECORD_BYTES,
     };
     pub const JSON_LINES: Self = Self { delimiter: 0, quote: None, ..Self::COMMAS };
 
@@ -189,7 +189,7 @@ impl Dialect {
             let stop = find_either(text, scan_from, self.delimiter, self.newline);
             if text.get(stop) == Some(&self.delimiter) {
                 // One field past the limit is enough to refuse a line, unless all from there on are empty.
-                let is_last_kept = fields.len() > MOST_COLUMNS;
+                let is_last_kept = fields.len() > MAX_COLUMNS;
                 if !is_last_kept || (start < stop && fields.pop().is_some()) {
                     fields.push(quoted.unwrap_or(CsvField { start, end: stop, quoting: None }));
                 }

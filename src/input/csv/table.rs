@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, StringArray};
 use super::grid::Grid;
 use super::records::{CsvField, Dialect, is_blank};
 use super::{Header, Malformed, Misfits};
-use crate::columnar::TextBuilder;
+use crate::arrays::TextBuilder;
 use crate::error::{ErrorKind, Result};
 use crate::input::cells::CoordinateColumn;
 

@@ -92,7 +92,7 @@ fn a_table_is_the_same_with_and_without_the_fast_path() {
         };
         let text = (0..3000).map(line).collect::<Vec<String>>().join(["\n", "\r\n"][seed as usize % 2]);
         let read = |misfits: &Misfits| {
-            let dialect = Dialect { most_record_bytes: MOST_RECORD_BYTES, ..COMMAS };
+            let dialect = Dialect { most_record_bytes: MAX_RECORD_BYTES, ..COMMAS };
             let reader = TableReader { dialect, names: &names, roles: &roles, coordinates: &[0, 3], misfits };
             let slab = reader.read(text.as_bytes(), 0).unwrap();
             let malformed: Vec<_> = slab.malformed.into_iter().map(|line| (line.line, line.text)).collect();

@@ -11,7 +11,7 @@ use encoding_rs::Encoding;
 
 use super::FeatureSink;
 use super::code_page::CodePage;
-use crate::columnar::TextBuilder;
+use crate::arrays::TextBuilder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::parse_column;
 use crate::input::csv::unique_names;

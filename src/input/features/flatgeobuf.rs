@@ -12,10 +12,6 @@ use crate::input::cells::Evidence;
 use crate::input::shape::{Fault, Shape};
 use crate::storage::Reader;
 
-pub fn is_flatgeobuf(magic: &[u8]) -> bool {
-    matches!(magic, [b'f', b'g', b'b', _, b'f', b'g', b'b', ..])
-}
-
 pub fn read(reader: &Reader, sink: &mut FeatureSink) -> Result<()> {
     let file = reader.location();
     let damaged = |cause: String| Error::undecodable(file, "FlatGeobuf", cause);

@@ -13,8 +13,6 @@ use crate::input::shape::{Fault, Shape};
 use crate::storage::Location;
 use crate::words::{listed, quoted};
 
-pub const MAGIC: &[u8] = b"SQLite format 3\0";
-
 struct Layer {
     table: String,
     geometry_column: String,

@@ -2,12 +2,17 @@
 
 mod code_page;
 pub mod dbf;
+#[cfg(feature = "gis")]
 pub mod flatgeobuf;
+#[cfg(feature = "gis")]
 pub mod geopackage;
 pub mod gpx;
 pub mod kml;
 pub mod shapefile;
 mod xml;
+
+#[cfg(not(feature = "gis"))]
+pub use super::absent::{flatgeobuf, geopackage};
 
 use arrow_array::StringArray;
 

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::text::{self, NAME_THE_ENCODING, NOT_UTF8};
 use crate::storage::Location;
 
-const MOST_NESTING: usize = 256;
+const MAX_NESTING: usize = 256;
 
 /// An element that is open, or has just closed.
 pub struct Element {
@@ -78,8 +78,8 @@ pub fn walk(
             error => malformed(&error),
         });
         match event? {
-            Event::Start(_) if path.len() >= MOST_NESTING => {
-                return Err(malformed(&format!("it is nested past the limit of {MOST_NESTING}")));
+            Event::Start(_) if path.len() >= MAX_NESTING => {
+                return Err(malformed(&format!("it is nested past the limit of {MAX_NESTING}")));
             }
             Event::Start(start) => {
                 path.push(Element::of(&start));

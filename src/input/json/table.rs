@@ -9,7 +9,7 @@ use super::Record;
 use crate::input::cells::Evidence;
 
 /// Records that each have names of their own are a few bytes, but a vast table.
-const MOST_CELLS: usize = 1 << 20;
+const MAX_CELLS: usize = 1 << 20;
 
 /// Records as columns of text, with the evidence for each one's type. Nested values stay JSON.
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl TextTable {
 
     /// Whether it should be drained, however few its bytes are.
     pub fn is_full(&self) -> bool {
-        self.rows * self.columns.len() >= MOST_CELLS
+        self.rows * self.columns.len() >= MAX_CELLS
     }
 
     pub fn add_column(&mut self, name: &str) -> usize {

@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::PointFiles;
 use super::raw::{RawBatch, RawColumn};
-use crate::columnar::{self, DateTime, DayOrder, NameIndex, POSITION_KEY, widen};
+use crate::arrays::{self, NameIndex, POSITION_KEY, widen};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{ClockChanges, DAY_ORDER_KEY, Evidence, ZONE_KEY, day_order, parse_field};
 use crate::input::limits::refuse_many_columns;
 use crate::storage::Location;
+use crate::time::{DateTime, DayOrder};
 use crate::words::quoted;
 
 /// Those of the position, its text and the time.
@@ -29,7 +30,7 @@ pub struct UnitedColumns {
 #[derive(Clone, Serialize, Deserialize)]
 struct UnitedColumn {
     /// Its type unites only the files that have types, and is `Null` if there are none.
-    #[serde(with = "columnar::field_as_text")]
+    #[serde(with = "arrays::field_as_text")]
     field: Field,
     typed_in: String,
     /// What the files without types held, and the file that last widened it.
@@ -157,7 +158,7 @@ impl UnitedColumn {
     /// `partner` is the column of a store that it is to join.
     fn settle(mut self, partner: Option<&Field>, zone: Option<&String>, settled: &mut SettledColumns) -> Result<Field> {
         let name = self.field.name().clone();
-        let partner_type = partner.map(|partner| columnar::plain_field(partner).data_type().clone());
+        let partner_type = partner.map(|partner| arrays::plain_field(partner).data_type().clone());
         self.text.iter_mut().for_each(|(evidence, _)| *evidence = evidence.or_in_order(partner.and_then(day_order)));
         let mut field = self.field.clone().with_data_type(self.data_type()?);
         let evidence = self.text.as_ref().map(|(evidence, _)| *evidence);
@@ -189,7 +190,7 @@ impl UnitedColumn {
                 .warnings
                 .push(format!("column {} is {orders}, as is taken wherever the dates do not tell", quoted(&name)));
         }
-        if evidence.is_some() && columnar::is_time(field.data_type()) {
+        if evidence.is_some() && arrays::is_time(field.data_type()) {
             let is_instant = matches!(field.data_type(), DataType::Timestamp(_, Some(_)));
             let spelling = [
                 (DAY_ORDER_KEY, order.map(DayOrder::name)),
@@ -203,12 +204,12 @@ impl UnitedColumn {
         if matches!(field.data_type(), DataType::Timestamp(..)) {
             settled.warnings.extend(self.changes[order.map_or(0, |order| order as usize)].warning(&name));
         }
-        Ok(if self.has_distant_times { columnar::in_microseconds(&field) } else { field })
+        Ok(if self.has_distant_times { arrays::in_microseconds(&field) } else { field })
     }
 
     fn data_type(&self) -> Result<DataType> {
         let typed = self.field.data_type();
-        let plain = columnar::plain_field(&self.field);
+        let plain = arrays::plain_field(&self.field);
         match &self.text {
             None => Ok(typed.clone()),
             Some((evidence, _)) if typed.is_null() => Ok(evidence.data_type()),
@@ -240,10 +241,10 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
             Some(values) if values.data_type() == field.data_type() => Ok(values.clone()),
             Some(values) => match (values.as_string_opt(), values.as_any_dictionary_opt()) {
                 (Some(cells), _) => parse_field(cells, field),
-                (_, Some(labels)) => parse_field(labels.values().as_string(), field).and_then(|parsed| {
-                    arrow_select::take::take(&parsed, labels.keys(), None).map_err(|error| error.to_string())
+                (_, Some(dictionary)) => parse_field(dictionary.values().as_string(), field).and_then(|parsed| {
+                    arrow_select::take::take(&parsed, dictionary.keys(), None).map_err(|error| error.to_string())
                 }),
-                _ => columnar::convert(values, field.data_type()).map_err(|error| error.to_string()),
+                _ => arrays::convert(values, field.data_type()).map_err(|error| error.to_string()),
             },
         };
         converted.map_err(|cause| {
@@ -252,5 +253,5 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
             ErrorKind::TypeMismatch.in_file(format!("column {}", quoted(field.name())), problem, remedy)
         })
     };
-    columnar::try_batch(schema, schema.fields().iter().map(column), batch.num_rows())
+    arrays::try_batch(schema, schema.fields().iter().map(column), batch.num_rows())
 }

@@ -6,8 +6,8 @@ use arrow_schema::DataType;
 
 use super::position::{PositionSource, numbers};
 use super::raw::RawBatch;
-use super::{ReadOptions, hemisphere};
-use crate::columnar::name_words;
+use super::{PositionNeed, ReadOptions, hemisphere, hints};
+use crate::arrays::position_columns::{AXES, DEGREES, pairs};
 use crate::error::{ErrorKind, Result};
 use crate::geometry::Point;
 use crate::input::cells::Evidence;
@@ -16,12 +16,10 @@ use crate::input::shape::Shape;
 use crate::input::{find_column, require_column};
 use crate::storage::Location;
 
-const DEGREES: [&[&str]; 2] = [&["lon", "lng", "long", "longitude", "longitud"], &["lat", "latitude", "latitud"]];
-const AXES: [&[&str]; 2] = [&["x", "easting"], &["y", "northing"]];
 /// Columns this close to a WKT point are that point, printed to fewer places.
 const SAME_PLACE_DEGREES: f64 = 1e-4;
 /// Longer text is no point, and need not be parsed to know that.
-const MOST_POINT_BYTES: usize = 1024;
+const MAX_POINT_BYTES: usize = 1024;
 
 /// Whether a line of a text file could be its header.
 pub fn is_header(names: &[String], rows: &[&[String]], options: &ReadOptions) -> bool {
@@ -29,7 +27,7 @@ pub fn is_header(names: &[String], rows: &[&[String]], options: &ReadOptions) ->
         return find_column(names, wanted).is_some();
     }
     let is_point = |cell: &String| {
-        cell.len() <= MOST_POINT_BYTES && matches!(Shape::from_text(cell).and_then(|it| it.only_point()), Ok(Some(_)))
+        cell.len() <= MAX_POINT_BYTES && matches!(Shape::from_text(cell).and_then(|it| it.only_point()), Ok(Some(_)))
     };
     let heads_points = |column: usize| {
         let first = rows.iter().map(|row| &row[column]).find(|cell| !cell.is_empty());
@@ -62,6 +60,9 @@ pub fn find(
     options: &ReadOptions,
     file: &Location,
 ) -> Result<Option<PositionSource>> {
+    if options.position_need == PositionNeed::Ignored {
+        return Ok((!hints::lacks_header(sample, options)).then_some(PositionSource::Absent));
+    }
     let names = sample.names();
     let geometry = |column: &GeoColumn| PositionSource::Geometry {
         name: names[column.index].into(),
@@ -85,7 +86,9 @@ pub fn find(
     let is_alone = pairs.len() == 1;
     pairs.retain(|pair| is_alone || !pair.iter().any(|&place| hemisphere::is_letters(sample, place)));
     let mut geometries: Vec<_> = match declared {
-        Some(column) if points(sample, column).is_some() || pairs.is_empty() => vec![column.clone()],
+        Some(column) if points(sample, column).is_some() || (pairs.is_empty() && !options.may_lack_position()) => {
+            vec![column.clone()]
+        }
         _ => (0..names.len()).map(GeoColumn::plain).filter(|column| holds_points(sample, column)).collect(),
     };
     match (&geometries[..], declared) {
@@ -126,7 +129,7 @@ pub fn agree(sample: &RawBatch, pair: [usize; 2], column: &GeoColumn, tolerance:
 fn points(sample: &RawBatch, column: &GeoColumn) -> Option<Vec<Option<[f64; 2]>>> {
     let values = &sample.columns[column.index].values;
     let point = |row| match values.as_string_opt::<i32>() {
-        Some(cells) if cells.value(row).len() > MOST_POINT_BYTES => Err(String::new()),
+        Some(cells) if cells.value(row).len() > MAX_POINT_BYTES => Err(String::new()),
         _ => Shape::point_from_cell(values, row, &column.encoding),
     };
     let cells: Vec<_> = (0..sample.rows).map(point).collect();
@@ -145,49 +148,4 @@ fn holds_points(sample: &RawBatch, column: &GeoColumn) -> bool {
     }
     (raw.values.data_type().is_string() || matches!(raw.values.data_type(), DataType::Binary | DataType::LargeBinary))
         && points(sample, column).is_some_and(|points| is_named || points.iter().any(Option::is_some))
-}
-
-/// The columns of longitude and latitude, if their names leave no doubt.
-pub fn only_pair(names: &[String]) -> Option<[usize; 2]> {
-    let found = [DEGREES, AXES].into_iter().map(|words| pairs(names, words)).find(|found| !found.is_empty())?;
-    (found.len() == 1).then(|| found[0])
-}
-
-/// Columns whose names differ only in a word of each vocabulary, as `pickup_lon` and `pickup_lat` do.
-fn pairs(names: &[String], vocabularies: [&[&str]; 2]) -> Vec<[usize; 2]> {
-    let words: Vec<_> = names.iter().map(|name| name_words(name)).collect();
-    let [xs, ys] = vocabularies.map(|vocabulary| {
-        let stem = |(index, words): (usize, &Vec<String>)| {
-            let place = words.iter().position(|word| vocabulary.contains(&word.as_str()))?;
-            let rest = [&words[..place], &words[place + 1..]].concat();
-            // As in `LATITUDE N/S`.
-            Some((index, if rest == ["n", "s"] || rest == ["e", "w"] { Vec::new() } else { rest }))
-        };
-        words.iter().enumerate().filter_map(stem).collect::<Vec<_>>()
-    });
-    let partners = |(x, stem): &(usize, Vec<String>)| {
-        ys.iter().filter(|(y, other)| y != x && other == stem).map(|(y, _)| [*x, *y]).collect::<Vec<_>>()
-    };
-    xs.iter().flat_map(partners).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn columns_pair_up_by_the_rest_of_their_names() {
-        let found = |header: &str| pairs(&header.split(',').map(String::from).collect::<Vec<_>>(), DEGREES);
-        let plain = ["LAT,Lng", "decimalLatitude,decimalLongitude", "gpslatitude,gpslongitude"];
-        for header in plain.into_iter().chain([
-            "latitudeE7,longitudeE7",
-            "Latitude (N),Longitude (E)",
-            "LATITUDE N/S,LONGITUDE E/W",
-        ]) {
-            assert_eq!(found(header), [[1, 0]], "{header}");
-        }
-        assert_eq!(found("long_name,lat,lon,lat_error,plate"), [[2, 1]]);
-        assert_eq!(found("pickup_lat,pickup_lon,dropoff_lat,dropoff_lon"), [[1, 0], [3, 2]]);
-        assert!(found("lat_long,flat,belong").is_empty());
-    }
 }

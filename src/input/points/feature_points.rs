@@ -7,7 +7,7 @@ use arrow_array::BinaryArray;
 
 use super::ReadOptions;
 use super::raw::{RawBatch, RawColumn};
-use crate::columnar::free_name;
+use crate::arrays::free_name;
 use crate::error::Result;
 use crate::input::features::shapefile::Shapefile;
 use crate::input::features::{FeatureSink, FeatureTable, flatgeobuf, geopackage, gpx, kml};

@@ -7,11 +7,8 @@ use super::ReadOptions;
 use super::choice::{self, NameKind, OTHERS, TABLES};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Observer;
-use crate::storage::{Kind, Location, is_hidden};
+use crate::storage::{Kind, Location, STORE_MARKER, is_hidden};
 use crate::words::{counted, listed};
-
-/// A folder with this in it is a store.
-pub const STORE_MARKER: &str = "_pointsieve";
 
 pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Location, Kind)>> {
     let mut search = FileSearch::default();

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use arrow_array::StringArray;
+use arrow_buffer::ScalarBuffer;
 use arrow_schema::Schema;
 
 use super::columns::UnitedColumns;
 use super::hemisphere::Signs;
 use super::piece::{Event, PieceReader, PointBatch};
 use super::plausibility::Tally;
+use super::position::PositionSource;
 use super::raw::{RawBatch, RawColumn};
-use crate::columnar::{self, Positions};
+use crate::arrays::{self, Positions};
 use crate::error::{ErrorKind, Result};
 use crate::input::limits::refuse_many_columns;
 
@@ -53,16 +55,23 @@ impl PieceReader<'_> {
         mut unreadable_text: [Option<StringArray>; 2],
     ) -> Result<()> {
         let file = self.file;
-        let (places, unreadable) = file.position.apply(&mut batch, &mut unreadable_text)?;
-        let [xs, ys] = places.map(|place| columnar::degrees(&batch.columns[place].values));
-        let degrees = [xs?, ys?];
-        let positions = Positions::new(&degrees[0], &degrees[1])?;
-        self.summary.tally.add(&Tally::of(&degrees, &positions, unreadable));
+        let positions = if file.position.source == PositionSource::Absent {
+            self.summary.tally.rows += batch.rows as u64;
+            let nowhere = ScalarBuffer::from(vec![f64::NAN; batch.rows]);
+            Positions { xs: nowhere.clone(), ys: nowhere, unlocated: batch.rows }
+        } else {
+            let (places, unreadable) = file.position.apply(&mut batch, &mut unreadable_text)?;
+            let [xs, ys] = places.map(|place| arrays::doubles(&batch.columns[place].values));
+            let degrees = [xs?, ys?];
+            let positions = Positions::new(&degrees[0], &degrees[1])?;
+            self.summary.tally.add(&Tally::of(&degrees, &positions, unreadable));
+            positions
+        };
 
         self.keeps_text |= unreadable_text.iter().any(Option::is_some);
         for (name, text) in self.inputs.position_names().iter().zip(unreadable_text).filter(|_| self.keeps_text) {
             let taken = batch.columns.iter().map(|column| column.field.name());
-            let name = columnar::free_name(&format!("{name}_text"), "point_", taken);
+            let name = arrays::free_name(&format!("{name}_text"), "point_", taken);
             let text = text.unwrap_or_else(|| StringArray::new_null(batch.rows));
             batch.columns.push(RawColumn::typed(&name, Arc::new(text)));
         }
@@ -70,9 +79,9 @@ impl PieceReader<'_> {
         batch.columns.iter_mut().for_each(|column| self.settle(column));
         self.summary.columns.unite(UnitedColumns::of(&batch, &file.source.location))?;
 
-        let fields: Vec<_> = batch.columns.iter().map(|column| columnar::plain_field(&column.field)).collect();
+        let fields: Vec<_> = batch.columns.iter().map(|column| arrays::plain_field(&column.field)).collect();
         let columns = batch.columns.into_iter().map(|column| column.values).collect();
-        let rows = columnar::batch(Arc::new(Schema::new(fields)), columns, batch.rows)?;
+        let rows = arrays::batch(Arc::new(Schema::new(fields)), columns, batch.rows)?;
         if batch.rows == 0 { Ok(()) } else { (self.emit)(Event::Batch(PointBatch { rows, positions })) }
     }
 

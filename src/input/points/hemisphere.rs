@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 use super::ReadOptions;
 use super::position::numbers;
 use super::raw::RawBatch;
-use crate::columnar::{self, name_words};
+use crate::arrays::{self, name_words};
 use crate::error::{OrEncoding, Result};
 use crate::input::cells::is_missing;
 use crate::words::quoted;
@@ -32,7 +32,7 @@ fn is_negative(cell: &str, axis: usize) -> Option<bool> {
 /// How many cells of a column are sides of that axis, unless more of them are something else.
 fn letters(sample: &RawBatch, place: usize, axis: usize) -> Option<usize> {
     let values = &sample.columns.get(place)?.values;
-    let cells = values.data_type().is_string().then(|| columnar::convert(values, &DataType::Utf8).ok())??;
+    let cells = values.data_type().is_string().then(|| arrays::convert(values, &DataType::Utf8).ok())??;
     let cells = cells.as_string::<i32>().iter().flatten().filter(|cell| !is_missing(cell.as_bytes()));
     let sides = cells.clone().filter(|cell| is_negative(cell, axis).is_some()).count();
     let is_other_axis = |cell: &str| is_negative(cell, 1 - axis).is_some();
@@ -116,7 +116,7 @@ impl Signs {
     ) -> Result<Float64Array> {
         let Self::Letters { column, are_required } = self else { return Ok(values.unary(|value| 0.0 - value.abs())) };
         let letters =
-            batch.index_of(column).map(|place| columnar::convert(&batch.columns[place].values, &DataType::Utf8));
+            batch.index_of(column).map(|place| arrays::convert(&batch.columns[place].values, &DataType::Utf8));
         let letters = letters
             .transpose()
             .encoding()?

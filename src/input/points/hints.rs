@@ -3,11 +3,11 @@
 use arrow_array::StringArray;
 use arrow_array::cast::AsArray;
 
-use super::ReadOptions;
 use super::position::{lat_lon_text, numbers};
 use super::raw::{RawBatch, RawColumn};
-use super::time::{TimeSource, spelling_hint};
-use crate::columnar::is_named_as_time;
+use super::time::{TimeSource, format_hint};
+use super::{PositionNeed, ReadOptions};
+use crate::arrays::is_named_as_time;
 use crate::error::{Error, ErrorKind};
 use crate::input::cells::{is_missing, parse_coordinate, ungrouped};
 use crate::input::csv::Header;
@@ -36,10 +36,20 @@ fn columns_finer_than(steps: f64, sample: &RawBatch) -> Option<([usize; 2], bool
     Some((if first.1 > 90.0 { [first.0, second.0] } else { [second.0, first.0] }, first.1.max(second.1) > 90.0))
 }
 
+/// Whether what was taken for the columns' names is a row of data.
+pub fn lacks_header(sample: &RawBatch, options: &ReadOptions) -> bool {
+    let is_number = |name: &&str| !is_missing(name.as_bytes()) && parse_coordinate(name.as_bytes()).is_some();
+    // A table may well have a column for each year.
+    let is_year = |name: &&str| {
+        options.position_need == PositionNeed::Ignored
+            && name.parse::<u32>().is_ok_and(|year| (1800..2200).contains(&year))
+    };
+    options.has_header() && sample.names().into_iter().filter(|name| is_number(name) && !is_year(name)).count() >= 2
+}
+
 pub fn no_position(sample: &RawBatch, header: Option<&Header>, options: &ReadOptions, file: &Location) -> Error {
     let names = sample.names();
-    let is_number = |name: &&&str| !is_missing(name.as_bytes()) && parse_coordinate(name.as_bytes()).is_some();
-    let has_no_header = options.has_header() && names.iter().filter(is_number).count() >= 2;
+    let has_no_header = lacks_header(sample, options);
     // What was taken for the header may be the only row.
     let first_row = has_no_header.then(|| RawBatch::of_row(&names)).filter(|_| sample.rows == 0);
     let name = |place: usize| if has_no_header { format!("column{}", place + 1) } else { names[place].to_owned() };
@@ -87,7 +97,7 @@ pub fn of_types(sample: &RawBatch, time: Option<&TimeSource>, decimal_mark: u8, 
                 quoted(example)
             ));
         }
-        let setting = (is_named_as_time(name) && !is_settled).then(|| spelling_hint(name, &column.values))??;
+        let setting = (is_named_as_time(name) && !is_settled).then(|| format_hint(name, &column.values))??;
         Some(format!("column {} may hold times; to read it so, give {setting}", quoted(name)))
     };
     sample.columns.iter().filter_map(note).collect()

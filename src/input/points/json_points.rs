@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow_array::builder::{ArrayBuilder, BinaryBuilder};
 
 use super::raw::{RawBatch, RawColumn};
-use crate::columnar::free_name;
+use crate::arrays::free_name;
 use crate::error::ErrorKind;
-use crate::input::csv::{MOST_RECORD_BYTES, Malformed};
+use crate::input::csv::{MAX_RECORD_BYTES, Malformed};
 use crate::input::json::{self, RECORD_SEPARATOR, Record, TextTable};
-use crate::input::limits::{MOST_COLUMNS, many_columns};
-use crate::input::shape::geojson_to_wkb;
+use crate::input::limits::{MAX_COLUMNS, many_columns};
+use crate::input::shape::{Shape, geojson_to_wkb};
 use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 
 /// A feature's point becomes a last column of WKB.
@@ -20,6 +20,8 @@ pub struct JsonRows {
     geometry: Option<BinaryBuilder>,
     /// The size of the JSON since the last drain.
     pub bytes: usize,
+    /// In a plain table, a feature need be no point.
+    takes_any_shape: bool,
 }
 
 /// Each with its number.
@@ -28,14 +30,23 @@ pub fn json_lines(text: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
 }
 
 impl JsonRows {
+    pub fn new(takes_any_shape: bool) -> Self {
+        Self { takes_any_shape, ..Self::default() }
+    }
+
     /// The error says what is wrong with the record, which is then not added.
     pub fn push(&mut self, record: Record) -> Result<(), String> {
         self.bytes += record.0.iter().map(|(name, value)| name.len() + value.get().len() + 1).sum::<usize>() + 2;
         let feature = record.into_feature().map_err(|error| json::describe(&error))?;
-        if feature.properties.0.len() > MOST_COLUMNS {
+        if feature.properties.0.len() > MAX_COLUMNS {
             return Err(many_columns());
         } else if let Some(geometry) = feature.geometry {
-            let point = geojson_to_wkb(geometry.get())?;
+            let point = match geojson_to_wkb(geometry.get()) {
+                Err(_) if self.takes_any_shape => {
+                    Shape::from_geojson(geometry.get())?.to_point_wkb().map_err(|error| error.to_string())?
+                }
+                point => point?,
+            };
             let column = self.geometry.get_or_insert_default();
             column.append_nulls(self.table.rows() - column.len());
             column.append_option(point);
@@ -57,8 +68,8 @@ impl JsonRows {
             let json = line.strip_prefix(&[RECORD_SEPARATOR]).unwrap_or(line).trim_ascii();
             let fault = match str::from_utf8(json) {
                 Ok("") => continue,
-                _ if line.len() > MOST_RECORD_BYTES => {
-                    malformed.push(Malformed::too_long(number, MOST_RECORD_BYTES));
+                _ if line.len() > MAX_RECORD_BYTES => {
+                    malformed.push(Malformed::too_long(number, MAX_RECORD_BYTES));
                     continue;
                 }
                 Err(_) => (ErrorKind::TextEncoding, NOT_UTF8.into(), NAME_THE_ENCODING.into()),

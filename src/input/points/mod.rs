@@ -20,6 +20,7 @@ mod raw;
 mod roles;
 mod sample;
 mod scan;
+mod table;
 pub mod tasks;
 mod time;
 mod totals;
@@ -28,13 +29,13 @@ mod typing;
 use arrow_schema::SchemaRef;
 
 pub use columns::conform;
-pub use detect::only_pair;
-pub use files::{STORE_MARKER, expand, path_values};
-pub use options::ReadOptions;
+pub use files::{expand, path_values};
+pub use options::{PositionNeed, ReadOptions};
 pub use piece::PointBatch;
 pub use position::numbers;
 pub use roles::Role;
-pub use scan::{PieceWorker, Pushdown, Reading, Survey};
+pub use scan::{PieceWorker, Pushdown, Reading, ScanSummary};
+pub use table::read_table;
 pub use totals::Limits;
 
 use crate::error::{Error, Result, refuse_any};
@@ -86,7 +87,16 @@ impl PointFiles {
             Ok(())
         };
         parallel::map_in_order(workers, handfuls, |found| prober.probe_all(found), gather)?;
-        let Probed { mut files, empty, passed_over } = all;
+        let Probed { mut files, empty, passed_over, no_position } = all;
+        match no_position {
+            Some(error) if files.iter().any(|file| file.position.source != PositionSource::Absent) => {
+                return Err(error);
+            }
+            Some(Error::Input { file, problem, remedy, .. }) => {
+                runtime.observer.note(&format!("{file} is read as a plain table: {problem}; for points, {remedy}"));
+            }
+            _ => {}
+        }
         let empty_files = empty.len() as u64;
         if files.is_empty() {
             return Err(Error::input(listed(empty), "it is empty, without even a header", "check how it was made"));
@@ -122,7 +132,7 @@ impl PointFiles {
             self.refuse_to_replace(&Location::new(rejects, &self.runtime)?, "‹rejects›")?;
         }
         // Only the first records of some formats have been seen, so a name may still turn up.
-        if self.files.iter().any(PointFile::may_gain_columns) {
+        if self.may_gain_columns() {
             return Ok(());
         }
         let known = self.first_names();
@@ -153,6 +163,15 @@ impl PointFiles {
         self.files.iter().flat_map(PointFile::final_names).filter(|name| seen.insert(name.clone())).collect()
     }
 
+    /// Whether a scan may find more columns than [`PointFiles::first_names`].
+    pub fn may_gain_columns(&self) -> bool {
+        self.files.iter().any(PointFile::may_gain_columns)
+    }
+
+    pub fn has_position(&self) -> bool {
+        self.files[0].position.source != PositionSource::Absent
+    }
+
     /// The columns of longitude and latitude in the rows that a scan gives.
     pub fn position_names(&self) -> &[String; 2] {
         &self.position_names
@@ -164,6 +183,7 @@ impl PointFiles {
             match self.files[0].position.source.clone() {
                 PositionSource::Pair(pair) => [options.lon, options.lat] = pair.map(Some),
                 PositionSource::Geometry { name, .. } => options.point = Some(name),
+                PositionSource::Absent => {}
             }
         }
         options

@@ -46,13 +46,14 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
                 format!("longitude from column {}, latitude from {}", quoted(lon), quoted(lat))
             }
             PositionSource::Geometry { name, .. } => format!("the position from column {}", quoted(name)),
+            PositionSource::Absent => String::new(),
         };
         let signed = |axis: usize| Some(format!(", {}", file.position.signs[axis].as_ref()?.description(axis)));
         let signs: String = (0..2).filter_map(signed).collect();
         let [own, first] = [&file.position.names, &position].map(|[x, y]| format!("{} and {}", quoted(x), quoted(y)));
         let is_moved = file.position.is_derived || file.position.names != position;
         let kept = if is_moved { format!(", into {first}") } else { String::new() };
-        once(format!("taking {taken}{signs}{kept}")).inspect(|note| observer.note(note));
+        once(format!("taking {taken}{signs}{kept}")).filter(|_| !taken.is_empty()).inspect(|note| observer.note(note));
         std::mem::take(&mut file.notes).into_iter().filter_map(&mut once).for_each(|note| observer.note(&note));
         let is_renamed = file.position.names.iter().zip(&position).any(|(own, first)| !own.eq_ignore_ascii_case(first));
         let renamed = is_renamed.then(|| format!("some files have their position in {own}, which become {first}"));

@@ -68,6 +68,19 @@ pub struct ReadOptions {
     /// The encoded schema of the store whose partitions are being read, since older ones may have narrower types.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) partitions_of: Option<String>,
+    #[serde(skip)]
+    pub(crate) position_need: PositionNeed,
+}
+
+/// Whether the rows must be points.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum PositionNeed {
+    #[default]
+    Required,
+    /// Files that have no position are read as plain tables.
+    Optional,
+    /// They are plain tables, whatever columns they have.
+    Ignored,
 }
 
 impl ReadOptions {
@@ -97,6 +110,13 @@ impl ReadOptions {
         self.zone()?;
         self.path_patterns()?;
         self.text_encoding().map(drop)
+    }
+
+    /// Whoever says anything of the position means to have one.
+    pub(super) fn may_lack_position(&self) -> bool {
+        let Self { lon, point, scale, crs, wrap_longitudes, .. } = self;
+        let is_described = lon.is_some() || point.is_some() || scale.is_some() || crs.is_some() || *wrap_longitudes;
+        self.position_need == PositionNeed::Optional && !is_described
     }
 
     pub(super) fn has_header(&self) -> bool {

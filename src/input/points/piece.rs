@@ -16,11 +16,11 @@ use super::position::PositionSource;
 use super::raw::{RawBatch, RawColumn};
 use super::sample::not_points;
 use super::{PointFiles, Pushdown};
-use crate::columnar::field_as_text::decode_schema;
+use crate::arrays::field_as_text::decode_schema;
+use crate::arrays::{self, NameIndex, Positions};
 use crate::columnar::ranges::ColumnRange;
-use crate::columnar::{self, NameIndex, Positions};
 use crate::error::{ErrorKind, OrEncoding, Result};
-use crate::expr::ColumnTest;
+use crate::expr::Test;
 use crate::input::cells::{ColumnType, Evidence, Zone};
 use crate::input::csv::{Malformed, Misfits, Role, Slabs, TableReader};
 use crate::input::ipc::IpcInput;
@@ -96,7 +96,7 @@ impl<'a> PieceReader<'a> {
 
     /// Small enough to be parsed, keyed and matched while it is in the cache, unless that is too little for each column.
     fn slab_bytes(&self) -> usize {
-        let least = self.file.names.len() * columnar::LEAST_COLUMN_BYTES / 4;
+        let least = self.file.names.len() * arrays::MIN_COLUMN_BYTES / 4;
         (self.inputs.runtime.memory_per_worker() / 256).clamp(4 << 10, 512 << 10).max(least)
     }
 
@@ -129,7 +129,7 @@ impl<'a> PieceReader<'a> {
     fn read_lines(&mut self, source: impl Read, limit: Option<u64>) -> Result<u64> {
         let Some((dialect, ..)) = self.file.lines() else { return Ok(0) };
         let mut slabs = Slabs::new(source, dialect);
-        let mut json_rows = JsonRows::default();
+        let mut json_rows = JsonRows::new(!self.inputs.has_position());
         let mut read = 0;
         loop {
             let left = limit.map_or(u64::MAX, |limit| limit.saturating_sub(read));
@@ -256,22 +256,19 @@ impl<'a> PieceReader<'a> {
 
     /// Statistics count only for a column that is read as it stands.
     fn may_hold(&self, input: &ParquetInput, group: &RowGroupMetaData) -> bool {
-        let range = |test: &ColumnTest| {
+        let range = |test: &Test| {
             let mut fields = input.schema().fields().iter().enumerate();
-            let (place, field) = fields.find(|(_, field)| self.file.renamed(field.name()) == test.column)?;
-            let is_as_it_stands = *columnar::plain_field(field).data_type() == test.data_type
+            let (place, field) =
+                fields.find(|(_, field)| Some(self.file.renamed(field.name())) == test.column.as_deref())?;
+            let is_as_it_stands = *arrays::plain_field(field).data_type() == test.data_type
                 && self.forced_type(field.name()).is_none()
                 && !self.is_source(field.name())
                 && !input.int96_columns().contains(&place);
             is_as_it_stands.then(|| {
-                ColumnRange::of_groups(
-                    field.name(),
-                    &columnar::plain_schema(input.schema()),
-                    std::slice::from_ref(group),
-                )
+                ColumnRange::of_groups(field.name(), &arrays::plain_schema(input.schema()), std::slice::from_ref(group))
             })?
         };
-        self.wanted.condition.is_none_or(|condition| condition.is_true(&|test| test.may_hold(range(test).as_ref())))
+        self.wanted.filter.is_none_or(|condition| condition.is_true(&|test| test.may_hold(range(test).as_ref())))
     }
 
     fn read_arrow(&mut self) -> Result<()> {
@@ -279,8 +276,8 @@ impl<'a> PieceReader<'a> {
         self.finish_arrow(&RecordBatch::new_empty(input.schema()))?;
         for batch in input {
             let batch = batch?;
-            let rows = self.slab_bytes() * batch.num_rows() / columnar::weight(&batch).max(1);
-            columnar::slices(&batch, rows).try_for_each(|slice| self.finish_arrow(&slice))?;
+            let rows = self.slab_bytes() * batch.num_rows() / arrays::byte_size(&batch).max(1);
+            arrays::slices(&batch, rows).try_for_each(|slice| self.finish_arrow(&slice))?;
         }
         self.inputs.runtime.observer.advance(self.file.readable_bytes());
         Ok(())
@@ -289,7 +286,7 @@ impl<'a> PieceReader<'a> {
     fn read_document(&mut self, is_wrapped: bool) -> Result<()> {
         let Self { inputs, file, .. } = *self;
         let location = &file.source.location;
-        let mut rows = JsonRows::default();
+        let mut rows = JsonRows::new(!inputs.has_position());
         let mut features = 0;
         let mut document = Document::default();
         let rows_at = if is_wrapped { RowsAt::Within(inputs.options.input_layer.as_deref()) } else { RowsAt::Top };

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ReadOptions;
 use super::position::{Position, PositionSource, Unreadable};
-use crate::columnar::Positions;
+use crate::arrays::Positions;
 use crate::error::{ErrorKind, Result};
 use crate::geometry::{Bounds, Point};
 use crate::storage::Location;
@@ -14,7 +14,7 @@ use crate::words::{counted, grouped};
 /// Hardly anyone is south of this, but all of America is once its coordinates are swapped.
 const FAR_SOUTH: f64 = -60.0;
 /// Fewer rows than this show no pattern, unless they are most of the file.
-const LEAST_PATTERN: u64 = 10;
+const MIN_PATTERN: u64 = 10;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
@@ -98,7 +98,7 @@ impl Tally {
         let outside = of_all(self.out_of_range);
         let [x, y] = self.example().unwrap_or_default();
         let are_most_odd = is_most(self.out_of_range + self.far_south) && 100 * self.out_of_range >= self.rows;
-        let are_many_outside = self.out_of_range >= LEAST_PATTERN && 10 * self.out_of_range >= self.rows;
+        let are_many_outside = self.out_of_range >= MIN_PATTERN && 10 * self.out_of_range >= self.rows;
         let looks_swapped = (are_most_odd && (is_pattern || self.far_south > 0)) || (is_pattern && are_many_outside);
         let (problem, remedy) = if could_be_swapped && self.out_of_range > 0 && looks_swapped {
             (format!("longitude and latitude look swapped: {outside} have a latitude such as {y}"), swap)
@@ -136,7 +136,7 @@ impl Tally {
         if self.rows > 0 && self.unlocated == self.rows {
             warnings.push("no row has a position, so no polygon can hold any".into());
         }
-        if self.at_origin >= LEAST_PATTERN || (self.at_origin > 1 && 10 * self.at_origin >= self.rows) {
+        if self.at_origin >= MIN_PATTERN || (self.at_origin > 1 && 10 * self.at_origin >= self.rows) {
             let fact = format!("{} lie at exactly 0,0", counted(self.at_origin, "row"));
             warnings.push(format!("{fact}, which usually stands for a missing position; they are kept there"));
         }

@@ -99,7 +99,7 @@ impl PointFile {
         let mut notes = Vec::new();
         let mut units = None;
         if let InputFormat::Csv(CsvLayout { header, decimal_mark, padding_from, .. }) = &mut format {
-            if header.sample.first().is_some_and(|row| detect::is_units(row, &places)) {
+            if header.sample.first().is_some_and(|row| !places.is_empty() && detect::is_units(row, &places)) {
                 notes.push("passing over a row of units below the header".into());
                 units = header.sample.first().cloned();
                 header.pass_over_first_row();

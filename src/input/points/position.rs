@@ -9,7 +9,7 @@ use arrow_schema::DataType;
 use super::ReadOptions;
 use super::hemisphere::{self, Signs};
 use super::raw::{RawBatch, RawColumn};
-use crate::columnar;
+use crate::arrays;
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::geometry::Point;
 use crate::input::cells::{CoordinateColumn, HEMISPHERES, is_missing, parse_coordinate, parse_sexagesimal};
@@ -26,6 +26,8 @@ pub enum PositionSource {
         name: String,
         encoding: String,
     },
+    /// The file is a plain table.
+    Absent,
 }
 
 impl PositionSource {
@@ -33,6 +35,7 @@ impl PositionSource {
         match self {
             Self::Pair(names) => names,
             Self::Geometry { name, .. } => std::slice::from_ref(name),
+            Self::Absent => &[],
         }
     }
 
@@ -40,6 +43,7 @@ impl PositionSource {
         match self {
             Self::Pair([lon, lat]) => format!("‹lon={lon}› ‹lat={lat}›"),
             Self::Geometry { name, .. } => format!("‹point={name}›"),
+            Self::Absent => String::new(),
         }
     }
 }
@@ -87,6 +91,19 @@ impl Position {
         options: &ReadOptions,
         file: &Location,
     ) -> Result<Self> {
+        if source == PositionSource::Absent {
+            let names = Default::default();
+            return Ok(Self {
+                source,
+                names,
+                is_derived: false,
+                signs: [None, None],
+                scale: None,
+                wraps: false,
+                shared_srid: None,
+                reprojection: None,
+            });
+        }
         let sources: Vec<_> =
             source.columns().iter().filter_map(|name| Some(&sample.columns[sample.index_of(name)?])).collect();
         let is_plain_number = |column: &&RawColumn| {
@@ -174,7 +191,7 @@ impl Position {
                 unreadable_text[axis] = text;
             }
             if let Some(signs) = &self.signs[axis] {
-                let values = columnar::degrees(&batch.columns[places[axis]].values)?;
+                let values = arrays::doubles(&batch.columns[places[axis]].values)?;
                 let signed = signs.apply(&values, batch, axis, &mut unreadable_text[axis])?;
                 batch.columns[places[axis]] = RawColumn::typed(name, Arc::new(signed));
             }
@@ -196,6 +213,7 @@ impl Position {
         };
         let mut unreadable = Unreadable::default();
         let points: Vec<Option<Point>> = match &self.source {
+            PositionSource::Absent => vec![None; batch.rows],
             PositionSource::Pair([lon, lat]) => {
                 let signed = |name, axis: usize| -> Result<_> {
                     let (values, mut text) = numbers(&column(name), axis)?;
@@ -241,9 +259,9 @@ impl Position {
 /// A column of numbers or text as doubles, with any text that is no number. Longitude is axis 0.
 pub fn numbers(column: &ArrayRef, axis: usize) -> Result<(Float64Array, Option<StringArray>)> {
     if !column.data_type().is_string() {
-        return Ok((columnar::degrees(column)?, None));
+        return Ok((arrays::doubles(column)?, None));
     }
-    Ok(CoordinateColumn::of(columnar::convert(column, &DataType::Utf8).encoding()?.as_string(), axis).finish())
+    Ok(CoordinateColumn::of(arrays::convert(column, &DataType::Utf8).encoding()?.as_string(), axis).finish())
 }
 
 /// The error says what the cell holds instead.

@@ -2,16 +2,17 @@
 
 use regex::Regex;
 
-use super::ReadOptions;
 use super::choice::{self, NameKind};
 use super::feature_points::FeatureFormat;
 use super::point_file::{PointFile, TextAccess};
 use super::sample::{FileSample, after_lines, is_enough, sample_binary, sample_csv, sample_features, sample_json};
+use super::{PositionNeed, ReadOptions};
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::csv::MOST_RECORD_BYTES;
-use crate::input::features::{declared_encoding, flatgeobuf, geopackage, shapefile};
+use crate::input::csv::MAX_RECORD_BYTES;
+use crate::input::features::{declared_encoding, shapefile};
 use crate::input::file::{InputFile, MAGIC_BYTES, ZIP_MAGIC, is_tar};
 use crate::input::json::RowsAt;
+use crate::input::magic;
 use crate::input::text::{self, Stream};
 use crate::input::{ipc, json, parquet, workbook};
 use crate::runtime::Runtime;
@@ -20,14 +21,16 @@ use crate::words::{listed, quoted, size};
 
 const HEAD_BYTES: usize = 16 << 10;
 /// In KML, a whole track is one feature.
-const MOST_FIRST_FEATURE_BYTES: usize = 256 << 20;
-const MOST_ARCHIVE_DEPTH: usize = 3;
+const MAX_FIRST_FEATURE_BYTES: usize = 256 << 20;
+const MAX_ARCHIVE_DEPTH: usize = 3;
 
 #[derive(Default)]
 pub struct Probed {
     pub files: Vec<PointFile>,
     pub empty: Vec<Location>,
     pub passed_over: Vec<Location>,
+    /// Why the first of the files that are read as plain tables has no position.
+    pub no_position: Option<Error>,
 }
 
 impl Probed {
@@ -38,11 +41,12 @@ impl Probed {
         }
         self.empty.extend(more.empty);
         self.passed_over.extend(more.passed_over);
+        self.no_position = self.no_position.take().or(more.no_position);
     }
 
     fn of(file: Option<PointFile>, location: &Location) -> Self {
         let empty = Vec::from_iter(file.is_none().then(|| location.clone()));
-        Self { files: Vec::from_iter(file), empty, passed_over: Vec::new() }
+        Self { files: Vec::from_iter(file), empty, ..Self::default() }
     }
 }
 
@@ -73,7 +77,11 @@ impl<'a> Prober<'a> {
         let around = Surroundings { layer: self.options.input_layer.as_deref(), ..Surroundings::default() };
         for (location, kind) in found {
             let file = InputFile::new(location, *kind);
-            let mut probed = self.probe(&file, around)?;
+            let mut probed = if self.options.may_lack_position() {
+                self.probe_either(&file, around)
+            } else {
+                self.probe(&file, around)
+            }?;
             let is_itself = |own: &&mut PointFile| own.source.location.path() == location.path();
             probed.files.iter_mut().filter(is_itself).for_each(|own| own.stored_bytes = file.bytes);
             all.extend(probed);
@@ -81,28 +89,48 @@ impl<'a> Prober<'a> {
         Ok(all)
     }
 
+    /// As points, or else as a plain table. Only the failure tells, since a position is also sought in other sheets and lists.
+    fn probe_either(&self, file: &InputFile, around: Surroundings) -> Result<Probed> {
+        let copy = file
+            .bytes
+            .is_none()
+            .then(|| InputFile::copy_of(&file.location, file.stream(0)?, self.runtime))
+            .transpose()?;
+        let file = copy.as_ref().unwrap_or(file);
+        match self.probe(file, around) {
+            Err(error) if error.kind() == ErrorKind::NoPosition => {
+                let options = &ReadOptions { position_need: PositionNeed::Ignored, ..self.options.clone() };
+                match (Prober { options, patterns: self.patterns.clone(), ..*self }).probe(file, around) {
+                    Ok(probed) => Ok(Probed { no_position: Some(error), ..probed }),
+                    Err(_) => Err(error),
+                }
+            }
+            outcome => outcome,
+        }
+    }
+
     fn probe(&self, file: &InputFile, around: Surroundings) -> Result<Probed> {
         let location = &file.location;
         let failed = text::read_failed(location);
         let (mut magic, mut stream) = text::peek(file.stream(0)?, MAGIC_BYTES).map_err(&failed)?;
-        let is_packed = text::is_compressed(&magic);
-        if is_packed {
+        let is_compressed = text::is_compressed(&magic);
+        if is_compressed {
             (magic, stream) =
                 text::decompressed(stream).and_then(|stream| text::peek(stream, MAGIC_BYTES)).map_err(&failed)?;
         }
-        let is_plain = file.is_seekable() && !is_packed;
+        let is_plain = file.is_seekable() && !is_compressed;
         let seekable =
             |stream| if is_plain { Ok(file.clone()) } else { InputFile::copy_of(location, stream, self.runtime) };
         let layer = around.layer.map(String::from);
         let (source, format) = match &magic[..] {
             magic if is_tar(magic) => return self.archive(file, file.tar_members(stream, self.runtime)?, around),
-            magic if magic.starts_with(workbook::COMPOUND_MAGIC) => {
+            magic if magic.starts_with(magic::COMPOUND_FILE) => {
                 return self.workbook(&seekable(stream)?, around.layer);
             }
             magic if magic.starts_with(ZIP_MAGIC) => {
                 let file = seekable(stream)?;
                 let members = file.zip_members()?;
-                return match members.iter().any(|member| workbook::is_workbook_part(&member.location.to_string())) {
+                return match members.iter().any(|member| magic::is_workbook_part(&member.location.to_string())) {
                     true => self.workbook(&file, around.layer),
                     false => self.archive(&file, members, around),
                 };
@@ -112,12 +140,12 @@ impl<'a> Prober<'a> {
                 let sampled = sample_binary(source.reader()?, magic)?;
                 return Ok(Probed::of(Some(PointFile::new(source, sampled, self.options, &self.patterns)?), location));
             }
-            magic if flatgeobuf::is_flatgeobuf(magic) => (seekable(stream)?, FeatureFormat::FlatGeobuf),
+            magic if magic::is_flatgeobuf(magic) => (seekable(stream)?, FeatureFormat::FlatGeobuf),
             magic if magic.starts_with(shapefile::MAGIC) => (seekable(stream)?, self.shapefile(file, around.siblings)?),
-            magic if magic.starts_with(geopackage::MAGIC) && location.is_remote() => {
+            magic if magic.starts_with(magic::GEOPACKAGE) && location.is_remote() => {
                 (InputFile::copy_of(location, stream, self.runtime)?, FeatureFormat::GeoPackage(layer))
             }
-            magic if magic.starts_with(geopackage::MAGIC) => (seekable(stream)?, FeatureFormat::GeoPackage(layer)),
+            magic if magic.starts_with(magic::GEOPACKAGE) => (seekable(stream)?, FeatureFormat::GeoPackage(layer)),
             _ if self.rereadable && file.bytes.is_none() => {
                 return self.probe(&InputFile::copy_of(location, stream, self.runtime)?, around);
             }
@@ -151,8 +179,8 @@ impl<'a> Prober<'a> {
 
     fn archive(&self, archive: &InputFile, mut all: Vec<InputFile>, around: Surroundings) -> Result<Probed> {
         let location = &archive.location;
-        if around.depth >= MOST_ARCHIVE_DEPTH {
-            let problem = format!("archives are nested past the limit of {MOST_ARCHIVE_DEPTH}");
+        if around.depth >= MAX_ARCHIVE_DEPTH {
+            let problem = format!("archives are nested past the limit of {MAX_ARCHIVE_DEPTH}");
             return Err(Error::input(location, problem, "unpack the outer ones"));
         }
         let name = |member: &InputFile| {
@@ -268,7 +296,7 @@ impl<'a> Prober<'a> {
             (head, stream) = text::peek(stream, wanted).map_err(text::read_failed(location))?;
             let is_all = head.len() < wanted;
             let xml = FeatureFormat::of_xml(&head);
-            let most = if xml.is_some() { MOST_FIRST_FEATURE_BYTES } else { MOST_RECORD_BYTES };
+            let most = if xml.is_some() { MAX_FIRST_FEATURE_BYTES } else { MAX_RECORD_BYTES };
             let is_last = is_all || wanted > most;
             wanted = (4 * wanted).min(most + HEAD_BYTES);
             let lines = if xml.is_some() { 0 } else { options.skip_lines };
@@ -310,11 +338,11 @@ impl<'a> Prober<'a> {
         location: &Location,
         new: &dyn Fn(Option<FileSample>) -> Result<Option<PointFile>>,
     ) -> Result<Option<PointFile>> {
-        let sampled = sample_json(head, RowsAt::Top, location);
+        let sampled = sample_json(head, RowsAt::Top, self.options, location);
         let rows = sampled.as_ref().map_or(0, |sampled| sampled.as_ref().map_or(0, |sampled| sampled.sample.rows));
         match sampled.and_then(new) {
             Err(error) if (rows > 0 || is_last) && head.trim_ascii_start().starts_with(b"{") => {
-                match sample_json(head, RowsAt::Within(self.options.input_layer.as_deref()), location) {
+                match sample_json(head, RowsAt::Within(self.options.input_layer.as_deref()), self.options, location) {
                     Ok(Some(within)) => new(Some(within)).map_err(|inner| if rows > 1 { error } else { inner }),
                     Err(inner) if rows <= 1 && inner.kind() == ErrorKind::Conflict => Err(inner),
                     _ => Err(error),

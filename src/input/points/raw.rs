@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema};
 
-use crate::columnar;
+use crate::arrays;
 use crate::error::{OrEncoding, Result};
 use crate::input::cells::{ClockChanges, Evidence};
 use crate::input::find_column;
@@ -17,7 +17,7 @@ pub struct RawColumn {
     pub values: ArrayRef,
     /// Set if the values are text that may yet get a better type.
     pub evidence: Option<Evidence>,
-    /// Under each [`DayOrder`](crate::columnar::DayOrder).
+    /// Under each [`DayOrder`](crate::time::DayOrder).
     pub changes: [ClockChanges; 2],
     /// Whether its times are in microseconds only because nanoseconds cannot reach them.
     pub has_distant_times: bool,
@@ -43,8 +43,8 @@ pub struct RawBatch {
 impl RawBatch {
     pub fn from_arrow(batch: &RecordBatch) -> Result<Self> {
         let column = |(field, values): (&Arc<Field>, &ArrayRef)| {
-            let field = columnar::parquet_field(field);
-            let values = columnar::convert(values, columnar::plain_field(&field).data_type()).encoding()?;
+            let field = arrays::parquet_field(field);
+            let values = arrays::convert(values, arrays::plain_field(&field).data_type()).encoding()?;
             Ok(RawColumn { field, ..RawColumn::typed("", values) })
         };
         let columns = batch.schema_ref().fields().iter().zip(batch.columns()).map(column).collect::<Result<_>>()?;
@@ -67,7 +67,7 @@ impl RawBatch {
     pub fn mend_distant_times(&mut self, micros: Self) {
         for coarse in micros.columns {
             let own = self.columns.iter_mut().find(|own| own.field.name() == coarse.field.name());
-            if let Some(own) = own.filter(|own| columnar::convert(&coarse.values, own.values.data_type()).is_err()) {
+            if let Some(own) = own.filter(|own| arrays::convert(&coarse.values, own.values.data_type()).is_err()) {
                 *own = RawColumn { has_distant_times: true, ..coarse };
             }
         }
@@ -75,12 +75,12 @@ impl RawBatch {
 
     /// A partition's rows in the types that their `store` now has. The position stays as it is held.
     pub fn widened(mut self, store: &Schema, position: &[String; 2]) -> Result<Self> {
-        let places = columnar::NameIndex::of(store);
+        let places = arrays::NameIndex::of(store);
         for column in self.columns.iter_mut().filter(|column| !position.contains(column.field.name())) {
             let Some(field) = places.exactly(column.field.name()).map(|place| store.field(place)) else { continue };
             if field.data_type() != column.field.data_type() {
                 column.values =
-                    columnar::as_widened(&column.values, columnar::plain_field(field).data_type()).encoding()?;
+                    arrays::as_widened(&column.values, arrays::plain_field(field).data_type()).encoding()?;
                 column.field.set_data_type(field.data_type().clone());
             }
         }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow_schema::{Field, Schema};
 
 use super::point_file::PointFile;
-use super::{PointFiles, Survey};
-use crate::columnar::{
+use super::{PointFiles, ScanSummary};
+use crate::arrays::{
     find_column, find_device, is_named_as_device, is_named_as_time, is_time, name_words, names, plain_field,
     require_column,
 };
@@ -52,7 +52,7 @@ impl PointFiles {
         };
         let known = self.first_names();
         let name = match require_column(&known, &wanted, "‹device›", self.first()) {
-            Err(_) if self.files.iter().any(PointFile::may_gain_columns) => wanted,
+            Err(_) if self.may_gain_columns() => wanted,
             place => known[place?].clone(),
         };
         for file in self.files.iter_mut().filter(|file| file.column(&name).is_none()) {
@@ -90,18 +90,24 @@ impl PointFiles {
     }
 
     /// Fails if a file lacks the `held` column of a role, and has one that may be meant for it.
-    pub fn refuse_renamed(&self, role: Role, held: &Field, store: Option<&Schema>, survey: &Survey) -> Result<()> {
+    pub fn refuse_renamed(
+        &self,
+        role: Role,
+        held: &Field,
+        store: Option<&Schema>,
+        scanned: &ScanSummary,
+    ) -> Result<()> {
         let known = store.map(names);
-        let has_values = |field: &&Field| !survey.empty_columns.contains(field.name());
+        let has_values = |field: &&Field| !scanned.empty_columns.contains(field.name());
         let field = |name: &str| {
-            find_column(&names(&survey.schema), name).map(|place| survey.schema.field(place)).filter(has_values)
+            find_column(&names(&scanned.schema), name).map(|place| scanned.schema.field(place)).filter(has_values)
         };
         let may_be_meant = |field: &&Field| {
             let is_new = known.as_ref().is_some_and(|known| find_column(known, field.name()).is_none());
             let [own, usual] = [field, held].map(|field| plain_field(field).data_type().clone());
             let is_id = name_words(field.name()).last().is_some_and(|word| word.ends_with("id"));
             match role {
-                Role::Time => is_new && (is_time(&own) || is_named_as_time(field.name())),
+                Role::Time => is_new && (is_time(&own) || is_named_as_time(field.name()) || own.is_integer()),
                 Role::Device => {
                     is_named_as_device(field.name()) || (is_new && (is_id || (own.is_string() && usual.is_string())))
                 }
@@ -112,7 +118,7 @@ impl PointFiles {
             self.layouts().filter(|file| is_missing || (file.column(held.name()).is_none() && !file.may_gain_columns()))
         {
             let own = match file.may_gain_columns() {
-                true => crate::columnar::owned_names(&survey.schema),
+                true => crate::arrays::owned_names(&scanned.schema),
                 false => file.final_names().collect(),
             };
             let mut rivals: Vec<_> = own.iter().filter_map(|name| field(name)).filter(may_be_meant).collect();

@@ -7,16 +7,16 @@ use super::feature_points::FeatureFormat;
 use super::json_points::{JsonRows, json_lines};
 use super::point_file::{CsvLayout, InputFormat};
 use super::raw::{RawBatch, RawColumn};
-use super::{ReadOptions, detect};
-use crate::columnar;
+use super::{PositionNeed, ReadOptions, detect};
+use crate::arrays;
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::cells::Evidence;
-use crate::input::csv::{Header, HeaderHints, MOST_RECORD_BYTES, Malformed, unique_names};
+use crate::input::csv::{Header, HeaderHints, MAX_RECORD_BYTES, Malformed, unique_names};
 use crate::input::file::InputFile;
 use crate::input::geo_column::GeoColumn;
 use crate::input::ipc::IpcInput;
 use crate::input::json::{self, Document, Record, RowsAt};
-use crate::input::limits::{MOST_COLUMN_DEPTH, deep_column, depth_of, refuse_many_columns};
+use crate::input::limits::{MAX_COLUMN_DEPTH, deep_column, depth_of, refuse_many_columns};
 use crate::input::parquet::{self, ParquetInput};
 use crate::input::text::{NAME_THE_ENCODING, NOT_UTF8};
 use crate::storage::{Location, Reader};
@@ -74,7 +74,7 @@ pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
     let file = reader.location().clone();
     let sample = |schema: &SchemaRef, batches: &mut dyn Iterator<Item = Result<RecordBatch>>| {
         refuse_many_columns(schema.flattened_fields().len(), &file)?;
-        if let Some(deep) = schema.fields().iter().find(|field| depth_of(field.data_type()) > MOST_COLUMN_DEPTH) {
+        if let Some(deep) = schema.fields().iter().find(|field| depth_of(field.data_type()) > MAX_COLUMN_DEPTH) {
             return Err(deep_column(deep.name(), &file));
         }
         let mut seen = std::collections::HashSet::new();
@@ -83,8 +83,8 @@ pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
             return Err(Error::input(&file, problem, "rename one"));
         }
         let first = batches.next().transpose()?.unwrap_or_else(|| RecordBatch::new_empty(schema.clone()));
-        let plain = columnar::plain_schema(schema);
-        if let Some(odd) = plain.flattened_fields().iter().find(|field| !columnar::is_storable(field.data_type())) {
+        let plain = arrays::plain_schema(schema);
+        if let Some(odd) = plain.flattened_fields().iter().find(|field| !arrays::is_storable(field.data_type())) {
             let problem = format!("column {} is {}, which Parquet cannot hold", quoted(odd.name()), odd.data_type());
             return Err(ErrorKind::TypeMismatch.in_file(&file, problem, "leave it out, or give it another type"));
         }
@@ -103,8 +103,8 @@ pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
     Ok(FileSample { format, sample, geo_columns: input.geo_columns() })
 }
 
-pub fn sample_json(head: &[u8], rows_at: RowsAt, file: &Location) -> Result<Option<FileSample>> {
-    let mut rows = JsonRows::default();
+pub fn sample_json(head: &[u8], rows_at: RowsAt, options: &ReadOptions, file: &Location) -> Result<Option<FileSample>> {
+    let mut rows = JsonRows::new(options.may_lack_position() || options.position_need == PositionNeed::Ignored);
     let mut document = Document::default();
     let is_record = |line: &[u8]| {
         let line = line.strip_prefix(&[json::RECORD_SEPARATOR]).unwrap_or(line);
@@ -166,7 +166,7 @@ pub fn sample_csv(head: &[u8], is_all: bool, options: &ReadOptions, file: &Locat
         Some(header) if header.is_utf8 => header,
         Some(header) => return Err(not_utf8(header.data_line.max(1))),
         None if is_all => return Ok(None),
-        None => return Err(Malformed::too_long(1, MOST_RECORD_BYTES).error(file, 0)),
+        None => return Err(Malformed::too_long(1, MAX_RECORD_BYTES).error(file, 0)),
     };
     refuse_many_columns(header.names.len(), file)?;
     check_names(&mut header, options, file)?;
@@ -196,7 +196,7 @@ fn check_names(header: &mut Header, options: &ReadOptions, file: &Location) -> R
     let is_checked = !options.names.is_empty() || (options.no_header && options.is_remembered);
     match header.sample.first().filter(|_| is_checked) {
         Some(first) if *first == header.names => header.pass_over_first_row(),
-        Some(first) if detect::only_pair(first).is_some() => {
+        Some(first) if arrays::only_pair(first).is_some() => {
             let remedy = format!("leave out ‹names›, or pass over it with ‹skip_lines={}›", options.skip_lines + 1);
             return Err(Error::input(file, "the line looks like a header", remedy).at(first_line));
         }

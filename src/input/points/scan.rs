@@ -12,13 +12,13 @@ use super::point_file::{InputFormat, PointFile};
 use super::tasks::{Message, PieceTask};
 use super::totals::RunningTotals;
 use crate::error::Result;
-use crate::expr::Condition;
+use crate::expr::Filter;
 use crate::input::csv::Slabs;
 use crate::input::text;
 use crate::parallel::{self, Emit};
 use crate::runtime::Unit;
 
-const MOST_FILES_PER_TASK: usize = 1024;
+const MAX_FILES_PER_TASK: usize = 1024;
 /// About how much text grows as it is unpacked.
 const USUAL_PACKING: u64 = 8;
 
@@ -36,7 +36,7 @@ pub struct Pushdown<'a> {
     /// By their final names. Positions come either way.
     pub columns: Option<&'a [String]>,
     /// Rows that cannot meet it may be skipped.
-    pub condition: Option<&'a Condition>,
+    pub filter: Option<&'a Filter>,
 }
 
 pub struct Reading<'a> {
@@ -52,7 +52,7 @@ pub struct Reading<'a> {
 }
 
 /// What a whole scan found.
-pub struct Survey {
+pub struct ScanSummary {
     pub schema: SchemaRef,
     /// The columns that are text only because they have held no value.
     pub empty_columns: Vec<String>,
@@ -103,7 +103,7 @@ impl PointFiles {
         if wanted.is_some_and(<[_]>::is_empty) {
             return Ok(SchemaRef::new(arrow_schema::Schema::empty()));
         }
-        let wanted = Pushdown { columns: wanted, condition: None };
+        let wanted = Pushdown { columns: wanted, filter: None };
         if self
             .files
             .iter()
@@ -126,7 +126,7 @@ impl PointFiles {
         stage: &str,
         prepare: impl Fn(PointBatch) -> Result<T> + Sync,
         consume: impl FnMut(T) -> Result<()>,
-    ) -> Result<Survey> {
+    ) -> Result<ScanSummary> {
         let piece_bytes = (self.runtime.memory_per_worker() as u64 / 128).min(4 << 20);
         let reading = Reading { stage, wanted: Pushdown::default(), piece_bytes, backlog: 4, reports: true };
         self.scan(&reading, || Relay(|batch| prepare(batch).map(Some)), consume)
@@ -137,7 +137,7 @@ impl PointFiles {
         reading: &Reading,
         new_worker: impl Fn() -> W + Sync,
         consume: impl FnMut(W::Output) -> Result<()>,
-    ) -> Result<Survey> {
+    ) -> Result<ScanSummary> {
         let cutting =
             Cutting { most_bytes: reading.piece_bytes, workers: self.runtime.workers(), splits_streams: true };
         self.runtime.observer.stage(reading.stage, self.bytes(), Unit::Bytes);
@@ -151,7 +151,7 @@ impl PointFiles {
         cutting: Cutting,
         run: impl Fn(&PieceTask, Emit<Message<T>>) -> Result<()> + Sync,
         mut consume: impl FnMut(T) -> Result<()>,
-    ) -> Result<Survey> {
+    ) -> Result<ScanSummary> {
         let work = |task: Result<PieceTask>, emit: Emit<TaskMessage<T>>| {
             let task = task?;
             let end = if let Piece::Bytes(range) = &task.piece { range.end } else { 0 };
@@ -211,7 +211,7 @@ impl PointFiles {
 
     /// Each task's first file, and how many small ones follow it there, so that they need not be a run each.
     fn handfuls(&self, bytes: u64) -> impl Iterator<Item = (usize, usize)> + Send {
-        let weight = |file: &PointFile| match (&*file.format, file.lines()) {
+        let byte_size = |file: &PointFile| match (&*file.format, file.lines()) {
             (InputFormat::Parquet { groups, .. }, _) => {
                 groups.iter().map(|(_, decoded)| *decoded).fold(0, u64::saturating_add)
             }
@@ -220,12 +220,12 @@ impl PointFiles {
         };
         let mut first = 0;
         std::iter::from_fn(move || {
-            let small = self.files.get(first..).filter(|rest| !rest.is_empty())?.iter().map(weight);
+            let small = self.files.get(first..).filter(|rest| !rest.is_empty())?.iter().map(byte_size);
             let totals = small
                 .take_while(|&own| own <= bytes / 4)
                 .scan(0, |total, own| Some(*total + own).inspect(|more| *total = *more));
             let more_files =
-                totals.take_while(|&total| total <= bytes).take(MOST_FILES_PER_TASK).count().saturating_sub(1);
+                totals.take_while(|&total| total <= bytes).take(MAX_FILES_PER_TASK).count().saturating_sub(1);
             first += 1 + more_files;
             Some((first - 1 - more_files, more_files))
         })

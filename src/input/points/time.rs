@@ -6,11 +6,12 @@ use arrow_schema::DataType;
 
 use super::ReadOptions;
 use super::raw::RawBatch;
-use crate::columnar::{self, DateTime, DayOrder, free_name, is_time};
+use crate::arrays::{self, free_name, is_time};
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input::cells::{ColumnType, Evidence, epoch_unit, is_missing, parse_coordinate};
 use crate::input::{find_column, require_column};
 use crate::storage::Location;
+use crate::time::{DateTime, DayOrder};
 use crate::words::quoted;
 
 const COMPACT: [&str; 4] =
@@ -43,8 +44,7 @@ impl TimeSource {
                 Err(ErrorKind::TypeMismatch.in_file(file, problem, "give it a type of time, or choose another ‹time›"))
             }
             (None, Some(values)) if !is_usable(values) => {
-                let setting =
-                    spelling_hint(&name, values).unwrap_or_else(|| format!("‹types={name}=timestamp:FORMAT›"));
+                let setting = format_hint(&name, values).unwrap_or_else(|| format!("‹types={name}=timestamp:FORMAT›"));
                 Err(ErrorKind::TypeMismatch.in_file(file, problem, format!("say how it is spelled, with {setting}")))
             }
             _ => Ok(Some(Self { name, parts: None })),
@@ -57,11 +57,11 @@ impl TimeSource {
 }
 
 fn as_text(values: &ArrayRef) -> Result<StringArray> {
-    Ok(columnar::convert(values, &DataType::Utf8).encoding()?.as_string().clone())
+    Ok(arrays::convert(values, &DataType::Utf8).encoding()?.as_string().clone())
 }
 
 /// The type that would make times of values that look like counts since 1970, or like dates that cannot be sure.
-pub fn spelling_hint(column: &str, values: &ArrayRef) -> Option<String> {
+pub fn format_hint(column: &str, values: &ArrayRef) -> Option<String> {
     let cells = (values.data_type().is_numeric() || values.data_type().is_string()).then(|| as_text(values).ok())??;
     let mut cells = cells.iter().flatten().take(10);
     if let Some(unit) = epoch_unit(cells.clone()) {

@@ -5,15 +5,15 @@ use super::piece::PieceSummary;
 use super::plausibility::Tally;
 use super::point_file::PointFile;
 use super::tasks::Message;
-use super::{PointFiles, Survey};
-use crate::columnar::{find_time, is_time};
+use super::{PointFiles, ScanSummary};
+use crate::arrays::{find_time, is_time};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::csv::Malformed;
 use crate::parallel::Emit;
 use crate::storage::{Location, Writer};
 use crate::words::{counted, grouped, quoted};
 
-const MOST_FILE_WARNINGS: usize = 5;
+const MAX_FILE_WARNINGS: usize = 5;
 
 /// Ordinary messy files stay under one of the first two, and the last is for files of a few lines.
 const USUAL_REJECTED_SHARE: f64 = 0.1;
@@ -143,7 +143,7 @@ impl RunningTotals {
         self.empty_rows += summary.empty_rows;
         self.skipped_rows += summary.skipped_rows;
         self.skipped_bytes += summary.skipped_bytes;
-        self.warnings.extend(summary.warning.filter(|_| self.warnings.len() < MOST_FILE_WARNINGS));
+        self.warnings.extend(summary.warning.filter(|_| self.warnings.len() < MAX_FILE_WARNINGS));
         self.file_tally.add(&summary.tally);
         if self.file_tally.is_telling() {
             self.judge_file(inputs)?;
@@ -164,7 +164,7 @@ impl RunningTotals {
         Ok(())
     }
 
-    pub fn close(mut self, inputs: &PointFiles) -> Result<Survey> {
+    pub fn close(mut self, inputs: &PointFiles) -> Result<ScanSummary> {
         self.leave_file(inputs)?;
         let share = share(self.rejected, self.tally.rows);
         let is_unusual = share > MOSTLY || (share > USUAL_REJECTED_SHARE && self.rejected > FEW_REJECTED_LINES);
@@ -212,7 +212,7 @@ impl RunningTotals {
         }
         let bytes = inputs.files.iter().map(PointFile::readable_bytes).sum::<u64>().saturating_sub(self.skipped_bytes);
         let time = named.map(String::from).or_else(|| find_time(&schema));
-        Ok(Survey {
+        Ok(ScanSummary {
             schema,
             empty_columns,
             time,

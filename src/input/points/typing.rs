@@ -8,11 +8,12 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::piece::PieceReader;
 use super::raw::{RawBatch, RawColumn};
-use super::time::{self, TimeSource, spelling_hint};
-use crate::columnar::{self, DayOrder, is_time};
+use super::time::{self, TimeSource, format_hint};
+use crate::arrays::{self, is_time};
 use crate::error::{ErrorKind, OrEncoding, Result};
-use crate::input::cells::{ColumnType, Evidence, TimeReader, TimeSpelling, Zone, parse_cells};
+use crate::input::cells::{ColumnType, Evidence, TimeLayout, TimeReader, Zone, parse_cells};
 use crate::input::csv::Misfits;
+use crate::time::DayOrder;
 use crate::words::quoted;
 
 impl PieceReader<'_> {
@@ -66,7 +67,7 @@ impl PieceReader<'_> {
             let problem = format!("column {} is not of the ‹types› {forced} ({cause})", quoted(&name));
             ErrorKind::TypeMismatch.in_file(&self.file.source.location, problem, "choose another type")
         };
-        let text = columnar::convert(&column.values, &DataType::Utf8).map_err(|error| unfit(error.to_string()))?;
+        let text = arrays::convert(&column.values, &DataType::Utf8).map_err(|error| unfit(error.to_string()))?;
         let cells = text.as_string();
         let mut rows = Vec::new();
         let (values, changes) = forced.parse(cells, decimal_mark, self.zone, &mut rows).map_err(unfit)?;
@@ -85,8 +86,7 @@ impl PieceReader<'_> {
 fn misfit_hint(column: &str, cell: &str) -> String {
     let ambiguous =
         || Evidence::of(cell.as_bytes(), b'.').lacks_order().then(|| super::columns::order_settings(column, cell));
-    let setting =
-        spelling_hint(column, &(Arc::new(arrow_array::StringArray::from(vec![cell])) as _)).or_else(ambiguous);
+    let setting = format_hint(column, &(Arc::new(arrow_array::StringArray::from(vec![cell])) as _)).or_else(ambiguous);
     setting.map_or(String::new(), |setting| format!("if they are all spelled so, give {setting}; else "))
 }
 
@@ -96,7 +96,7 @@ fn require_times(column: &mut RawColumn, misfits: &mut Misfits) -> Result<()> {
         return Ok(());
     }
     let name = column.field.name().clone();
-    let text = columnar::convert(&column.values, &DataType::Utf8).encoding()?;
+    let text = arrays::convert(&column.values, &DataType::Utf8).encoding()?;
     let mut seen = Evidence::NONE;
     for (row, cell) in text.as_string::<i32>().iter().enumerate().filter_map(|(row, cell)| Some((row, cell?))) {
         match Evidence::of(cell.as_bytes(), b'.') {
@@ -117,7 +117,7 @@ fn place_in_zone(column: &mut RawColumn, zone: Zone) -> Result<()> {
         (Some(evidence), _) if evidence.is_dated() && !evidence.is_blank() => {
             let instants = DataType::Timestamp(TimeUnit::Nanosecond, Some("UTC".into()));
             for order in DayOrder::BOTH.into_iter().take(1 + usize::from(evidence.depends_on_order())) {
-                let mut times = TimeReader::new(TimeSpelling::Any(Some(order)), Some(zone));
+                let mut times = TimeReader::new(TimeLayout::Any(Some(order)), Some(zone));
                 parse_cells(column.values.as_string(), &instants, &mut times, &mut Vec::new()).encoding()?;
                 column.changes[order as usize..].fill(times.changes);
             }

@@ -8,15 +8,16 @@ use super::{PolygonFile, Request, shapefile, table, text_formats};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::features::{FeatureSink, flatgeobuf, geopackage, kml};
 use crate::input::file::{InputFile, ZIP_MAGIC, damaged_zip};
+use crate::input::magic;
 use crate::input::{ipc, json, parquet, text};
 use crate::storage::{Cursor, Kind, Location, Reader};
 use crate::words::{listed, quoted, size};
 
-/// The most that is unpacked into memory. The largest Census Shapefile unpacks to under 1 GiB.
-const MOST_UNPACKED_BYTES: u64 = 4 << 30;
+/// The most that is unpacked into memory. The largest ValueStatistics Shapefile unpacks to under 1 GiB.
+const MAX_UNCOMPRESSED_BYTES: u64 = 4 << 30;
 /// Coordinates shrink by a factor of ten at best. Padded attribute tables shrink more, but are small.
-const MOST_UNPACKED_RATIO: u64 = 200;
-const ALWAYS_UNPACKED_BYTES: u64 = 256 << 20;
+const MAX_COMPRESSION_RATIO: u64 = 200;
+const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
 const EXTENSIONS: [&str; 12] =
     ["shp", "gpkg", "fgb", "parquet", "geojson", "kml", "wkt", "json", "topojson", "csv", "tsv", "txt"];
 
@@ -69,7 +70,7 @@ fn shapefile_parts(file: &Location) -> Result<Vec<(Location, Kind)>> {
 fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
     let file = reader.location().clone();
     let magic = reader.read(0..reader.size().min(16))?;
-    if magic.starts_with(geopackage::MAGIC) {
+    if magic.starts_with(magic::GEOPACKAGE) {
         // In place, SQLite also sees edits that are still in the journal beside the file.
         let copy = || InputFile::copy_of(&file, reader.cursor(0, 8 << 20), request.runtime);
         let copy = (!reader.is_local_file()).then(copy).transpose()?;
@@ -82,18 +83,18 @@ fn open_single(reader: Reader, request: &Request) -> Result<PolygonFile> {
     }
     match &magic[..] {
         magic if magic.starts_with(parquet::MAGIC) => {
-            return request.refuse_layer(&file).and_then(|()| table::open_parquet(reader, request.room));
+            return request.refuse_layer(&file).and_then(|()| table::open_parquet(reader, request));
         }
         magic if ipc::is_arrow(magic) => {
-            return request.refuse_layer(&file).and_then(|()| table::open_arrow(reader, request.room));
+            return request.refuse_layer(&file).and_then(|()| table::open_arrow(reader, request));
         }
-        magic if flatgeobuf::is_flatgeobuf(magic) => {
+        magic if magic::is_flatgeobuf(magic) => {
             request.refuse_layer(&file)?;
             return PolygonFile::collected(&file, |sink| flatgeobuf::read(&reader, sink), |_| ());
         }
         _ => {}
     }
-    refuse_past(reader.size(), MOST_UNPACKED_BYTES, &file)?;
+    refuse_past(reader.size(), MAX_UNCOMPRESSED_BYTES, &file)?;
     let text = text::decode_all(&reader.read_all()?, request.encoding, &file)?;
     if json::starts_as_json(text.as_bytes()) {
         return text_formats::open_json(text, &file, request);
@@ -135,9 +136,9 @@ impl Bundle {
             Self::Zip(file, archive) => {
                 let location = file.join(name.trim_start_matches('/'));
                 let member = archive.by_name(name).map_err(damaged_zip(file))?;
-                let packed = member.compressed_size();
-                refuse_past(member.size(), unpacked_limit(packed), &location)?;
-                Ok(Some(Reader::of_bytes(location.clone(), unpack(member, packed, &location)?.into())))
+                let compressed = member.compressed_size();
+                refuse_past(member.size(), unpacked_limit(compressed), &location)?;
+                Ok(Some(Reader::of_bytes(location.clone(), unpack(member, compressed, &location)?.into())))
             }
         }
     }
@@ -182,8 +183,8 @@ impl Bundle {
     }
 }
 
-fn unpacked_limit(packed_bytes: u64) -> u64 {
-    packed_bytes.saturating_mul(MOST_UNPACKED_RATIO).clamp(ALWAYS_UNPACKED_BYTES, MOST_UNPACKED_BYTES)
+fn unpacked_limit(compressed_bytes: u64) -> u64 {
+    compressed_bytes.saturating_mul(MAX_COMPRESSION_RATIO).clamp(ALWAYS_ALLOWED_BYTES, MAX_UNCOMPRESSED_BYTES)
 }
 
 fn refuse_past(bytes: u64, limit: u64, file: &Location) -> Result<()> {
@@ -194,9 +195,9 @@ fn refuse_past(bytes: u64, limit: u64, file: &Location) -> Result<()> {
     Err(Error::input(file, problem, "unpack it yourself or, if it is that large, convert it to GeoParquet"))
 }
 
-fn unpack(source: impl Read, packed_bytes: u64, file: &Location) -> Result<Vec<u8>> {
+fn unpack(source: impl Read, compressed_bytes: u64, file: &Location) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let limit = unpacked_limit(packed_bytes);
+    let limit = unpacked_limit(compressed_bytes);
     source.take(limit + 1).read_to_end(&mut bytes).map_err(text::read_failed(file))?;
     refuse_past(bytes.len() as u64, limit, file).map(|()| bytes)
 }

@@ -1,9 +1,9 @@
 //! Files of polygons. Attributes and shapes are read apart, so that picking ten features from a
 //! national file does not decode the rest.
 
+mod budget;
 mod bundle;
 mod range;
-mod room;
 mod shapefile;
 mod table;
 mod text_formats;
@@ -20,15 +20,15 @@ use super::json::SparseColumn;
 use super::points::numbers;
 use super::shape::{Fault, Shape};
 use super::text;
-use crate::columnar::{self, Named};
+use crate::arrays::{self, Named};
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::geometry::Point;
 use crate::parallel;
 use crate::runtime::Runtime;
 use crate::storage::Location;
 
+use budget::Budget;
 pub use range::check_loose_vertices;
-use room::Room;
 
 /// How many features one task decodes, or reprojects.
 const FEATURES_PER_TASK: usize = 256;
@@ -37,9 +37,9 @@ const EARTH_RADIUS_METRES: f64 = 6_371_000.0;
 /// What each format provides.
 trait Features {
     fn count(&self) -> usize;
-    fn column(&self, index: usize, room: &Room) -> Result<ArrayRef>;
+    fn column(&self, index: usize, budget: &Budget) -> Result<ArrayRef>;
     /// The shapes of these features, whose indices rise.
-    fn shapes(self: Box<Self>, indices: &[usize], room: &Room, threads: usize) -> Result<Vec<Shape>>;
+    fn shapes(self: Box<Self>, indices: &[usize], budget: &Budget, threads: usize) -> Result<Vec<Shape>>;
 }
 
 pub struct PolygonFile {
@@ -48,14 +48,16 @@ pub struct PolygonFile {
     features: Box<dyn Features>,
     crs: Option<String>,
     spherical: bool,
-    room: Room,
+    budget: Budget,
 }
 
 /// What a format's reader is told.
 struct Request<'a> {
     layer: Option<&'a str>,
+    /// The column of a table that has the shapes.
+    geometry: Option<&'a str>,
     encoding: Option<&'static Encoding>,
-    room: &'a Room,
+    budget: &'a Budget,
     runtime: &'a Runtime,
 }
 
@@ -69,17 +71,30 @@ impl Request<'_> {
 
 impl PolygonFile {
     /// `encoding` is for text that does not say what it is and is not UTF-8.
-    pub fn open(file: &Location, layer: Option<&str>, encoding: Option<&str>, runtime: &Runtime) -> Result<Self> {
+    pub fn open(
+        file: &Location,
+        layer: Option<&str>,
+        geometry: Option<&str>,
+        encoding: Option<&str>,
+        runtime: &Runtime,
+    ) -> Result<Self> {
         let encoding = encoding.map(text::encoding_named).transpose()?;
         let kind = file.existing_kind()?;
-        let room = Room::of(file, kind, runtime)?;
-        let opened = bundle::open(file, kind, &Request { layer, encoding, room: &room, runtime })?;
-        room.expect(opened.count(), 0, file)?;
-        Ok(Self { room, ..opened })
+        let budget = Budget::of(file, kind, runtime)?;
+        let opened = bundle::open(file, kind, &Request { layer, geometry, encoding, budget: &budget, runtime })?;
+        budget.expect(opened.count(), 0, file)?;
+        Ok(Self { budget, ..opened })
     }
 
     fn new(file: &Location, names: Vec<String>, features: impl Features + 'static, crs: Option<String>) -> Self {
-        Self { file: file.clone(), names, features: Box::new(features), crs, spherical: false, room: Room::default() }
+        Self {
+            file: file.clone(),
+            names,
+            features: Box::new(features),
+            crs,
+            spherical: false,
+            budget: Budget::default(),
+        }
     }
 
     /// For formats that have to be read whole anyway.
@@ -114,9 +129,9 @@ impl PolygonFile {
         file: &Location,
         columns: Vec<Named>,
         [longitudes, latitudes]: [&ArrayRef; 2],
-        room: &Room,
+        budget: &Budget,
     ) -> Result<Self> {
-        room.expect(longitudes.len(), longitudes.len(), file)?;
+        budget.expect(longitudes.len(), longitudes.len(), file)?;
         let shape = |(x, y): (Option<f64>, Option<f64>)| {
             let point = x.zip(y).filter(|(x, y)| (x + y).is_finite());
             Shape { points: point.into_iter().map(Into::into).collect(), ..Shape::default() }
@@ -136,15 +151,15 @@ impl PolygonFile {
 
     /// Text is always `Utf8`, which results can carry as a dictionary.
     pub fn column(&self, index: usize) -> Result<ArrayRef> {
-        let column = self.features.column(index, &self.room)?;
-        if column.data_type().is_string() { columnar::convert(&column, &DataType::Utf8).encoding() } else { Ok(column) }
+        let column = self.features.column(index, &self.budget)?;
+        if column.data_type().is_string() { arrays::convert(&column, &DataType::Utf8).encoding() } else { Ok(column) }
     }
 
     /// The shapes of the features at `indices`, which rise, in longitude and latitude. `crs` overrides the file's.
     pub fn shapes(self, indices: &[usize], crs: Option<&str>, runtime: &Runtime) -> Result<Vec<Shape>> {
-        let Self { file, features, crs: declared, spherical, room, .. } = self;
-        room.expect(features.count(), indices.len(), &file)?;
-        let mut shapes = features.shapes(indices, &room, runtime.workers())?;
+        let Self { file, features, crs: declared, spherical, budget, .. } = self;
+        budget.expect(features.count(), indices.len(), &file)?;
+        let mut shapes = features.shapes(indices, &budget, runtime.workers())?;
         let check_finite = |shapes: &[Shape], problem: &str, remedy: &str| {
             let is_finite = |shape: &Shape| {
                 shape.chains().all(|chain| chain.as_flattened().iter().fold(true, |all, value| all & value.is_finite()))
@@ -190,16 +205,16 @@ impl PolygonFile {
 fn decode_each(
     file: &Location,
     indices: &[usize],
-    room: &Room,
+    budget: &Budget,
     threads: usize,
     decode: impl Fn(usize) -> Result<Shape, Fault> + Sync,
 ) -> Result<Vec<Shape>> {
     let tasks = parallel::equal_ranges(indices.len() as u64, indices.len().div_ceil(FEATURES_PER_TASK) as u64);
     let decode = |place: u64| {
         let shape = decode(place as usize).map_err(bad_feature(file, indices[place as usize]))?;
-        room.take(&shape, file).map(|()| shape)
+        budget.take(&shape, file).map(|()| shape)
     };
-    room.expect(indices.len(), indices.len(), file)?;
+    budget.expect(indices.len(), indices.len(), file)?;
     parallel::map(threads, tasks, |places| places.map(decode).collect()).map(joined)
 }
 
@@ -231,11 +246,11 @@ impl Features for Loaded {
         self.shapes.len()
     }
 
-    fn column(&self, index: usize, _: &Room) -> Result<ArrayRef> {
+    fn column(&self, index: usize, _: &Budget) -> Result<ArrayRef> {
         (self.column)(index)
     }
 
-    fn shapes(mut self: Box<Self>, indices: &[usize], _: &Room, _: usize) -> Result<Vec<Shape>> {
+    fn shapes(mut self: Box<Self>, indices: &[usize], _: &Budget, _: usize) -> Result<Vec<Shape>> {
         indices.iter().enumerate().for_each(|(place, &index)| self.shapes.swap(place, index));
         self.shapes.truncate(indices.len());
         Ok(self.shapes)

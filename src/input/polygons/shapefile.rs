@@ -6,7 +6,7 @@ use arrow_array::ArrayRef;
 use bytes::Bytes;
 
 use super::bundle::Bundle;
-use super::{Features, PolygonFile, Request, Room, decode_each};
+use super::{Budget, Features, PolygonFile, Request, decode_each};
 use crate::error::Result;
 use crate::input::features::dbf::{Dbf, is_deleted};
 use crate::input::features::shapefile::{Shapefile, decode};
@@ -36,19 +36,20 @@ impl Features for ShapefileFeatures {
         self.records.len()
     }
 
-    fn column(&self, index: usize, _: &Room) -> Result<ArrayRef> {
+    fn column(&self, index: usize, _: &Budget) -> Result<ArrayRef> {
         let (table, rows) = self.table.as_ref().expect("only a table gives names to ask by");
         table.column(rows, index)
     }
 
-    fn shapes(self: Box<Self>, indices: &[usize], room: &Room, threads: usize) -> Result<Vec<Shape>> {
+    fn shapes(self: Box<Self>, indices: &[usize], budget: &Budget, threads: usize) -> Result<Vec<Shape>> {
         let mut shapes = Vec::with_capacity(indices.len());
         // In slices, so that the file and its vertices are not both in memory whole.
         for indices in indices.chunks(4096) {
             let ranges: Vec<_> = indices.iter().map(|&index| self.records[index].clone()).collect();
             let records = self.shapes.read_ranges(&ranges)?;
-            shapes
-                .extend(decode_each(self.shapes.location(), indices, room, threads, |place| decode(&records[place]))?);
+            shapes.extend(decode_each(self.shapes.location(), indices, budget, threads, |place| {
+                decode(&records[place])
+            })?);
         }
         Ok(shapes)
     }

@@ -6,15 +6,15 @@ use arrow_array::{ArrayRef, RecordBatch, new_empty_array};
 use arrow_schema::{Schema, SchemaRef};
 use parquet::arrow::arrow_reader::RowSelection;
 
-use super::{Features, PolygonFile, Room, decode_each, joined};
-use crate::columnar;
+use super::{Budget, Features, PolygonFile, Request, decode_each, joined};
+use crate::arrays;
+use crate::arrays::only_pair;
 use crate::error::{Error, OrEncoding, Result};
 use crate::input::geo_column::GeoColumn;
 use crate::input::ipc::IpcInput;
 use crate::input::parquet::ParquetInput;
-use crate::input::points::only_pair;
 use crate::input::shape::Shape;
-use crate::input::{find_column, names};
+use crate::input::{find_column, names, require_column};
 use crate::parallel;
 use crate::storage::{Location, Reader};
 use crate::words::{listed, quoted};
@@ -32,11 +32,11 @@ struct ParquetFeatures {
     attributes: Vec<usize>,
 }
 
-pub fn open_parquet(reader: Reader, room: &Room) -> Result<PolygonFile> {
+pub fn open_parquet(reader: Reader, &Request { geometry, budget, .. }: &Request) -> Result<PolygonFile> {
     let file = reader.location().clone();
     let input = ParquetInput::open(reader)?;
-    let Some((geometry, attributes)) = choose(input.schema(), input.geo_columns()) else {
-        return open_places(input.schema(), input.all_batches(BATCH_FEATURES)?, &file, room);
+    let Some((geometry, attributes)) = choose(input.schema(), input.geo_columns(), geometry, &file)? else {
+        return open_places(input.schema(), input.all_batches(BATCH_FEATURES)?, &file, budget);
     };
     let names = attributes.iter().map(|&index| input.schema().field(index).name().clone()).collect();
     let GeoColumn { crs, spherical, .. } = geometry.clone();
@@ -44,16 +44,18 @@ pub fn open_parquet(reader: Reader, room: &Room) -> Result<PolygonFile> {
     Ok(PolygonFile { spherical, ..PolygonFile::new(&file, names, features, crs) })
 }
 
-pub fn open_arrow(reader: Reader, room: &Room) -> Result<PolygonFile> {
+pub fn open_arrow(reader: Reader, &Request { geometry, budget, .. }: &Request) -> Result<PolygonFile> {
     let file = reader.location().clone();
     let input = IpcInput::open(reader)?;
     let schema = input.schema();
-    let Some((geometry, attributes)) = choose(&schema, GeoColumn::declared(&schema, schema.metadata())) else {
-        return open_places(&schema, input, &file, room);
+    let Some((geometry, attributes)) =
+        choose(&schema, GeoColumn::declared(&schema, schema.metadata()), geometry, &file)?
+    else {
+        return open_places(&schema, input, &file, budget);
     };
     let table = arrow_select::concat::concat_batches(&schema, &input.collect::<Result<Vec<_>>>()?).encoding()?;
     let cells = plain(table.column(geometry.index))?;
-    let shapes = decode_each(&file, &Vec::from_iter(0..cells.len()), room, 1, |row| {
+    let shapes = decode_each(&file, &Vec::from_iter(0..cells.len()), budget, 1, |row| {
         Shape::from_cell(&cells, row, &geometry.encoding)
     })?;
     let column = |&index: &usize| Ok((schema.field(index).name().clone(), plain(table.column(index))?));
@@ -65,12 +67,12 @@ fn open_places(
     schema: &SchemaRef,
     batches: impl Iterator<Item = Result<RecordBatch>>,
     file: &Location,
-    room: &Room,
+    budget: &Budget,
 ) -> Result<PolygonFile> {
-    let names = columnar::owned_names(schema);
+    let names = arrays::owned_names(schema);
     let pair = only_pair(&names).ok_or_else(|| {
         let problem = format!("none of its columns is geometry: {}", listed(names.iter().map(|name| quoted(name))));
-        Error::input(file, problem, "give GeoParquet, or name the column of WKB or WKT \"geometry\"")
+        Error::input(file, problem, "give GeoParquet, or name the column of WKB or WKT with ‹polygons.geometry›")
     })?;
     let table = arrow_select::concat::concat_batches(schema, &batches.collect::<Result<Vec<_>>>()?).encoding()?;
     let columns = table.columns().iter().map(plain).collect::<Result<Vec<_>>>()?;
@@ -78,24 +80,32 @@ fn open_places(
         file,
         names.into_iter().zip(columns.clone()).collect(),
         pair.map(|index| &columns[index]),
-        room,
+        budget,
     )
 }
 
 /// The geometry column, and the columns that are no geometry.
-fn choose(schema: &Schema, mut declared: Vec<GeoColumn>) -> Option<(GeoColumn, Vec<usize>)> {
+fn choose(
+    schema: &Schema,
+    declared: Vec<GeoColumn>,
+    named: Option<&str>,
+    file: &Location,
+) -> Result<Option<(GeoColumn, Vec<usize>)>> {
     let names = names(schema);
-    if declared.is_empty() {
-        let usual = ["geometry", "geom", "wkb_geometry", "the_geom", "wkb", "wkt", "shape"];
-        declared.push(GeoColumn::plain(usual.iter().find_map(|name| find_column(&names, name))?));
-    }
-    let attributes = (0..names.len()).filter(|&index| declared.iter().all(|column| column.index != index)).collect();
-    Some((declared.remove(0), attributes))
+    let named = named.map(|name| require_column(&names, name, "‹polygons.geometry›", file)).transpose()?;
+    let usual = ["geometry", "geom", "wkb_geometry", "the_geom", "wkb", "wkt", "shape"];
+    let place = named.or(declared.first().map(|first| first.index));
+    let Some(place) = place.or_else(|| usual.iter().find_map(|name| find_column(&names, name))) else {
+        return Ok(None);
+    };
+    let is_attribute = |&index: &usize| index != place && declared.iter().all(|column| column.index != index);
+    let attributes = (0..names.len()).filter(is_attribute).collect();
+    Ok(Some((declared.into_iter().find(|column| column.index == place).unwrap_or(GeoColumn::plain(place)), attributes)))
 }
 
 fn plain(column: &ArrayRef) -> Result<ArrayRef> {
-    let field = columnar::parquet_field(&arrow_schema::Field::new("", column.data_type().clone(), true));
-    columnar::convert(column, columnar::plain_field(&field).data_type()).encoding()
+    let field = arrays::parquet_field(&arrow_schema::Field::new("", column.data_type().clone(), true));
+    arrays::convert(column, arrays::plain_field(&field).data_type()).encoding()
 }
 
 impl ParquetFeatures {
@@ -105,7 +115,7 @@ impl ParquetFeatures {
         group: usize,
         rows: Range<usize>,
         indices: &[usize],
-        room: &Room,
+        budget: &Budget,
         threads: usize,
     ) -> Result<Vec<Shape>> {
         let chosen = indices.iter().map(|index| index - rows.start..index - rows.start + 1);
@@ -117,7 +127,7 @@ impl ParquetFeatures {
         });
         let decode = |batch: Result<(&[usize], ArrayRef)>| {
             let (indices, cells) = batch?;
-            decode_each(&self.file, indices, room, 1, |row| Shape::from_cell(&cells, row, &self.geometry.encoding))
+            decode_each(&self.file, indices, budget, 1, |row| Shape::from_cell(&cells, row, &self.geometry.encoding))
         };
         let threads = threads.min(indices.len().div_ceil(SHAPES_PER_TASK));
         let shapes = joined(parallel::map(threads, batches, decode)?);
@@ -130,13 +140,13 @@ impl Features for ParquetFeatures {
         self.input.row_groups().iter().map(|group| group.num_rows().max(0) as usize).sum()
     }
 
-    fn column(&self, index: usize, room: &Room) -> Result<ArrayRef> {
+    fn column(&self, index: usize, budget: &Budget) -> Result<ArrayRef> {
         let groups = (0..self.input.row_groups().len()).collect();
         let batches = self.input.batches(groups, &[self.attributes[index]], None, ATTRIBUTES_PER_BATCH)?;
         let piece = |batch: Result<RecordBatch>| {
             let batch = batch?;
             // It is held twice while it is joined, and once more for the areas.
-            room.take_bytes(3 * columnar::weight(&batch) as u64, "attributes", &self.file)?;
+            budget.take_bytes(3 * arrays::byte_size(&batch) as u64, "attributes", &self.file)?;
             plain(batch.column(0))
         };
         let mut pieces = batches.map(piece).collect::<Result<Vec<_>>>()?;
@@ -145,7 +155,7 @@ impl Features for ParquetFeatures {
         if column.len() == self.count() { Ok(column) } else { Err(miscounted(&self.file)) }
     }
 
-    fn shapes(self: Box<Self>, indices: &[usize], room: &Room, threads: usize) -> Result<Vec<Shape>> {
+    fn shapes(self: Box<Self>, indices: &[usize], budget: &Budget, threads: usize) -> Result<Vec<Shape>> {
         let mut groups = Vec::new();
         let mut rest = indices;
         let mut end = 0;
@@ -157,7 +167,7 @@ impl Features for ParquetFeatures {
             groups.extend((!own.is_empty()).then_some((number, rows, own)));
         }
         let threads_each = threads / groups.len().clamp(1, threads);
-        parallel::map(threads, groups, |(group, rows, own)| self.group_shapes(group, rows, own, room, threads_each))
+        parallel::map(threads, groups, |(group, rows, own)| self.group_shapes(group, rows, own, budget, threads_each))
             .map(joined)
     }
 }

@@ -6,18 +6,19 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 
 use super::{PolygonFile, Request, TextColumns, decode_each, topojson, typed_columns};
+use crate::arrays::only_pair;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{Evidence, is_missing};
 use crate::input::csv::{Header, unique_names};
 use crate::input::json::{self, Document, RECORD_SEPARATOR, RowsAt, TextTable};
 use crate::input::limits::refuse_many_columns;
-use crate::input::points::only_pair;
+use crate::input::require_column;
 use crate::input::shape::{ONE_SRID, Shape, srid_of_cell, stray_srid};
 use crate::storage::Location;
 use crate::words::{listed, quoted};
 
 /// One record holds a whole polygon, and a coastline has millions of vertices.
-const MOST_RECORD_BYTES: usize = 1 << 30;
+const MAX_RECORD_BYTES: usize = 1 << 30;
 
 pub fn open_json(mut text: String, file: &Location, request: &Request) -> Result<PolygonFile> {
     if text.contains(char::from(RECORD_SEPARATOR)) {
@@ -38,7 +39,7 @@ pub fn open_json(mut text: String, file: &Location, request: &Request) -> Result
             || Error::input(file, "it is JSON, but not GeoJSON, TopoJSON or Esri JSON", "export it as one of those");
         geometries.push(feature.geometry.ok_or_else(not_geojson)?);
         table.push(&feature.properties);
-        request.room.expect(geometries.len(), geometries.len(), file)
+        request.budget.expect(geometries.len(), geometries.len(), file)
     })?;
     if is_topology {
         return topojson::open(&text, file, document.crs, request);
@@ -48,7 +49,7 @@ pub fn open_json(mut text: String, file: &Location, request: &Request) -> Result
     drop(text);
     let decode = |index: usize| Shape::from_geojson(geometries[index].get());
     let shapes =
-        decode_each(file, &Vec::from_iter(0..geometries.len()), request.room, request.runtime.workers(), decode)?;
+        decode_each(file, &Vec::from_iter(0..geometries.len()), request.budget, request.runtime.workers(), decode)?;
     Ok(PolygonFile::sparse(file, table.into_columns(), shapes, document.crs))
 }
 
@@ -56,7 +57,7 @@ pub fn open_wkt(text: &str, file: &Location, request: &Request) -> Result<Polygo
     json::below_other_lines(text.as_bytes(), file, |_| "remove it".into()).map_or(Ok(()), Err)?;
     match bare_geometries(text) {
         Some(geometries) => {
-            request.room.expect(geometries.len(), geometries.len(), file)?;
+            request.budget.expect(geometries.len(), geometries.len(), file)?;
             with_geometry(Vec::new(), Arc::new(StringArray::from(geometries)), file, request)
         }
         None => open_csv(text, file, request),
@@ -64,9 +65,10 @@ pub fn open_wkt(text: &str, file: &Location, request: &Request) -> Result<Polygo
 }
 
 fn with_geometry(columns: TextColumns, cells: ArrayRef, file: &Location, request: &Request) -> Result<PolygonFile> {
-    let shapes = decode_each(file, &Vec::from_iter(0..cells.len()), request.room, request.runtime.workers(), |row| {
-        Shape::from_cell(&cells, row, "wkt")
-    })?;
+    let shapes =
+        decode_each(file, &Vec::from_iter(0..cells.len()), request.budget, request.runtime.workers(), |row| {
+            Shape::from_cell(&cells, row, "wkt")
+        })?;
     let srid = (0..cells.len()).find(|&row| cells.is_valid(row)).and_then(|row| srid_of_cell(&cells, row));
     if let Some((row, fault)) = stray_srid(&cells, srid) {
         return Err(ErrorKind::Coordinates.in_file(file, fault, ONE_SRID).at_feature(row));
@@ -124,7 +126,7 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
         |names: &[String], rows: &[&[String]]| !geometry_columns(names, rows).is_empty() || only_pair(names).is_some();
     let formats = "GeoJSON, TopoJSON, a Shapefile, GeoParquet, GeoPackage, FlatGeobuf, KML, WKT, or CSV with a quoted column of WKT";
     let unknown = |problem: &str| Error::input(file, problem, format!("give {formats}"));
-    let header = Header::of_text(text, MOST_RECORD_BYTES, &recognise).ok_or_else(|| unknown("it is empty"))?;
+    let header = Header::of_text(text, MAX_RECORD_BYTES, &recognise).ok_or_else(|| unknown("it is empty"))?;
     refuse_many_columns(header.names.len(), file)?;
     let names = unique_names(&header.names);
 
@@ -134,7 +136,9 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
         candidates.retain(|&column| header.sample.iter().any(|row| is_area(&row[column])));
     }
     let by_name = |column: &&usize| names[**column].eq_ignore_ascii_case("geometry");
+    let named = request.geometry.map(|name| require_column(&names, name, "‹polygons.geometry›", file)).transpose()?;
     let geometry = match (&candidates[..], candidates.iter().find(by_name)) {
+        _ if named.is_some() => named,
         ([only], _) | (_, Some(only)) => Some(*only),
         ([], _) if only_pair(&header.names).is_some() => None,
         ([], _) => {
@@ -144,7 +148,7 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
         _ => {
             let columns = listed(candidates.iter().map(|&column| quoted(&names[column])));
             let problem = format!("several columns hold polygons: {columns}");
-            return Err(Error::input(file, problem, "rename the one to use to \"geometry\""));
+            return Err(Error::input(file, problem, "choose one with ‹polygons.geometry›"));
         }
     };
 
@@ -158,7 +162,7 @@ fn open_csv(text: &str, file: &Location, request: &Request) -> Result<PolygonFil
     let is_padding = |index: usize| header.names[index].is_empty() && cells[index].null_count() == cells[index].len();
     let columns = attributes.filter(|(index, _)| !is_padding(*index)).map(column).collect();
     if let (None, Some(pair)) = (geometry, only_pair(&header.names)) {
-        return PolygonFile::of_places(file, typed_columns(columns)?, pair.map(|index| &cells[index]), request.room);
+        return PolygonFile::of_places(file, typed_columns(columns)?, pair.map(|index| &cells[index]), request.budget);
     }
     with_geometry(columns, cells[geometry.unwrap_or_default()].clone(), file, request)
 }

@@ -13,7 +13,7 @@ use crate::storage::Location;
 use crate::words::{grouped, listed, quoted};
 
 /// Each arc borders two areas, but nothing stops a small file from using a long one millions of times.
-const MOST_VERTICES_PER_BYTE: usize = 8;
+const MAX_VERTICES_PER_BYTE: usize = 8;
 
 #[derive(Deserialize)]
 struct Topology {
@@ -69,7 +69,7 @@ pub fn open(text: &str, file: &Location, crs: Option<String>, request: &Request)
     let mut decoder = Arcs {
         lines: Vec::new(),
         grid: transform,
-        vertices_left: MOST_VERTICES_PER_BYTE * text.len(),
+        vertices_left: MAX_VERTICES_PER_BYTE * text.len(),
         feature_vertices: 0,
     };
     decoder.lines = arcs.into_iter().map(|arc| decoder.positions(arc, true)).collect();
@@ -81,7 +81,7 @@ pub fn open(text: &str, file: &Location, crs: Option<String>, request: &Request)
         decoder.feature_vertices = 0;
         decoder.push(&feature, &mut shape).map_err(bad_feature(file, shapes.len()))?;
         shape.lines.retain(|line| !line.is_empty());
-        request.room.take(&shape, file)?;
+        request.budget.take(&shape, file)?;
         shapes.push(shape);
         let mut properties = feature.properties.unwrap_or(Object(Vec::new()));
         if let Some(id) = feature.id.filter(|_| properties.get("id").is_none()) {
@@ -111,7 +111,7 @@ impl Arcs {
             let limit = || {
                 format!(
                     "its arcs repeat past the limit of {} vertices for each byte of the file",
-                    grouped(MOST_VERTICES_PER_BYTE as u64)
+                    grouped(MAX_VERTICES_PER_BYTE as u64)
                 )
             };
             self.vertices_left = self.vertices_left.checked_sub(arc.len()).ok_or_else(limit)?;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Fault, MOST_NESTING, Shape, refuse_many_vertices, too_deep};
+use super::{Fault, MAX_NESTING, Shape, refuse_many_vertices, too_deep};
 use crate::geometry::{Point, Polygon};
 use crate::input::cells::{is_missing, parse_coordinate};
 use crate::input::json::cause_of;
@@ -65,7 +65,7 @@ impl Shape {
         let polygon = |rings: Vec<Vec<JsonPosition>>| Polygon::from_rings(rings.into_iter().map(line));
         match (geometry.kind.to_lowercase().as_str(), geometry.coordinates.map(RawValue::get)) {
             ("", None) => self.push_esri(json)?,
-            ("geometrycollection", _) if depth >= MOST_NESTING => return Err(too_deep()),
+            ("geometrycollection", _) if depth >= MAX_NESTING => return Err(too_deep()),
             ("geometrycollection", _) => {
                 geometry.geometries.iter().try_for_each(|member| self.push_geojson(member.get(), depth + 1))?
             }

@@ -16,9 +16,9 @@ use crate::geometry::{Bounds, Point, Polygon};
 use crate::words::grouped;
 
 /// Collections nested deeper than this are refused, before they can exhaust the stack.
-const MOST_NESTING: usize = 32;
+const MAX_NESTING: usize = 32;
 /// While it is parsed, a vertex of text takes up to 150 bytes.
-const MOST_TEXT_VERTICES: usize = 10_000_000;
+const MAX_TEXT_VERTICES: usize = 10_000_000;
 
 /// What is wrong with a geometry.
 pub type Fault = String;
@@ -156,7 +156,7 @@ fn from_hex(text: &str) -> Option<Vec<u8>> {
 
 /// For a geometry of text, in which each vertex brings one `mark`.
 fn refuse_many_vertices(text: &str, mark: u8) -> Result<(), Fault> {
-    if text.len() <= MOST_TEXT_VERTICES {
+    if text.len() <= MAX_TEXT_VERTICES {
         Ok(())
     } else {
         check_vertices(memchr::memchr_iter(mark, text.as_bytes()).count())
@@ -166,11 +166,11 @@ fn refuse_many_vertices(text: &str, mark: u8) -> Result<(), Fault> {
 pub fn check_vertices(count: usize) -> Result<(), Fault> {
     let fault =
         |most| format!("it has more than {most} vertices, which is the limit in text, though not in GeoParquet");
-    if count <= MOST_TEXT_VERTICES { Ok(()) } else { Err(fault(grouped(MOST_TEXT_VERTICES as u64))) }
+    if count <= MAX_TEXT_VERTICES { Ok(()) } else { Err(fault(grouped(MAX_TEXT_VERTICES as u64))) }
 }
 
 fn too_deep() -> Fault {
-    format!("its collections are nested deeper than the limit of {MOST_NESTING}")
+    format!("its collections are nested deeper than the limit of {MAX_NESTING}")
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 //!
 //! The `wkb` crate writes it. Its reader looks at only three bits of a type, and so takes curves for points and lines.
 
-use super::{Fault, MOST_NESTING, Shape, too_deep};
+use super::{Fault, MAX_NESTING, Shape, too_deep};
 use crate::error::Result;
 use crate::geometry::{Point, Polygon};
 
@@ -116,7 +116,7 @@ impl<'a> WkbCursor<'a> {
                 }
                 shape.push_polygon(polygon);
             }
-            4..=7 | 11 | 12 if depth >= MOST_NESTING => return Err(too_deep()),
+            4..=7 | 11 | 12 if depth >= MAX_NESTING => return Err(too_deep()),
             // The last two are multi-curves and multi-surfaces, whose members are often straight.
             4..=7 | 11 | 12 => (0..self.number()?).try_for_each(|_| self.geometry(shape, depth + 1))?,
             8..=10 => return Err(HAS_CURVES.into()),

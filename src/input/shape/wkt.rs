@@ -3,7 +3,7 @@
 use wkt::Wkt;
 use wkt::types::{Coord, LineString};
 
-use super::{Fault, MOST_NESTING, Shape, refuse_many_vertices, too_deep};
+use super::{Fault, MAX_NESTING, Shape, refuse_many_vertices, too_deep};
 use crate::geometry::{Point, Polygon};
 
 pub fn split_srid(text: &str) -> (Option<u32>, &str) {
@@ -21,7 +21,7 @@ impl Shape {
         let mut depth = 0;
         for at in memchr::memchr2_iter(b'(', b')', text.as_bytes()) {
             depth += if text.as_bytes()[at] == b'(' { 1 } else { -1 };
-            if depth > MOST_NESTING as isize {
+            if depth > MAX_NESTING as isize {
                 return Err(too_deep());
             }
             // The parser would stop here and pass over the rest in silence.

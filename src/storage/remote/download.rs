@@ -20,7 +20,7 @@ use crate::storage::Ranges;
 /// Less than the line carries in the time that a request waits; small, since the bytes may be paid for.
 const GAP: u64 = 1 << 20;
 const FIRST_CHUNK: u64 = 64 << 10;
-const MOST_CHUNK: u64 = 4 << 20;
+const MAX_CHUNK: u64 = 4 << 20;
 const CHUNKS_AHEAD: usize = 3;
 
 pub enum Server {
@@ -99,12 +99,12 @@ impl Read for Download {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let executor = self.object.executor();
         if self.at_hand.is_empty() {
-            let ahead = if self.chunk == MOST_CHUNK { CHUNKS_AHEAD } else { 1 };
+            let ahead = if self.chunk == MAX_CHUNK { CHUNKS_AHEAD } else { 1 };
             while self.coming.len() < ahead && self.asked_to < self.object.size {
                 let object = self.object.clone();
                 let range = self.asked_to..self.object.size.min(self.asked_to + self.chunk);
                 self.asked_to = range.end;
-                self.chunk = MOST_CHUNK.min(4 * self.chunk);
+                self.chunk = MAX_CHUNK.min(4 * self.chunk);
                 self.coming.push_back(executor.spawn(async move { object.fetch(range).await }));
             }
             if let Some(next) = self.coming.pop_front() {

@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::listing;
 use crate::parallel::lock;
 
-const MOST_NETWORK_THREADS: usize = 8;
+const MAX_NETWORK_THREADS: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An upload makes progress each time that the connection takes this much.
 const UPLOAD_STEP: usize = 64 << 10;
@@ -53,7 +53,7 @@ impl Transport {
                 // It fails only if the program has chosen a provider already.
                 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which no cloud requires")]
                 let _ = rustls::crypto::ring::default_provider().install_default();
-                let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_NETWORK_THREADS);
+                let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_NETWORK_THREADS);
                 let executor =
                     tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
                 *shared.insert(Box::leak(Box::new(Network {

@@ -55,7 +55,7 @@ pub struct Page {
 }
 
 /// What the first byte of a file, or the refusal of it, tells.
-struct Glance {
+struct Probe {
     /// `None` if the server ignores ranges.
     size: Option<u64>,
     stamp: Stamp,
@@ -139,7 +139,7 @@ impl Page {
         }
     }
 
-    fn glance(&self) -> io::Result<Glance> {
+    fn probe(&self) -> io::Result<Probe> {
         let look = |reply: HttpResponse| async move {
             let size = if reply.status() == 416 { Some(0) } else { place_of(&reply).map(|(_, size)| size) };
             let modified =
@@ -150,15 +150,15 @@ impl Page {
                 // So the connection can be used again.
                 reply.into_body().bytes().await?;
             }
-            Ok(Glance { size, stamp, is_labelled_html })
+            Ok(Probe { size, stamp, is_labelled_html })
         };
-        let glance = self.executor().block_on(self.get(Some(0..1), look))?;
+        let probe = self.executor().block_on(self.get(Some(0..1), look))?;
         // The label alone would not do, as scripts put it on anything.
-        if glance.is_labelled_html {
+        if probe.is_labelled_html {
             let start = |reply: HttpResponse| async { reply.into_body().bytes_stream().next().await.transpose() };
             refuse_web_page(&self.executor().block_on(self.get(None, start))?.unwrap_or_default())?;
         }
-        Ok(glance)
+        Ok(probe)
     }
 
     /// The size of the whole, and the bytes of the range.
@@ -198,12 +198,12 @@ impl Backend for Site {
     fn kind(&self, path: &Path) -> io::Result<Option<Kind>> {
         let page = self.page(path)?;
         let is_given = page.url.path() == self.given.path();
-        match page.glance() {
+        match page.probe() {
             Err(error) if is_given && error.get_ref().is_some_and(|cause| cause.is::<WebPage>()) => {
                 Err(io::Error::other(error.to_string()))
             }
             Err(error) if is_absent(&error) => Ok(None),
-            glance => Ok(Some(glance?.size.map_or(Kind::Stream, |bytes| Kind::File { bytes }))),
+            probe => Ok(Some(probe?.size.map_or(Kind::Stream, |bytes| Kind::File { bytes }))),
         }
     }
 
@@ -212,7 +212,7 @@ impl Backend for Site {
     }
 
     fn stamp(&self, path: &Path) -> io::Result<Stamp> {
-        Ok(self.page(path)?.glance()?.stamp)
+        Ok(self.page(path)?.probe()?.stamp)
     }
 
     fn open(&self, path: &Path, size: u64) -> io::Result<Box<dyn Ranges>> {
@@ -222,7 +222,7 @@ impl Backend for Site {
     fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
         let page = self.page(path)?;
         let executor = page.executor();
-        if let Glance { size: Some(size), stamp, .. } = page.glance()? {
+        if let Probe { size: Some(size), stamp, .. } = page.probe()? {
             return Ok(Box::new(Download::new(
                 RemoteObject { server: Server::Web(page), size, tag: stamp.tag },
                 offset,

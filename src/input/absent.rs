@@ -1,0 +1,49 @@
+//! What takes the place of a reader whose cargo feature is off: an error that names the feature.
+
+use crate::error::Error;
+use crate::storage::Location;
+
+fn lacking(file: &Location, format: &str, feature: &str) -> Error {
+    Error::input(
+        file,
+        format!("it is {format}, which this build cannot read"),
+        format!("build with the cargo feature \"{feature}\""),
+    )
+}
+
+#[cfg(not(feature = "gis"))]
+pub mod flatgeobuf {
+    use crate::input::features::FeatureSink;
+
+    pub fn read(reader: &crate::storage::Reader, _: &mut FeatureSink) -> crate::error::Result<()> {
+        Err(super::lacking(reader.location(), "FlatGeobuf", "gis"))
+    }
+}
+
+#[cfg(not(feature = "gis"))]
+pub mod geopackage {
+    use crate::input::features::FeatureSink;
+
+    pub fn read(
+        _: &std::path::Path,
+        file: &super::Location,
+        _: Option<&str>,
+        _: &mut FeatureSink,
+    ) -> crate::error::Result<()> {
+        Err(super::lacking(file, "a GeoPackage", "gis"))
+    }
+}
+
+#[cfg(not(feature = "sheets"))]
+pub mod workbook {
+    use crate::input::file::InputFile;
+    use crate::runtime::Runtime;
+
+    pub fn sheets(
+        file: &InputFile,
+        _: impl Fn(&str, bool) -> bool,
+        _: &Runtime,
+    ) -> crate::error::Result<Vec<InputFile>> {
+        Err(super::lacking(&file.location, "a workbook", "sheets"))
+    }
+}

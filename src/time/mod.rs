@@ -1,0 +1,9 @@
+//! Dates and times: their formats, units and zones.
+
+mod datetime;
+mod formatted_time;
+mod zone;
+
+pub use datetime::{DateTime, NANOS_PER_SECOND, nanos_per};
+pub use formatted_time::DayOrder;
+pub use zone::{ClockChanges, Offsets, Zone};
