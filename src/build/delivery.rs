@@ -69,6 +69,7 @@ pub fn refuse_swapped(samples: &[PointSample], inputs: &PointFiles, base: &Snaps
 
 /// Counts since 1970 in the wrong unit are a thousand, a million or a billion times off.
 pub fn refuse_other_unit(added: &Manifest, inputs: &PointFiles, base: &Snapshot) -> Result<()> {
+    refuse_moved_time(added, inputs, base)?;
     for field in base.schema().fields() {
         let name = field.name();
         let is_count = field.data_type().is_numeric() && is_named_as_time(name);
@@ -110,6 +111,22 @@ pub fn refuse_other_unit(added: &Manifest, inputs: &PointFiles, base: &Snapshot)
         return Err(Error::doubtful(name_of(inputs), problem, remedy));
     }
     Ok(())
+}
+
+/// Fails if the rows have no time, but a new column has counts since 1970 that would fit the store's.
+fn refuse_moved_time(added: &Manifest, inputs: &PointFiles, base: &Snapshot) -> Result<()> {
+    let Some(time) = base.time().filter(|time| span(added, time).is_none()) else { return Ok(()) };
+    let Some([_, latest]) = span(&base.manifest, &time) else { return Ok(()) };
+    let is_recent = |count: f64| (0..4).any(|steps| (0.9..1.1).contains(&(count * 1e3f64.powi(steps) / latest)));
+    let held = arrays::names(base.schema());
+    let is_moved = |name: &String| {
+        find_column(&held, name).is_none() && span(added, name).is_some_and(|ends| ends.into_iter().all(is_recent))
+    };
+    let Some(moved) = inputs.first_names().into_iter().find(is_moved) else { return Ok(()) };
+    let problem =
+        format!("the time is in column {}, which it lacks, but {} looks like times", quoted(&time), quoted(&moved));
+    let remedy = format!("if the two are one, say so with ‹time={moved}› and its unit, as in ‹types={moved}=epoch-s›");
+    Err(Error::doubtful(name_of(inputs), problem, remedy))
 }
 
 /// The least and the greatest number in a column, as far as the index tells.

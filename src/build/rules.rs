@@ -91,7 +91,9 @@ impl BuildRules {
                 .condition_and_slips(std::slice::from_ref(text))?;
             condition.warnings_of_empty_lists().iter().for_each(|warning| observer.warn(warning));
             self.slips.extend(slips);
-            self.all.push(rule(Criteria::anywhere(condition)).map_predicates(fit));
+            // Hours and days are meant as the input's clocks have them.
+            let timezone = options.read.input_timezone.clone().filter(|_| condition.exprs().any(Expr::calls_time_part));
+            self.all.push(rule(Criteria { timezone, ..Criteria::anywhere(condition) }).map_predicates(fit));
         }
         if let Some(bbox) = options.bbox {
             let areas = AreaIndex::of_boxes(bbox.parts().into_iter().map(|bounds| (0, bounds)), 1, None).into();

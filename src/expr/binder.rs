@@ -139,7 +139,7 @@ impl Binder {
             return Err(ErrorKind::UnknownColumn.in_file(
                 &self.subject,
                 problem,
-                "use ‹polygons.conditions›, or ‹having›",
+                "use ‹having› or, for a column of the polygons' own file, ‹polygons.conditions›",
             ));
         }
         self.touched.extend(self.joined.get(place).map(|(_, key)| key.clone()));

@@ -268,10 +268,10 @@ impl<'a> Parser<'a> {
         self.refuse_depth()?;
         self.rest = inside.trim_start();
         self.depth += 1;
-        let formula = self.joined("or", is_negated)?;
+        let condition = self.joined("or", is_negated)?;
         self.depth -= 1;
         self.rest = self.rest.strip_prefix(')').ok_or_else(|| self.malformed("a ( is not closed"))?.trim_start();
-        Ok(formula)
+        Ok(condition)
     }
 
     /// A column that there is, or else whatever stands before the first operator.
@@ -414,7 +414,7 @@ impl<'a> Parser<'a> {
         Err(match bare {
             "" => self.malformed("a value is missing"),
             _ if is_joined => {
-                self.malformed("only words join predicates (a value with & or | and then a condition needs quotes)")
+                self.malformed("only words join conditions (a value with & or | and then a condition needs quotes)")
             }
             _ if bare.starts_with(['=', '<', '>']) || (bare.starts_with('~') && !bare.starts_with("~/")) => {
                 self.malformed("an operator is unknown")
@@ -464,7 +464,7 @@ impl<'a> Parser<'a> {
         Err(self.refusal(&format!("{} would be taken as one value", quoted(value)), &remedy))
     }
 
-    /// Such a value is taken as it stands, as it always was, but is more often a slip that matches nothing.
+    /// Such a value is taken as it stands, but is more often a slip that matches nothing.
     fn warn_of_slips(&self, value: &str, predicate: &Predicate) {
         let starts_predicate = |rest: &str| {
             let (first, more) = rest.trim_start().split_once(' ').unwrap_or_default();

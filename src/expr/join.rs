@@ -1,7 +1,9 @@
 //! A table whose columns each point gets, by the value that it has in one of them.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use foldhash::fast::RandomState;
@@ -10,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::column::{ColumnSource, for_each_distinct};
 use super::{Binder, Column};
 use crate::arrays::{self, Named, canonical_id, id_texts, require_column};
-use crate::error::{ErrorKind, OrEncoding, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::words::quoted;
 
 /// With its rows, so that every machine has the same.
@@ -21,10 +23,24 @@ pub struct JoinTable {
     pub on: String,
     #[serde(with = "arrays::batch_as_text")]
     pub rows: RecordBatch,
+    #[serde(skip)]
+    pub matches: Arc<Matches>,
 }
 
-/// From each value to its row.
-struct JoinIndex(HashMap<Box<str>, u32, RandomState>);
+/// What the look-ups have come to so far.
+#[derive(Debug, Default)]
+pub struct Matches {
+    has_any: AtomicBool,
+    first_miss: OnceLock<String>,
+}
+
+struct JoinIndex {
+    /// From each value to its row.
+    rows: HashMap<Box<str>, u32, RandomState>,
+    /// Whether one side is numbers, which have lost any leading zeros.
+    ignores_zeros: bool,
+    matches: Arc<Matches>,
+}
 
 impl JoinIndex {
     fn new(table: &JoinTable, own: &ArrayRef, key: &Column) -> Result<Self> {
@@ -41,21 +57,37 @@ impl JoinIndex {
             arrays::convert(own, &theirs).map_err(|_| misfit())?
         };
         let texts = id_texts(&typed).ok_or_else(misfit)?;
-        let mut rows = HashMap::with_capacity_and_hasher(texts.len(), RandomState::default());
+        let rows = HashMap::with_capacity_and_hasher(texts.len(), RandomState::default());
+        let mut index = Self {
+            rows,
+            ignores_zeros: theirs.is_numeric() != own.data_type().is_numeric(),
+            matches: table.matches.clone(),
+        };
         for (text, row) in texts.iter().zip(0..) {
-            if let Some(text) = text.filter(|text| rows.insert(canonical_id(text).into(), row).is_some()) {
+            if let Some(text) = text.filter(|text| index.rows.insert(index.key(text).into(), row).is_some()) {
                 let problem = format!("it has {} twice in column {name}, so a point would get two rows", quoted(text));
                 return Err(ErrorKind::Conflict.in_file(&table.file, problem, "keep one row for each value"));
             }
         }
-        Ok(Self(rows))
+        Ok(index)
+    }
+
+    fn key<'a>(&self, id: &'a str) -> Cow<'a, str> {
+        let has_zeros = self.ignores_zeros && id.len() > 1 && id.bytes().all(|byte| byte.is_ascii_digit());
+        canonical_id(if has_zeros { &id[id.find(|digit| digit != '0').unwrap_or(id.len() - 1)..] } else { id })
     }
 
     /// The `values` of the table's rows that have those keys, or null.
     fn look_up(&self, keys: &ArrayRef, values: &ArrayRef) -> Result<ArrayRef> {
         let rows = for_each_distinct(keys, |keys| {
             let texts = id_texts(keys).unwrap_or_else(|| arrow_array::StringArray::new_null(keys.len()));
-            Ok(Arc::new(texts.iter().map(|text| self.0.get(&*canonical_id(text?)).copied()).collect::<UInt32Array>()))
+            let rows: UInt32Array = texts.iter().map(|text| self.rows.get(&*self.key(text?)).copied()).collect();
+            if rows.null_count() < rows.len() {
+                self.matches.has_any.store(true, Relaxed);
+            } else if let Some(text) = texts.iter().flatten().next() {
+                self.matches.first_miss.get_or_init(|| text.into());
+            }
+            Ok(Arc::new(rows))
         })?;
         arrow_select::take::take(values, &rows, None).encoding()
     }
@@ -80,6 +112,17 @@ impl JoinTable {
         Ok(named.collect())
     }
 
+    /// After a run: a join that matches nothing is more often a slip than not.
+    pub fn warning(&self) -> Option<String> {
+        let missed = self.matches.first_miss.get().filter(|_| !self.matches.has_any.load(Relaxed))?;
+        Some(format!(
+            "{}: no row was joined, as column {} has no value such as {}",
+            self.file,
+            quoted(&self.on),
+            quoted(missed)
+        ))
+    }
+
     fn key(&self) -> Result<usize> {
         require_column(&arrays::names(self.rows.schema_ref()), &self.on, "‹on›", &self.file)
     }
@@ -88,7 +131,12 @@ impl JoinTable {
 impl Binder {
     /// On an attribute of the areas, its columns become attributes too.
     pub fn join(&mut self, table: &JoinTable) -> Result<()> {
-        let key = self.column(&table.on, "‹on›")?;
+        let key = self.column(&table.on, "‹on›").map_err(|mut error| {
+            if let (Error::Input { remedy, .. }, false) = (&mut error, self.attributes.is_empty()) {
+                *remedy += "; if it is the polygons', name it in ‹polygons.columns› too";
+            }
+            error
+        })?;
         let index = Arc::new(JoinIndex::new(table, table.rows.column(table.key()?), &key)?);
         for (name, values) in table.columns(self.names())? {
             let (index, data_type) = (index.clone(), values.data_type().clone());

@@ -13,7 +13,7 @@ use super::tree::{Expr, Function, Item};
 use super::{Binder, Column};
 use crate::arrays::{Positions, Values};
 use crate::curve::CellGrid;
-use crate::error::{Error, OrEncoding, Result};
+use crate::error::{Error, OrEncoding, Result, refuse_any};
 use crate::time::Zone;
 use crate::words::quoted;
 
@@ -43,6 +43,16 @@ pub fn row_converter<'a>(columns: impl IntoIterator<Item = (&'a ArrayRef, bool)>
     RowConverter::new(columns.into_iter().map(field).collect()).encoding()
 }
 
+impl Expr {
+    /// In SQL a number would stand for a column. Here it would quietly do nothing.
+    pub(super) fn refuse_constant(&self, option: &str) -> Result<()> {
+        refuse_any(&[(
+            self.is_constant(),
+            &format!("{} is the same for every row; give {option} a column by its name", self.print()),
+        )])
+    }
+}
+
 impl Binder {
     /// `None` for an attribute, which follows from the area.
     pub fn group_key(&mut self, item: &Item) -> Result<Option<GroupKey>> {
@@ -51,6 +61,7 @@ impl Binder {
         {
             return Ok(Some(GroupKey { name: item.name().clone(), ..key }));
         }
+        item.expr.refuse_constant("‹by›")?;
         let column = self.value(&item.expr, "‹by›")?;
         let name = item
             .alias
@@ -85,8 +96,13 @@ impl Binder {
                 let grids = "write h3(0) to h3(15), or geohash(1) to geohash(12)";
                 let grid =
                     grid.ok_or_else(|| Error::usage(format!("{} is no grid of cells; {grids}", quoted(text))))?;
-                let no_position =
-                    || Error::usage(format!("{} needs a position, and {} has none", quoted(text), self.subject));
+                let no_position = || {
+                    Error::usage(format!(
+                        "{} needs a position, and {} has none; name it with ‹lon› and ‹lat›",
+                        quoted(text),
+                        self.subject
+                    ))
+                };
                 let [x, y] = self.position.clone().ok_or_else(no_position)?;
                 KeyKind::Cell(grid, [self.column(&x, option)?, self.column(&y, option)?].into())
             }

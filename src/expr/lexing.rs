@@ -69,3 +69,11 @@ pub fn leading_number(text: &str) -> Option<&str> {
     let (_, length) = fast_float2::parse_partial::<f64, _>(text).ok().filter(|_| starts_so)?;
     (!text[length..].starts_with(is_word_letter)).then(|| &text[..length])
 }
+
+/// As in `2024-03-01`, which is then no two subtractions.
+pub fn leading_date(text: &str) -> Option<&str> {
+    let (date, rest) = text.split_at_checked(10)?;
+    let fits = |(own, usual): (u8, u8)| if usual == b'-' { own == usual } else { own.is_ascii_digit() };
+    (date.bytes().zip(*b"YYYY-MM-DD").all(fits) && !rest.starts_with(|next| is_word_letter(next) || next == '-'))
+        .then_some(date)
+}

@@ -89,6 +89,9 @@ fn describe(data_type: &DataType) -> (String, &'static str) {
         DataType::Time32(_) | DataType::Time64(_) => ("times of day".into(), "18:30:00"),
         DataType::Boolean => ("booleans".into(), "true"),
         integer if integer.is_integer() => (format!("integers ({integer})"), "3"),
+        DataType::Decimal32(_, scale) | DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => {
+            (format!("decimals of {scale} places"), "3, with no more places than that")
+        }
         other => (format!("numbers ({other})"), "3.5"),
     }
 }

@@ -21,11 +21,28 @@ pub enum TimePart {
     Hour,
     HourOfDay,
     DayOfWeek,
+    MonthOfYear,
 }
 
 impl TimePart {
     pub fn needs_clock(self) -> bool {
         matches!(self, Self::Hour | Self::HourOfDay)
+    }
+
+    /// The remedy if a value is plainly not one of this part's. Months and weeks are text, which would take any.
+    pub fn misfit(self, value: &str) -> Option<&'static str> {
+        let is_form = |form: &str| {
+            let fits = |(own, usual): (u8, u8)| own == usual || (usual == b'0' && own.is_ascii_digit());
+            value.len() == form.len() && value.bytes().zip(form.bytes()).all(fits)
+        };
+        match self {
+            Self::Month if !is_form("0000-00") => {
+                Some("give a month such as 2024-03, or use month_of_year(), which is 1 to 12")
+            }
+            Self::Week if !is_form("0000-W00") => Some("give a week such as 2024-W09"),
+            Self::Hour if value.parse::<u8>().is_ok() => Some("use hour_of_day(), which is 0 to 23"),
+            _ => None,
+        }
     }
 
     /// A number for each time, which rises with the part. Null beyond the calendar.
@@ -54,6 +71,7 @@ impl TimePart {
                 Self::Day => day,
                 Self::Hour | Self::HourOfDay => (clock.rem_euclid(DAY) / HOUR) as i32,
                 Self::DayOfWeek => since_monday + 1,
+                Self::MonthOfYear => NaiveDate::from_epoch_days(day)?.month() as i32,
             })
         }))
     }
@@ -76,7 +94,7 @@ impl TimePart {
                         .with_timezone_opt(zone),
                 )
             }
-            Self::Year | Self::HourOfDay | Self::DayOfWeek => numbers,
+            Self::Year | Self::HourOfDay | Self::DayOfWeek | Self::MonthOfYear => numbers,
         }
     }
 }

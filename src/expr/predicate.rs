@@ -93,7 +93,8 @@ impl Binder {
         let (other, is_list) = match &operand.expr {
             Expr::Column(name) if !text.starts_with('(') => (format!("\"{name}\" for the column"), false),
             _ if text.starts_with('(') && text.ends_with(')') => {
-                (format!("{}in {text} for a list", if predicate.is_negated { "not " } else { "" }), true)
+                let not = if predicate.is_negated { "not " } else { "" };
+                (format!("{} {not}in {text} for a list", predicate.subject.print()), true)
             }
             _ => return Ok(false),
         };
@@ -132,7 +133,20 @@ impl Binder {
                 "only \"is null\" and \"is not null\" work on it",
             ));
         }
-        self.refuse_order_of_letters(predicate, &subject)?;
+        let aliased = self.aliases.iter().find(|(_, name)| name == subject.field.name()).map(|(expr, _)| expr);
+        let meant = aliased.unwrap_or(&predicate.subject);
+        match meant {
+            Expr::Call(Function::Time(part), _) => {
+                if let Some((value, remedy)) =
+                    predicate.values.iter().find_map(|value| Some((value, part.misfit(value)?)))
+                {
+                    let problem = format!("{} is no value of {}", quoted(value), meant.print());
+                    return Err(ErrorKind::TypeMismatch.in_file(&self.subject, problem, remedy));
+                }
+            }
+            _ if matches!(predicate.subject, Expr::Call(Function::Text, _)) => {}
+            _ => self.refuse_order_of_letters(predicate, &subject)?,
+        }
         let is_worked_out = self.is_result || predicate.column().is_none();
         if is_worked_out && data_type.is_integer() && predicate.values.iter().any(|value| value.parse::<i64>().is_err())
         {
@@ -174,12 +188,8 @@ impl Binder {
 
     /// One stray word makes a column text, and then "9" is above "10".
     fn refuse_order_of_letters(&self, predicate: &Predicate, subject: &Column) -> Result<()> {
-        // Months and weeks are spelled so that they sort.
-        let is_meant = |expr: &Expr| matches!(expr, Expr::Call(Function::Text | Function::Time(_), _));
         let name = subject.field.name();
-        let is_meant =
-            is_meant(&predicate.subject) || self.aliases.iter().any(|(expr, own)| own == name && is_meant(expr));
-        let is_by_letters = subject.plain_type().is_string() && !is_meant && !predicate.names_values();
+        let is_by_letters = subject.plain_type().is_string() && !predicate.names_values();
         let mut values = predicate.values.iter().filter(|_| is_by_letters);
         let Some((value, meant)) = values.find_map(|value| Some((value, meant_type(value)?))) else { return Ok(()) };
         let problem = format!(

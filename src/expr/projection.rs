@@ -5,7 +5,7 @@ use arrow_schema::{Field, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::column::ColumnSource;
-use super::{Binder, Column, Condition, Filter, Item, OrderBy, SortKey};
+use super::{Binder, Column, Condition, Expr, Filter, Item, OrderBy, SortKey};
 use crate::arrays;
 use crate::error::{Error, OrEncoding, Result};
 use crate::words::quoted;
@@ -81,10 +81,12 @@ impl Binder {
             let column = self.value(&item.expr, "‹add›")?;
             let field = Field::new(item.name(), column.plain_type(), true);
             self.added.push(keep(Column { field, ..column }));
+            self.aliases.extend(matches!(item.expr, Expr::Call(..)).then(|| (item.expr.clone(), item.name().clone())));
         }
         let having = finishing.having.try_map(&mut |predicate| self.test(predicate, "‹having›"))?;
         let mut number = 0;
         let mut key = |binder: &mut Self, expr, option| {
+            Expr::refuse_constant(expr, option)?;
             let column = binder.value(expr, option)?;
             number += 1;
             Ok::<_, Error>(if matches!(column.source, ColumnSource::Computed(_)) {

@@ -1,8 +1,8 @@
 //! The text of a value: columns, numbers, functions and arithmetic.
 
 use super::grammar::{Parser, is_condition};
-use super::lexing::{enclosed, is_word_letter, leading_number, split_at_commas, unquote};
-use super::tree::{AGGREGATES, Arithmetic, Expr, FUNCTIONS, SIGNS};
+use super::lexing::{after_words, enclosed, is_word_letter, leading_date, leading_number, split_at_commas, unquote};
+use super::tree::{AGGREGATES, AggregateFunction, Arithmetic, Expr, FUNCTIONS, SIGNS};
 use crate::error::Result;
 use crate::words::{listed, quoted};
 
@@ -64,7 +64,14 @@ impl<'a> Parser<'a> {
         let word = &text[..text.find(|letter| !is_word_letter(letter)).unwrap_or(text.len())];
         let column = self.columns.leading(text).unwrap_or_default();
         let after = |start: &str| &text[start.len()..];
-        if let Some(number) = leading_number(text).filter(|number| number.len() >= column.len()) {
+        if let Some(date) = leading_date(text).filter(|date| date.len() > column.len()) {
+            return Ok(Some((Expr::Text(date.into()), after(date))));
+        } else if let Some(number) = leading_number(text).filter(|number| number.len() >= column.len()) {
+            if number == column && !is_strict {
+                let remedy =
+                    format!("write \"{number}\" for the column, in double quotes, or 0{number} for the number");
+                return Err(self.refusal(&format!("{number} could be read two ways"), &remedy));
+            }
             return Ok(Some((Expr::Number(number.into()), after(number))));
         } else if let Some((inside, rest)) = enclosed(after(word).trim_start()).filter(|_| column.len() <= word.len()) {
             return match self.call(word, inside) {
@@ -93,6 +100,10 @@ impl<'a> Parser<'a> {
         };
         Ok(if name.is_empty() {
             Some(deeper.expression(inside)?)
+        } else if let Some(value) =
+            after_words(inside, "distinct").filter(|_| name.eq_ignore_ascii_case("count") && !self.columns.has(inside))
+        {
+            Some(Expr::Aggregate(AggregateFunction::Distinct, vec![deeper.expression(value)?]))
         } else if let Some(&(_, function)) = FUNCTIONS.iter().find(|(own, _)| name.eq_ignore_ascii_case(own)) {
             Some(Expr::Call(function, arguments()?))
         } else if let Some(&(_, function)) = AGGREGATES.iter().find(|(own, _)| name.eq_ignore_ascii_case(own)) {
@@ -105,7 +116,7 @@ impl<'a> Parser<'a> {
     fn unknown_function(&self, name: &str) -> crate::error::Error {
         let [functions, aggregates] =
             [listed(FUNCTIONS.map(|(name, _)| name)), listed(AGGREGATES.map(|(name, _)| name))];
-        let remedy = format!("the functions are {functions}, and the aggregates {aggregates}");
+        let remedy = format!("the aggregates are {aggregates}, and the other functions {functions}");
         self.refusal(&format!("there is no function {}", quoted(name)), &remedy)
     }
 }

@@ -51,7 +51,7 @@ pub enum Function {
     Time(TimePart),
 }
 
-pub const FUNCTIONS: [(&str, Function); 19] = [
+pub const FUNCTIONS: [(&str, Function); 20] = [
     ("number", Function::Number),
     ("text", Function::Text),
     ("lower", Function::Lower),
@@ -71,6 +71,7 @@ pub const FUNCTIONS: [(&str, Function); 19] = [
     ("hour", Function::Time(TimePart::Hour)),
     ("hour_of_day", Function::Time(TimePart::HourOfDay)),
     ("day_of_week", Function::Time(TimePart::DayOfWeek)),
+    ("month_of_year", Function::Time(TimePart::MonthOfYear)),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -197,6 +198,15 @@ impl Expr {
         self.has(|expr| matches!(expr, Self::Call(Function::Area, _)))
     }
 
+    pub fn calls_time_part(&self) -> bool {
+        self.has(|expr| matches!(expr, Self::Call(Function::Time(_), _)))
+    }
+
+    /// Whether it is the same for every row.
+    pub fn is_constant(&self) -> bool {
+        !self.calls_grid() && !self.has(|expr| matches!(expr, Self::Column(_) | Self::Aggregate(..)))
+    }
+
     pub fn calls_grid(&self) -> bool {
         self.has(|expr| matches!(expr, Self::Call(Function::H3 | Function::Geohash, _)))
     }
@@ -266,7 +276,11 @@ impl Predicate {
     /// Its column is then meant to be compared letter by letter, even with a number or a date.
     pub fn by_letters(self) -> Self {
         let is_ordered = matches!(self.operator, Operator::Above | Operator::AtLeast | Operator::Between);
-        if is_ordered { Self { subject: Expr::Call(Function::Text, vec![self.subject]), ..self } } else { self }
+        if is_ordered && self.column().is_some() {
+            Self { subject: Expr::Call(Function::Text, vec![self.subject]), ..self }
+        } else {
+            self
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use arrow_schema::SchemaRef;
 
 use super::Query;
 use crate::error::{ErrorKind, Result, refuse_any};
+use crate::expr::JoinTable;
 use crate::ops::{Batches, Projected};
 use crate::output::{Arrow, Format, Heading, Sink, WriteOptions};
 use crate::scan::{Explanation, QuerySummary, Scan, Source, StoreScan, ValueStatistics};
@@ -32,7 +33,7 @@ impl Query {
     fn require_geometry(&self, preface: &str) -> Result<()> {
         refuse_any(&[(self.spec.table.is_some() && !self.spec.has_outlines(), &format!("{preface}{NO_GEOMETRY}"))])?;
         match &self.source {
-            Source::Files(files) if !files.has_position() => Err(ErrorKind::NoPosition.in_file(
+            Source::Files(files) if !files.has_position() && !files.has_shapes() => Err(ErrorKind::NoPosition.in_file(
                 files.first(),
                 format!("{preface}it has no position"),
                 "name one with ‹lon› and ‹lat›, or ‹point›",
@@ -85,6 +86,7 @@ impl Query {
             (QuerySummary { rows, ..summary }, projection.uses_zone)
         };
         projection_uses_zone.then(|| self.note_zone());
+        spec.join.iter().filter_map(JoinTable::warning).for_each(|warning| runtime.observer.warn(&warning));
         Ok(self.timed(start, summary))
     }
 

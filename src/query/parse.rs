@@ -21,7 +21,12 @@ impl QuerySpec {
         let encoding = options.read.encoding.as_deref();
         let join = options.join.as_ref().zip(options.on.clone()).map(|(file, on)| {
             let file = Location::new(file, runtime)?;
-            Ok::<_, Error>(JoinTable { rows: read_table(&file, encoding, runtime)?, file: file.to_string(), on })
+            Ok::<_, Error>(JoinTable {
+                rows: read_table(&file, encoding, runtime)?,
+                file: file.to_string(),
+                on,
+                matches: Default::default(),
+            })
         });
         let join = join.transpose()?;
         let mut parser = TextParser { columns: source.names(), encoding, runtime };

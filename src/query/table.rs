@@ -7,7 +7,7 @@ use super::Query;
 use super::spec::{TableSpec, TrackSpec};
 use crate::arrays::{Encode, Producer};
 use crate::error::{Error, Result, refuse_any};
-use crate::expr::{Binder, Column, Projection};
+use crate::expr::{AggregateFunction, Binder, Column, Expr, Projection};
 use crate::ops::{Counting, Flows, Omissions, Operator, Outlined, Outliner, Projected, RecordSorter, Track, Visits};
 use crate::parallel::Emit;
 use crate::scan::{QuerySummary, Scan, ScanRequest};
@@ -61,6 +61,7 @@ impl Query {
             .map(|(item, name)| (item.expr.clone(), name))
             .filter(|(expr, _)| expr.as_column().is_none())
             .collect();
+        binder.aliases.push((Expr::Aggregate(AggregateFunction::Count, Vec::new()), "count".into()));
         let mut projection = binder.projection(&self.spec.finishing, false)?;
         let schema = projection.schema();
         if !self.spec.has_outlines() {

@@ -25,11 +25,11 @@ fn figures_follow_the_count_and_every_area_is_listed() {
 fn a_wrong_figure_or_key_is_told_what_would_do() {
     let Events(sandbox) = Events::new();
     for (flags, status, phrase) in [
-        ("--agg avg(mag)", 2, "distinct, sum, mean, min or max"),
+        ("--agg avg(mag)", 2, "distinct, sum, mean, min, max"),
         ("--agg sum(depth)", 1, "\"mag\""),
         ("--agg sum(zip)", 1, "sum(number(zip))"),
-        ("--agg mean(time)", 1, "min, max and distinct"),
-        ("--count --by minute(time)", 2, "hour_of_day(COLUMN)"),
+        ("--agg mean(time)", 1, "min, max, count and distinct"),
+        ("--count --by minute(time)", 2, "hour_of_day"),
         ("--count --by h3(16)", 2, "h3(0) to h3(15)"),
         ("--count --by hour(day)", 1, "\"time\""),
         ("--count --by kind --order-by size", 1, "\"count\""),

@@ -96,7 +96,7 @@ fn a_condition_that_cannot_be_meant_is_an_error() {
         ("mag", 2, "no operator"),
         ("kind = a or knd = b", 1, "'a or knd = b'"),
         ("kind = a or b or kind = c", 2, "kind in (a, b)"),
-        ("number(time) > 3", 1, "reads text"),
+        ("number(time) > 3", 1, "needs text"),
         ("row in @events.csv.missing", 1, "events.csv.missing"),
         ("kind = null", 2, "is null"),
     ] {

@@ -139,3 +139,12 @@ fn a_glob_over_a_store_never_gives_deleted_rows() {
     sandbox.ok("vacuum store --older-than 0s");
     assert_eq!(sandbox.ok("query store/*.parquet --count").count(), 1);
 }
+
+#[test]
+fn a_time_that_has_moved_to_a_column_of_counts_is_refused() {
+    let sandbox = feed("a,b", "--input-timezone UTC");
+    sandbox.write("moved.csv", "device,event_ms,lon,lat,accuracy\na,1707000000000,-77,38.9,1\n");
+    sandbox.fails("build moved.csv -o store --append", 1, &["--time event_ms"]);
+    sandbox.ok("build moved.csv -o store --append --time event_ms --type event_ms=epoch-ms");
+    assert_eq!(sandbox.ok("query store --where 'time = 2024-02-03' --count").count(), 1);
+}

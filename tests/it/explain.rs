@@ -143,7 +143,7 @@ fn info_gives_the_sizes_and_the_balance() {
     let grown = sandbox.ok("info store --json").report();
     assert_eq!((number(&grown["sets"]), number(&grown["appended_rows"]), &grown["balance"]), (2, 2, &info["balance"]));
     assert_eq!(number(&grown["appended_bytes"]), number(&grown["bytes"]) - number(&info["bytes"]));
-    assert!(sandbox.ok("info store").stdout.contains("in 1 set, awaiting pointsieve compact"));
+    assert!(sandbox.ok("info store").stdout.contains("in 1 segment, awaiting pointsieve compact"));
     checked_plan(&sandbox, "store --bbox -180,-90,180,90");
     sandbox.ok("compact store --full");
     assert_eq!(sandbox.ok("info store --json").report()["appended_rows"], 0);

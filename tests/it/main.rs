@@ -1,5 +1,6 @@
 //! Black-box tests of the command and the library, in one binary so that they link once.
 
+mod aggregates;
 mod append;
 mod bench;
 mod build;
@@ -10,7 +11,6 @@ mod delete;
 mod deliveries;
 mod exactness;
 mod explain;
-mod aggregates;
 mod format;
 #[allow(dead_code)]
 #[path = "../fuzz/mod.rs"]

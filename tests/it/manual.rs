@@ -32,8 +32,12 @@ fn the_rust_example_runs() {
 
     let sandbox = Sandbox::new();
     sandbox.ok("build pings.csv -o store");
-    sandbox.write("zcta.zip", sandbox.read("zones.geojson").replace("\"zone\"", "\"ZCTA5CE20\"").replace("01731", "10001"));
-    let rows = sandbox.ok("query store --polygons zones.geojson --id zone --only 01731 --where speed>10").lines().len() - 1;
+    sandbox.write(
+        "zcta.zip",
+        sandbox.read("zones.geojson").replace("\"zone\"", "\"ZCTA5CE20\"").replace("01731", "10001"),
+    );
+    let rows =
+        sandbox.ok("query store --polygons zones.geojson --id zone --only 01731 --where speed>10").lines().len() - 1;
     // Its paths are relative, so it needs a process of its own.
     let mut inside = Command::new(std::env::current_exe().unwrap());
     inside.args(["--exact", "manual::the_rust_example_runs", "--nocapture"]).env(IS_INSIDE, "");

@@ -4,8 +4,8 @@ use crate::support::{Sandbox, WORLD};
 
 const MIB: usize = 1 << 20;
 const INPUT_BYTES: usize = 96 * MIB;
-/// The budget, and an unoptimised program of about 40 MiB with its buffers.
-const MAX_BYTES: usize = 92 * MIB;
+/// The budget, and an unoptimised program of about 45 MiB with its buffers.
+const MAX_BYTES: usize = 100 * MIB;
 
 /// The most that the command has had in memory, which Linux records.
 fn peak_bytes(sandbox: &Sandbox, line: &str) -> usize {

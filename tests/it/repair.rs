@@ -123,7 +123,7 @@ fn partitions_that_have_lost_their_index_too_are_kept() {
     for line in ["vacuum store --older-than 0s", APPEND, "verify store"] {
         sandbox.fails(line, 1, &["--repair"]);
     }
-    sandbox.fails("verify store --repair", 1, &["index", "move the set's partitions out"]);
+    sandbox.fails("verify store --repair", 1, &["index", "move the segment's partitions out"]);
     sandbox.ok("build 3.csv -o store --overwrite");
     assert!(partitions.len() == 3 && partitions.iter().all(|name| sandbox.files("store").contains(name)));
 }

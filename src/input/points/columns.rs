@@ -163,12 +163,12 @@ impl UnitedColumn {
         let mut field = self.field.clone().with_data_type(self.data_type()?);
         let evidence = self.text.as_ref().map(|(evidence, _)| *evidence);
         if let Some(evidence) = evidence.filter(|_| self.field.data_type().is_null()) {
+            settled.empty.extend(evidence.is_blank().then(|| name.clone()));
             match &partner_type {
                 Some(own) if own.is_string() => return Ok(field.with_data_type(DataType::Utf8)),
                 Some(_) => {}
                 None => field.set_data_type(evidence.data_type_of(&name)),
             }
-            settled.empty.extend(evidence.is_blank().then(|| name.clone()));
             if let Some(example) = self.example.filter(|_| evidence.is_dated() && evidence.lacks_order()) {
                 let doubt = if evidence.shows_both_orders() {
                     "some day-first and some month-first"

@@ -168,6 +168,11 @@ impl PointFiles {
         self.files.iter().any(PointFile::may_gain_columns)
     }
 
+    /// Whether a plain table has a geometry for its rows all the same.
+    pub fn has_shapes(&self) -> bool {
+        self.files[0].geo_columns.iter().any(|(.., is_primary)| *is_primary)
+    }
+
     pub fn has_position(&self) -> bool {
         self.files[0].position.source != PositionSource::Absent
     }

@@ -114,9 +114,14 @@ impl PointFile {
         }
         let declared_crs = declared.filter(|column| places == [column.index]).and_then(|column| column.crs.as_deref());
         let position = Position::new(found, &sample, units.as_deref(), declared_crs, options, location)?;
+        let primary = declared.map(|column| column.index);
         let describe = |mut column: GeoColumn| {
             let is_position = match places[..] {
                 [x, y] => detect::agree(&sample, [x, y], &column, 0.0),
+                [] => {
+                    Some(column.index) == primary
+                        && column.crs.as_deref().is_none_or(crate::input::crs::is_plainly_lon_lat)
+                }
                 _ => places == [column.index],
             };
             if is_position && options.crs.is_some() {

@@ -107,7 +107,7 @@ impl PointFiles {
             let [own, usual] = [field, held].map(|field| plain_field(field).data_type().clone());
             let is_id = name_words(field.name()).last().is_some_and(|word| word.ends_with("id"));
             match role {
-                Role::Time => is_new && (is_time(&own) || is_named_as_time(field.name()) || own.is_integer()),
+                Role::Time => is_new && (is_time(&own) || is_named_as_time(field.name())),
                 Role::Device => {
                     is_named_as_device(field.name()) || (is_new && (is_id || (own.is_string() && usual.is_string())))
                 }
