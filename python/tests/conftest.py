@@ -2,7 +2,6 @@ import os
 import uuid
 from pathlib import Path
 
-import distributed
 import geopandas
 import numpy as np
 import pandas as pd
@@ -47,14 +46,6 @@ def joined(points, zones):
 @pytest.fixture(scope="session")
 def store(points, tmp_path_factory):
     return pointsieve.build(points, tmp_path_factory.mktemp("store"), partition_rows=10_000)
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="1GiB", **options)
-    with cluster, distributed.Client(cluster) as client:
-        yield client
 
 
 @pytest.fixture

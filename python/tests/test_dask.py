@@ -19,6 +19,14 @@ WORLD = (-180, -90, 180, 90)
 SMALL = {"memory": "1MiB", "partition_rows": 4000}
 
 
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="1GiB", **options)
+    with cluster, distributed.Client(cluster) as client:
+        yield client
+
+
 @pytest.fixture
 def csv_on_s3(s3, store):
     url, options = s3

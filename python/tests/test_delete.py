@@ -24,7 +24,7 @@ def test_a_table_replaces_its_day_on_s3(s3):
     store = pointsieve.build(days, url, storage_options=options)
     again = {"append": True, "replacing": "day = 2", "batch_id": "second", "storage_options": options}
     assert pointsieve.build(days[2:].assign(lon=4.0), url, **again).stats["replaced_rows"] == 2
-    with pytest.warns(pointsieve.PointsieveWarning, match="force=True"):
+    with pytest.raises(pointsieve.InputError, match="other contents.*force=True"):
         pointsieve.build(days[2:], url, **again)
     assert store.vacuum(older_than="0s")["removed_files"] == 2
     assert store.query().to_pandas().lon.tolist() == [1, 4] and store.verify()["ok"]

@@ -165,7 +165,8 @@ def test_aggregates_and_the_stages_after_them_agree_with_duckdb(source, sql, see
             FROM (SELECT s, {key[1]} AS k, ({value[1]})::double AS v FROM t WHERE {where[1]})
             GROUP BY s, k HAVING known > 0.5
             QUALIFY row_number() OVER (PARTITION BY s ORDER BY c DESC, k) <= 3 ORDER BY c DESC, k, s""")
-        assert rows(ours) == [pytest.approx(row, rel=1e-9, abs=1e-9) for row in expected], (key[0], value[0], where[0])
+        close = [[pytest.approx(cell, 1e-9, 1e-9) if type(cell) is float else cell for cell in row] for row in expected]
+        assert list(map(list, rows(ours))) == close, (key[0], value[0], where[0])
 
 
 def test_percentiles_are_numpys_to_the_bit_though_they_spill(tmp_path):

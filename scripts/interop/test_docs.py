@@ -44,6 +44,7 @@ CLIENT = """client = distributed.Client(
 def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder, rng = tmp_path_factory.mktemp("examples"), np.random.default_rng(1)
     pings = pd.concat([pd.read_csv(SAMPLE / "pings.csv")] * 3).assign(time="2021-03-04T05:06:07Z", beds=200)
+    pings.iloc[::2, pings.columns.get_loc("time")] = "2024-03-04T05:06:07Z"
     pings[["longitude", "latitude"]] = rng.normal([-73.99, 40.74], 0.02, (len(pings), 2))
     for name in ["pings.csv", "pings/a.csv", "dump/a.csv.gz", "today.csv.gz"]:
         (folder / name).parent.mkdir(exist_ok=True)

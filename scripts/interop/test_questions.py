@@ -124,7 +124,7 @@ def database() -> Iterator[duckdb.DuckDBPyConnection]:
         yield connection
 
 
-def clause(rng, folder):
+def predicate(rng, folder):
     """As we spell it, and in SQL. NaN fails every comparison as null does."""
     column = rng.choice(["n", "level", "number(kind)", "kind", "time", "time", "ok", "device"])
     subject = {"level": "nullif(level, 'nan')"}.get(column) or NUMBERS.get(column, column)
@@ -150,12 +150,14 @@ def clause(rng, folder):
     ]
     symbols = [f"{symbol} {{}}" for symbol in ("=", "!=", "<", "<=", ">", ">=")]
     form = rng.choice([*symbols, negation + "in ({}, {}, {})", negation + "between {} and {}"])
+    # Some of its words are numbers, so an order by letters has to be asked for.
+    column = "text(kind)" if column == "kind" and form.strip("not ")[0] in "<>b" else column
     return f"{column} {form.format(*ours)}", f"{subject} {form.format(*quoted)}"
 
 
 def condition(rng, folder, depth=3):
     if depth == 0 or rng.random() < 0.25:
-        return clause(rng, folder)
+        return predicate(rng, folder)
     form = rng.choice(["{} and {}", "{} or {}", "({} or {})", "not ({} and {})", "not {} or {}", "not({} or {})"])
     parts = [condition(rng, folder, depth - 1) for _ in range(2)]
     return tuple(form.format(*sides) for sides in zip(*parts, strict=True))
@@ -216,9 +218,9 @@ def test_keys_and_aggregates(seed, folder, database):
     rng = question.rng
     keys = [] if seed % 13 == 12 else sorted({list(KEYS)[seed % 13], *rng.sample(list(KEYS), rng.randint(0, 1))})
     columns = {**NUMBERS, "device": "device", "time": "time", "ok": "ok"}
-    figures = [(name, rng.choice(list(columns))) for name in ("distinct", "min", "max")]
-    figures += [("sum", rng.choice(list(NUMBERS))), ("mean", rng.choice(list(NUMBERS))), ("distinct", "kind")]
-    figures = rng.sample(figures[: 6 - (figures[0][1] == "number(kind)")], rng.randint(0, 4))
+    aggregates = [(name, rng.choice(list(columns))) for name in ("distinct", "min", "max")]
+    aggregates += [("sum", rng.choice(list(NUMBERS))), ("mean", rng.choice(list(NUMBERS))), ("distinct", "kind")]
+    aggregates = rng.sample(aggregates[: 6 - (aggregates[0][1] == "number(kind)")], rng.randint(0, 4))
     calls = {
         "distinct": "count(DISTINCT {})",
         "min": "min({})",
@@ -228,8 +230,10 @@ def test_keys_and_aggregates(seed, folder, database):
     }
     has_areas, least = seed % 3 > 0, rng.choice([0, 0, 3])
     groups = ["id"] * has_areas + [KEYS[key] for key in keys]
-    selected = [*groups, "count(row)", *(calls[name].format(columns.get(of, of)) for name, of in figures)]
-    size = next((calls[name].format(columns.get(of, of)) for name, of in figures if name == "distinct"), "count(row)")
+    selected = [*groups, "count(row)", *(calls[name].format(columns.get(of, of)) for name, of in aggregates)]
+    size = next(
+        (calls[name].format(columns.get(of, of)) for name, of in aggregates if name == "distinct"), "count(row)"
+    )
     rows, order = question.hits if has_areas else question.rows, ", ".join(groups)
     if has_areas and not keys:
         rows, order = (
@@ -241,7 +245,7 @@ def test_keys_and_aggregates(seed, folder, database):
         if groups
         else f"HAVING {size} >= {least}"
     )
-    functions = [(None, None)] * (len(groups) + 1) + figures
+    functions = [(None, None)] * (len(groups) + 1) + aggregates
     expected = [
         tuple(
             exactly(name, value, of == "n") if name in ("sum", "mean") else value
@@ -251,7 +255,9 @@ def test_keys_and_aggregates(seed, folder, database):
     ]
     flags = [*question.areas * has_areas, "--count", "--suppress-below", least]
     question.check(
-        "query", [*flags, *(f"--by={key}" for key in keys), *(f"--agg={name}({of})" for name, of in figures)], expected
+        "query",
+        [*flags, *(f"--by={key}" for key in keys), *(f"--agg={name}({of})" for name, of in aggregates)],
+        expected,
     )
 
 

@@ -26,6 +26,9 @@ use crate::scan::{QuerySummary, Scan, ScanRequest, Source};
 use crate::storage::Location;
 use crate::store::{Snapshot, Store};
 
+/// About what a key, an aggregate's state or an added column takes for a row.
+const VALUE_BYTES: usize = 40;
+
 /// How many rows a query has.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -176,7 +179,11 @@ impl Query {
     fn bind_rows(&self, geometry: bool) -> Result<(ScanRequest, Projection)> {
         let (mut binder, filter) = self.binder()?;
         let projection = binder.projection(&self.spec.finishing, geometry)?;
-        Ok((ScanRequest { limit: self.spec.finishing.early_limit(), ..self.request(&binder, filter) }, projection))
+        let added_row_bytes = VALUE_BYTES * (projection.order.len() + self.spec.finishing.added.len());
+        Ok((
+            ScanRequest { added_row_bytes, limit: self.spec.finishing.early_limit(), ..self.request(&binder, filter) },
+            projection,
+        ))
     }
 
     /// The scan with no columns but those of the conditions.

@@ -3,8 +3,8 @@
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
-use super::Query;
 use super::spec::{TableSpec, TrackSpec};
+use super::{Query, VALUE_BYTES};
 use crate::arrays::{Encode, Producer};
 use crate::error::{Error, Result, refuse_any};
 use crate::expr::{AggregateFunction, Binder, Column, Expr, Projection};
@@ -36,6 +36,7 @@ impl Query {
         let cells = keys.iter().rev().find_map(|key| Some((key.name.clone(), key.grid()?)));
         let mut request = self.request(&binder, filter);
         request.only_counts = track.is_none() && keys.is_empty() && aggregates.is_empty();
+        request.added_row_bytes = VALUE_BYTES * (1 + keys.len() + aggregates.len());
         request.first |= self.spec.is_flows();
         let least = table.groups().and_then(|groups| groups.suppress_below);
         let operator: Box<dyn Operator> = match track {

@@ -15,6 +15,7 @@ use crate::sort::with_keys;
 
 /// The rows of one piece of a result, which becomes one row group of a Parquet file.
 pub const PIECE_ROWS: usize = 90_000;
+const MIN_SLICE_ROWS: usize = 1024;
 /// Rows that are in no more areas than this are fetched once for each.
 const FEW_REPEATS: usize = 4;
 
@@ -76,8 +77,10 @@ impl Selection {
 pub struct Collector<'a, P> {
     attribute_sizes: Option<&'a [usize]>,
     encode: Encode<'a, P>,
-    most_rows: usize,
-    most_bytes: usize,
+    max_rows: usize,
+    max_bytes: usize,
+    /// A row group's rows are cut into pieces of this many.
+    slice_rows: usize,
     batches: Vec<RecordBatch>,
     rows: usize,
     bytes: usize,
@@ -86,13 +89,18 @@ pub struct Collector<'a, P> {
 
 impl<'a, P> Collector<'a, P> {
     pub fn new(request: &'a ScanRequest, encode: Encode<'a, P>, memory_per_worker: usize) -> Self {
-        let most_bytes = arrays::piece_bytes(memory_per_worker, request.columns.fields().len());
-        let most_rows = request.limit.map_or(PIECE_ROWS, |limit| PIECE_ROWS.min(limit as usize));
+        let max_bytes = arrays::piece_bytes(memory_per_worker, request.columns.fields().len());
+        let max_rows = request.limit.map_or(PIECE_ROWS, |limit| PIECE_ROWS.min(limit as usize));
+        let slice_rows =
+            (memory_per_worker / 32).checked_div(request.added_row_bytes).filter(|&rows| rows < PIECE_ROWS);
+        let slice_rows = slice_rows.map_or(usize::MAX, |rows| rows.max(MIN_SLICE_ROWS));
+        let max_rows = max_rows.min(slice_rows);
         Self {
+            slice_rows,
             attribute_sizes: request.areas.attribute_sizes.as_deref(),
             encode,
-            most_rows,
-            most_bytes,
+            max_rows,
+            max_bytes,
             batches: Vec::new(),
             rows: 0,
             bytes: 0,
@@ -130,7 +138,7 @@ impl<'a, P> Collector<'a, P> {
             own[place as usize] + self.attribute_sizes.map_or(0, |byte_sizes| byte_sizes[area as usize])
         };
         let byte_sizes: Vec<_> = places.values().iter().zip(areas.values()).map(byte_size).collect();
-        for cut in arrays::cut_by_size(byte_sizes.iter().copied(), self.most_bytes) {
+        for cut in arrays::cut_by_size(byte_sizes.iter().copied(), self.max_bytes) {
             let columns = arrays::take(once.columns(), &places.slice(cut.start, cut.len()))?;
             let rows = arrays::batch(once.schema(), columns, cut.len())?;
             self.push_batch(&rows, byte_sizes[cut.clone()].iter().sum(), areas.slice(cut.start, cut.len()), emit)?;
@@ -139,14 +147,17 @@ impl<'a, P> Collector<'a, P> {
     }
 
     fn push_batch(&mut self, rows: &RecordBatch, bytes: usize, areas: UInt32Array, emit: Emit<P>) -> Result<()> {
-        self.rows += areas.len();
-        self.bytes += bytes;
-        self.batches.push(with_keys(rows, Arc::new(areas))?);
-        self.flush_if_full(emit)
+        for slice in arrays::slices(&with_keys(rows, Arc::new(areas))?, self.slice_rows.min(rows.num_rows())) {
+            self.rows += slice.num_rows();
+            self.bytes += bytes * slice.num_rows() / rows.num_rows();
+            self.batches.push(slice);
+            self.flush_if_full(emit)?;
+        }
+        Ok(())
     }
 
     pub fn flush_if_full(&mut self, emit: Emit<P>) -> Result<()> {
-        let is_full = self.rows.max(self.counts.len()) >= self.most_rows || self.bytes >= self.most_bytes;
+        let is_full = self.rows.max(self.counts.len()) >= self.max_rows || self.bytes >= self.max_bytes;
         if is_full { self.flush(emit) } else { Ok(()) }
     }
 

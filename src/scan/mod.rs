@@ -104,6 +104,8 @@ pub struct ScanRequest {
     pub columns: SchemaRef,
     /// Batches are to have only a number of rows and their area, so that blocks inside an area need not be read.
     pub only_counts: bool,
+    /// What the next step adds to each row while a piece waits for its turn, as a sort's key or an aggregate's state.
+    pub added_row_bytes: usize,
     /// Text may come as `UInt32` dictionaries.
     pub keeps_dictionaries: bool,
     pub runtime: Runtime,
@@ -121,6 +123,7 @@ impl ScanRequest {
             limit: None,
             columns: Schema::empty().into(),
             only_counts: false,
+            added_row_bytes: 0,
             keeps_dictionaries: false,
             runtime: runtime.clone(),
         }

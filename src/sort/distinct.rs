@@ -53,7 +53,7 @@ impl Workspace {
         let mut write = |batch: RecordBatch| {
             for frame in arrays::slices(&batch, frame_rows) {
                 let (mut writer, bytes) =
-                    open.take().map_or_else(|| self.new_segment(frame.num_columns()).map(|writer| (writer, 0)), Ok)?;
+                    open.take().map_or_else(|| self.new_part(frame.num_columns()).map(|writer| (writer, 0)), Ok)?;
                 writer.push(&frame, |row| keys::at(&frame, row))?;
                 match bytes + arrays::byte_size(&frame) {
                     bytes if bytes < 2 * self.memory => open = Some((writer, bytes)),

@@ -116,7 +116,7 @@ impl Workspace {
         (self.folder.parallelism().max(4) * 4 * self.frame_bytes(0)).max(4 << 20).min(self.memory / 8)
     }
 
-    fn new_segment(&self, columns: usize) -> Result<RunPartWriter> {
+    fn new_part(&self, columns: usize) -> Result<RunPartWriter> {
         RunPartWriter::new(self.folder.join(format!("{}.run", unique_id())), columns, self.frame_bytes(columns))
     }
 
@@ -140,7 +140,7 @@ impl Workspace {
             let mut merged = Vec::new();
             // A few at a time, so that the spills never take much more room than the rows.
             for wave in runs.chunks(fan_in * workers.div_ceil(fan_in / 8)) {
-                let groups: Vec<_> = wave.chunks(fan_in).map(|group| self.segment_windows(group)).collect();
+                let groups: Vec<_> = wave.chunks(fan_in).map(|group| self.part_windows(group)).collect();
                 let mut run_parts = merge_all(groups.concat())?.into_iter();
                 let run = |windows: &Vec<_>| Run { run_parts: run_parts.by_ref().take(windows.len()).collect() };
                 merged.extend(groups.iter().map(run));
@@ -153,7 +153,7 @@ impl Workspace {
         Ok(runs)
     }
 
-    fn segment_windows(&self, runs: &[Run]) -> Vec<Window> {
+    fn part_windows(&self, runs: &[Run]) -> Vec<Window> {
         let run_parts = runs.iter().map(Run::byte_size).sum::<u64>().div_ceil(2 * self.memory as u64);
         windows(runs, equal_ranges(runs.iter().map(Run::rows).sum(), run_parts)).collect()
     }
@@ -163,7 +163,7 @@ impl Workspace {
         let mut merger = Merger::new(self, &window.runs, window.ranks.clone(), conform)?;
         let mut writer = None;
         while let Some(frame) = merger.next(merger.frame_rows())? {
-            let own = writer.take().map_or_else(|| self.new_segment(frame.num_columns()), Ok)?;
+            let own = writer.take().map_or_else(|| self.new_part(frame.num_columns()), Ok)?;
             writer.insert(own).push(&frame, |row| keys::at(&frame, row))?;
         }
         writer.expect("a window has rows").finish()

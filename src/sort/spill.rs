@@ -90,7 +90,7 @@ impl<'a> Spiller<'a> {
         if workspace.take_budget(byte_size + rows * size_of::<u64>()) {
             return Ok(Some(Run { run_parts: vec![RunPart::in_memory(sorted, byte_size, columns, frame_rows)] }));
         }
-        let mut writer = workspace.new_segment(columns)?;
+        let mut writer = workspace.new_part(columns)?;
         // Many frames at a time, as a column then stays in the cache while it is gathered.
         let step = FRAMES_AT_ONCE * frame_rows;
         for first in (0..rows).step_by(step) {
