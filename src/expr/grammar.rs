@@ -1,10 +1,11 @@
-//! The text of a condition. Its values are in `terms`.
+//! The text of a condition. Its values are in `operands` and `terms`.
 //!
 //! Names and values need no quotes, even with spaces, brackets or words such as `and` in them. So the parser knows the
-//! columns: a value goes on until another predicate plainly starts.
+//! columns.
 
-use super::lexing::{after_words, enclosed, is_word_letter, unquote, unquoted_letters, word_starts};
-use super::tree::{Condition, Expr, Operand, Operator, Predicate};
+use super::lexing::{after_words, enclosed, is_word_letter, unquote};
+use super::operators::{joiners, symbol_operator, word_operator};
+use super::tree::{Condition, Expr, Operator, Predicate};
 use crate::arrays::NameIndex;
 use crate::error::{Error, Result};
 use crate::time::DateTime;
@@ -14,32 +15,6 @@ use crate::words::quoted;
 const MAX_DEPTH: usize = 64;
 const FORMS: &str = "write COLUMN OP VALUE with one of = != < <= > >=, COLUMN between A and B, COLUMN in (A, B), \
                      COLUMN in @FILE, COLUMN like 'A%' or COLUMN is null, and join those with and, or, not and parentheses";
-
-/// Each with whether it is negated. Longer spellings come before those that they start with.
-const SYMBOLS: [(&str, Operator, bool); 8] = [
-    ("==", Operator::Equals, false),
-    ("!=", Operator::Equals, true),
-    ("<>", Operator::Equals, true),
-    ("<=", Operator::Above, true),
-    (">=", Operator::AtLeast, false),
-    ("=", Operator::Equals, false),
-    ("<", Operator::AtLeast, true),
-    (">", Operator::Above, false),
-];
-const WORDS: [(&str, Operator, bool); 12] = [
-    ("is not null", Operator::IsNull, true),
-    ("is null", Operator::IsNull, false),
-    ("is not nan", Operator::IsNan, true),
-    ("is nan", Operator::IsNan, false),
-    ("not in", Operator::In, true),
-    ("in", Operator::In, false),
-    ("not between", Operator::Between, true),
-    ("between", Operator::Between, false),
-    ("not like", Operator::Like, true),
-    ("like", Operator::Like, false),
-    ("not ilike", Operator::ILike, true),
-    ("ilike", Operator::ILike, false),
-];
 
 /// What a parser has to know and to say.
 pub struct ParseContext<'a> {
@@ -88,38 +63,27 @@ impl Condition {
 }
 
 pub(super) struct Parser<'a> {
-    context: &'a ParseContext<'a>,
+    pub context: &'a ParseContext<'a>,
     pub columns: &'a KnownColumns<'a>,
     whole: &'a str,
-    rest: &'a str,
+    pub rest: &'a str,
     /// The parentheses that are open in `rest`, and those that enclose it.
-    depth: usize,
+    pub depth: usize,
     outer_depth: usize,
     /// How many have been read.
-    predicates: usize,
+    pub predicates: usize,
     /// For the next predicate.
-    as_value: Option<String>,
+    pub as_value: Option<String>,
 }
 
 /// The text before an operator, taken as one name.
-struct PredicateStart<'a> {
+pub(super) struct PredicateStart<'a> {
     name: String,
     operator: (Operator, bool),
-    is_known: bool,
+    pub is_known: bool,
     /// Whether its column could as well be the end of a value, and then another column.
-    has_joiner: bool,
-    rest: &'a str,
-}
-
-/// Whether it has an operator outside all parentheses and quotes.
-pub(super) fn is_condition(text: &str) -> bool {
-    let is_operator = |(at, letter, depth): (usize, char, isize)| {
-        let is_word = || {
-            word_operator(&text[at..]).is_some() || after_joiner(&text[at..]).is_some_and(|rest| rest.starts_with('('))
-        };
-        depth == 0 && ("=<>".contains(letter) || (letter.is_whitespace() && is_word()))
-    };
-    after_words(text, "not").is_some_and(|rest| rest.starts_with('(')) || unquoted_letters(text).any(is_operator)
+    pub has_joiner: bool,
+    pub rest: &'a str,
 }
 
 impl<'a> Parser<'a> {
@@ -167,7 +131,7 @@ impl<'a> Parser<'a> {
         Error::usage(format!("cannot read {}: {problem}; {remedy}", quoted(self.whole)))
     }
 
-    fn malformed(&self, problem: &str) -> Error {
+    pub fn malformed(&self, problem: &str) -> Error {
         self.refusal(problem, FORMS)
     }
 
@@ -315,7 +279,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The predicate that a text starts with, perhaps after `not` and parentheses.
-    fn next_predicate(&self, mut text: &'a str) -> Option<PredicateStart<'a>> {
+    pub fn next_predicate(&self, mut text: &'a str) -> Option<PredicateStart<'a>> {
         loop {
             let start = self.predicate_start(text)?;
             match text.strip_prefix('(').or_else(|| after_words(text, "not")) {
@@ -323,222 +287,6 @@ impl<'a> Parser<'a> {
                 _ => return Some(start).filter(|start| start.is_known || !start.has_joiner),
             }
         }
-    }
-
-    /// Reads a predicate's values.
-    fn complete(&mut self, predicate: &mut Predicate, text: &'a str) -> Result<()> {
-        self.rest = text;
-        match (predicate.operator, text.strip_prefix('@')) {
-            (Operator::IsNull | Operator::IsNan, _) => {}
-            (Operator::In, Some(path)) => {
-                self.rest = path;
-                let path = self.last_value(predicate)?;
-                let column = predicate.subject.columns().into_iter().next().unwrap_or_default();
-                predicate.values = (self.context.read_list)(&path, &column)?;
-                predicate.list = Some(path);
-            }
-            (Operator::In, None) => {
-                while let Some(rest) = self.rest.strip_prefix(if predicate.values.is_empty() { '(' } else { ',' }) {
-                    self.rest = rest;
-                    let value = self.value(Self::end_in_list)?;
-                    if rest.trim_start().starts_with('@') {
-                        self.refuse_list_as_value(&value, predicate)?;
-                        self.warn_of_slips(&value, predicate);
-                    }
-                    predicate.values.push(value);
-                }
-                let rest = self.rest.strip_prefix(')').ok_or_else(|| self.malformed("its list is not closed"))?;
-                self.rest = rest.trim_start();
-            }
-            (Operator::Between, _) => {
-                let until_and = |_: &Self, text| joiners(text).next().map_or(text.len(), |(at, _)| at);
-                if !self.operand(predicate, |_, rest| after_words(rest, "and").is_some())? {
-                    predicate.values.push(self.value(until_and)?);
-                }
-                self.rest = after_words(self.rest, "and").ok_or_else(|| self.malformed("between lacks its and"))?;
-                self.last_operand(predicate)?;
-            }
-            (Operator::Like | Operator::ILike, _) => predicate.values = vec![self.last_value(predicate)?],
-            _ => self.last_operand(predicate)?,
-        }
-        Ok(())
-    }
-
-    /// Reads the next value if it may be an expression, which must be followed by what `is_end` accepts.
-    fn operand(&mut self, predicate: &mut Predicate, is_end: impl Fn(&Self, &'a str) -> bool) -> Result<bool> {
-        let parsed = self.sum(self.rest, true)?.filter(|(_, rest)| is_end(self, rest));
-        let Some((expr, rest)) = parsed else { return Ok(false) };
-        let text = self.rest[..self.rest.len() - rest.len()].trim();
-        let is_plain = matches!(expr, Expr::Number(_) | Expr::Text(_)) && !text.starts_with('(');
-        if is_plain || DateTime::readings(text.as_bytes()).iter().any(Option::is_some) {
-            return Ok(false);
-        }
-        let is_computed =
-            |expr: &Expr| matches!(expr, Expr::Call(..) | Expr::Aggregate(..) | Expr::Condition(_) | Expr::Text(_));
-        let is_bare = !text.contains(['"', '`']) && !expr.has(is_computed);
-        predicate.operands.push(Operand { place: predicate.values.len(), expr, is_bare });
-        predicate.values.push(text.into());
-        self.rest = rest;
-        Ok(true)
-    }
-
-    fn last_operand(&mut self, predicate: &mut Predicate) -> Result<()> {
-        let is_end = |parser: &Self, rest: &'a str| {
-            let is_joined = || after_joiner(rest).is_some_and(|next| parser.next_predicate(next).is_some());
-            rest.is_empty() || (parser.depth > 0 && rest.starts_with(')')) || is_joined()
-        };
-        if !self.operand(predicate, is_end)? {
-            let value = self.last_value(predicate)?;
-            predicate.values.push(value);
-        }
-        Ok(())
-    }
-
-    /// A quoted value, or else the text up to where `end` finds.
-    fn value(&mut self, end: impl Fn(&Self, &'a str) -> usize) -> Result<String> {
-        let text = self.rest.trim_start();
-        if let Some((inside, rest)) = unquote(text).map_err(|problem| self.malformed(problem))? {
-            self.rest = rest.trim_start();
-            return Ok(inside);
-        }
-        let (bare, rest) = text.split_at(end(self, text));
-        self.rest = rest;
-        let bare = bare.trim();
-        // Taken as one value, these would match nothing, in silence.
-        let after_symbols = ["&&", "||", " & ", " | "].map(|symbol| bare.split_once(symbol).map(|(_, rest)| rest));
-        let is_joined = after_symbols
-            .iter()
-            .flatten()
-            .any(|rest| self.next_predicate(rest.trim_start()).is_some_and(|next| next.is_known));
-
-        Err(match bare {
-            "" => self.malformed("a value is missing"),
-            _ if is_joined => {
-                self.malformed("only words join conditions (a value with & or | and then a condition needs quotes)")
-            }
-            _ if bare.starts_with(['=', '<', '>']) || (bare.starts_with('~') && !bare.starts_with("~/")) => {
-                self.malformed("an operator is unknown")
-            }
-            _ if bare.eq_ignore_ascii_case("null") => {
-                self.refusal("null equals nothing", "use \"is null\" (the word itself needs quotes)")
-            }
-            _ => return Ok(bare.to_owned()),
-        })
-    }
-
-    fn end_in_list(&self, text: &'a str) -> usize {
-        let is_last =
-            |rest: &str| rest.is_empty() || (self.depth > 0 && rest.starts_with(')')) || after_joiner(rest).is_some();
-        let mut open = 0usize;
-        for (at, letter) in text.char_indices() {
-            match letter {
-                ',' => return at,
-                ')' if open == 0 && is_last(text[at + 1..].trim_start()) => return at,
-                ')' => open = open.saturating_sub(1),
-                _ => open += usize::from(letter == '('),
-            }
-        }
-        text.len() - usize::from(text.ends_with(')'))
-    }
-
-    fn end_of_predicate(&self, text: &'a str) -> usize {
-        let joiner =
-            joiners(text).find(|(_, rest)| self.next_predicate(rest).is_some()).map_or(text.len(), |(at, _)| at);
-        unopened(&text[..joiner]).next().filter(|_| self.depth > 0).unwrap_or(joiner)
-    }
-
-    /// Taken as one value, a list would match nothing, and so its negation every row.
-    fn refuse_list_as_value(&self, value: &str, predicate: &Predicate) -> Result<()> {
-        let is_enclosed = |open, close| value.starts_with(open) && value.ends_with(close);
-        let list = match value {
-            _ if !predicate.names_values() || predicate.list.is_some() => return Ok(()),
-            _ if value.starts_with('@') && value.contains(['.', '/', '\\']) => value.to_owned(),
-            _ if is_enclosed('(', ')') || ((is_enclosed('[', ']') || is_enclosed('{', '}')) && value.contains(',')) => {
-                format!("({})", &value[1..value.len() - 1])
-            }
-            _ => return Ok(()),
-        };
-        let meant =
-            format!("{} {}in {list}", predicate.subject.print(), if predicate.is_negated { "not " } else { "" });
-        let remedy = format!("write {}, or put the value in quotes if it is one", quoted(&meant));
-        Err(self.refusal(&format!("{} would be taken as one value", quoted(value)), &remedy))
-    }
-
-    /// Such a value is taken as it stands, but is more often a slip that matches nothing.
-    fn warn_of_slips(&self, value: &str, predicate: &Predicate) {
-        let starts_predicate = |rest: &str| {
-            let (first, more) = rest.trim_start().split_once(' ').unwrap_or_default();
-            !more.is_empty() && self.columns.has(first)
-        };
-        let is_excluded = predicate.is_negated && predicate.names_values() && predicate.list.is_none();
-        let remedy = if is_excluded && value.starts_with('@') {
-            format!("for the values in a file, write {} not in @FILE", predicate.subject.print())
-        } else if is_excluded && (value.contains([',', ';']) || value.contains(" and ")) {
-            format!("for several, write {} not in (A, B); for one, put it in quotes", predicate.subject.print())
-        } else if value.starts_with(['‘', '“']) {
-            "only straight quotes enclose a value".into()
-        } else if value.ends_with(" and")
-            || value.ends_with(" or")
-            || unopened(value).next().is_some()
-            || joiners(value).map(|(_, rest)| rest).chain(value.split(',').skip(1)).any(starts_predicate)
-        {
-            "if that is meant, put it in quotes".into()
-        } else {
-            return;
-        };
-        (self.context.warn)(&format!("{} is taken as one value; {remedy}", quoted(value)));
-    }
-
-    /// The value that ends a predicate, which without quotes might have been meant otherwise.
-    fn last_value(&mut self, predicate: &Predicate) -> Result<String> {
-        let text = self.rest.trim_start();
-        let value = self.value(Self::end_of_predicate)?;
-        if !matches!(unquote(text), Ok(None)) {
-            return Ok(value);
-        }
-        let in_quotes = |value: &str| format!("'{}'", value.trim().replace('\'', "''").replace('‹', "<"));
-        let next = after_joiner(self.rest).and_then(|rest| Some((rest, self.next_predicate(rest)?)));
-        if let Some((rest, next)) = next.as_ref().filter(|(_, next)| !next.is_known || next.has_joiner) {
-            let mut inside = joiners(rest).take_while(|(at, _)| *at < rest.len() - next.rest.len());
-            let later = inside.find(|(_, rest)| self.next_predicate(rest).is_some_and(|later| later.is_known));
-            if let Some((at, _)) = later.filter(|_| next.has_joiner) {
-                let longer = in_quotes(&text[..text.len() - rest.len() + at]);
-                let remedy = format!("write the value as {} or as {longer}", in_quotes(&value));
-                return Err(self.refusal("it could be read two ways", &remedy));
-            }
-            // A copy of all the rest for each predicate would take square memory.
-            const MAX_SHOWN: usize = 200;
-            self.as_value =
-                (text.len() <= MAX_SHOWN).then(|| in_quotes(&text[..unopened(text).next().unwrap_or(text.len())]));
-        }
-        let is_alone = self.predicates == 0 && self.depth == 0 && self.rest.is_empty();
-        if !is_alone && unopened(&value).next().is_some() {
-            return Err(self.malformed("a ) was never opened"));
-        }
-        self.refuse_list_as_value(&value, predicate)?;
-        self.warn_of_slips(&value, predicate);
-        let is_column = |rest| self.columns.has(after_words(rest, "not").unwrap_or(rest));
-        let Some((at, rest)) =
-            joiners(&value).last().filter(|(_, rest)| predicate.operator == Operator::Equals && !rest.is_empty())
-        else {
-            return Ok(value);
-        };
-        let is_choice = after_words(&value[at..], "or").is_some();
-        let column = predicate.subject.print();
-        let other = match is_column(rest) {
-            true => format!("{column} = {value} = true"),
-            false if is_choice => {
-                let list = format!("{}, {rest}", value[..at].trim()).replace(" or ", ", ");
-                format!("{column} {}in ({list})", if predicate.is_negated { "not " } else { "" })
-            }
-            false => return Ok(value),
-        };
-        let remedy = format!("write {} for one value, or else {}", in_quotes(&value), quoted(&other));
-        if is_choice && !is_alone {
-            return Err(self.refusal("it could be read two ways", &remedy));
-        }
-        (self.context.warn)(&format!("{} is taken as one value; {remedy}", quoted(&value)));
-        Ok(value)
     }
 }
 
@@ -548,43 +296,4 @@ fn starts_subject(text: &str) -> bool {
         rest.starts_with(['+', '-', '*', '/']) || symbol_operator(rest).or_else(|| word_operator(rest)).is_some()
     };
     enclosed(text).is_some_and(|(_, rest)| goes_on(rest.trim_start()))
-}
-
-fn symbol_operator(text: &str) -> Option<(Operator, bool, &str)> {
-    SYMBOLS.iter().find_map(|&(symbol, operator, not)| Some((operator, not, text.strip_prefix(symbol)?.trim_start())))
-}
-
-/// The operator that the text starts with, if what follows fits it.
-fn word_operator(text: &str) -> Option<(Operator, bool, &str)> {
-    WORDS.iter().find_map(|&(words, operator, is_negated)| {
-        let rest = after_words(text, words)?;
-        let fits = match operator {
-            Operator::In => rest.starts_with(['(', '@']),
-            Operator::Like | Operator::ILike => {
-                rest.starts_with(['\'', '"']) || rest.split(' ').next()?.contains(['%', '_'])
-            }
-            Operator::Between => word_starts(rest).any(|at| after_words(&rest[at..], "and").is_some()),
-            _ => rest.is_empty() || rest.starts_with(')') || after_joiner(rest).is_some(),
-        };
-        fits.then_some((operator, is_negated, rest))
-    })
-}
-
-fn after_joiner(text: &str) -> Option<&str> {
-    after_words(text, "and").or_else(|| after_words(text, "or"))
-}
-
-/// Where each `and` and `or` starts, and what follows it.
-fn joiners(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    word_starts(text).filter_map(|at| Some((at, after_joiner(&text[at..])?)))
-}
-
-/// The places of the closing parentheses that were not opened in this text.
-fn unopened(text: &str) -> impl Iterator<Item = usize> {
-    let mut open = 0usize;
-    text.match_indices(['(', ')']).filter_map(move |(at, bracket)| {
-        let is_unopened = bracket == ")" && open == 0;
-        open = if bracket == "(" { open + 1 } else { open.saturating_sub(1) };
-        is_unopened.then_some(at)
-    })
 }

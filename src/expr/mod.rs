@@ -15,6 +15,8 @@ mod keys;
 mod lexing;
 mod literal;
 mod logic;
+mod operands;
+mod operators;
 mod period;
 mod predicate;
 mod printing;

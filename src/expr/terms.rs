@@ -1,7 +1,8 @@
 //! The text of a value: columns, numbers, functions and arithmetic.
 
-use super::grammar::{Parser, is_condition};
+use super::grammar::Parser;
 use super::lexing::{after_words, enclosed, is_word_letter, leading_date, leading_number, split_at_commas, unquote};
+use super::operators::is_condition;
 use super::tree::{AGGREGATES, AggregateFunction, Arithmetic, Expr, FUNCTIONS, SIGNS};
 use crate::error::Result;
 use crate::words::{listed, quoted};

@@ -62,7 +62,8 @@ fn one_predicate_takes_any_name_and_value_without_quotes() {
 #[test]
 fn predicates_are_joined_as_in_sql() {
     for (text, expected) in [
-        ("a = x or a = y OR a=z", "[a Equals x | a Equals y | a Equals z]"),
+        ("a = x or a = y OR a=z", "a In x;y;z"),
+        ("a != 1 and b = 2 and not a in (3, 4)", "[a !In 1;3;4 & b Equals 2]"),
         ("a = 1 or b = 2 and not c = 3", "[a Equals 1 | [b Equals 2 & c !Equals 3]]"),
         ("not(a<1 or (b in (1,2)))and c is null", "[[a AtLeast 1 & b !In 1;2] & c IsNull]"),
         ("not not (a is nan)", "a IsNan"),

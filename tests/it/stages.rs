@@ -38,7 +38,7 @@ fn a_join_gives_points_or_areas_the_columns_of_a_table() {
     let rates = format!("query SOURCE {ZONES} --count --join people.csv --on zone --add 'count / people as rate'");
     assert_eq!(answer(&sandbox, &rates), "zone,people,count,rate 01,6,3,0.5 02,,1, 03,0,0,");
     // As a spreadsheet saves it.
-    sandbox.write("people.csv", "zone,people\n1,6\n3,0\n");
+    sandbox.write("people.csv", "zone;people\n1;6,0\n3;0\n");
     assert_eq!(answer(&sandbox, &rates), "zone,people,count,rate 01,6,3,0.5 02,,1, 03,0,0,");
     sandbox.write("people.csv", "zone,people\nA,6\n");
     sandbox.ok(&rates.replace("SOURCE", "store")).says(&["warning: people.csv: no row was joined"]);
@@ -158,4 +158,24 @@ fn the_hours_of_a_build_s_condition_are_those_of_its_clocks() {
     sandbox.write("local.csv", "n,time,lon,lat\n1,2024-01-05 10:00,1,1\n2,2024-01-05 05:00,1,1\n");
     sandbox.ok("build local.csv -o store --where hour_of_day(time)=10 --input-timezone America/New_York");
     assert_eq!(sandbox.ok("query store --columns n").lines(), ["n", "1"]);
+}
+
+#[test]
+fn a_test_of_a_column_prunes_from_inside_any_condition() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", crate::support::random_points(0..20_000));
+    sandbox.ok("build in.csv -o store --sort none --block-rows 100");
+    for condition in [
+        "row < 300 and lon * 2 > lat",
+        "not (row >= 300 or lon * 2 <= lat)",
+        "(300 > row and abs(lon) > lat / 2) or row = 0.0",
+    ] {
+        let [stored, raw] = ["store", "in.csv"]
+            .map(|source| sandbox.ok(&format!("query {source} --where '{condition}' --count --json")));
+        assert_eq!(
+            [stored.summary()["rows_scanned"].as_u64(), Some(stored.count())],
+            [Some(300), Some(raw.count())],
+            "{condition}"
+        );
+    }
 }

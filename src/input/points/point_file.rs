@@ -107,7 +107,18 @@ impl PointFile {
             }
             let rows = std::mem::take(&mut header.sample);
             let has_comma = |cell: &String| cell.contains(',') && parse_coordinate(cell.as_bytes()).is_some();
-            if places.len() == 2 && rows.iter().any(|row| places.iter().any(|&place| has_comma(&row[place]))) {
+            // With no coordinates to tell, any number does in which the comma cannot part thousands.
+            let is_fraction =
+                |cell: &String| has_comma(cell) && cell.rsplit(',').next().is_some_and(|digits| digits.len() != 3);
+            let has_point = |cell: &String| cell.contains('.') && cell.parse::<f64>().is_ok();
+            let cells = || rows.iter().flatten();
+            let is_table_with_commas = places.is_empty()
+                && header.dialect.delimiter != b','
+                && cells().any(is_fraction)
+                && !cells().any(has_point);
+            if is_table_with_commas
+                || (places.len() == 2 && rows.iter().any(|row| places.iter().any(|&place| has_comma(&row[place]))))
+            {
                 *decimal_mark = b',';
             }
             names.truncate(*padding_from);
