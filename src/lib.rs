@@ -56,6 +56,7 @@ mod time;
 mod arrays;
 
 mod columnar;
+mod roles;
 
 mod expr;
 
@@ -105,7 +106,7 @@ pub use columnar::is_decoding;
 pub use curve::Sort;
 pub use error::{Error, ErrorKind, Place, Result};
 pub use geometry::{BBox, Distance};
-pub use input::{ColumnType, ReadOptions, TempTable, TimeFormat};
+pub use input::{ColumnType, Notation, ReadOptions, TempTable, TimeFormat};
 pub use maintenance::{
     CompactOptions, CompactSummary, Damage, DeleteOptions, DeleteSummary, Exclusion, Exclusions, ExclusionsOptions,
     RestoreSummary, VacuumOptions, VacuumSummary, Verdict, VerifyOptions, compact, delete, exclusions, restore, vacuum,

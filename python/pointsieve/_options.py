@@ -34,6 +34,8 @@ class Reading(Running, total=False):
     time: str | None
     device: str | None
     input_timezone: object
+    null: Names
+    notation: Literal["nmea", "uint32"] | None
     wrap_longitudes: bool
     input_layer: str | None
     quote: str | None
@@ -79,12 +81,13 @@ class Matching(Preparing, total=False):
     invert: bool
     where: Names
     timezone: object
+    input_timezone: object
+    device: str | None
 
 
 class Deleting(Matching, total=False):
     once: bool
     standing: bool
-    device: str | None
     force: bool
     dry_run: bool
 
@@ -94,6 +97,7 @@ class Selecting(Matching, total=False):
     keep_unmatched: bool
     refine: bool
     at_version: int | None
+    null: Names
 
 
 class Ordering(Selecting, total=False):
@@ -120,7 +124,6 @@ class Querying(Counting, total=False):
 
 class Following(Ordering, total=False):
     columns: Names
-    device: str | None
     time: str | None
     gap: str | timedelta | None
     min_duration: str | timedelta | None

@@ -122,12 +122,10 @@ impl Answer {
 
         let mut files = Vec::new();
         if store.is_none() {
-            let time = options.read.time.take();
             options.read = options::read(&keywords)?;
-            options.read.time = options.read.time.take().or(time);
             files = Source::points(source, &mut job)?.files;
         } else {
-            options.read.encoding = keywords.take("encoding")?;
+            options.read = options::roles(&keywords)?;
         }
         keywords.finish()?;
         let runtime = &job.runtime;

@@ -70,6 +70,7 @@ fn keyword(Setting { option, value, .. }: Setting) -> String {
         ("from", _) => return "points".into(),
         ("count", _) => return "count()".into(),
         ("aggregates", _) => "agg".into(),
+        ("nulls", _) => "null".into(),
         ("conditions", _) => "where".into(),
         ("polygons.conditions", _) => "polygons_where".into(),
         ("polygons.columns", _) => "polygon_columns".into(),

@@ -23,8 +23,19 @@ pub fn bbox(keywords: &Keywords) -> PyResult<Option<BBox>> {
     keywords.texts("bbox")?.map(|sides| sides.join(",").parse().map_err(usage)).transpose()
 }
 
-pub fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
+/// Those of the reading options that hold for a store too.
+pub fn roles(keywords: &Keywords) -> PyResult<ReadOptions> {
     let mut options = ReadOptions::default();
+    options.encoding = keywords.take("encoding")?;
+    options.time = keywords.take("time")?;
+    options.device = keywords.take("device")?;
+    options.nulls = keywords.texts("null")?.unwrap_or_default();
+    options.input_timezone = keywords.parsed("input_timezone")?;
+    Ok(options)
+}
+
+pub fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
+    let mut options = roles(keywords)?;
     options.lon = keywords.take("lon")?;
     options.lat = keywords.take("lat")?;
     options.point = keywords.take("point")?;
@@ -32,7 +43,7 @@ pub fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
     options.crs = keywords.parsed("crs")?;
     options.no_header = keywords.take("header")? == Some(false);
     options.delimiter = keywords.parsed_by("delimiter", parse_delimiter)?;
-    options.encoding = keywords.take("encoding")?;
+    options.notation = keywords.parsed("notation")?;
     for (column, name) in keywords.take::<BTreeMap<String, String>>("types")?.unwrap_or_default() {
         options.types.push((column, name.parse().map_err(usage)?));
     }
@@ -41,9 +52,6 @@ pub fn read(keywords: &Keywords) -> PyResult<ReadOptions> {
     keywords.set("skip_lines", &mut options.skip_lines)?;
     options.path_columns =
         keywords.take::<Bound<PyDict>>("path_columns")?.map_or(Ok(Vec::new()), |given| given.items().extract())?;
-    options.time = keywords.take("time")?;
-    options.device = keywords.take("device")?;
-    options.input_timezone = keywords.parsed("input_timezone")?;
     keywords.set("wrap_longitudes", &mut options.wrap_longitudes)?;
     options.input_layer = keywords.take("input_layer")?;
     let quote = keywords.parsed_by("quote", parse_quote)?;
@@ -113,15 +121,13 @@ pub fn query(keywords: &Keywords, kind: &str) -> PyResult<QueryOptions> {
     options.per = keywords.take("per")?;
     options.limit = keywords.take("limit")?;
     options.at_version = keywords.take("at_version")?;
-    let device = || keywords.take::<String>("device").map(Option::unwrap_or_default);
     match kind {
         "count" => options.count = true,
-        "visits" => options.tracks = Some(Tracks::visits(device()?)),
-        "flows" => options.tracks = Some(Tracks::flows(device()?)),
+        "visits" => options.tracks = Some(Tracks::visits("")),
+        "flows" => options.tracks = Some(Tracks::flows("")),
         _ => {}
     }
     if let Some(tracks) = &mut options.tracks {
-        options.read.time = keywords.take("time")?;
         tracks.gap = keywords.duration("gap")?.or(tracks.gap);
         tracks.min_duration = keywords.duration("min_duration")?.unwrap_or_default();
     }
@@ -134,6 +140,7 @@ pub fn delete(areas: pointsieve::Areas, keywords: &Keywords) -> PyResult<DeleteO
     keywords.set("invert", &mut options.invert)?;
     options.conditions = keywords.texts("where")?.unwrap_or_default();
     options.timezone = keywords.parsed("timezone")?;
+    options.input_timezone = keywords.parsed("input_timezone")?;
     options.encoding = keywords.take("encoding")?;
     keywords.set("once", &mut options.once)?;
     keywords.set("standing", &mut options.standing)?;

@@ -1,8 +1,8 @@
-//! Arrow's arrays and batches: their types, names, sizes and roles, and how they pass from step to step.
+//! Arrow's arrays and batches: their types, names and sizes, and how they pass from step to step.
 
 pub mod batch_as_text;
 mod byte_size;
-mod device_column;
+
 pub mod field_as_text;
 mod geoparquet;
 mod names;
@@ -11,8 +11,8 @@ mod positions;
 mod producer;
 mod scalar;
 mod text_builder;
-mod time_column;
 mod types;
+mod uuid;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
@@ -21,7 +21,7 @@ pub use byte_size::{
     LIGHT_CELL_BYTES, MIN_COLUMN_BYTES, byte_size, cell_sizes, column_size, cut_by_size, own_copy, piece_bytes,
     row_sizes,
 };
-pub use device_column::{canonical_id, find_device, id_texts, is_named_as_device, is_uuid};
+
 pub use geoparquet::{
     GEO_KEY, POSITION_KEY, geometry_field, is_position, outline_field, with_geo_metadata, wkb_points,
 };
@@ -31,10 +31,11 @@ pub use positions::{Positions, doubles, positions_of_wkb};
 pub use producer::{Encode, Producer, first_rows, take};
 pub use scalar::{Scalar, Values};
 pub use text_builder::TextBuilder;
-pub use time_column::{find_time, is_named_as_time, is_time};
 pub use types::{
-    as_widened, convert, in_microseconds, is_storable, parquet_field, plain_column, plain_field, plain_schema, widen,
+    as_widened, convert, in_microseconds, is_storable, is_time, parquet_field, plain_column, plain_field, plain_schema,
+    widen, with_zone,
 };
+pub use uuid::is_uuid;
 
 use crate::error::{OrEncoding, Result};
 

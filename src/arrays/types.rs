@@ -58,6 +58,15 @@ pub fn in_microseconds(field: &Field) -> Field {
     })
 }
 
+pub fn is_time(data_type: &DataType) -> bool {
+    matches!(data_type, Timestamp(..) | Date32)
+}
+
+/// The same ticks, of timestamps or of integers, as timestamps of that unit and zone. A cast would move them.
+pub fn with_zone(ticks: &ArrayRef, unit: TimeUnit, zone: Option<Arc<str>>) -> Result<ArrayRef, ArrowError> {
+    ticks.to_data().into_builder().data_type(Timestamp(unit, zone)).build().map(arrow_array::make_array)
+}
+
 pub fn is_storable(data_type: &DataType) -> bool {
     !matches!(data_type, Union(..) | Interval(IntervalUnit::MonthDayNano))
         && !matches!(data_type, Struct(fields) if fields.is_empty())
@@ -91,7 +100,7 @@ fn widen_in_order(a: &DataType, b: &DataType) -> Option<DataType> {
         (Null, other) => other.clone(),
         (Dictionary(_, values), other) => widen(values, other)?,
         (Utf8 | Utf8View, Utf8 | LargeUtf8) | (Binary | BinaryView, Binary | LargeBinary) => b.clone(),
-        (Date32, Timestamp(_, None)) => b.clone(),
+        (Date32, Timestamp(_, None)) | (FixedSizeBinary(16), Utf8) => b.clone(),
         (Timestamp(unit, zone), Timestamp(other_unit, other_zone)) if zone.is_some() == other_zone.is_some() => {
             Timestamp(*unit.max(other_unit), if zone == other_zone { zone.clone() } else { Some("UTC".into()) })
         }
@@ -131,6 +140,11 @@ pub fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError>
     }
     if column.logical_null_count() == column.len() {
         return Ok(arrow_array::new_null_array(to, column.len()));
+    }
+    match (column.data_type(), to) {
+        (FixedSizeBinary(16), Utf8) => return Ok(Arc::new(super::uuid::to_text(column.as_fixed_size_binary()))),
+        (Utf8, FixedSizeBinary(16)) => return Ok(Arc::new(super::uuid::from_text(column.as_string())?)),
+        _ => {}
     }
     let strict = CastOptions { safe: false, ..Default::default() };
     let converted = arrow_cast::cast_with_options(column, to, &strict)?;

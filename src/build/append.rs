@@ -59,7 +59,10 @@ pub fn target(base: &Snapshot, own: Manifest, options: &BuildOptions, inputs: &P
             .is_some_and(|place| base.schema().field(place).data_type() != united.field(place).data_type())
     };
     manifest.remembered.iter_mut().for_each(|remembered| remembered.read.types.retain(|(name, _)| !is_widened(name)));
-    manifest.time = manifest.time.or(base.time()).or(own.time);
+    // A later delivery does not settle what the first one left in doubt.
+    let is_settled = manifest.time_question.is_none() || options.read.time.is_some();
+    manifest.time = manifest.time.or(base.time()).or(own.time.filter(|_| is_settled));
+    manifest.time_question = manifest.time_question.or(own.time_question).filter(|_| manifest.time.is_none());
     manifest.device = base.device().or(own.device);
     manifest.schema = StoreColumns::encode_schema(&united);
     let is_too_large = |field: &&FieldRef| {
@@ -177,6 +180,7 @@ pub fn onto(
     };
     latest.empty = arrays::owned_names(&schema).into_iter().filter(is_still_empty).collect();
     latest.time = latest.time.or(ours.time.clone());
+    latest.time_question = latest.time_question.or(ours.time_question.clone()).filter(|_| latest.time.is_none());
     latest.device = latest.device.or(ours.device.clone());
     if may_widen && base.is_some() {
         let types = ours.remembered.as_ref().map(|remembered| &remembered.read.types);

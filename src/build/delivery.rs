@@ -2,11 +2,12 @@
 
 use arrow_schema::{DataType, TimeUnit};
 
-use crate::arrays::{self, Producer, Scalar, find_column, is_named_as_time};
+use crate::arrays::{self, Producer, Scalar, find_column};
 use crate::error::{Error, Result};
 use crate::geometry::{Bounds, Point};
 use crate::input::{ColumnType, PointFiles, Role, ScanSummary};
 use crate::parallel;
+use crate::roles::is_named_as_time;
 use crate::runtime::Runtime;
 use crate::scan::{Scan, ScanRequest, Source};
 use crate::store::{Manifest, Snapshot};

@@ -26,11 +26,12 @@ pub use ranges::{DistinctTask, MergeTask, RangeTask, write_segment};
 pub use runs::RunTask;
 pub use target::Target;
 
-use crate::arrays::{find_device, names};
+use crate::arrays::names;
 use crate::erase::{Criteria, Rewriter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{Limits, PointFiles};
 use crate::job::{self, Job};
+use crate::roles::find_device;
 use crate::runtime::Runtime;
 use crate::sort::Run;
 use crate::storage::Location;
@@ -217,6 +218,15 @@ impl Build<'_> {
                 .warn(&format!("there was no store to append to, so {} is a new one", transaction.layout.root));
         }
         let replaced_rows = rewriter.map_or(0, |rewriter| rewriter.removal.rows);
+        if let Some(question) = manifest.time_question.as_ref().filter(|_| manifest.time.is_none() && !manifest.no_time)
+        {
+            let remark = format!(
+                "the store has no time, as {}; to give it one, build it with {}",
+                question.problem,
+                question.remedy()
+            );
+            if question.has_rival { job.runtime.observer.warn(&remark) } else { job.runtime.observer.note(&remark) }
+        }
         let store = Snapshot::new(transaction.layout.clone(), manifest)?.info();
         for (role, column) in [("time", &store.time), ("device", &store.device)] {
             column
@@ -251,7 +261,8 @@ impl Build<'_> {
         let own = Manifest {
             commit: self.job.writer.clone(),
             schema: StoreColumns::encode_schema(&spilled.scanned.schema),
-            time: spilled.scanned.time.clone(),
+            time: spilled.scanned.time.clone().ok(),
+            time_question: spilled.scanned.time.clone().err().filter(|question| !question.answers.is_empty()),
             device: device.map(String::from),
             empty: spilled.scanned.empty_columns.clone(),
             remembered: remembered::of(self.options, inputs),

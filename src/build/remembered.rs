@@ -31,6 +31,8 @@ pub fn of(options: &BuildOptions, inputs: &PointFiles) -> Option<Remembered> {
         escape: own.escape,
         wrap_longitudes: own.wrap_longitudes,
         input_layer: own.input_layer,
+        notation: own.notation.map(|notation| notation.to_string()),
+        nulls: own.nulls,
     };
     let remembered = Remembered { read, conditions: Vec::new(), drop_duplicates: options.drop_duplicates };
     (remembered != Remembered::default()).then_some(remembered)
@@ -64,6 +66,8 @@ pub fn merged(own: &ReadOptions, kept: &RememberedReading) -> Result<ReadOptions
         time: own.time.or(kept.time),
         input_timezone: own.input_timezone.or(kept.input_timezone),
         input_layer: own.input_layer.or(kept.input_layer),
+        notation: own.notation.or(kept.notation.map(|name| name.parse()).transpose()?),
+        nulls: kept.nulls.into_iter().chain(own.nulls).collect(),
         kept_types: kept.types.into_iter().map(|(name, given)| Ok((name, given.parse()?))).collect::<Result<_>>()?,
         is_remembered: true,
         ..own
@@ -95,8 +99,8 @@ pub fn open(
         }
     };
     // A file that names its own columns needs none of the options that say where they are.
-    let ReadOptions { kept_types, path_columns, input_timezone, .. } = all;
-    let Ok(opened) = open(&ReadOptions { kept_types, path_columns, input_timezone, ..own.clone() }) else {
+    let ReadOptions { kept_types, path_columns, input_timezone, nulls, .. } = all;
+    let Ok(opened) = open(&ReadOptions { kept_types, path_columns, input_timezone, nulls, ..own.clone() }) else {
         return Err(misfit);
     };
     let warning =
@@ -110,7 +114,7 @@ fn settings(kept: &RememberedReading, all: &ReadOptions) -> String {
     let [kept, usual] =
         [kept, &RememberedReading::default()].map(|read| serde_json::to_value(read).unwrap_or_default());
     let all = serde_json::to_value(all).unwrap_or_default();
-    let is_added_to = |name: &str| ["types", "path_columns"].contains(&name);
+    let is_added_to = |name: &str| ["types", "path_columns", "nulls"].contains(&name);
     let holds =
         |name: &&String| kept.get(name) != usual.get(name) && (all.get(name) == kept.get(name) || is_added_to(name));
     let setting = |name: &String| if name == "no_quote" { "‹quote=none›".into() } else { format!("‹{name}›") };

@@ -44,7 +44,7 @@ impl Target {
     pub fn sliced_column(&self) -> Result<Option<usize>> {
         let schema = self.columns()?.schema;
         let time =
-            self.manifest.time_in(&schema).filter(|_| !self.manifest.no_time && self.manifest.sort != Sort::None);
+            self.manifest.time_in(&schema).ok().filter(|_| !self.manifest.no_time && self.manifest.sort != Sort::None);
         time.map(|time| schema.index_of(&time).encoding()).transpose()
     }
 

@@ -39,6 +39,9 @@ pub struct DeleteArgs {
     /// The zone of times that are typed with no offset, such as America/New_York [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     timezone: Option<String>,
+    /// The zone of the store's clocks that have none
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    input_timezone: Option<String>,
     /// The encoding of polygons and lists that are not UTF-8, such as windows-1252
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
@@ -70,6 +73,7 @@ impl DeleteArgs {
         options.invert = self.invert;
         options.conditions = self.conditions;
         options.timezone = self.timezone;
+        options.input_timezone = self.input_timezone;
         options.encoding = self.encoding;
         options.once = self.once;
         options.standing = self.standing;

@@ -30,6 +30,7 @@ fn spell(Setting { option, value, .. }: Setting) -> String {
         ("k", _) => "-k".into(),
         ("aggregates", _) => "--agg".into(),
         ("types", _) => "--type".into(),
+        ("nulls", _) => "--null".into(),
         ("path_columns", _) => "--path-column".into(),
         ("conditions", _) => "--where".into(),
         ("polygons.conditions", _) => "--polygons-where".into(),

@@ -30,6 +30,9 @@ pub struct MapArgs {
     /// The zone of times that are typed with no offset [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     timezone: Option<String>,
+    /// The zone of the store's clocks that have none
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    input_timezone: Option<String>,
     /// Colour the areas by their rows; with no areas, draw the density from the points and not from the index
     #[arg(long)]
     count: bool,
@@ -56,6 +59,7 @@ impl MapArgs {
         options.bbox = self.bbox;
         options.conditions = self.conditions;
         options.timezone = self.timezone;
+        options.input_timezone = self.input_timezone;
         options.count = self.count;
         options.aggregates = self.aggregates;
         options.by = self.by;

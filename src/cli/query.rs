@@ -79,7 +79,7 @@ pub struct SelectionArgs {
     /// Only the points that meet a condition, such as "mag > 3 and kind in (a, b)"; may be repeated
     #[arg(long = "where", value_name = "CONDITION")]
     conditions: Vec<String>,
-    /// The zone of keys, and of times that are typed with no offset, such as America/New_York [default: UTC]
+    /// The zone of keys, of the result's times, and of those that are typed with no offset, such as America/New_York [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     timezone: Option<String>,
     /// Give each point the columns of this table's row that has the same value in the column --on

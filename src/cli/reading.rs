@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::flags::respell;
-use crate::{ColumnType, Error, ReadOptions, Result};
+use crate::{ColumnType, Error, Notation, ReadOptions, Result};
 
 /// Under a name of its own, clap takes it for a value and not for a flag that may lack one.
 type CliQuote = Option<u8>;
@@ -49,6 +49,12 @@ pub struct ReadingArgs {
     /// The zone of times that have no offset, such as Asia/Shanghai
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     input_timezone: Option<String>,
+    /// Text that stands for no value, and for no device, such as -999; may be repeated
+    #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true)]
+    nulls: Vec<String>,
+    /// How the coordinates are written: nmea for degrees and minutes, as in 4042.123, or uint32 for scaled ones that overflowed
+    #[arg(long, value_name = "NAME")]
+    notation: Option<Notation>,
     /// Longitudes run from 0 to 360
     #[arg(long)]
     wrap_longitudes: bool,
@@ -100,6 +106,8 @@ impl ReadingArgs {
         options.device = self.device;
         options.input_timezone = self.input_timezone;
         options.wrap_longitudes = self.wrap_longitudes;
+        options.nulls = self.nulls;
+        options.notation = self.notation;
         options.input_layer = self.input_layer;
         options.quote = self.quote.flatten();
         options.no_quote = self.quote == Some(None);

@@ -21,6 +21,7 @@ pub struct Criteria {
     /// With its lists read, so that every machine has the same.
     pub condition: Condition,
     pub timezone: Option<String>,
+    pub input_timezone: Option<String>,
     /// A column of ids that neither its name nor the store shows to be one.
     pub id_column: Option<String>,
     /// The places among the condition's tests of those whose matching values are to be gathered.
@@ -38,6 +39,8 @@ struct CriteriaHeader<T> {
     columns: Vec<String>,
     lists: Vec<ValueList>,
     timezone: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    input_timezone: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     id_column: Option<String>,
     coverage: Coverage,
@@ -58,19 +61,26 @@ struct ValueList {
 impl Criteria {
     pub fn anywhere(condition: Condition) -> Self {
         let areas = AreaIndex::empty(Coverage::Everything).into();
-        Self { areas, invert: false, condition, timezone: None, id_column: None, watched: Vec::new() }
+        Self {
+            areas,
+            invert: false,
+            condition,
+            timezone: None,
+            input_timezone: None,
+            id_column: None,
+            watched: Vec::new(),
+        }
     }
 
     /// For a scan that gives each matching row once.
     pub fn request(&self, store: &Snapshot, runtime: &Runtime) -> Result<ScanRequest> {
-        let mut binder = Source::Store(store.clone()).binder(None, &self.areas)?;
-        binder.id_column = Some(self.id_column.clone().or(store.device()));
-        self.bind(binder, runtime)
+        self.bind(Source::Store(store.clone()).binder(None, &self.areas)?, runtime)
     }
 
     pub fn bind(&self, mut binder: Binder, runtime: &Runtime) -> Result<ScanRequest> {
         binder.zone = self.timezone.as_deref().map(str::parse).transpose()?;
-        binder.id_column.get_or_insert_default();
+        binder.input_zone = self.input_timezone.as_deref().map(str::parse).transpose()?;
+        binder.ids.device = self.id_column.clone().or(binder.ids.device);
         let exprs = || self.condition.exprs();
         refuse_any(&[
             (exprs().any(Expr::calls_area), "area() is for queries; choose the rows to change by their own position"),
@@ -109,6 +119,7 @@ impl Criteria {
             columns: self.condition.columns(),
             lists,
             timezone: self.timezone.clone(),
+            input_timezone: self.input_timezone.clone(),
             id_column: self.id_column.clone(),
             coverage: self.areas.coverage,
             metres: self.areas.within.map(Distance::metres),
@@ -140,7 +151,7 @@ impl Criteria {
             None => predicate,
         };
         let condition = Condition::parse(&texts, &context)?.map(fill);
-        let CriteriaHeader { more, key, timezone, id_column, invert, watched, .. } = header;
-        Ok((Self { areas, invert, condition, timezone, id_column, watched }, more, key))
+        let CriteriaHeader { more, key, timezone, input_timezone, id_column, invert, watched, .. } = header;
+        Ok((Self { areas, invert, condition, timezone, input_timezone, id_column, watched }, more, key))
     }
 }

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Criteria;
 use crate::areas::Coverage;
-use crate::arrays::{find_column, is_named_as_device, owned_names};
+use crate::arrays::{find_column, owned_names};
 use crate::error::{OrEncoding, Result};
 use crate::expr::{Condition, Expr, HashKey, HashedIds, Logic, ParseContext, Predicate, word};
+use crate::roles::is_named_as_device;
 use crate::store::{Layout, Manifest, RuleFile, RuleKind, Snapshot, damaged};
 use crate::words::counted;
 

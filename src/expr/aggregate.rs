@@ -41,7 +41,7 @@ impl Binder {
             (_, [only]) => (only, 0.5),
             _ => return usage(&format!("{word}() takes one value")),
         };
-        let column = self.value(argument, OPTION)?;
+        let column = self.grouped_value(argument, OPTION)?;
         let data_type = column.plain_type();
         let is_ordered = Values::of(&column.empty()).is_some();
         let remedy = match function {

@@ -10,8 +10,9 @@ use super::column::ColumnSource;
 use super::{Column, Condition, Expr, Filter};
 use crate::arrays::{self, NameIndex, Named, Positions, find_column, require_column};
 use crate::error::{Error, ErrorKind, Result};
+use crate::roles::{IdRules, Question};
 use crate::time::Zone;
-use crate::words::{listed, quoted};
+use crate::words::quoted;
 
 /// Gives the number of the first area that holds each position, or that of no area.
 pub type Locator = Arc<dyn Fn(&Positions) -> UInt32Array + Send + Sync>;
@@ -44,8 +45,11 @@ pub struct Binder {
     pub locator: Option<Locator>,
     /// Whether the source's columns can be given types, which a remedy may then ask for.
     pub takes_types: bool,
-    /// With some, a test for ids takes every spelling of each: in this column, and in any that is named as a device.
-    pub id_column: Option<Option<String>>,
+    pub ids: IdRules,
+    /// What the source says of its time. Default: what its columns' names and types do.
+    pub time: Option<Result<String, Question>>,
+    /// Of the source's clocks that have none.
+    pub input_zone: Option<Zone>,
     /// Whether the source is itself a query's table.
     pub(super) is_result: bool,
 }
@@ -76,7 +80,9 @@ impl Binder {
             position: None,
             locator: None,
             takes_types: true,
-            id_column: None,
+            ids: IdRules::default(),
+            time: None,
+            input_zone: None,
             is_result: false,
         }
     }
@@ -131,7 +137,7 @@ impl Binder {
         let Some(place) = find_column(&names, name).filter(|_| self.places.exactly(name).is_none()) else {
             let place = self.read(name, option)?;
             let field = self.source.field(self.read[place]).clone();
-            return Ok(Column { source: ColumnSource::Read(place, field.name().clone()), field });
+            return self.as_instants(Column { source: ColumnSource::Read(place, field.name().clone()), field });
         };
         let column = others[place].clone();
         if column.is_attribute() && !self.has_areas {
@@ -144,37 +150,6 @@ impl Binder {
         }
         self.touched.extend(self.joined.get(place).map(|(_, key)| key.clone()));
         Ok(column)
-    }
-
-    /// The column that is named, or else the one that is plainly the time.
-    pub fn time(&mut self, name: Option<&str>) -> Result<Column> {
-        let Some(name) = name.map(String::from).or_else(|| arrays::find_time(&self.source)) else {
-            let remedy = format!(
-                "name it with ‹time›; its columns are {}",
-                listed(self.all_names.iter().map(|name| quoted(name)))
-            );
-            return Err(ErrorKind::UnknownColumn.in_file(&self.subject, "no one column is plainly the time", remedy));
-        };
-        let column = self.column(&name, "‹time›")?;
-        if arrays::is_time(&column.plain_type()) {
-            Ok(column)
-        } else {
-            Err(self.misfit("‹time›", "dates or times", &column))
-        }
-    }
-
-    /// For a column that was taken for times, and is none.
-    pub(super) fn time_remedy(&self, column: &str) -> String {
-        let times = self.source.fields().iter().filter(|field| arrays::is_time(arrays::plain_field(field).data_type()));
-        let times: Vec<_> = times.filter(|field| field.name() != column).map(|field| quoted(field.name())).collect();
-        let choose = if times.is_empty() { String::new() } else { format!("choose one of {}, or ", listed(times)) };
-        match self.takes_types {
-            true => format!(
-                "{choose}say how it is spelled where the files are read (for a store, in its first build), \
-                 as with ‹types={column}=epoch-s› or ‹types={column}=timestamp:FORMAT›"
-            ),
-            false => format!("{choose}make it a column of times where it comes from"),
-        }
     }
 
     /// A condition on the points, which have no areas yet.

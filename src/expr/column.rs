@@ -5,10 +5,12 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{ArrayRef, DictionaryArray, RecordBatch, UInt32Array, new_empty_array};
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Field, TimeUnit};
 
 use crate::arrays::{self, Positions};
 use crate::error::{OrEncoding, Result};
+use crate::roles::IdRules;
+use crate::time::Zone;
 
 /// The number of each row's area, which is the last column of a scan's batches.
 pub fn areas_of(batch: &RecordBatch) -> &UInt32Array {
@@ -34,6 +36,27 @@ pub(super) enum ColumnSource {
     /// WKB, from the longitudes and latitudes at these places.
     Geometry([usize; 2]),
     Computed(Arc<Compute>),
+    Changed(Box<Column>, Change),
+}
+
+/// What a column's role does to its values. It is still that column.
+#[derive(Clone)]
+pub(super) enum Change {
+    Devices(Arc<IdRules>),
+    /// From the clocks of that zone.
+    Instants(TimeUnit, Zone),
+    /// The same instants, to be shown in that zone.
+    Zone(TimeUnit, Zone),
+}
+
+impl Change {
+    fn apply(&self, name: &str, values: &ArrayRef) -> Result<ArrayRef> {
+        match self {
+            Self::Devices(rules) => rules.devices(name, values),
+            Self::Instants(unit, zone) => Ok(zone.instants(values, *unit).encoding()?.0),
+            Self::Zone(unit, zone) => arrays::with_zone(values, *unit, Some(zone.to_string().into())).encoding(),
+        }
+    }
 }
 
 /// Applies a kernel to text, and to only the distinct values of text that comes as a dictionary.
@@ -79,6 +102,21 @@ impl Column {
         })
     }
 
+    pub(super) fn changed(self, change: Change) -> Result<Self> {
+        let data_type = change.apply(self.field.name(), &self.empty())?.data_type().clone();
+        let field = Field::new(self.field.name(), data_type, true);
+        Ok(Self { field, source: ColumnSource::Changed(self.into(), change) })
+    }
+
+    /// The source's column whose statistics tell of its values, and whether its times lie up to a day from those.
+    pub(super) fn stored(&self) -> Option<(&str, bool)> {
+        match &self.source {
+            ColumnSource::Read(_, name) => Some((name, false)),
+            ColumnSource::Changed(clocks, Change::Instants(_, zone)) => Some((clocks.stored()?.0, !zone.is_utc())),
+            _ => None,
+        }
+    }
+
     pub(super) fn named(mut self, name: &str) -> Self {
         self.field.set_name(name);
         self
@@ -92,9 +130,13 @@ impl Column {
         new_empty_array(&self.plain_type())
     }
 
-    /// Among the columns that are read.
+    /// Among the columns that are read, if it has the values of one.
     pub fn place(&self) -> Option<usize> {
-        if let ColumnSource::Read(place, _) = self.source { Some(place) } else { None }
+        match &self.source {
+            ColumnSource::Read(place, _) => Some(*place),
+            ColumnSource::Changed(clocks, Change::Instants(_, zone)) if zone.is_utc() => clocks.place(),
+            _ => None,
+        }
     }
 
     pub fn is_area(&self) -> bool {
@@ -123,6 +165,7 @@ impl Column {
             ColumnSource::Attribute(values) => arrow_select::take::take(values, areas_of(batch), None).encoding()?,
             ColumnSource::Geometry(position) => arrays::wkb_points(&Positions::of(batch, *position)?),
             ColumnSource::Computed(compute) => compute(batch)?,
+            ColumnSource::Changed(own, change) => change.apply(own.field.name(), &own.evaluate(batch)?)?,
         })
     }
 
@@ -133,7 +176,7 @@ impl Column {
             Arc::new(doubles.unary::<_, Float64Type>(|value| if value.is_nan() { f64::NAN } else { value + 0.0 }))
         } else if let Some(floats) = values.as_primitive_opt::<Float32Type>() {
             Arc::new(floats.unary::<_, Float32Type>(|value| if value.is_nan() { f32::NAN } else { value + 0.0 }))
-        } else if self.place().is_some() {
+        } else if matches!(self.source, ColumnSource::Read(..) | ColumnSource::Changed(..)) {
             values
         } else {
             arrays::convert(&values, &self.plain_type()).encoding()?

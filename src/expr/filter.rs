@@ -15,6 +15,7 @@ use super::{Column, HashedIds};
 use crate::arrays::{Scalar, Values};
 use crate::columnar::ranges::ColumnRange;
 use crate::error::Result;
+use crate::time::DateTime;
 use crate::words::quoted;
 
 pub type Filter = Logic<Test>;
@@ -25,6 +26,8 @@ pub struct Test {
     pub subject: Column,
     /// The exact name of the column that it tests as it is. Only then do statistics tell anything.
     pub column: Option<String>,
+    /// Whether that has clocks, and it tests their instants.
+    pub(super) is_shifted: bool,
     pub data_type: DataType,
     /// The exact names of all the columns that it needs.
     pub(super) reads: Vec<String>,
@@ -89,13 +92,22 @@ impl Test {
         })
     }
 
+    fn overlap(&self, set: &ValueSet, low: &Scalar, high: &Scalar) -> (bool, bool) {
+        match (low, high) {
+            (Scalar::Int(low), Scalar::Int(high)) if self.is_shifted => {
+                set.overlap(&Scalar::Int(low - DateTime::NANOS_PER_DAY), &Scalar::Int(high + DateTime::NANOS_PER_DAY))
+            }
+            _ => set.overlap(low, high),
+        }
+    }
+
     fn must_hold(&self, range: Option<&ColumnRange>) -> bool {
         range.filter(|range| self.is_of_own_type(range)).is_some_and(|range| match (&self.accepted, &range.values) {
             (Accepted::Null, values) if !self.is_negated => values.is_none(),
             (Accepted::Null, _) => !range.has_nulls,
             // A range of doubles says nothing of NaN.
             (Accepted::Values(set), Some([low, high])) if !range.has_nulls && !self.data_type.is_floating() => {
-                let (some, all) = set.overlap(low, high);
+                let (some, all) = self.overlap(set, low, high);
                 if self.is_negated { !some } else { all }
             }
             _ => false,
@@ -108,7 +120,7 @@ impl Test {
             (_, None) => false,
             (Accepted::Null | Accepted::Nan | Accepted::Hashed(_), Some(_)) => true,
             (Accepted::Values(set), Some([low, high])) => {
-                let (some, all) = set.overlap(low, high);
+                let (some, all) = self.overlap(set, low, high);
                 if self.is_negated { !all } else { some }
             }
         })

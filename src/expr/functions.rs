@@ -45,7 +45,9 @@ impl Binder {
 
         let text = || expr.print();
         Ok(match expr {
-            Expr::Column(name) => self.column(name, option)?,
+            Expr::Column(name) => {
+                self.column(name, option).and_then(|column| self.refuse_clocks(&column).map(|()| column))?
+            }
             Expr::Number(digits) => match digits.parse::<i64>() {
                 Ok(whole) => Column::constant(digits, Arc::new(Int64Array::from(vec![whole]))),
                 _ => Column::constant(digits, Arc::new(Float64Array::from(vec![digits.parse::<f64>().encoding()?]))),

@@ -7,7 +7,7 @@ use arrow_buffer::BooleanBuffer;
 use bytes::Bytes;
 use siphasher::sip128::SipHasher24;
 
-use crate::arrays::{canonical_id, id_texts};
+use crate::roles::{canonical_id, id_texts};
 
 /// With a billion ids on either side, the odds that any two are taken for one are 1 in 80 billion.
 type IdHash = [u8; 12];

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::column::{ColumnSource, for_each_distinct};
 use super::{Binder, Column};
-use crate::arrays::{self, Named, canonical_id, id_texts, require_column};
+use crate::arrays::{self, Named, require_column};
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
+use crate::roles::{canonical_id, id_texts};
 use crate::words::quoted;
 
 /// With its rows, so that every machine has the same.

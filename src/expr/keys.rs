@@ -62,7 +62,7 @@ impl Binder {
             return Ok(Some(GroupKey { name: item.name().clone(), ..key }));
         }
         item.expr.refuse_constant("‹by›")?;
-        let column = self.value(&item.expr, "‹by›")?;
+        let column = self.grouped_value(&item.expr, "‹by›")?;
         let name = item
             .alias
             .clone()

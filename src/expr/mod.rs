@@ -21,6 +21,7 @@ mod period;
 mod predicate;
 mod printing;
 mod projection;
+mod roles;
 mod terms;
 mod tree;
 mod value_set;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow_schema::DataType;
 
-use super::column::ColumnSource;
 use super::comparison::{are_comparable, compare, like};
 use super::filter::Accepted;
 use super::literal::meaning;
@@ -33,7 +32,7 @@ impl Binder {
         let mut is_reversed = false;
         let (subject, accepted) = match (predicate.operator, &operands[..]) {
             _ if let Some(ids) = &predicate.hashed => (subject, Accepted::Hashed(ids.clone())),
-            (Operator::IsNull, _) => (subject, Accepted::Null),
+            (Operator::IsNull, _) => (self.as_devices(subject)?, Accepted::Null),
             (_, []) if predicate.names_values() && self.holds_ids(&subject) => {
                 let ids = HashedIds::of(predicate.values.iter().map(String::as_str), HashKey::default());
                 (subject, Accepted::Hashed(ids.into()))
@@ -58,12 +57,14 @@ impl Binder {
             (Operator::Between, _) => (self.truth(&ends_of(predicate), option)?, is_true()),
             (operator, [operand, ..]) => (self.comparison(subject, operator, &operand.expr, option)?, is_true()),
         };
-        let column = if let ColumnSource::Read(_, name) = &subject.source { Some(name.clone()) } else { None };
+        let (column, is_shifted) =
+            subject.stored().map_or((None, false), |(name, is_shifted)| (Some(name.into()), is_shifted));
         let reads = self.touched[first_read..].to_vec();
         Ok(Test {
             data_type: subject.plain_type(),
             subject,
             column,
+            is_shifted,
             reads,
             accepted,
             is_negated: predicate.is_negated,
@@ -73,13 +74,9 @@ impl Binder {
 
     /// Whether its values can be spelled in several ways that mean one id.
     fn holds_ids(&self, subject: &Column) -> bool {
-        let name = subject.field.name();
-        let is_id = |named: &Option<String>| {
-            arrays::is_named_as_device(name) || arrays::find_column(named.as_slice(), name).is_some()
-        };
         match subject.plain_type() {
             DataType::FixedSizeBinary(16) => true,
-            other => other.is_string() && self.id_column.as_ref().is_some_and(is_id),
+            other => other.is_string() && self.ids.holds_ids(subject.field.name()),
         }
     }
 
@@ -145,6 +142,12 @@ impl Binder {
                 }
             }
             _ if matches!(predicate.subject, Expr::Call(Function::Text, _)) => {}
+            _ if data_type.is_string() && predicate.names_values() && !self.is_result => {
+                let is_time = |value: &&String| DateTime::readings(value.as_bytes()).iter().any(Option::is_some);
+                if let Some(time) = predicate.values.first().filter(is_time) {
+                    return self.spelled_like(subject, time);
+                }
+            }
             _ => self.refuse_order_of_letters(predicate, &subject)?,
         }
         let is_worked_out = self.is_result || predicate.column().is_none();

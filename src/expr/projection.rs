@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema};
 use serde::{Deserialize, Serialize};
 
-use super::column::ColumnSource;
+use super::column::{Change, ColumnSource};
 use super::{Binder, Column, Condition, Expr, Filter, Item, OrderBy, SortKey};
 use crate::arrays;
 use crate::error::{Error, OrEncoding, Result};
@@ -85,25 +85,22 @@ impl Binder {
         }
         let having = finishing.having.try_map(&mut |predicate| self.test(predicate, "‹having›"))?;
         let mut number = 0;
-        let mut key = |binder: &mut Self, expr, option| {
-            Expr::refuse_constant(expr, option)?;
-            let column = binder.value(expr, option)?;
+        let mut key = |column: Column| {
             number += 1;
-            Ok::<_, Error>(if matches!(column.source, ColumnSource::Computed(_)) {
-                keep(column.named(&format!("\0key {number}")))
-            } else {
-                column
-            })
+            let is_worked_out =
+                matches!(column.source, ColumnSource::Computed(_) | ColumnSource::Changed(_, Change::Devices(_)));
+            if is_worked_out { keep(column.named(&format!("\0key {number}"))) } else { column }
         };
         let mut order = Vec::new();
         for OrderBy { expr, descending } in &finishing.order {
-            order.push(SortKey { column: key(self, expr, "‹order_by›")?, descending: *descending });
+            expr.refuse_constant("‹order_by›")?;
+            order.push(SortKey { column: key(self.value(expr, "‹order_by›")?), descending: *descending });
         }
-        let top = finishing
-            .top
-            .as_ref()
-            .map(|Top { rows, per }| Ok::<_, Error>(Top { rows: *rows, per: key(self, per, "‹per›")? }))
-            .transpose()?;
+        let mut top = None;
+        if let Some(Top { rows, per }) = &finishing.top {
+            per.refuse_constant("‹per›")?;
+            top = Some(Top { rows: *rows, per: key(self.grouped_value(per, "‹per›")?) });
+        }
         let columns = self.chosen_columns(finishing.columns.as_deref(), geometry)?;
         Ok(Projection { added, having, order, top, limit: finishing.limit, columns, uses_zone: self.uses_zone })
     }
@@ -128,7 +125,13 @@ impl Binder {
         columns.extend(self.attributes.iter().chain(&self.added).cloned());
         let mut seen = std::collections::HashSet::new();
         columns.retain(|column| seen.insert(column.field.name().clone()));
-        Ok(columns)
+        if let Some(time) = self.zone.and_then(|_| self.own_time().ok()) {
+            columns
+                .iter()
+                .filter(|column| *column.field.name() == time)
+                .try_for_each(|time| self.refuse_clocks(time))?;
+        }
+        columns.into_iter().map(|column| self.in_zone(column)).collect()
     }
 }
 

@@ -11,7 +11,7 @@ pub enum ValueSet {
     /// Rising bounds. The set has the values from the first up to the second, from the third up to the fourth, and so
     /// on, each time without the upper bound, of which the last may be missing.
     Spans(Vec<Scalar>),
-    /// Sorted. A hash finds one of a million ids many times as fast as a search.
+    /// A text is also in it with spaces around it. Sorted. A hash finds one of a million ids many times as fast as a search.
     Texts(IndexSet<Box<str>, RandomState>),
 }
 
@@ -53,9 +53,10 @@ impl ValueSet {
                 (first != last || first % 2 == 1, first == last && first % 2 == 1)
             }
             (Self::Texts(texts), Scalar::Text(low), Scalar::Text(high)) => {
-                let some =
-                    texts.get_index(texts.partition_point(|text| **text < **low)).is_some_and(|text| **text <= **high);
-                (some, some && low == high)
+                // Padding makes a text sort first, or else just after itself.
+                let unpadded = low.split(|letter| letter < ' ').next().unwrap_or_default().trim_end_matches(' ');
+                let next = texts.get_index(texts.partition_point(|text| **text < *unpadded));
+                (**low < *"!" || next.is_some_and(|text| **text <= **high), low == high && texts.contains(&**low))
             }
             (Self::Texts(_), ..) => (true, false),
         }
@@ -87,10 +88,15 @@ impl ValueSet {
             (Self::Spans(bounds), Values::Wide(values)) => each(bounds, values.len(), |row| values.value(row), int),
             (Self::Spans(bounds), Values::Floats(values)) => each(bounds, values.len(), |row| values.value(row), float),
             (Self::Spans(bounds), Values::Texts(values)) => each(bounds, values.len(), |row| values.value(row), text),
-            (Self::Texts(texts), Values::Texts(values)) => match texts.first().filter(|_| texts.len() == 1) {
-                Some(only) => BooleanBuffer::collect_bool(values.len(), |row| values.value(row) == &**only),
-                None => BooleanBuffer::collect_bool(values.len(), |row| texts.contains(values.value(row))),
-            },
+            (Self::Texts(texts), Values::Texts(values)) => {
+                let only = texts.first().filter(|_| texts.len() == 1);
+                let has = |text: &str| only.map_or_else(|| texts.contains(text), |only| text == &**only);
+                let is_padded = |text: &str| matches!(text.as_bytes(), [b' ', ..] | [.., b' ']);
+                BooleanBuffer::collect_bool(values.len(), |row| {
+                    let text = values.value(row);
+                    has(text) || (is_padded(text) && has(text.trim_matches(' ')))
+                })
+            }
             (Self::Texts(_), _) => unreachable!("a set of texts is made only for a column of text"),
         }
     }

@@ -43,7 +43,7 @@ enum Access {
 impl InputFile {
     pub fn new(location: &Location, kind: Kind) -> Self {
         let bytes = if let Kind::File { bytes } = kind { Some(bytes) } else { None };
-        Self { location: location.clone(), bytes, access: Access::Direct }
+        Self { location: location.pinned(None), bytes, access: Access::Direct }
     }
 
     /// A temporary file of what `write` writes.

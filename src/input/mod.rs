@@ -31,8 +31,8 @@ pub use cells::{ColumnType, DAY_ORDER_KEY, TimeFormat};
 pub use conditions::TextParser;
 pub use list::{read_list, read_values};
 pub use points::{
-    Limits, PieceWorker, PointBatch, PointFiles, PositionNeed, Pushdown, ReadOptions, Reading, Role, ScanSummary,
-    conform, expand, path_values, read_table, tasks,
+    Limits, Notation, PieceWorker, PointBatch, PointFiles, PositionNeed, Pushdown, ReadOptions, Reading, Role,
+    ScanSummary, conform, expand, path_values, read_table, tasks,
 };
 pub use polygons::{PolygonFile, check_loose_vertices};
 pub use shape::Shape;

@@ -32,6 +32,8 @@ pub struct DeleteOptions {
     pub conditions: Vec<String>,
     /// The IANA zone of times that are typed with no offset. Default: UTC.
     pub timezone: Option<String>,
+    /// The IANA zone of the store's clocks that have none.
+    pub input_timezone: Option<String>,
     /// Of the conditions' lists, if it is not UTF-8.
     pub encoding: Option<String>,
     /// Remove only what is there. By default, a deletion by device alone also keeps those devices out of later builds.
@@ -87,7 +89,7 @@ pub fn delete(store: impl AsRef<Path>, options: &DeleteOptions, runtime: &Runtim
     runtime.check()?;
     let root = Location::new(store, runtime)?;
     let store = Snapshot::require(&root, None)?;
-    let DeleteOptions { conditions, encoding, timezone, invert, dry_run, force, .. } = options.clone();
+    let DeleteOptions { conditions, encoding, timezone, input_timezone, invert, dry_run, force, .. } = options.clone();
     let (condition, mut warnings) =
         TextParser { columns: owned_names(store.schema()), encoding: encoding.as_deref(), runtime }
             .condition_and_slips(&conditions)?;
@@ -103,8 +105,13 @@ pub fn delete(store: impl AsRef<Path>, options: &DeleteOptions, runtime: &Runtim
         ),
     ])?;
     warnings.extend(condition.warnings_of_empty_lists());
-    let mut criteria =
-        Criteria { timezone, invert, id_column: options.device.clone(), ..Criteria::anywhere(condition) };
+    let mut criteria = Criteria {
+        timezone,
+        input_timezone,
+        invert,
+        id_column: options.device.clone(),
+        ..Criteria::anywhere(condition)
+    };
     criteria.areas = options.areas.as_ref().map_or(criteria.areas, |areas| areas.0.clone());
     let request = criteria.request(&store, runtime)?;
     warnings

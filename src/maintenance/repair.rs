@@ -114,6 +114,7 @@ fn adopt(Transaction { layout, loss, .. }: &Transaction, lineage: &Lineage, runt
         manifest = Manifest {
             remembered: copy.remembered,
             time: copy.time,
+            time_question: copy.time_question,
             no_time: copy.no_time,
             device: copy.device,
             ..manifest

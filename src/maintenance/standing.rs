@@ -8,10 +8,11 @@ use arrow_schema::DataType;
 
 use super::DeleteOptions;
 use crate::areas::Coverage;
-use crate::arrays::{self, canonical_id, find_column, is_named_as_device, names, require_column};
+use crate::arrays::{self, find_column, names, require_column};
 use crate::erase::{Criteria, Removal, RuleBook};
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::expr::{Expr, HashedIds, Logic, Predicate};
+use crate::roles::{canonical_id, is_named_as_device};
 use crate::scan::ScanRequest;
 use crate::store::{Layout, Manifest, RuleKind, Snapshot};
 use crate::words::quoted;

@@ -105,12 +105,10 @@ fn ask(store: &Store, areas: &Areas, options: &MapOptions) -> Result<(String, Ve
     let asked = QueryOptions {
         count: true,
         polygon_geometry: true,
-        conditions: options.conditions.clone(),
-        timezone: options.timezone.clone(),
         by: options.by.clone(),
         aggregates: options.aggregates.clone(),
         suppress_below: options.suppress_below,
-        ..QueryOptions::default()
+        ..options.selection()
     };
     let query = store.query(areas, &asked)?;
     let schema = query.schema()?;

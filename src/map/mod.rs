@@ -40,6 +40,8 @@ pub struct MapOptions {
     pub conditions: Vec<String>,
     /// The zone of times that are typed with no offset.
     pub timezone: Option<String>,
+    /// The IANA zone of the store's clocks that have none.
+    pub input_timezone: Option<String>,
     /// Colour the areas or cells by their rows. With neither, draw the density from the points and not the index.
     pub count: bool,
     /// Colour them by this aggregate, such as `distinct(device)`. There may be one.
@@ -62,11 +64,17 @@ impl MapOptions {
         if conditions.is_empty() { conditions } else { format!(" Where {conditions}.") }
     }
 
+    /// The question for the points that it shows.
+    fn selection(&self) -> QueryOptions {
+        let mut options =
+            QueryOptions { conditions: self.conditions.clone(), timezone: self.timezone.clone(), ..Default::default() };
+        options.read.input_timezone = self.input_timezone.clone();
+        options
+    }
+
     /// The scan for the points to draw, with no columns but those of the conditions.
     fn request(&self, store: &Store, areas: &Areas) -> Result<ScanRequest> {
-        let options =
-            QueryOptions { conditions: self.conditions.clone(), timezone: self.timezone.clone(), ..Default::default() };
-        store.query(areas, &options)?.bare_request()
+        store.query(areas, &self.selection())?.bare_request()
     }
 }
 

@@ -145,6 +145,7 @@ impl Encoder for Csv {
         let cells: usize = batches.iter().map(|batch| batch.num_rows() * batch.num_columns()).sum();
         let mut text = Vec::with_capacity(cells * 12);
         for batch in batches {
+            let batch = &super::printable::printable(batch, self.spreadsheet.then_some(SPREADSHEET_TIME))?;
             let fields = batch.schema_ref().fields();
             let column = |(field, column)| Ok((self.cell(field, column)?, Array::logical_nulls(column)));
             let mut columns = fields.iter().zip(batch.columns()).map(column).collect::<Result<Vec<_>>>()?;

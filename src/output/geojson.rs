@@ -40,6 +40,7 @@ impl Encoder for GeoJson {
     fn encode(&self, batches: &[RecordBatch]) -> Result<Vec<u8>> {
         let mut json = Vec::new();
         for batch in batches {
+            let batch = &super::printable::printable(batch, None)?;
             let properties = (0..batch.num_columns()).filter(|&column| Some(column) != self.geometry);
             let encoder = |column: usize| {
                 let encoder = json_encoder(&batch.schema_ref().fields()[column], batch.column(column))?;

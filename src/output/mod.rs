@@ -7,6 +7,7 @@ mod file_names;
 mod geojson;
 mod options;
 mod parquet;
+mod printable;
 mod sink;
 mod split;
 

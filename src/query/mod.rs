@@ -17,6 +17,7 @@ pub use options::{QueryOptions, Tracks};
 pub use spec::QuerySpec;
 
 use crate::areas::{Areas, Coverage, Region};
+use crate::arrays;
 use crate::error::{Error, Result, refuse_any};
 use crate::expr::{Binder, Filter, Projection};
 use crate::input::{PointFiles, PositionNeed, ReadOptions};
@@ -25,6 +26,7 @@ use crate::runtime::Runtime;
 use crate::scan::{QuerySummary, Scan, ScanRequest, Source};
 use crate::storage::Location;
 use crate::store::{Snapshot, Store};
+use crate::words::quoted;
 
 /// About what a key, an aggregate's state or an added column takes for a row.
 const VALUE_BYTES: usize = 40;
@@ -152,6 +154,8 @@ impl Query {
         }
         let mut binder = source.binder(spec.wanted_columns(source).as_deref(), &self.areas.0)?;
         binder.zone = spec.timezone.as_deref().map(str::parse).transpose()?;
+        binder.input_zone = spec.input_timezone.as_deref().map(str::parse).transpose()?;
+        binder.ids = spec.ids.clone();
         spec.join.iter().try_for_each(|table| binder.join(table))?;
         let filter = binder.filter(&spec.condition, "‹conditions›")?;
         self.bound.get_or_init(|| {
@@ -208,9 +212,22 @@ fn open(sources: &[impl AsRef<Path>], need: PositionNeed, options: &QueryOptions
         if locations.len() > 1 {
             return Err(Error::usage(format!("{location} is a store, and must be the only source")));
         }
+        let position = store.columns.position_names();
+        let is_other = |(named, own): (&Option<String>, &str)| {
+            named.as_ref().is_some_and(|named| !named.eq_ignore_ascii_case(own))
+        };
+        let names_column = |named: &String| arrays::find_column(&arrays::names(store.schema()), named).is_some();
+        if [&read.lon, &read.lat].into_iter().zip(position).any(is_other)
+            || read.point.as_ref().is_some_and(names_column)
+        {
+            let [lon, lat] = position.map(quoted);
+            let remedy = "build a store by the other position, or test that with area() or distance()";
+            return Err(Error::usage(format!("{location} is a store, sorted by {lon} and {lat}; {remedy}")));
+        }
         let time = read.time.clone().filter(|_| options.tracks.is_none());
-        let device = read.device.clone().filter(|_| options.tracks.is_none());
-        if (ReadOptions { encoding: None, time, device, ..read.clone() }) != ReadOptions::default() {
+        let unused =
+            ReadOptions { encoding: None, device: None, input_timezone: None, nulls: Vec::new(), time, ..read.clone() };
+        if unused != ReadOptions::default() {
             runtime.observer.warn("the source is a store, so the options for reading raw files have no effect");
         }
         return at_version(store, options).map(Source::Store);

@@ -37,7 +37,7 @@ pub struct QueryOptions {
     pub polygon_geometry: bool,
     /// Give visits or flows in place of rows.
     pub tracks: Option<Tracks>,
-    /// The IANA zone of keys, and of times that are typed with no offset. Default: UTC.
+    /// The IANA zone of keys, of the result's times, and of those that are typed with no offset. Default: UTC.
     pub timezone: Option<String>,
     /// Columns to add to the result, such as `count / population as rate`.
     pub add: Vec<String>,
@@ -55,7 +55,7 @@ pub struct QueryOptions {
     pub order_by: Vec<String>,
     /// For a store: read this version of its history, and not the one that is open or the latest.
     pub at_version: Option<u64>,
-    /// How to read raw files.
+    /// How to read raw files. Its `device`, `nulls` and `input_timezone` hold for a store too.
     pub read: ReadOptions,
 }
 

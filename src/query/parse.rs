@@ -37,23 +37,41 @@ impl QuerySpec {
         let condition = parser.condition(&options.conditions)?;
 
         parser.add_columns(attributes.iter().cloned(), "polygon_");
-        let table = options.table(source, &parser)?;
+        let mut ids = source.id_rules();
+        let named = options.tracks.as_ref().map(|tracks| tracks.device.clone()).filter(|name| !name.is_empty());
+        ids.device = named.or(options.read.device.clone()).or(ids.device);
+        ids.nulls.extend(options.read.nulls.iter().cloned());
+        if let (Source::Store(store), Some(device)) = (source, &ids.device) {
+            arrays::require_column(&source.names(), device, "‹device›", store.root())?;
+        }
+        let table = options.table(source, ids.device.as_deref(), &parser)?;
         if let Some(table) = &table {
             parser.columns = table.column_names([attributes, names(&joined).collect()].concat());
         }
         let finishing = options.finishing(parser)?;
         let QueryOptions { first, unmatched, refine, .. } = *options;
-        Ok(Self { first, unmatched, refine, join, condition, timezone: options.timezone.clone(), table, finishing })
+        Ok(Self {
+            first,
+            unmatched,
+            refine,
+            join,
+            condition,
+            timezone: options.timezone.clone(),
+            input_timezone: options.read.input_timezone.clone(),
+            ids,
+            table,
+            finishing,
+        })
     }
 }
 
 impl QueryOptions {
-    fn table(&self, source: &Source, parser: &TextParser) -> Result<Option<TableSpec>> {
+    fn table(&self, source: &Source, device: Option<&str>, parser: &TextParser) -> Result<Option<TableSpec>> {
         let items = |texts| parser.parse(|context| Item::parse(texts, context)).map(distinct);
         let groups = GroupSpec { keys: items(&self.by)?, suppress_below: self.suppress_below };
         Ok(match &self.tracks {
-            Some(tracks) if tracks.is_flows => Some(TableSpec::Flows(self.track(tracks, source)?, groups)),
-            Some(tracks) => Some(TableSpec::Visits(self.track(tracks, source)?)),
+            Some(tracks) if tracks.is_flows => Some(TableSpec::Flows(self.track(tracks, device, source)?, groups)),
+            Some(tracks) => Some(TableSpec::Visits(self.track(tracks, device, source)?)),
             None if !self.is_count() => None,
             None => Some(TableSpec::Aggregates {
                 groups,
@@ -63,13 +81,12 @@ impl QueryOptions {
         })
     }
 
-    fn track(&self, tracks: &Tracks, source: &Source) -> Result<TrackSpec> {
-        let device = Some(tracks.device.clone()).filter(|name| !name.is_empty()).or_else(|| source.device());
+    fn track(&self, tracks: &Tracks, device: Option<&str>, source: &Source) -> Result<TrackSpec> {
         let device =
             device.ok_or_else(|| Error::usage("no one column is plainly the device; name it with ‹device›"))?;
         let read_time = self.read.time.clone().filter(|_| matches!(source, Source::Store(_)));
         let time = tracks.time.clone().or(read_time).or_else(|| source.time_name());
-        Ok(TrackSpec { device, time, gap: tracks.gap, min_duration: tracks.min_duration })
+        Ok(TrackSpec { device: device.into(), time, gap: tracks.gap, min_duration: tracks.min_duration })
     }
 
     fn finishing(&self, mut parser: TextParser) -> Result<Finishing> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::expr::{Condition, Expr, Finishing, Item, JoinTable};
+use crate::roles::IdRules;
 use crate::scan::{Source, Unmatched};
 
 /// What a [`Query`](super::Query) asks of its source and its areas. It can be serialised, for this release to read.
@@ -17,6 +18,8 @@ pub struct QuerySpec {
     pub(super) join: Option<JoinTable>,
     pub(super) condition: Condition,
     pub(super) timezone: Option<String>,
+    pub(super) input_timezone: Option<String>,
+    pub(super) ids: IdRules,
     /// With none, the answer is the rows themselves.
     pub(super) table: Option<TableSpec>,
     pub(super) finishing: Finishing,

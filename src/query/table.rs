@@ -90,7 +90,7 @@ impl Query {
 
 impl TrackSpec {
     fn bind(&self, binder: &mut Binder) -> Result<Track> {
-        let device = binder.column(&self.device, "‹device›")?;
+        let device = binder.device(&self.device)?;
         Ok(Track { device, time: binder.time(self.time.as_deref())?, gap: self.gap, min_duration: self.min_duration })
     }
 }

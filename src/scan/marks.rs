@@ -12,10 +12,11 @@ use super::plan::ScanTask;
 use super::rows::MatchSink;
 use super::{RowGroup, ScanRequest, StoreScan};
 use crate::areas::Coverage;
-use crate::arrays::{Positions, id_texts};
+use crate::arrays::Positions;
 use crate::error::Result;
 use crate::expr::Test;
 use crate::geometry::{RUN, lanes_of};
+use crate::roles::id_texts;
 use crate::store::{Partition, Summary};
 
 /// The matching rows of one partition.

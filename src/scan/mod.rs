@@ -34,6 +34,7 @@ use crate::expr::{Binder, Filter};
 use crate::geometry::Bounds;
 use crate::input::PointFiles;
 use crate::parallel::Emit;
+use crate::roles::IdRules;
 use crate::runtime::Runtime;
 use crate::store::Snapshot;
 
@@ -161,8 +162,14 @@ impl Source {
             Self::Store(store) => (store.root(), store.schema().clone()),
             Self::Files(files) => (files.first(), files.schema(wanted)?),
         };
+        let time = match self {
+            Self::Store(store) => store.manifest.time_in(&schema),
+            Self::Files(files) => files.time_in(&schema),
+        };
         let mut binder = Binder::new(name.to_string(), schema, self.names(), &areas.attributes);
         binder.position = self.position();
+        binder.time = Some(time);
+        binder.ids = self.id_rules();
         let areas = areas.clone();
         binder.locator = Some(Arc::new(move |positions| matcher::first_areas(&areas, positions)));
         Ok(binder)
@@ -184,10 +191,12 @@ impl Source {
         }
     }
 
-    pub fn device(&self) -> Option<String> {
+    pub fn id_rules(&self) -> IdRules {
         match self {
-            Self::Store(store) => store.device(),
-            Self::Files(files) => files.device().map(String::from),
+            Self::Store(store) => store.id_rules(),
+            Self::Files(files) => {
+                IdRules { device: files.device().map(String::from), nulls: Vec::new(), capitals: files.capitals() }
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use bytes::Bytes;
@@ -24,6 +25,24 @@ pub struct Stamp {
     pub tag: Option<String>,
 }
 
+/// The tag that an object had when it was first read. Reading it fails once it has another.
+#[derive(Clone, Default)]
+pub struct Pin(pub(super) Arc<OnceLock<String>>);
+
+impl Pin {
+    pub fn tag(&self) -> Option<String> {
+        self.0.get().cloned()
+    }
+
+    pub fn check(&self, tag: Option<String>) -> io::Result<()> {
+        if tag.is_none_or(|tag| *self.0.get_or_init(|| tag.clone()) == tag) { Ok(()) } else { Err(changed()) }
+    }
+}
+
+pub fn changed() -> io::Error {
+    io::Error::other("it changed while being read; try again")
+}
+
 /// The defaults suit an object store, which has no folders of its own and needs no syncing.
 pub trait Backend: Send + Sync {
     /// `None` if there is nothing at the path.
@@ -32,8 +51,8 @@ pub trait Backend: Send + Sync {
     fn list(&self, folder: &Path) -> io::Result<Vec<(PathBuf, Kind)>>;
     fn stamp(&self, path: &Path) -> io::Result<Stamp>;
     /// `size` is what the file should have.
-    fn open(&self, path: &Path, size: u64) -> io::Result<Box<dyn Ranges>>;
-    fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>>;
+    fn open(&self, path: &Path, size: u64, pin: Pin) -> io::Result<Box<dyn Ranges>>;
+    fn stream(&self, path: &Path, offset: u64, pin: Pin) -> io::Result<Box<dyn Read + Send>>;
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
     fn create(&self, path: &Path) -> io::Result<Box<dyn Draft>>;
     fn remove(&self, path: &Path) -> io::Result<()>;
@@ -47,6 +66,11 @@ pub trait Backend: Send + Sync {
 
     /// A path with whatever else tells its file from others, and perhaps with what is needed to open it.
     fn address(&self, path: &Path, _with_secrets: bool) -> PathBuf {
+        path.into()
+    }
+
+    /// What tells its file from all others, and has no secrets.
+    fn identity(&self, path: &Path) -> PathBuf {
         path.into()
     }
 

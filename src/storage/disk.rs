@@ -54,19 +54,19 @@ impl Backend for Disk {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.stream(path, 0)?.read_to_end(&mut bytes).map(|_| bytes)
+        self.stream(path, 0, super::Pin::default())?.read_to_end(&mut bytes).map(|_| bytes)
     }
 
     fn parallelism(&self) -> usize {
         1
     }
 
-    fn open(&self, path: &Path, _: u64) -> io::Result<Box<dyn Ranges>> {
+    fn open(&self, path: &Path, _: u64, _: super::Pin) -> io::Result<Box<dyn Ranges>> {
         let file = File::open(path)?;
         Ok(Box::new(OpenFile { size: file.metadata()?.len(), file: Mutex::new(file) }))
     }
 
-    fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+    fn stream(&self, path: &Path, offset: u64, _: super::Pin) -> io::Result<Box<dyn Read + Send>> {
         if path == Path::new(STANDARD_INPUT) {
             return Ok(Box::new(io::stdin()));
         }

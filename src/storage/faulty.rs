@@ -65,12 +65,12 @@ impl Backend for Faulty<Disk> {
         self.1.call(|| Disk.stamp(path))
     }
 
-    fn open(&self, path: &Path, size: u64) -> io::Result<Box<dyn Ranges>> {
-        Ok(Box::new(Faulty(self.1.call(|| Disk.open(path, size))?, self.1.clone())))
+    fn open(&self, path: &Path, size: u64, pin: super::Pin) -> io::Result<Box<dyn Ranges>> {
+        Ok(Box::new(Faulty(self.1.call(|| Disk.open(path, size, pin))?, self.1.clone())))
     }
 
-    fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
-        self.1.call(|| Disk.stream(path, offset))
+    fn stream(&self, path: &Path, offset: u64, pin: super::Pin) -> io::Result<Box<dyn Read + Send>> {
+        self.1.call(|| Disk.stream(path, offset, pin))
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {

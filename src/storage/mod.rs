@@ -31,7 +31,7 @@ pub use writer::Writer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::parallel;
 use crate::runtime::{Interrupt, Runtime};
-use backend::{Backend, Draft, Ranges};
+use backend::{Backend, Draft, Pin, Ranges};
 
 const STANDARD_INPUT: &str = "-";
 /// A folder with this in it is a store.
@@ -45,6 +45,7 @@ pub struct Location {
     /// Every long job reads or writes all the time, so this is where it notices that it is to stop.
     interrupt: Interrupt,
     tap: Option<Tap>,
+    pin: Option<Pin>,
 }
 
 impl Location {
@@ -61,7 +62,7 @@ impl Location {
                 }
                 None => (Arc::new(disk::Disk), given.into()),
             };
-        Ok(Self { backend, path, interrupt: runtime.interrupt.clone(), tap: None })
+        Ok(Self { backend, path, interrupt: runtime.interrupt.clone(), tap: None, pin: None })
     }
 
     pub fn all(paths: &[impl AsRef<Path>], runtime: &Runtime) -> Result<Vec<Self>> {
@@ -75,6 +76,7 @@ impl Location {
             path: path.as_ref().to_owned(),
             interrupt: Interrupt::default(),
             tap: None,
+            pin: None,
         }
     }
 
@@ -83,12 +85,22 @@ impl Location {
     }
 
     pub fn with_path(&self, path: PathBuf) -> Self {
-        Self { backend: self.backend.clone(), path, interrupt: self.interrupt.clone(), tap: None }
+        Self { backend: self.backend.clone(), path, interrupt: self.interrupt.clone(), tap: None, pin: None }
     }
 
     /// The same, with its stream going through a tap.
     pub fn tapped(&self, tap: &Tap) -> Self {
         Self { tap: Some(tap.clone()), ..self.clone() }
+    }
+
+    /// The same, but all that is read through it is of one state of the object: that with this `tag`, or else the first.
+    pub fn pinned(&self, tag: Option<String>) -> Self {
+        let pin = self.pin.clone().unwrap_or_else(|| Pin(Arc::new(tag.map_or_else(Default::default, Into::into))));
+        Self { pin: Some(pin), ..self.clone() }
+    }
+
+    pub fn pinned_tag(&self) -> Option<String> {
+        self.pin.as_ref()?.tag()
     }
 
     pub fn path(&self) -> &Path {
@@ -124,7 +136,7 @@ impl Location {
         (!self.is_remote())
             .then(|| self.path.canonicalize().ok())
             .flatten()
-            .unwrap_or_else(|| self.backend.address(&self.path, false))
+            .unwrap_or_else(|| self.backend.identity(&self.path))
     }
 
     /// The path as a process in another working folder must give it.
@@ -157,13 +169,17 @@ impl Location {
 
     /// Opens a file that should have `size` bytes, for reading by ranges.
     pub fn open(&self, size: u64, traffic: &Arc<Traffic>) -> Result<Reader> {
-        let ranges = self.backend.open(&self.path, size).map_err(self.failed("open"))?;
+        let ranges =
+            self.backend.open(&self.path, size, self.pin.clone().unwrap_or_default()).map_err(self.failed("open"))?;
         Ok(Reader::new(self.clone(), ranges, traffic.clone()))
     }
 
     /// Opens a file or pipe for reading on from `offset`, which for a pipe must be zero.
     pub fn stream(&self, offset: u64) -> Result<Box<dyn Read + Send>> {
-        let stream = self.backend.stream(&self.path, offset).map_err(self.failed("open"))?;
+        let stream = self
+            .backend
+            .stream(&self.path, offset, self.pin.clone().unwrap_or_default())
+            .map_err(self.failed("open"))?;
         let stream = self.tap.iter().fold(stream, |stream, tap| tap.on(stream));
         Ok(Box::new(reader::InterruptibleStream { stream, location: self.clone() }))
     }

@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::manifest::{Segment, Sizes};
 use super::{Snapshot, format};
-use crate::arrays::{find_device, names};
+use crate::arrays::{Scalar, is_uuid, names};
 use crate::curve::Sort;
+use crate::roles::{IdRules, find_device};
 
 /// What a store's manifest says of it.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -63,11 +64,23 @@ pub struct ColumnInfo {
 
 impl Snapshot {
     pub fn time(&self) -> Option<String> {
-        self.manifest.time_in(&self.columns.schema)
+        self.manifest.time_in(&self.columns.schema).ok()
     }
 
     pub fn device(&self) -> Option<String> {
         self.manifest.device.clone().or_else(|| find_device(&names(self.schema())).map(String::from))
+    }
+
+    pub fn id_rules(&self) -> IdRules {
+        let is_in_capitals = |column: &&str| {
+            let mut ends = self.manifest.ranges_of(column).flatten().flat_map(|range| range.values.iter().flatten());
+            ends.any(|end| matches!(end, Scalar::Text(id) if is_uuid(id) && id.contains(|letter: char| letter.is_ascii_uppercase())))
+        };
+        let nulls = self.manifest.remembered.iter().flat_map(|kept| kept.read.nulls.clone()).collect();
+        let mut rules = IdRules { device: self.device(), nulls, capitals: Vec::new() };
+        let columns = names(self.schema()).into_iter().filter(|column| rules.holds_ids(column));
+        rules.capitals = columns.filter(is_in_capitals).map(String::from).collect();
+        rules
     }
 
     pub fn info(&self) -> StoreInfo {

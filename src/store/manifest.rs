@@ -11,9 +11,10 @@ use super::layout::{is_rewritten, writer_of};
 use super::log::Change;
 use super::rules::RuleFile;
 use super::span::Span;
-use crate::arrays::{find_time, is_time};
+use crate::arrays::is_time;
 use crate::columnar::ranges::ColumnRange;
 use crate::curve::Sort;
+use crate::roles::{Question, choose_time};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
@@ -36,6 +37,9 @@ pub struct Manifest {
     /// Without it, the time is found by its type and name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
+    /// Why it has no time, which is then not sought.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_question: Option<Question>,
     /// Without it, the device is found by its name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
@@ -90,6 +94,10 @@ pub struct RememberedReading {
     pub escape: Option<u8>,
     pub wrap_longitudes: bool,
     pub input_layer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notation: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nulls: Vec<String>,
 }
 
 /// Partitions that are sorted together.
@@ -181,9 +189,13 @@ impl Segment {
 
 impl Manifest {
     /// The column of times, where `schema` is its own.
-    pub fn time_in(&self, schema: &Schema) -> Option<String> {
+    pub fn time_in(&self, schema: &Schema) -> Result<String, Question> {
         let is_usable = |name: &String| schema.field_with_name(name).is_ok_and(|field| is_time(field.data_type()));
-        self.time.clone().filter(is_usable).or_else(|| find_time(schema))
+        match (self.time.clone().filter(is_usable), &self.time_question) {
+            (Some(time), _) => Ok(time),
+            (None, Some(question)) => Err(question.clone()),
+            (None, None) => choose_time(schema, &[]),
+        }
     }
 
     pub fn without_segments(&self) -> Self {

@@ -23,6 +23,8 @@ pub struct DateTime {
 
 impl DateTime {
     pub const NANOS_PER_DAY: i128 = (SECONDS_PER_DAY * NANOS_PER_SECOND) as i128;
+    /// The start of the year 1, which Go and .NET write for no time.
+    pub const ZERO_TIME: i128 = -719_162 * Self::NANOS_PER_DAY;
 
     pub fn parse(text: &[u8]) -> Option<Self> {
         let ([year @ .., b'-', m1, m2, b'-', d1, d2], rest) = text.split_first_chunk::<10>()? else { return None };
@@ -70,10 +72,22 @@ fn time_of_day(text: &[u8]) -> Option<(i64, &[u8])> {
     let [h1, h2, b':', m1, m2, rest @ ..] = text else { return None };
     let minutes = below(24, [h1, h2])? * 60 + below(60, [m1, m2])?;
     let [b':', s1, s2, rest @ ..] = rest else { return Some((minutes * 60 * NANOS_PER_SECOND, rest)) };
-    let nanos = (minutes * 60 + below(60, [s1, s2])?) * NANOS_PER_SECOND;
-    let [b'.' | b',', rest @ ..] = rest else { return Some((nanos, rest)) };
-    let places = Some(rest.iter().take_while(|byte| byte.is_ascii_digit()).count()).filter(|n| (1..=9).contains(n))?;
-    Some((nanos + i64::from(number(&rest[..places])?) * 10i64.pow(9 - places as u32), &rest[places..]))
+    let second = below(61, [s1, s2])?;
+    let (fraction, rest) = if let [b'.' | b',', rest @ ..] = rest { fraction(rest)? } else { (0, rest) };
+    Some((minutes * 60 * NANOS_PER_SECOND + nanos_in_minute(second, fraction), rest))
+}
+
+/// The nanoseconds of the decimals that a text starts with, and what follows them.
+pub(super) fn fraction(text: &[u8]) -> Option<(i64, &[u8])> {
+    let places = Some(text.iter().take_while(|byte| byte.is_ascii_digit()).count()).filter(|&places| places > 0)?;
+    let kept = places.min(9);
+    Some((i64::from(number(&text[..kept])?) * 10i64.pow(9 - kept as u32), &text[places..]))
+}
+
+/// A leap second is its minute's last microsecond, so that it keeps its day and its place in a trace.
+#[inline]
+pub fn nanos_in_minute(second: i64, fraction: i64) -> i64 {
+    if second < 60 { second * NANOS_PER_SECOND + fraction } else { 60 * NANOS_PER_SECOND - 1000 }
 }
 
 pub(super) fn offset_minutes(text: &[u8]) -> Option<i64> {

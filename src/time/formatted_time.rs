@@ -1,6 +1,6 @@
 //! Dates and times as people write them. The year must have four digits: with two, it could stand anywhere.
 
-use super::datetime::{DateTime, NANOS_PER_SECOND, epoch_days, offset_minutes};
+use super::datetime::{DateTime, NANOS_PER_SECOND, epoch_days, fraction, nanos_in_minute, offset_minutes};
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -163,7 +163,8 @@ impl<'a> TimeText<'a> {
         self.take(b":")?;
         let (minute, _) = self.number(2..=2)?;
         let second = self.take(b":").map_or(Some(0), |_| Some(self.number(2..=2)?.0))?;
-        let (fraction, places) = self.take(b".,").map_or(Some((0, 9)), |_| self.number(1..=9))?;
+        let part;
+        (part, self.0) = self.take(b".,").map_or(Some((0, self.0)), |_| fraction(self.0))?;
         // Newer systems put a narrow space before AM and PM.
         let _ = self.take_word(" ") || self.take_word("\u{202f}");
         if let Some(half) = ["am", "pm", "a.m.", "p.m."].iter().position(|half| self.take_word(half)) {
@@ -171,16 +172,22 @@ impl<'a> TimeText<'a> {
         }
         self.take(b" ");
         let has_offset = !self.0.is_empty();
+        let is_offset_given = !self.0.starts_with(b"[");
         ["utc", "gmt", "z"].iter().any(|zone| self.take_word(zone));
-        let minutes_east = match self.0 {
-            [] => 0,
+        let minutes_east = match self.take_while(|byte| !b" [".contains(byte)) {
+            [] if self.0.is_empty() || self.0.starts_with(b"[") => 0,
             [b'+', offset @ ..] => offset_minutes(offset)?,
             [b'-', offset @ ..] => -offset_minutes(offset)?,
             _ => return None,
         };
-        let seconds = i64::from((hour * 60 + minute) * 60 + second) - minutes_east * 60;
-        let nanos = seconds * NANOS_PER_SECOND + i64::from(fraction) * 10i64.pow(9 - places as u32);
-        (hour < 24 && minute < 60 && second < 60).then_some(DateTime {
+        // Go, Java and JavaScript name the zone after its offset. A name alone may mean several.
+        let is_zone = |name: &[u8]| match name.split(|&byte| byte == b' ').collect::<Vec<_>>()[..] {
+            [[]] | [[], _] | [[], _, [b'm', b'=', ..]] => !name.contains(&b':'),
+            _ => (name.starts_with(b"[") && is_offset_given) || name.starts_with(b" ("),
+        };
+        let minutes = i64::from(hour * 60 + minute) - minutes_east;
+        let nanos = minutes * 60 * NANOS_PER_SECOND + nanos_in_minute(second.into(), part);
+        (hour < 24 && minute < 60 && second <= 60 && (self.0.is_empty() || is_zone(self.0))).then_some(DateTime {
             nanos: nanos.into(),
             has_time: true,
             has_offset,
@@ -199,6 +206,12 @@ mod tests {
             ("2021-03-31 18:30", "2021/03/31 18:30|03/31/2021 06:30:00 PM|31/3/2021, 6:30\u{202f}pm|2021.03.31 18:30"),
             ("2021-03-01 00:05:06.25", "1 Mar 2021 12:05:06.25 AM|2021-03-01 0:05:06,250"),
             ("2021-03-31 18:30Z", "31.03.2021 18:30 UTC|31/Mar/2021:20:30:00 +0200|2021-03-31 13:30 GMT-05:00"),
+            ("2021-03-31 18:30Z", "2021-03-31 11:30:00 -0700 PDT|2021-03-31 18:30:00 +0000 UTC m=+0.25"),
+            (
+                "2021-03-31 18:30Z",
+                "2021-03-31T20:30+02:00[Europe/Paris]|Wed Mar 31 2021 20:30:00 GMT+0200 (Summer Time)",
+            ),
+            ("2016-12-31 23:59:59.999999", "2016-12-31 23:59:60|31.12.2016 23:59:60.5|2016-12-31 23:59:59.9999990001"),
         ] {
             for spelling in spellings.split('|') {
                 assert_eq!(
@@ -209,7 +222,7 @@ mod tests {
             }
         }
         let others = "01/02/2021|31/03/21|31/03-2021|30/02/2021|2021.3.1|31.03.2021 24:00|31.03.2021 13:00 PM|\
-            31.03.2021 18:30 EST|31 03 2021|10.0.0.1|Mars 3 2021";
+            31.03.2021 18:30 EST|31 03 2021|2021-03-31T20:30[Europe/Paris]|10.0.0.1|Mars 3 2021";
         for other in others.split('|') {
             assert_eq!(DateTime::parse_formatted(other.as_bytes(), None), None, "{other}");
         }

@@ -3,7 +3,8 @@
 mod datetime;
 mod formatted_time;
 mod zone;
+mod zone_rules;
 
-pub use datetime::{DateTime, NANOS_PER_SECOND, nanos_per};
+pub use datetime::{DateTime, NANOS_PER_SECOND, nanos_in_minute, nanos_per};
 pub use formatted_time::DayOrder;
 pub use zone::{ClockChanges, Offsets, Zone};

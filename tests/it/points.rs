@@ -6,6 +6,8 @@ mod dumps;
 mod features;
 mod formats;
 mod position;
+mod roles;
+mod samples;
 mod text;
 mod times;
 mod types;

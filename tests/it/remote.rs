@@ -4,6 +4,7 @@ mod clouds;
 mod credentials;
 mod proxy;
 mod s3;
+mod servers;
 mod web;
 
 use object_store::path::Path as Key;

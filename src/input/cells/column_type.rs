@@ -12,6 +12,7 @@ use crate::error::Error;
 use crate::words::listed;
 
 /// A type that a column can be told to have. It parses from its name, such as `integer` or `timestamp:%d/%m/%Y %H:%M`.
+/// Times are held in microseconds, or in nanoseconds if they need those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(into = "String", try_from = "String")]
 #[non_exhaustive]
@@ -26,9 +27,9 @@ pub enum ColumnType {
     Boolean,
     /// A date.
     Date,
-    /// A date and time with no offset, to the microsecond.
+    /// A date and time with no offset.
     Timestamp,
-    /// A date and time, in UTC unless it has an offset, to the microsecond.
+    /// A date and time, in UTC unless it has an offset.
     TimestampUtc,
     /// A timestamp in UTC, written as a count of that unit since 1970.
     Epoch(TimeUnit),
@@ -36,7 +37,7 @@ pub enum ColumnType {
     SpreadsheetDays,
     /// A date in that format.
     DateAs(TimeFormat),
-    /// A date and time in that format, to the microsecond; in UTC if the format has an offset.
+    /// A date and time in that format; in UTC if the format has an offset.
     TimestampAs(TimeFormat),
 }
 
@@ -143,9 +144,26 @@ impl ColumnType {
         };
         let mut times = TimeReader::new(spelling, zone);
         let mut values = parse_cells(cells, &self.data_type(zone.is_some()), &mut times, misfits)?;
+        if let (DataType::Timestamp(TimeUnit::Microsecond, tag), false) = (values.data_type(), misfits.is_empty()) {
+            let (coarse_changes, mut still_unfit) = (std::mem::take(&mut times.changes), Vec::new());
+            let fine = parse_cells(
+                cells,
+                &DataType::Timestamp(TimeUnit::Nanosecond, tag.clone()),
+                &mut times,
+                &mut still_unfit,
+            )?;
+            if still_unfit.len() < misfits.len() {
+                (values, *misfits) = (fine, still_unfit);
+            } else {
+                times.changes = coarse_changes;
+            }
+        }
         // Only for integers is it sure that the comma in 1,200 is no decimal mark.
         if self == Self::Integer && !misfits.is_empty() {
-            let plain = |cell: &str| ungrouped(cell.trim(), decimal_mark).unwrap_or_else(|| cell.into());
+            let plain = |cell: &str| {
+                ungrouped(cell.trim(), decimal_mark)
+                    .unwrap_or_else(|| cell.trim().strip_suffix(".0").unwrap_or(cell).into())
+            };
             misfits.clear();
             values = parse_cells(
                 &cells.iter().map(|cell| cell.map(plain)).collect(),

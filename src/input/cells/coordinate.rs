@@ -12,7 +12,11 @@ use crate::geometry::Isa;
 /// Whether a cell is one of the usual ways to write "no value".
 pub fn is_missing(cell: &[u8]) -> bool {
     const WORDS: [&str; 11] = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"];
-    WORDS.iter().any(|word| cell.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
+    let cell = cell.trim_ascii();
+    let is_zero_date = cell.first_chunk::<10>().is_some_and(|date| {
+        [b"0000-00-00", b"0000/00/00", b"00/00/0000", b"00.00.0000", b"00-00-0000"].contains(&date)
+    });
+    is_zero_date || WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// Decimal degrees, with a point or a comma, and perhaps padding, a degree sign, wide digits, or a minus as a

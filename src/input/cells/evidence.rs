@@ -48,6 +48,8 @@ impl Evidence {
     /// The zone of the clocks that have no offset is known.
     pub const IN_ZONE: Self = Self(1 << 19);
 
+    /// The start of the year 1. Beside nanoseconds, which cannot reach it, it stands for no time.
+    const ZERO_TIME: Self = Self(1 << 20);
     const DATED: Self = Self(Self::DATE.0 | Self::LOCAL_TIME.0 | Self::ZONED_TIME.0);
     /// These say how values are written, not what they are.
     const SPELLING: Self = Self(!0 << 14);
@@ -98,6 +100,7 @@ impl Evidence {
         match i64::try_from(nanos) {
             Ok(nanos) if nanos % 1000 == 0 => kind,
             Ok(_) => kind | Self::NANOS,
+            Err(_) if nanos == DateTime::ZERO_TIME => kind | Self::ZERO_TIME,
             Err(_) if nanos % 1000 == 0 => kind | Self::DISTANT,
             Err(_) => Self::TEXT,
         }

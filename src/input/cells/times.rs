@@ -9,7 +9,7 @@ use chrono::format::{Item, Parsed, StrftimeItems};
 use super::typed::{parse_double, parse_integer};
 use super::{ClockChanges, DateTime, Zone};
 use crate::error::Error;
-use crate::time::DayOrder;
+use crate::time::{DayOrder, NANOS_PER_SECOND, nanos_in_minute};
 use crate::words::quoted;
 
 /// In a field's metadata: the [`DayOrder`] of the text that it is read from.
@@ -48,7 +48,7 @@ impl FromStr for TimeFormat {
 }
 
 impl TimeFormat {
-    pub(super) fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
 
@@ -96,6 +96,10 @@ impl TimeReader {
             TimeLayout::SpreadsheetDays => parse_spreadsheet_days(cell),
             TimeLayout::Format(items) => parse_formatted(cell, items),
         }
+    }
+
+    pub(super) fn is_zero_time(&self, cell: &str) -> bool {
+        self.read(cell.trim().as_bytes()).is_some_and(|read| read.nanos == DateTime::ZERO_TIME)
     }
 
     pub(super) fn days(&self, cell: &[u8]) -> Option<i32> {
@@ -184,7 +188,10 @@ fn parse_formatted(cell: &[u8], items: &[Item]) -> Option<DateTime> {
     let offset = parsed.offset().unwrap_or(0);
     let clock = parsed.to_naive_datetime_with_offset(offset).ok()?.and_utc();
     let seconds = i128::from(clock.timestamp() - i64::from(offset));
-    let nanos = seconds * nanos_in(TimeUnit::Second) + i128::from(clock.timestamp_subsec_nanos());
+    let part = i64::from(clock.timestamp_subsec_nanos());
+    // To chrono, a leap second is a second of more than a billion nanoseconds.
+    let part = if part < NANOS_PER_SECOND { part } else { nanos_in_minute(60, 0) % NANOS_PER_SECOND };
+    let nanos = seconds * nanos_in(TimeUnit::Second) + i128::from(part);
     let says_utc = cell.ends_with(b"UTC") || cell.ends_with(b"Z");
     Some(DateTime { nanos, has_time, has_offset: is_counted || says_utc || parsed.offset().is_some() })
 }

@@ -42,7 +42,9 @@ pub fn parse_cells(
             column.each::<TimestampMicrosecondType>(|cell| times.ticks::<1000>(cell, zone.is_some()))
         }
         DataType::Timestamp(Nanosecond, zone) => {
-            column.each::<TimestampNanosecondType>(|cell| times.ticks::<1>(cell, zone.is_some()))
+            let values = column.each::<TimestampNanosecondType>(|cell| times.ticks::<1>(cell, zone.is_some()));
+            misfits.retain(|&row| !times.is_zero_time(cells.value(row)));
+            values
         }
         DataType::Time64(Microsecond) => {
             column.each::<Time64MicrosecondType>(|cell| Some(DateTime::parse_time(cell)? / 1000))

@@ -79,7 +79,7 @@ impl TableReader<'_> {
         Some((ErrorKind::Malformed, problem, format!("{hint}{}", Malformed::MEND_OR_REJECT)))
     }
 
-    fn has_width(&self, text: &[u8], fields: &[CsvField]) -> bool {
+    pub(super) fn has_width(&self, text: &[u8], fields: &[CsvField]) -> bool {
         let extra = fields.get(self.roles.len()..);
         extra.is_some_and(|extra| extra.iter().all(|field| field.value(text).trim_ascii().is_empty()))
     }

@@ -119,7 +119,17 @@ impl Header {
     }
 
     /// The header under one dialect, and how well the file reads that way.
-    fn read(head: &[u8], lines: Vec<CandidateLine>, dialect: Dialect, hints: &HeaderHints) -> Option<(Score, Self)> {
+    fn read(
+        head: &[u8],
+        mut lines: Vec<CandidateLine>,
+        dialect: Dialect,
+        hints: &HeaderHints,
+    ) -> Option<(Score, Self)> {
+        let is_named = |line: &CandidateLine| (hints.recognise)(&line.cells, &[]);
+        let likely = lines.iter().take(MAX_TITLE_LINES).position(is_named).unwrap_or(0);
+        if let Some([line, rows @ ..]) = lines.get_mut(likely..).filter(|_| hints.has_header) {
+            fit_to_rows(line, rows, head);
+        }
         let candidates = || (0..lines.len().min(MAX_TITLE_LINES)).filter(|_| hints.has_header);
         let rows_below = |index: usize| rows_of(lines[index].cells.len(), &lines[index + 1..]);
         let fits_most_below = |index: usize| 2 * rows_below(index).len() >= SAMPLE_ROWS.min(lines.len() - index - 1);
@@ -169,6 +179,37 @@ impl Header {
     }
 }
 
+/// Mends a header that ends in a delimiter where the rows do not, or has no name for the rows' own names, as R's has not.
+fn fit_to_rows(header: &mut CandidateLine, rows: &[CandidateLine], head: &[u8]) {
+    let names = &mut header.cells;
+    let filled = |cells: &[String]| cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+    let width = filled(names);
+    if width > 1
+        && rows.iter().any(|row| row.cells.len() == width)
+        && rows.iter().all(|row| filled(&row.cells) <= width)
+    {
+        names.truncate(width);
+    }
+    let mut seen = HashSet::new();
+    let is_longer = |row: &CandidateLine| row.cells.len() == names.len() + 1 && seen.insert(row.cells[0].clone());
+    if !rows.iter().all(is_longer) || rows.iter().all(|row| filled(&row.cells) <= names.len()) {
+        return;
+    }
+    // The name that is missing could as well be the last.
+    let is_numbered = |row: &CandidateLine| head[row.bytes.start] == b'"' && row.cells[0].parse::<u64>().is_ok();
+    let has_degrees = |pair: [usize; 2], shift: usize| {
+        let is_degrees = |cell: &String| cell.contains(['.', ',']) && cell.replace(',', ".").parse::<f64>().is_ok();
+        pair.iter().all(|place| rows.iter().any(|row| is_degrees(&row.cells[place + shift])))
+    };
+    let is_shifted = match crate::arrays::only_pair(names) {
+        Some(pair) if has_degrees(pair, 0) != has_degrees(pair, 1) => has_degrees(pair, 1),
+        _ => rows.iter().all(is_numbered),
+    };
+    if is_shifted {
+        names.insert(0, String::new());
+    }
+}
+
 /// The first lines that have a cell for each of `width` names, and nothing beyond.
 fn rows_of(width: usize, lines: &[CandidateLine]) -> Vec<&[String]> {
     let fits = |line: &&CandidateLine| line.cells.len() >= width && line.cells[width..].iter().all(String::is_empty);
@@ -181,7 +222,9 @@ fn lines(head: &[u8], mut start: usize, is_all: bool, dialect: Dialect, most: us
     while start < head.len() && lines.len() < most {
         let end = dialect.record(head, start, &mut fields).end;
         if (is_all || end < head.len()) && !is_blank(&head[start..end]) {
-            let cells = fields.iter().map(|field| String::from_utf8_lossy(&field.value(head)).trim().to_owned());
+            let cells = fields
+                .iter()
+                .map(|field| String::from_utf8_lossy(&field.value(head)).trim_matches('\0').trim().to_owned());
             let line = CandidateLine { bytes: start..end, cells: cells.collect() };
             lines.extend(
                 Some(line).filter(|line| line.cells.len() == 1 || line.cells.iter().any(|cell| !cell.is_empty())),

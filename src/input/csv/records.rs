@@ -95,6 +95,23 @@ impl Dialect {
         self.is_spaced && self.delimiter == b' '
     }
 
+    /// Loggers fill fields up to their width with NUL. One inside a field stays.
+    pub fn without_nul_padding<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        if memchr(0, text).is_none() {
+            return text.into();
+        }
+        let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| [self.delimiter, b'\r', b'\n'].contains(byte));
+        let mut kept = Vec::with_capacity(text.len());
+        let mut end = 0;
+        for run in text.chunk_by(|a, b| (*a == 0) == (*b == 0)) {
+            end += run.len();
+            if run[0] != 0 || !(is_edge(kept.last()) || is_edge(text.get(end))) {
+                kept.extend_from_slice(run);
+            }
+        }
+        kept.into()
+    }
+
     /// What follows from the quote at `open`. `None` if it depends on text that is still to come.
     fn quote(&self, text: &[u8], open: usize, is_all: bool) -> Option<Quote> {
         let quote = text[open];
@@ -225,5 +242,5 @@ pub fn find_either(text: &[u8], mut at: usize, a: u8, b: u8) -> usize {
 
 /// Whether a line holds nothing, or only the end-of-file mark that old Windows tools write.
 pub fn is_blank(line: &[u8]) -> bool {
-    matches!(line.trim_ascii(), [] | [0x1a])
+    line.trim_ascii() == [0x1a] || line.iter().all(|byte| *byte == 0 || byte.is_ascii_whitespace())
 }

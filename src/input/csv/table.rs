@@ -189,7 +189,7 @@ impl TableReader<'_> {
             let cell = field.value(text);
             cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&cell).trim_ascii() == name.as_bytes()
         };
-        let has_names = fields.len() == self.names.len() && fields.iter().zip(self.names).all(is_name);
+        let has_names = self.has_width(text, fields) && fields.iter().zip(self.names).all(is_name);
         has_names && !self.names.concat().is_empty()
     }
 }

@@ -93,9 +93,15 @@ fn set_cell(name: &str, declared: &str, value: ValueRef, sink: &mut FeatureSink)
 }
 
 fn crs(database: &Connection, srs: i64) -> rusqlite::Result<Option<String>> {
-    let query = "SELECT organization, organization_coordsys_id, definition FROM gpkg_spatial_ref_sys WHERE srs_id = ?";
-    let found = database
-        .query_row(query, [srs], |row| Ok((row.get::<_, String>(0)?, row.get::<_, i64>(1)?, row.get::<_, String>(2)?)));
+    let read = |row: &rusqlite::Row| {
+        // A system that WKT 1 cannot hold is only in this column, which an extension adds.
+        let newer =
+            row.get::<_, String>("definition_12_063").ok().filter(|text| !["", "undefined"].contains(&text.as_str()));
+        let older: String = row.get("definition")?;
+        let definition = newer.filter(|_| ["", "undefined"].contains(&older.as_str())).unwrap_or(older);
+        Ok((row.get::<_, String>("organization")?, row.get::<_, i64>("organization_coordsys_id")?, definition))
+    };
+    let found = database.query_row("SELECT * FROM gpkg_spatial_ref_sys WHERE srs_id = ?", [srs], read);
     Ok(found.optional()?.and_then(|(organization, code, definition)| match organization.to_uppercase().as_str() {
         "EPSG" => Some(format!("EPSG:{code}")),
         _ if srs <= 0 || definition == "undefined" || definition.contains("Undefined") => None,

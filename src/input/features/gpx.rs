@@ -30,6 +30,9 @@ pub fn read(source: impl Read, file: &Location, sink: &mut FeatureSink) -> Resul
                 sink.end_feature(None)?;
             }
             (_, tag) if !text.is_empty() && path.iter().any(|outer| kind_of(&outer.tag).is_some()) => match tag {
+                _ if path.last().is_some_and(|parent| parent.tag == "link") => {
+                    cells.set(&format!("link_{tag}"), Some((text, Evidence::TEXT)))
+                }
                 _ if LABELS.contains(&tag) => cells.set(tag, Some((text, Evidence::TEXT))),
                 "kind" | "track" | "segment" | "latitude" | "longitude" => {
                     sink.set_literal(&format!("gpx_{tag}"), text)

@@ -24,6 +24,8 @@ struct Placemark {
     /// Of a `gx:Track`: the fixes, and for each name a value for each fix.
     fixes: Vec<Shape>,
     series: Vec<(String, Vec<String>)>,
+    /// How many of the fixes belong to earlier tracks of a `gx:MultiTrack`.
+    closed_fixes: usize,
 }
 
 pub fn read(source: impl Read, file: &Location, sink: &mut FeatureSink) -> Result<()> {
@@ -56,6 +58,10 @@ pub fn settle_names(names: Vec<&mut String>) {
 impl Placemark {
     fn take(&mut self, path: &[Element], element: &Element, text: &str, wants_points: bool) -> Result<(), Fault> {
         let Some(parent) = path.last() else { return Ok(()) };
+        // These are about the viewer, and have times of their own.
+        if path.iter().any(|outer| ["LookAt", "Camera"].contains(&outer.tag.as_str())) {
+            return Ok(());
+        }
         let in_polygon = path.iter().any(|outer| outer.tag == "Polygon");
         let mut set = |name: &str| self.cells.push((name.into(), text.into()));
         match (parent.tag.as_str(), element.tag.as_str()) {
@@ -78,6 +84,10 @@ impl Placemark {
                 self.shape.points.extend(points);
                 self.shape.height = height;
             }
+            (_, "Track") => {
+                self.closed_fixes = self.fixes.len();
+                self.series.iter_mut().for_each(|(_, values)| values.resize(self.closed_fixes, String::new()));
+            }
             (_, "Polygon") => self.shape.push_polygon(std::mem::take(&mut self.polygon)),
             _ => {}
         }
@@ -87,7 +97,9 @@ impl Placemark {
     fn extend_series(&mut self, name: &str, value: &str) {
         match self.series.iter_mut().find(|(own, _)| own == name) {
             Some((_, values)) => values.push(value.into()),
-            None => self.series.push((name.into(), vec![value.into()])),
+            None => {
+                self.series.push((name.into(), [vec![String::new(); self.closed_fixes], vec![value.into()]].concat()))
+            }
         }
     }
 

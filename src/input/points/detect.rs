@@ -4,6 +4,7 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 
+use super::nested::NestedPair;
 use super::position::{PositionSource, numbers};
 use super::raw::RawBatch;
 use super::{PositionNeed, ReadOptions, hemisphere, hints};
@@ -24,7 +25,9 @@ const MAX_POINT_BYTES: usize = 1024;
 /// Whether a line of a text file could be its header.
 pub fn is_header(names: &[String], rows: &[&[String]], options: &ReadOptions) -> bool {
     if let Some(wanted) = options.lon.as_ref().or(options.point.as_ref()) {
-        return find_column(names, wanted).is_some();
+        return [wanted, wanted.split('.').next().unwrap_or(wanted)]
+            .iter()
+            .any(|name| find_column(names, name).is_some());
     }
     let is_point = |cell: &String| {
         cell.len() <= MAX_POINT_BYTES && matches!(Shape::from_text(cell).and_then(|it| it.only_point()), Ok(Some(_)))
@@ -75,10 +78,18 @@ pub fn find(
         by_number.map_or_else(|| require_column(&names, wanted, flag, file), |number| Ok(number - 1))
     };
     if let (Some(lon), Some(lat)) = (&options.lon, &options.lat) {
+        if let Some(nested) = NestedPair::named(sample, [lon, lat]).filter(|_| sample.find(lon).is_none()) {
+            return Ok(Some(PositionSource::Nested(nested)));
+        }
         return Ok(Some(pair([require(lon, "‹lon›")?, require(lat, "‹lat›")?])));
     }
     if let Some(point) = &options.point {
         let index = require(point, "‹point›")?;
+        let is_declared = declared.is_some_and(|column| column.index == index);
+        let nested = [DEGREES, AXES].map(|words| NestedPair::find(&sample.columns[index], words)).concat();
+        if !is_declared && !nested.is_empty() && !holds_points(sample, &GeoColumn::plain(index)) {
+            return only(nested.into_iter().map(PositionSource::Nested).collect(), file);
+        }
         return Ok(Some(geometry(declared.filter(|column| column.index == index).unwrap_or(&GeoColumn::plain(index)))));
     }
 
@@ -103,6 +114,15 @@ pub fn find(
         _ => geometries.retain(|column| !pairs.iter().any(|&pair| agree(sample, pair, column, SAME_PLACE_DEGREES))),
     }
     let mut candidates: Vec<_> = pairs.into_iter().map(pair).chain(geometries.iter().map(geometry)).collect();
+    if candidates.is_empty() {
+        candidates.extend(
+            sample.columns.iter().flat_map(|column| NestedPair::find(column, DEGREES)).map(PositionSource::Nested),
+        );
+    }
+    only(candidates, file)
+}
+
+fn only(mut candidates: Vec<PositionSource>, file: &Location) -> Result<Option<PositionSource>> {
     match candidates.len() {
         0 | 1 => Ok(candidates.pop()),
         _ => {

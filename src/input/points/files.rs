@@ -35,7 +35,10 @@ pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Locat
             return Err(ErrorKind::NotFound.in_file(input, "no file of points is there", remedy));
         }
         match search.files[before..].iter().find_map(|(file, _)| managed_table(file, &mut checked)) {
-            Some(refusal) if matches!(kind, Some(Kind::File { .. })) => observer.warn(&refusal.to_string()),
+            // One file is what it is. Several, as a shell's glob gives them, are meant for the table.
+            Some(refusal) if inputs.len() == 1 && matches!(kind, Some(Kind::File { .. })) => {
+                observer.warn(&refusal.to_string())
+            }
             Some(refusal) => return Err(refusal),
             None => {}
         }
@@ -66,7 +69,11 @@ pub fn warn_of_passed_over(names: &[Location], observer: &dyn Observer) {
 /// Folders that have been `checked` are not looked at again.
 fn managed_table(file: &Location, checked: &mut HashSet<PathBuf>) -> Option<Error> {
     let is_partition = |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().contains('='));
-    let folders = file.path().ancestors().skip(1).skip_while(is_partition).take(2);
+    let is_data = |folder: &&Path| folder.file_name().is_some_and(|name| name == "data");
+    // Athena and S3's own layout for Iceberg put folders of hashes between `data` and the partitions.
+    let path = if file.is_remote() { file.path().into() } else { file.absolute() };
+    let above = path.ancestors().skip(1);
+    let folders = above.clone().skip_while(is_partition).take(2).chain(above.filter(is_data).filter_map(Path::parent));
     let folders = folders.filter(|_| file.name().ends_with(".parquet") && !file.is_web());
     let refusal = |folder: &Path| {
         let folder = file.with_path(if folder.as_os_str().is_empty() { ".".into() } else { folder.into() });
@@ -121,6 +128,18 @@ impl FileSearch {
 
     fn add_found(&mut self, entry: Location, kind: Kind, by_extension: bool) -> Result<()> {
         if is_hidden(&entry.name()) {
+            let is_usual = [
+                "_temporary",
+                "_started",
+                "_committed",
+                "_delta_log",
+                "_spark_metadata",
+                "__MACOSX",
+                "__pycache__",
+                ".",
+            ];
+            let is_odd = kind == Kind::Folder && !is_usual.iter().any(|start| entry.name().starts_with(start));
+            self.passed_over.extend(is_odd.then_some(entry));
             return Ok(());
         }
         let name_kind = match kind {

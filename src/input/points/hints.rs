@@ -7,12 +7,14 @@ use super::position::{lat_lon_text, numbers};
 use super::raw::{RawBatch, RawColumn};
 use super::time::{TimeSource, format_hint};
 use super::{PositionNeed, ReadOptions};
-use crate::arrays::is_named_as_time;
 use crate::error::{Error, ErrorKind};
 use crate::input::cells::{is_missing, parse_coordinate, ungrouped};
 use crate::input::csv::Header;
+use crate::roles::is_named_as_time;
 use crate::storage::Location;
 use crate::words::{listed, quoted};
+
+const NOT_FOUND: &str = "no longitude and latitude found";
 
 /// The places of the columns that look like longitude and latitude, and whether it is sure which is which.
 fn degree_columns(sample: &RawBatch) -> Option<([usize; 2], bool)> {
@@ -47,6 +49,11 @@ pub fn lacks_header(sample: &RawBatch, options: &ReadOptions) -> bool {
     options.has_header() && sample.names().into_iter().filter(|name| is_number(name) && !is_year(name)).count() >= 2
 }
 
+/// Whether an error of reading says that nothing in the file so much as looks like a position.
+pub fn shows_no_points(error: &Error) -> bool {
+    matches!(error, Error::Input { problem, remedy, .. } if problem.starts_with(NOT_FOUND) && !remedy.contains("‹lon=") && !remedy.contains("‹point="))
+}
+
 pub fn no_position(sample: &RawBatch, header: Option<&Header>, options: &ReadOptions, file: &Location) -> Error {
     let names = sample.names();
     let has_no_header = lacks_header(sample, options);
@@ -79,8 +86,7 @@ pub fn no_position(sample: &RawBatch, header: Option<&Header>, options: &ReadOpt
             "its first row looks like data, so use {skip}‹no_header› and {remedy}; or name all its columns with ‹names›"
         );
     }
-    let problem =
-        format!("no longitude and latitude found among its columns {}", listed(names.into_iter().map(quoted)));
+    let problem = format!("{NOT_FOUND} among its columns {}", listed(names.into_iter().map(quoted)));
     ErrorKind::NoPosition.in_file(file, problem, remedy)
 }
 

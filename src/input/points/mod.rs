@@ -10,6 +10,8 @@ mod hemisphere;
 mod hints;
 mod json_points;
 mod naming;
+mod nested;
+mod notation;
 mod options;
 mod piece;
 mod plausibility;
@@ -30,6 +32,7 @@ use arrow_schema::SchemaRef;
 
 pub use columns::conform;
 pub use files::{expand, path_values};
+pub use notation::Notation;
 pub use options::{PositionNeed, ReadOptions};
 pub use piece::PointBatch;
 pub use position::numbers;
@@ -109,6 +112,8 @@ impl PointFiles {
         let position_names = files[0].position.names.clone();
         let mut opened = Self { stored, empty_files, ..Self::new(files, position_names, options, runtime) };
         opened.device = opened.find_device()?;
+        let times = opened.files.iter().filter_map(|file| file.time.as_ref());
+        opened.options.clock_digits = time::TimeSource::clock_digits(times, options, opened.first())?;
         opened.check_options().map(|()| opened)
     }
 
@@ -184,10 +189,11 @@ impl PointFiles {
 
     /// The options, with the position's source named if what they say holds only for that.
     pub fn pinned(&self, mut options: ReadOptions) -> ReadOptions {
-        if options.crs.is_some() || options.scale.is_some() {
+        if options.crs.is_some() || options.scale.is_some() || options.notation.is_some() {
             match self.files[0].position.source.clone() {
                 PositionSource::Pair(pair) => [options.lon, options.lat] = pair.map(Some),
                 PositionSource::Geometry { name, .. } => options.point = Some(name),
+                PositionSource::Nested(nested) => [options.lon, options.lat] = nested.names().map(Some),
                 PositionSource::Absent => {}
             }
         }

@@ -46,6 +46,9 @@ pub fn align_names(files: &mut [PointFile], observer: &dyn Observer) -> Result<(
                 format!("longitude from column {}, latitude from {}", quoted(lon), quoted(lat))
             }
             PositionSource::Geometry { name, .. } => format!("the position from column {}", quoted(name)),
+            PositionSource::Nested(nested) => {
+                format!("the position from {}", nested.names().map(|name| quoted(&name)).join(" and "))
+            }
             PositionSource::Absent => String::new(),
         };
         let signed = |axis: usize| Some(format!(", {}", file.position.signs[axis].as_ref()?.description(axis)));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use encoding_rs::Encoding;
 use regex::Regex;
 
+use super::Notation;
 use crate::error::{Error, Result, refuse_any};
 use crate::input::cells::{ColumnType, Zone};
 use crate::input::csv::Dialect;
@@ -57,6 +58,12 @@ pub struct ReadOptions {
     pub escape: Option<u8>,
     /// Longitudes run from 0 to 360.
     pub wrap_longitudes: bool,
+    /// How the coordinates are written, where that is not as plain or scaled degrees.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notation: Option<Notation>,
+    /// Texts that stand for no value, in any column of text, and for no device.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nulls: Vec<String>,
     /// The layer, sheet, array or archive members that hold the points, where a file has several. It may have wildcards.
     pub input_layer: Option<String>,
     /// The types that a store remembers. They yield to `types`, and need not fit any column.
@@ -68,6 +75,8 @@ pub struct ReadOptions {
     /// The encoded schema of the store whose partitions are being read, since older ones may have narrower types.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) partitions_of: Option<String>,
+    /// How many digits a bare clock has, as all the files together show.
+    pub(crate) clock_digits: usize,
     #[serde(skip)]
     pub(crate) position_need: PositionNeed,
 }
@@ -98,6 +107,11 @@ impl ReadOptions {
                 delimiter.is_some_and(is_unfit) || delimiter_clashes,
                 "‹delimiter› must be one ASCII character, and no quote or line break",
             ),
+            (
+                self.notation.is_some() && (self.crs.is_some() || self.wrap_longitudes),
+                "‹notation› is for degrees from -180 to 180, and takes no ‹crs› or ‹wrap_longitudes›",
+            ),
+            (self.notation == Some(Notation::Nmea) && scale.is_some(), "‹notation=nmea› takes no ‹scale›"),
             (quote.is_some_and(is_unfit_mark), "‹quote› must be one ASCII sign that is no delimiter, or none"),
             (
                 escape.is_some_and(is_unfit_mark),
@@ -115,7 +129,12 @@ impl ReadOptions {
     /// Whoever says anything of the position means to have one.
     pub(super) fn may_lack_position(&self) -> bool {
         let Self { lon, point, scale, crs, wrap_longitudes, .. } = self;
-        let is_described = lon.is_some() || point.is_some() || scale.is_some() || crs.is_some() || *wrap_longitudes;
+        let is_described = lon.is_some()
+            || point.is_some()
+            || scale.is_some()
+            || crs.is_some()
+            || *wrap_longitudes
+            || self.notation.is_some();
         self.position_need == PositionNeed::Optional && !is_described
     }
 

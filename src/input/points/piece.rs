@@ -173,6 +173,7 @@ impl<'a> PieceReader<'a> {
 
     fn read_csv(&mut self, layout: &CsvLayout, text: &[u8], lines: usize) -> Result<()> {
         let CsvLayout { header, names, padding_from, decimal_mark } = layout;
+        let text = &*header.dialect.without_nul_padding(text);
         let position = &self.file.position;
         // Every scan must set the same lines aside, whatever columns it wants.
         let is_checked = |name: &str| self.forced_type(name).is_some_and(|forced| forced != ColumnType::Text);
@@ -230,7 +231,7 @@ impl<'a> PieceReader<'a> {
             let batch = RawBatch::from_arrow(batch)?;
             store.iter().try_fold(batch, |batch, store| batch.widened(store, position))
         };
-        self.finish(raw(&RecordBatch::new_empty(input.schema().clone()))?)?;
+        self.finish(raw(&RecordBatch::new_empty(coarse.as_ref().unwrap_or(&input).schema().clone()))?)?;
         for (index, group) in input.row_groups().iter().enumerate().take(groups.end).skip(groups.start) {
             if !self.may_hold(&input, group) {
                 self.summary.skipped_rows += group.num_rows() as u64;
@@ -245,7 +246,7 @@ impl<'a> PieceReader<'a> {
             for batch in input.batches(vec![index], &columns, None, batch_rows)? {
                 let mut batch = raw(&batch?)?;
                 if let Some(micros) = micros.next() {
-                    batch.mend_distant_times(RawBatch::from_arrow(&micros?)?);
+                    batch.prefer_microseconds(RawBatch::from_arrow(&micros?)?);
                 }
                 self.finish(batch)?;
             }
@@ -262,6 +263,7 @@ impl<'a> PieceReader<'a> {
                 fields.find(|(_, field)| Some(self.file.renamed(field.name())) == test.column.as_deref())?;
             let is_as_it_stands = *arrays::plain_field(field).data_type() == test.data_type
                 && self.forced_type(field.name()).is_none()
+                && self.inputs.options.nulls.is_empty()
                 && !self.is_source(field.name())
                 && !input.int96_columns().contains(&place);
             is_as_it_stands.then(|| {

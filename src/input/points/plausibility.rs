@@ -3,8 +3,8 @@
 use arrow_array::Float64Array;
 use serde::{Deserialize, Serialize};
 
-use super::ReadOptions;
 use super::position::{Position, PositionSource, Unreadable};
+use super::{Notation, ReadOptions};
 use crate::arrays::Positions;
 use crate::error::{ErrorKind, Result};
 use crate::geometry::{Bounds, Point};
@@ -91,6 +91,9 @@ impl Tally {
         let is_pattern = self.out_of_range_varies || self.out_of_range == self.rows;
         let swap = match &position.source {
             PositionSource::Pair([lon, lat]) => format!("if so, use ‹lon={lat}› ‹lat={lon}›"),
+            PositionSource::Nested(nested) => {
+                format!("if so, use ‹lon={}› ‹lat={}›", nested.names()[1], nested.names()[0])
+            }
             _ => "WKT and WKB must have longitude first, and plain text latitude first".into(),
         };
         let could_be_swapped = self.surely_unswapped == 0 && 10 * self.in_range_if_swapped >= 9 * self.out_of_range;
@@ -121,12 +124,11 @@ impl Tally {
     }
 
     /// What is worth saying about all the files together.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self, position: &Position) -> Vec<String> {
         let mut warnings = Vec::new();
         if let Some([x, y]) = self.example() {
             let rows = counted(self.out_of_range, "row");
-            let may_wrap = x > 180.0 && x <= 360.0 && y.abs() <= 90.0;
-            let hint = if may_wrap { "; if longitudes run from 0 to 360, give ‹wrap_longitudes›" } else { "" };
+            let hint = past_180([x, y], position).map_or(String::new(), |hint| format!("; {hint}"));
             warnings.push(format!("{rows} out of range, such as longitude {x}, latitude {y}: kept as unlocated{hint}"));
         }
         if let Some(example) = &self.unreadable_example {
@@ -144,11 +146,29 @@ impl Tally {
     }
 }
 
+/// The remedy for a point that may be in range once its longitude is brought back.
+fn past_180([x, y]: Point, position: &Position) -> Option<String> {
+    let scale = position.scale.unwrap_or(1.0);
+    let has_overflowed = position.notation.is_none() && Notation::Uint32.fits([x, y].map(|value| value * scale), scale);
+    let hints = [
+        has_overflowed.then_some("if negative ones have overflowed 32 bits, give ‹notation=uint32›"),
+        (x > 180.0 && x <= 360.0 && y.abs() <= 90.0)
+            .then_some("if longitudes run from 0 to 360, give ‹wrap_longitudes›"),
+    ];
+    Some(Vec::from_iter(hints.into_iter().flatten()).join("; ")).filter(|hint| !hint.is_empty())
+}
+
 fn other_units([x, y]: Point, position: &Position) -> String {
     let fitting_scale = (1..=9).find(|&power| Bounds::WORLD.contains([x, y].map(|value| value / 10f64.powi(power))));
     match fitting_scale {
-        _ if !position.is_as_written() => "check the ‹scale› or ‹crs›".into(),
-        _ if (180.0..=360.0).contains(&x) && y.abs() <= 90.0 => "if longitudes run from 0 to 360, give ‹wrap_longitudes›".into(),
+        _ if let Some(hint) = past_180([x, y], position) => hint,
+        _ if !position.is_as_written() => "check the ‹scale›, ‹notation› or ‹crs›".into(),
+        _ if Notation::Uint32.fits([x, y], 1e7) => {
+            "if they are scaled degrees whose negative ones have overflowed 32 bits, give ‹scale=1e7› ‹notation=uint32›".into()
+        }
+        _ if Notation::Nmea.fits([x, y], 1.0) && (x.fract() != 0.0 || y.fract() != 0.0 || position.signs[0].is_some()) => {
+            "they look like NMEA's degrees and minutes, so give ‹notation=nmea›".into()
+        }
         Some(power) if x.fract() == 0.0 && y.fract() == 0.0 => {
             format!("if they are scaled degrees, give the factor, such as ‹scale=1e{}›; if they are projected, name the ‹crs›", power.max(5))
         }

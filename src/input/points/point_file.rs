@@ -9,10 +9,11 @@ use regex::Regex;
 
 use super::feature_points::FeatureFormat;
 use super::position::Position;
-use super::raw::RawBatch;
+use super::raw::{RawBatch, RawColumn};
 use super::sample::FileSample;
-use super::time::TimeSource;
+use super::time::{self, TimeSource};
 use super::{ReadOptions, detect, files, hints};
+use crate::arrays::is_uuid;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{Evidence, parse_coordinate};
 use crate::input::csv::{Dialect, Header};
@@ -20,9 +21,11 @@ use crate::input::file::InputFile;
 use crate::input::find_column;
 use crate::input::geo_column::GeoColumn;
 use crate::input::text::{self, Stream};
+use crate::roles::Clue;
 use crate::runtime::Observer;
 use crate::storage::Location;
 use crate::words::quoted;
+use arrow_array::cast::AsArray;
 
 pub struct PointFile {
     pub source: InputFile,
@@ -40,7 +43,15 @@ pub struct PointFile {
     /// What was decided for the user, until it has been said.
     pub notes: Vec<String>,
     pub(super) names: Arc<[String]>,
+    pub(super) clues: Arc<Clues>,
     pub(super) text: TextAccess,
+}
+
+/// What its first rows show of the roles.
+pub struct Clues {
+    pub times: Vec<Clue>,
+    /// The columns whose UUIDs are in capitals.
+    pub capitals: Vec<String>,
 }
 
 pub enum InputFormat {
@@ -149,6 +160,15 @@ impl PointFile {
         let decimal_mark = if let InputFormat::Csv(layout) = &format { layout.decimal_mark } else { b'.' };
         notes.extend(hints::of_types(&sample, time.as_ref(), decimal_mark, options));
         let text = TextAccess::default();
+        let is_in_capitals = |column: &&RawColumn| {
+            let greatest = column
+                .values
+                .as_string_opt::<i32>()
+                .and_then(|ids| ids.iter().flatten().filter(|id| is_uuid(id)).max());
+            greatest.is_some_and(|id| id.contains(char::is_uppercase))
+        };
+        let capitals = sample.columns.iter().filter(is_in_capitals).map(|column| column.field.name().clone()).collect();
+        let clues = Arc::new(Clues { times: time::clues(&sample), capitals });
         Ok(Self {
             source,
             stored_bytes: None,
@@ -160,6 +180,7 @@ impl PointFile {
             renames: BTreeMap::new(),
             notes,
             names: names.into(),
+            clues,
             text,
         })
     }
@@ -173,6 +194,9 @@ impl PointFile {
         }
         if self.names == other.names {
             self.names = other.names.clone();
+            if self.clues.times == other.clues.times {
+                self.clues = other.clues.clone();
+            }
         }
         if self.position.is_like(&other.position) {
             self.position = other.position.clone();

@@ -6,9 +6,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Float64Array, StringArray, new_null_array};
 use arrow_schema::DataType;
 
-use super::ReadOptions;
 use super::hemisphere::{self, Signs};
+use super::nested::NestedPair;
 use super::raw::{RawBatch, RawColumn};
+use super::{Notation, ReadOptions};
 use crate::arrays;
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::geometry::Point;
@@ -26,6 +27,7 @@ pub enum PositionSource {
         name: String,
         encoding: String,
     },
+    Nested(NestedPair),
     /// The file is a plain table.
     Absent,
 }
@@ -35,6 +37,7 @@ impl PositionSource {
         match self {
             Self::Pair(names) => names,
             Self::Geometry { name, .. } => std::slice::from_ref(name),
+            Self::Nested(nested) => std::slice::from_ref(&nested.column),
             Self::Absent => &[],
         }
     }
@@ -43,6 +46,7 @@ impl PositionSource {
         match self {
             Self::Pair([lon, lat]) => format!("‹lon={lon}› ‹lat={lat}›"),
             Self::Geometry { name, .. } => format!("‹point={name}›"),
+            Self::Nested(nested) => Self::Pair(nested.names()).settings(),
             Self::Absent => String::new(),
         }
     }
@@ -55,7 +59,8 @@ pub struct Position {
     /// Whether those are added, and the source is carried along as it is.
     pub is_derived: bool,
     pub signs: [Option<Signs>; 2],
-    scale: Option<f64>,
+    pub scale: Option<f64>,
+    pub notation: Option<Notation>,
     wraps: bool,
     /// Unless something else names the CRS: the first geometry's SRID, which all must share, and the file.
     shared_srid: Option<(Option<u32>, String)>,
@@ -99,6 +104,7 @@ impl Position {
                 is_derived: false,
                 signs: [None, None],
                 scale: None,
+                notation: None,
                 wraps: false,
                 shared_srid: None,
                 reprojection: None,
@@ -117,7 +123,8 @@ impl Position {
         }
         let first_cell = (0..sample.rows).find(|&row| sources[0].values.is_valid(row));
         let srid = first_cell.filter(|_| sources.len() == 1).and_then(|row| srid_of_cell(&sources[0].values, row));
-        let needs_srid = sources.len() == 1 && options.crs.as_deref().or(declared_crs).is_none();
+        let needs_srid =
+            matches!(source, PositionSource::Geometry { .. }) && options.crs.as_deref().or(declared_crs).is_none();
         let shared_srid = needs_srid.then(|| (srid, file.to_string()));
         let places: Vec<_> = source.columns().iter().filter_map(|name| sample.index_of(name)).collect();
         let signs = places.try_into().map_or([None, None], |places| hemisphere::find(sample, places, units, options));
@@ -128,7 +135,16 @@ impl Position {
         };
         let prefix = (0..).map(|repeats| "point_".repeat(repeats)).find(is_free).unwrap_or_default();
         let names = ["longitude", "latitude"].map(|name| format!("{prefix}{name}"));
+        // Google's Takeout names them so, and has written negative ones as unsigned.
+        let is_e7 = |name: &String| name.to_lowercase().ends_with("itudee7");
+        let notation = options.notation.or(source
+            .columns()
+            .iter()
+            .all(is_e7)
+            .then_some(Notation::Uint32)
+            .filter(|_| options.scale.is_some()));
         let mut position = Self {
+            notation,
             source,
             names,
             is_derived: true,
@@ -167,7 +183,7 @@ impl Position {
     /// Whether the source's numbers are degrees already.
     pub fn is_as_written(&self) -> bool {
         let is_projected = self.reprojection.as_ref().is_some_and(|reprojection| !reprojection.changes_nothing());
-        self.scale.is_none() && !self.wraps && !is_projected
+        self.scale.is_none() && self.notation.is_none() && !self.wraps && !is_projected
     }
 
     /// Makes the batch have the position's columns, and returns their places.
@@ -206,6 +222,22 @@ impl Position {
         Ok(([batch.columns.len() - 2, batch.columns.len() - 1], unreadable))
     }
 
+    fn of_pair(
+        &self,
+        columns: [ArrayRef; 2],
+        batch: &RawBatch,
+        unreadable: &mut Unreadable,
+    ) -> Result<Vec<Option<Point>>> {
+        let signed = |axis: usize| -> Result<_> {
+            let (values, mut text) = numbers(&columns[axis], axis)?;
+            let Some(signs) = &self.signs[axis] else { return Ok((values, text)) };
+            Ok((signs.apply(&values, batch, axis, &mut text)?, text))
+        };
+        let ((xs, x_text), (ys, y_text)) = (signed(0)?, signed(1)?);
+        *unreadable = Unreadable::of_pair(&[x_text, y_text]);
+        Ok(xs.iter().zip(&ys).map(|(x, y)| Some([x?, y?])).collect())
+    }
+
     fn derive(&self, batch: &RawBatch) -> Result<([Float64Array; 2], Unreadable)> {
         let column = |name: &String| match batch.index_of(name) {
             Some(index) => batch.columns[index].values.clone(),
@@ -214,16 +246,9 @@ impl Position {
         let mut unreadable = Unreadable::default();
         let points: Vec<Option<Point>> = match &self.source {
             PositionSource::Absent => vec![None; batch.rows],
-            PositionSource::Pair([lon, lat]) => {
-                let signed = |name, axis: usize| -> Result<_> {
-                    let (values, mut text) = numbers(&column(name), axis)?;
-                    let Some(signs) = &self.signs[axis] else { return Ok((values, text)) };
-                    Ok((signs.apply(&values, batch, axis, &mut text)?, text))
-                };
-                let (xs, x_text) = signed(lon, 0)?;
-                let (ys, y_text) = signed(lat, 1)?;
-                unreadable = Unreadable::of_pair(&[x_text, y_text]);
-                xs.iter().zip(&ys).map(|(x, y)| Some([x?, y?])).collect()
+            PositionSource::Pair(names) => self.of_pair(names.each_ref().map(column), batch, &mut unreadable)?,
+            PositionSource::Nested(nested) => {
+                self.of_pair(nested.values(&column(&nested.column))?, batch, &mut unreadable)?
             }
             PositionSource::Geometry { name, encoding } => {
                 let cells = column(name);
@@ -243,6 +268,7 @@ impl Position {
             }
         };
         let in_degrees = |point: Point| {
+            let point = self.notation.map_or(point, |notation| point.map(|value| notation.read(value)));
             let point = self.scale.map_or(point, |scale| point.map(|value| value / scale));
             let mut moved = self.reprojection.as_ref().map_or(point, |reprojection| reprojection.apply(point));
             if self.wraps && moved[0] > 180.0 && moved[0] <= 360.0 {

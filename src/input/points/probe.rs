@@ -6,7 +6,7 @@ use super::choice::{self, NameKind};
 use super::feature_points::FeatureFormat;
 use super::point_file::{PointFile, TextAccess};
 use super::sample::{FileSample, after_lines, is_enough, sample_binary, sample_csv, sample_features, sample_json};
-use super::{PositionNeed, ReadOptions};
+use super::{PositionNeed, ReadOptions, hints};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::csv::MAX_RECORD_BYTES;
 use crate::input::features::{declared_encoding, shapefile};
@@ -253,18 +253,37 @@ impl<'a> Prober<'a> {
         };
         let mut files = Vec::new();
         let mut failures = Vec::new();
+        let mut with_points = Vec::new();
+        // A sheet that does not fit the options may have points all the same.
+        let unaided = &ReadOptions { delimiter: Some(b','), quote: Some(b'"'), ..ReadOptions::default() };
+        let shows_no_points = |sheet: &InputFile| {
+            Ok::<_, Error>(
+                self.text(sheet, sheet.stream(0)?, &[], true, unaided)
+                    .is_err_and(|error| hints::shows_no_points(&error)),
+            )
+        };
         for sheet in &sheets {
             match self.text(sheet, sheet.stream(0)?, &[], true, &as_saved) {
-                Ok(probed) => files.extend(probed),
+                Ok(None) => continue,
+                Ok(Some(probed)) => files.push(probed),
                 Err(error) if layer.is_some() || error.may_pass() => return Err(error),
-                Err(error) => failures.push(error),
+                Err(error) if shows_no_points(sheet)? => {
+                    failures.push(error);
+                    continue;
+                }
+                Err(error) => failures.insert(0, error),
             }
+            with_points.push(quoted(&sheet.location.name()));
         }
-        let problem = match (layer, files.len()) {
-            (Some(layer), _) if sheets.is_empty() => format!("it has no sheet {}", quoted(layer)),
-            (None, 2..) => "several of its sheets have points".into(),
-            (_, 0) => return failures.into_iter().next().map_or(Ok(Probed::of(None, &file.location)), Err),
-            _ => return Ok(Probed { files, ..Probed::default() }),
+        let problem = match (layer, with_points.len(), files.first_mut()) {
+            (Some(layer), ..) if sheets.is_empty() => format!("it has no sheet {}", quoted(layer)),
+            (None, 2.., _) => format!("several of its sheets have points: {}", listed(with_points)),
+            (.., None) => return failures.into_iter().next().map_or(Ok(Probed::of(None, &file.location)), Err),
+            (.., Some(first)) => {
+                let is_one_of_several = layer.is_none() && names.borrow().len() > 1;
+                first.notes.extend(is_one_of_several.then(|| format!("reading only the sheet {}", with_points[0])));
+                return Ok(Probed { files, ..Probed::default() });
+            }
         };
         let remedy =
             format!("choose with ‹input_layer› from {}, or take all with ‹input_layer=*›", listed(names.take()));

@@ -63,12 +63,16 @@ impl RawBatch {
         self
     }
 
-    /// Takes the columns of `micros` in place of its own of those names, where these have wrapped round.
-    pub fn mend_distant_times(&mut self, micros: Self) {
+    /// Takes the columns of `micros` in place of its own of those names, unless these are finer and have not wrapped round.
+    pub fn prefer_microseconds(&mut self, micros: Self) {
         for coarse in micros.columns {
-            let own = self.columns.iter_mut().find(|own| own.field.name() == coarse.field.name());
-            if let Some(own) = own.filter(|own| arrays::convert(&coarse.values, own.values.data_type()).is_err()) {
-                *own = RawColumn { has_distant_times: true, ..coarse };
+            let Some(own) = self.columns.iter_mut().find(|own| own.field.name() == coarse.field.name()) else {
+                continue;
+            };
+            match arrays::convert(&coarse.values, own.values.data_type()) {
+                Err(_) => *own = RawColumn { has_distant_times: true, ..coarse },
+                Ok(fine) if *fine == *own.values => *own = coarse,
+                Ok(_) => {}
             }
         }
     }

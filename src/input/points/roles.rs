@@ -7,11 +7,9 @@ use arrow_schema::{Field, Schema};
 
 use super::point_file::PointFile;
 use super::{PointFiles, ScanSummary};
-use crate::arrays::{
-    find_column, find_device, is_named_as_device, is_named_as_time, is_time, name_words, names, plain_field,
-    require_column,
-};
+use crate::arrays::{find_column, is_time, name_words, names, plain_field, require_column};
 use crate::error::{Error, ErrorKind, Result};
+use crate::roles::{Clue, Question, choose_time, find_device, is_named_as_device, is_named_as_time};
 use crate::words::quoted;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +57,28 @@ impl PointFiles {
             file.plain_device().inspect(|own| file.rename(own, &name));
         }
         Ok(Some(name))
+    }
+
+    /// The column that the options name, or else the one of that `schema` that has no rival.
+    pub fn time_in(&self, schema: &Schema) -> Result<String, Question> {
+        if let Some(named) = self.named_time() {
+            return Ok(named.into());
+        }
+        let mut clues = indexmap::IndexMap::<&str, &Clue>::new();
+        for file in self.files.chunk_by(|a, b| Arc::ptr_eq(&a.clues, &b.clues)).map(|alike| &alike[0]) {
+            // A type says what a column is.
+            for clue in file.clues.times.iter().filter(|clue| self.options.type_of(&clue.column).is_none()) {
+                let known = clues.entry(file.renamed(&clue.column)).or_insert(clue);
+                *known = if clue.look > known.look { clue } else { known };
+            }
+        }
+        let renamed = |(column, clue): (&str, &Clue)| Clue { column: column.into(), ..clue.clone() };
+        choose_time(schema, &Vec::from_iter(clues.into_iter().map(renamed)))
+    }
+
+    /// The columns whose UUIDs are in capitals, as far as the first rows show.
+    pub fn capitals(&self) -> Vec<String> {
+        self.files[0].clues.capitals.clone()
     }
 
     pub fn device(&self) -> Option<&str> {

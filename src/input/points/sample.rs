@@ -11,7 +11,7 @@ use super::{PositionNeed, ReadOptions, detect};
 use crate::arrays;
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::cells::Evidence;
-use crate::input::csv::{Header, HeaderHints, MAX_RECORD_BYTES, Malformed, unique_names};
+use crate::input::csv::{Dialect, Header, HeaderHints, MAX_RECORD_BYTES, Malformed, unique_names};
 use crate::input::file::InputFile;
 use crate::input::geo_column::GeoColumn;
 use crate::input::ipc::IpcInput;
@@ -142,7 +142,12 @@ pub fn not_points(file: &Location, problem: String, feature: u64) -> Error {
 }
 
 pub fn sample_csv(head: &[u8], is_all: bool, options: &ReadOptions, file: &Location) -> Result<Option<FileSample>> {
-    if head.iter().take(200).filter(|&&byte| byte == 0).count() > 3 {
+    let start = &head[..head.len().min(200)];
+    let has_only_padding = |delimiter| {
+        let text = Dialect { delimiter, ..Dialect::COMMAS }.without_nul_padding(start);
+        text.contains(&delimiter) && text.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace())
+    };
+    if start.iter().filter(|&&byte| byte == 0).count() > 3 && !b",;\t|".iter().copied().any(has_only_padding) {
         let remedy =
             "give CSV, JSON, Parquet, Arrow, Excel or a GIS format; if it is UTF-16 text, use ‹encoding=utf-16le›";
         return Err(Error::input(file, "it is not text, nor any known format", remedy));

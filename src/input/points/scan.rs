@@ -56,7 +56,7 @@ pub struct ScanSummary {
     pub schema: SchemaRef,
     /// The columns that are text only because they have held no value.
     pub empty_columns: Vec<String>,
-    pub time: Option<String>,
+    pub time: Result<String, crate::roles::Question>,
     pub rows: u64,
     /// Beside those, the rows that statistics have ruled out.
     pub skipped_rows: u64,

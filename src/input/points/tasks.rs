@@ -63,6 +63,7 @@ pub struct PortablePiece {
 struct PortableFile {
     path: PathBuf,
     bytes: u64,
+    tag: Option<String>,
     renames: BTreeMap<String, String>,
 }
 
@@ -138,6 +139,7 @@ impl PointFiles {
             Some(PortableFile {
                 path: file.source.location.address(),
                 bytes: file.stored_bytes?,
+                tag: file.source.location.pinned_tag(),
                 renames: file.renames.clone(),
             })
         };
@@ -155,8 +157,8 @@ impl PointFiles {
 impl PortablePiece {
     pub fn open(&self, runtime: &Runtime) -> Result<(PointFiles, PieceTask)> {
         let prober = Prober::new(&self.options, false, runtime)?;
-        let probe = |PortableFile { path, bytes, renames }: &PortableFile| {
-            let location = Location::new(path, runtime)?;
+        let probe = |PortableFile { path, bytes, tag, renames }: &PortableFile| {
+            let location = Location::new(path, runtime)?.pinned(tag.clone());
             let kind = Kind::File { bytes: *bytes };
             let is_same = location.kind()? == Some(kind);
             let probed = is_same.then(|| prober.probe_all(&[(location.clone(), kind)])).transpose()?;

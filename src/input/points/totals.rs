@@ -6,7 +6,7 @@ use super::plausibility::Tally;
 use super::point_file::PointFile;
 use super::tasks::Message;
 use super::{PointFiles, ScanSummary};
-use crate::arrays::{find_time, is_time};
+use crate::arrays::is_time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::csv::Malformed;
 use crate::parallel::Emit;
@@ -175,7 +175,7 @@ impl RunningTotals {
             self.rejects.map(Writer::publish).transpose()?;
             return Err(error);
         }
-        self.warnings.extend(self.tally.warnings());
+        self.warnings.extend(self.tally.warnings(&inputs.files[0].position));
         if self.repeated_headers > 0 {
             let repeats = counted(self.repeated_headers, "repeat");
             self.warnings.push(format!("passed over {repeats} of the header among the rows"));
@@ -211,7 +211,7 @@ impl RunningTotals {
             observer.note(&format!("passed over {} of nothing but delimiters", counted(self.empty_rows, "row")));
         }
         let bytes = inputs.files.iter().map(PointFile::readable_bytes).sum::<u64>().saturating_sub(self.skipped_bytes);
-        let time = named.map(String::from).or_else(|| find_time(&schema));
+        let time = inputs.time_in(&schema);
         Ok(ScanSummary {
             schema,
             empty_columns,

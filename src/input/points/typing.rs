@@ -8,7 +8,7 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::piece::PieceReader;
 use super::raw::{RawBatch, RawColumn};
-use super::time::{self, TimeSource, format_hint};
+use super::time::{self, TimeSource, reading_setting};
 use crate::arrays::{self, is_time};
 use crate::error::{ErrorKind, OrEncoding, Result};
 use crate::input::cells::{ColumnType, Evidence, TimeLayout, TimeReader, Zone, parse_cells};
@@ -31,15 +31,16 @@ impl PieceReader<'_> {
             }
         }
         for column in &mut batch.columns {
+            blank_nulls(column, &self.inputs.options.nulls, decimal_mark)?;
             self.force_type(column, decimal_mark, &mut misfits)?;
         }
-        if let Some(TimeSource { name, parts }) = &self.file.time {
+        if let Some(TimeSource { name, parts, .. }) = &self.file.time {
             if let Some(parts) = parts {
                 let absent = new_null_array(&DataType::Utf8, batch.rows);
                 let [dates, clocks] = parts
                     .each_ref()
                     .map(|part| batch.index_of(part).map_or(&absent, |place| &batch.columns[place].values));
-                let cells = time::joined(dates, clocks, self.forced_type(name).is_some_and(ColumnType::is_spelling))?;
+                let cells = time::joined(dates, clocks, self.forced_type(name), self.inputs.options.clock_digits)?;
                 let evidence = Evidence::of_column(&cells, decimal_mark);
                 let mut sum = RawColumn::text(name, cells, evidence);
                 self.force_type(&mut sum, decimal_mark, &mut misfits)?;
@@ -82,12 +83,25 @@ impl PieceReader<'_> {
     }
 }
 
+/// Takes away the cells of text that the user has said are no value.
+fn blank_nulls(column: &mut RawColumn, nulls: &[String], decimal_mark: u8) -> Result<()> {
+    let Some(cells) = column.values.as_string_opt::<i32>().filter(|_| !nulls.is_empty()) else { return Ok(()) };
+    let is_null = arrow_array::BooleanArray::from_unary(cells, |cell| nulls.iter().any(|null| null == cell.trim()));
+    if is_null.true_count() > 0 {
+        column.values = arrow_select::nullif::nullif(cells, &is_null).encoding()?;
+        column.evidence = column.evidence.map(|_| Evidence::of_column(column.values.as_string(), decimal_mark));
+    }
+    column.field.set_nullable(true);
+    Ok(())
+}
+
 /// The start of a remedy for a cell that is to be a time.
 fn misfit_hint(column: &str, cell: &str) -> String {
-    let ambiguous =
-        || Evidence::of(cell.as_bytes(), b'.').lacks_order().then(|| super::columns::order_settings(column, cell));
-    let setting = format_hint(column, &(Arc::new(arrow_array::StringArray::from(vec![cell])) as _)).or_else(ambiguous);
-    setting.map_or(String::new(), |setting| format!("if they are all spelled so, give {setting}; else "))
+    let is_word = !cell.contains(|letter: char| letter.is_ascii_digit());
+    match reading_setting(column, &(Arc::new(arrow_array::StringArray::from(vec![cell])) as _)) {
+        _ if is_word => format!("if it stands for no time, give ‹nulls={cell}›; else "),
+        setting => format!("if they are all spelled so, give {setting}; else "),
+    }
 }
 
 /// For the column that the user has named as the time, even if its format calls it text.

@@ -20,6 +20,11 @@ struct Geometry<'a> {
     coordinates: Option<&'a RawValue>,
     #[serde(borrow, default)]
     geometries: Vec<&'a RawValue>,
+    /// A cell of a table may hold a whole feature, or a collection of them.
+    #[serde(borrow)]
+    geometry: Option<&'a RawValue>,
+    #[serde(borrow, default)]
+    features: Vec<&'a RawValue>,
 }
 
 /// The first two numbers of an array.
@@ -65,9 +70,12 @@ impl Shape {
         let polygon = |rings: Vec<Vec<JsonPosition>>| Polygon::from_rings(rings.into_iter().map(line));
         match (geometry.kind.to_lowercase().as_str(), geometry.coordinates.map(RawValue::get)) {
             ("", None) => self.push_esri(json)?,
-            ("geometrycollection", _) if depth >= MAX_NESTING => return Err(too_deep()),
-            ("geometrycollection", _) => {
-                geometry.geometries.iter().try_for_each(|member| self.push_geojson(member.get(), depth + 1))?
+            ("geometrycollection" | "feature" | "featurecollection", _) if depth >= MAX_NESTING => {
+                return Err(too_deep());
+            }
+            ("geometrycollection" | "feature" | "featurecollection", _) => {
+                let mut members = geometry.geometries.iter().chain(&geometry.geometry).chain(&geometry.features);
+                members.try_for_each(|member| self.push_geojson(member.get(), depth + 1))?
             }
             (_, None) => return Err(format!("its {} has no coordinates", crate::words::quoted(&geometry.kind))),
             (_, Some("[null,null]" | "[null, null]")) => {}

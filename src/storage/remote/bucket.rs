@@ -1,5 +1,6 @@
 //! A bucket or container of any cloud.
 
+use std::collections::HashSet;
 use std::io::{self, Read};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use super::download::{Download, RemoteObject, Server};
 use super::settings::{Cloud, Settings, Variables};
 use super::{IN_FLIGHT, upload};
 use crate::error::{Error, Result};
-use crate::storage::{Backend, Draft, Kind, Ranges, Stamp, is_absent};
+use crate::storage::{Backend, Draft, Kind, Pin, Ranges, Stamp, is_absent};
 
 pub struct Bucket {
     client: Arc<Client>,
@@ -72,6 +73,14 @@ impl Backend for Bucket {
         use io::ErrorKind::{InvalidFilename, PermissionDenied};
         let prefix = self.prefix(path)?;
         match (prefix != self.name(path)?).then(|| self.head(path)) {
+            // Hadoop and blobfuse mark a folder with an empty object of its name.
+            Some(Ok(object)) if object.size == 0 => {
+                let is_folder = match self.client.list(&prefix, true, Some(1)) {
+                    Err(error) if error.kind() == PermissionDenied => false,
+                    entries => !entries?.is_empty(),
+                };
+                return Ok(Some(if is_folder { Kind::Folder } else { Kind::File { bytes: 0 } }));
+            }
             Some(Ok(object)) => return Ok(Some(Kind::File { bytes: object.size })),
             // If access is denied, the listing will say why.
             Some(Err(error)) if !is_absent(&error) && !matches!(error.kind(), PermissionDenied | InvalidFilename) => {
@@ -94,6 +103,10 @@ impl Backend for Bucket {
         }
         // Consoles make a folder by writing an empty object of its name.
         entries.retain(|(name, kind)| *kind == Kind::Folder || !name.ends_with('/'));
+        let folders: HashSet<_> =
+            entries.iter().filter(|(_, kind)| *kind == Kind::Folder).map(|(name, _)| name.clone()).collect();
+        let is_marker = |name: &str| name.ends_with("_$folder$") || folders.contains(&format!("{name}/"));
+        entries.retain(|(name, kind)| *kind != Kind::File { bytes: 0 } || !is_marker(name));
         // Nothing is lost with an empty object that cannot be opened.
         entries.retain(|(name, kind)| *kind != Kind::File { bytes: 0 } || Key::parse(name).is_ok());
         let path = |name: String| format!("{}/{}", self.url, name.trim_end_matches('/')).into();
@@ -104,13 +117,14 @@ impl Backend for Bucket {
         self.head(path).map(|object| Stamp { modified: object.last_modified.into(), tag: object.e_tag })
     }
 
-    fn open(&self, path: &Path, size: u64) -> io::Result<Box<dyn Ranges>> {
-        Ok(Box::new(RemoteObject { server: Server::Bucket(self.client.clone(), self.key(path)?), size, tag: None }))
+    fn open(&self, path: &Path, size: u64, pin: Pin) -> io::Result<Box<dyn Ranges>> {
+        Ok(Box::new(RemoteObject { server: Server::Bucket(self.client.clone(), self.key(path)?), size, pin }))
     }
 
-    fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+    fn stream(&self, path: &Path, offset: u64, pin: Pin) -> io::Result<Box<dyn Read + Send>> {
         let object_store::ObjectMeta { location: key, size, e_tag: tag, .. } = self.head(path)?;
-        let object = RemoteObject { server: Server::Bucket(self.client.clone(), key), size, tag };
+        pin.check(tag)?;
+        let object = RemoteObject { server: Server::Bucket(self.client.clone(), key), size, pin };
         Ok(Box::new(Download::new(object, offset)))
     }
 

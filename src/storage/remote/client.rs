@@ -15,8 +15,9 @@ use object_store::{BackoffConfig, ObjectStore, RetryConfig};
 use tokio::runtime::Runtime;
 
 use super::aws_profile::ProfileCredentials;
-use super::network::Transport;
+use super::network::{THROTTLED, Transport};
 use super::settings::{Cloud, Settings};
+use crate::storage::backend::changed;
 
 /// The client retries refusals and failed connections this often, for about ten seconds in all.
 const RETRIES: usize = 10;
@@ -34,8 +35,9 @@ pub struct Client {
     profile: Option<Arc<ProfileCredentials>>,
 }
 
+/// With jitter, so that the requests that failed together do not come back together.
 pub async fn back_off(attempt: u32) {
-    tokio::time::sleep(Duration::from_millis(10 << attempt)).await;
+    tokio::time::sleep(Duration::from_millis(fastrand::u64(5 << attempt..15 << attempt))).await;
 }
 
 impl Client {
@@ -47,7 +49,8 @@ impl Client {
         {
             return Ok(client.clone());
         }
-        let transport = Transport::new(settings.stall)?;
+        let mut transport = Transport::new(settings.stall)?;
+        transport.accepts_gzip = settings.cloud == Cloud::Google;
         let profile = settings.profile.clone().map(|profile| Arc::new(ProfileCredentials::new(profile, transport)));
         let store = connect(&settings, transport, profile.clone()).map_err(|error| {
             let problem = format!("{error}; check the credentials and the settings");
@@ -126,6 +129,7 @@ impl Client {
             _ if whole.contains("403 Forbidden") || whole.contains("401 Unauthorized") => {
                 (PermissionDenied, credentials)
             }
+            _ if transport_error(error) == Some(THROTTLED) => (Other, ""),
             _ if transport_error(error).is_some() => match cloud {
                 Cloud::Aws => (Other, "; check the network and AWS_ENDPOINT_URL"),
                 _ => (Other, "; check the network and the endpoint"),
@@ -182,10 +186,6 @@ fn masked(message: String, secrets: impl Iterator<Item = String>) -> String {
     secrets.filter(|secret| secret.len() > 3).fold(message, |message, secret| message.replace(&secret, "***"))
 }
 
-pub fn changed() -> io::Error {
-    io::Error::other("it changed while being read; try again")
-}
-
 fn causes<'a>(
     error: &'a (dyn std::error::Error + 'static),
 ) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
@@ -202,7 +202,7 @@ fn transport_error(error: &object_store::Error) -> Option<HttpErrorKind> {
 
 pub fn attempts_after(kind: HttpErrorKind) -> u32 {
     match kind {
-        HttpErrorKind::Connect => 1,
+        HttpErrorKind::Connect | THROTTLED => 1,
         HttpErrorKind::Timeout => 2,
         _ => ATTEMPTS,
     }

@@ -15,7 +15,7 @@ use tokio::task::JoinHandle;
 use super::IN_FLIGHT;
 use super::client::Client;
 use super::web::Page;
-use crate::storage::Ranges;
+use crate::storage::{Pin, Ranges};
 
 /// Less than the line carries in the time that a request waits; small, since the bytes may be paid for.
 const GAP: u64 = 1 << 20;
@@ -31,8 +31,7 @@ pub enum Server {
 pub struct RemoteObject {
     pub server: Server,
     pub size: u64,
-    /// If it is given, a read fails once the object has another.
-    pub tag: Option<String>,
+    pub pin: Pin,
 }
 
 impl RemoteObject {
@@ -48,15 +47,17 @@ impl RemoteObject {
             return Ok(Bytes::new());
         }
         let (size, bytes) = match &self.server {
-            Server::Web(page) => page.fetch(range, self.tag.as_deref()).await?,
+            Server::Web(page) => page.fetch(range, &self.pin).await?,
             Server::Bucket(client, key) => {
                 let options =
-                    GetOptions { range: Some(range.into()), if_match: self.tag.clone(), ..GetOptions::default() };
+                    GetOptions { range: Some(range.into()), if_match: self.pin.tag(), ..GetOptions::default() };
                 let get = || async {
                     let reply = client.store.get_opts(key, options.clone()).await?;
-                    Ok((reply.meta.size, reply.bytes().await?))
+                    Ok((reply.meta.clone(), reply.bytes().await?))
                 };
-                client.call(get).await?
+                let (object, bytes) = client.call(get).await?;
+                self.pin.check(object.e_tag)?;
+                (object.size, bytes)
             }
         };
         let problem = || format!("it has {size} bytes, and should have {}", self.size);

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -24,6 +24,11 @@ const UPLOAD_STEP: usize = 64 << 10;
 /// S3 says to try these again, though their statuses do not.
 const PASSING_CODES: [&str; 3] = ["ConditionalRequestConflict", "OperationAborted", "RequestTimeout"];
 
+/// The most that one request waits because its server says so.
+const MAX_WAIT: Duration = Duration::from_secs(60);
+/// Of the error once that is over. Nothing tries this kind again.
+pub const THROTTLED: HttpErrorKind = HttpErrorKind::Unknown;
+
 #[derive(Debug)]
 struct Network {
     executor: Runtime,
@@ -40,6 +45,8 @@ pub struct Transport {
     stall: Duration,
     /// Whether a plain request may be sent on to a secure address.
     pub is_redirected: bool,
+    /// Otherwise Google unpacks an object that is stored so, and gives neither its size nor its ranges.
+    pub accepts_gzip: bool,
 }
 
 impl Transport {
@@ -64,7 +71,7 @@ impl Transport {
                 })))
             }
         };
-        Ok(Self { network, stall, is_redirected: false })
+        Ok(Self { network, stall, is_redirected: false, accepts_gzip: false })
     }
 
     pub fn executor(&self) -> &'static Runtime {
@@ -93,6 +100,25 @@ impl Transport {
             .dns_resolver(Arc::new(ShuffledAddresses));
         let client = if is_secure { builder } else { builder.tls_certs_only([]) }.build()?;
         Ok(made.get_or_init(|| client))
+    }
+
+    async fn send_patiently(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let mut waited = Duration::ZERO;
+        loop {
+            let reply = self.send(request.clone()).await?;
+            let Some(wait) = retry_after(&reply) else { return Ok(reply) };
+            waited = waited.saturating_add(wait);
+            if waited > MAX_WAIT {
+                let problem = format!(
+                    "the server answers {}, and asks to wait {} s; try again later",
+                    reply.status(),
+                    wait.as_secs()
+                );
+                return Err(HttpError::new_boxed(THROTTLED, problem.into()));
+            }
+            drop(reply);
+            tokio::time::sleep(wait.mul_f64(1.0 + fastrand::f64() / 10.0)).await;
+        }
     }
 
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
@@ -138,6 +164,19 @@ impl Transport {
     }
 }
 
+/// How long a server that is busy asks to be left alone.
+fn retry_after(reply: &HttpResponse) -> Option<Duration> {
+    let text = reply
+        .headers()
+        .get(http::header::RETRY_AFTER)
+        .filter(|_| matches!(reply.status().as_u16(), 429 | 503))?
+        .to_str()
+        .ok()?;
+    let until =
+        || SystemTime::from(chrono::DateTime::parse_from_rfc2822(text).ok()?).duration_since(SystemTime::now()).ok();
+    text.trim().parse().ok().map(Duration::from_secs).or_else(until).filter(|wait| !wait.is_zero())
+}
+
 fn stalled(stall: Duration) -> HttpError {
     HttpError::new_boxed(HttpErrorKind::Timeout, format!("nothing has moved for {} s", stall.as_secs()).into())
 }
@@ -149,9 +188,13 @@ fn failed(error: reqwest::Error) -> HttpError {
 
 #[async_trait::async_trait]
 impl HttpService for Transport {
-    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+    async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let is_listing = request.extensions().get::<listing::Escaped>().is_some();
-        let (mut head, body) = self.send(request).await?.into_parts();
+        let is_object = request.method().is_safe() && request.uri().query().is_none() && !is_listing;
+        if self.accepts_gzip && is_object {
+            request.headers_mut().insert(http::header::ACCEPT_ENCODING, http::HeaderValue::from_static("gzip"));
+        }
+        let (mut head, body) = self.send_patiently(request).await?.into_parts();
         let body = match head.status.as_u16() {
             200 if is_listing => listing::escape_names(&body.bytes().await?).into(),
             400 | 409 => {

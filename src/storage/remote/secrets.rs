@@ -25,6 +25,23 @@ pub fn without_secrets(url: &str) -> String {
     format!("{}{}{mark}{}", url.origin().ascii_serialization(), url.path(), query.join("&"))
 }
 
+/// As [`without_secrets`]. What is withheld may name the file, as `?key=a.csv` does, so a hash stands for all of it that is
+/// not plainly a credential.
+pub fn identity(url: &Url) -> String {
+    const CREDENTIALS: [&str; 8] =
+        ["sig", "signature", "expires", "policy", "key-pair-id", "auth", "password", "secret"];
+    const CREDENTIAL_WORDS: [&str; 7] = ["x-amz-", "x-goog-", "api", "access", "session", "auth_", "_secret"];
+    let may_name_file = |parameter: &&str| {
+        let name = parameter.split('=').next().unwrap_or_default().to_lowercase();
+        let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+        has(&SECRET_WORDS) && !has(&CREDENTIAL_WORDS) && !CREDENTIALS.contains(&&*name)
+    };
+    let withheld = Vec::from_iter(url.query().unwrap_or_default().split('&').filter(may_name_file)).join("&");
+    let hash =
+        (!withheld.is_empty()).then(|| format!("#{:012x}", twox_hash::XxHash3_64::oneshot(withheld.as_bytes()) >> 16));
+    without_secrets(url.as_str()) + &hash.unwrap_or_default()
+}
+
 /// Whether some URL in a text has a key in it.
 pub fn has_secrets(text: &str) -> bool {
     let words = text.split(|letter: char| letter.is_whitespace() || "\"'()".contains(letter));

@@ -14,13 +14,14 @@ use reqwest::Url;
 use tokio::runtime::Runtime;
 
 use super::IN_FLIGHT;
-use super::client::{ATTEMPTS, attempts_after, back_off, changed, root_cause};
+use super::client::{ATTEMPTS, attempts_after, back_off, root_cause};
 use super::download::{Download, RemoteObject, Server};
-use super::network::Transport;
-use super::secrets::without_secrets;
+use super::network::{THROTTLED, Transport};
+use super::secrets::{identity, without_secrets};
 use super::settings::Variables;
 use crate::error::{Error, Result};
-use crate::storage::{Backend, Draft, Kind, Ranges, Stamp, is_absent};
+use crate::storage::backend::changed;
+use crate::storage::{Backend, Draft, Kind, Pin, Ranges, Stamp, is_absent};
 
 pub struct Site {
     transport: Transport,
@@ -129,6 +130,7 @@ impl Page {
                         return Err(io::Error::new(kind, format!("the server answers {}", reply.status())));
                     }
                 },
+                Err(error) if error.kind() == THROTTLED => return Err(io::Error::other(root_cause(&error))),
                 Err(error) => error,
             };
             if attempt >= attempts_after(failure.kind()).max(2) {
@@ -162,14 +164,14 @@ impl Page {
     }
 
     /// The size of the whole, and the bytes of the range.
-    pub async fn fetch(&self, range: Range<u64>, tag: Option<&str>) -> io::Result<(u64, Bytes)> {
+    pub async fn fetch(&self, range: Range<u64>, pin: &Pin) -> io::Result<(u64, Bytes)> {
         let Range { start, end } = range;
         let take = |reply: HttpResponse| async move {
             let size = match place_of(&reply) {
                 _ if reply.status() == 416 => {
                     return Ok(Err(io::Error::new(io::ErrorKind::InvalidData, "it is cut short")));
                 }
-                _ if tag.is_some_and(|tag| tag_of(&reply).is_some_and(|now| now != tag)) => return Ok(Err(changed())),
+                _ if let Err(changed) = pin.check(tag_of(&reply)) => return Ok(Err(changed)),
                 Some((first, size)) if first == start => size,
                 _ => {
                     let problem = "its server ignores range requests, which a store needs; publish it where they work, or download it";
@@ -215,18 +217,16 @@ impl Backend for Site {
         Ok(self.page(path)?.probe()?.stamp)
     }
 
-    fn open(&self, path: &Path, size: u64) -> io::Result<Box<dyn Ranges>> {
-        Ok(Box::new(RemoteObject { server: Server::Web(self.page(path)?), size, tag: None }))
+    fn open(&self, path: &Path, size: u64, pin: Pin) -> io::Result<Box<dyn Ranges>> {
+        Ok(Box::new(RemoteObject { server: Server::Web(self.page(path)?), size, pin }))
     }
 
-    fn stream(&self, path: &Path, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+    fn stream(&self, path: &Path, offset: u64, pin: Pin) -> io::Result<Box<dyn Read + Send>> {
         let page = self.page(path)?;
         let executor = page.executor();
         if let Probe { size: Some(size), stamp, .. } = page.probe()? {
-            return Ok(Box::new(Download::new(
-                RemoteObject { server: Server::Web(page), size, tag: stamp.tag },
-                offset,
-            )));
+            pin.check(stamp.tag)?;
+            return Ok(Box::new(Download::new(RemoteObject { server: Server::Web(page), size, pin }, offset)));
         } else if offset > 0 {
             return Err(changed());
         }
@@ -254,6 +254,10 @@ impl Backend for Site {
 
     fn is_web(&self) -> bool {
         true
+    }
+
+    fn identity(&self, path: &Path) -> PathBuf {
+        self.page(path).map_or(path.into(), |page| identity(&page.url).into())
     }
 
     fn address(&self, path: &Path, with_secrets: bool) -> PathBuf {
