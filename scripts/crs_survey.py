@@ -5,6 +5,7 @@
 Each system is tried at three places in its area of use. Where the registry has several shifts for a datum, any will do.
 """
 
+import contextlib
 import math
 import re
 import subprocess
@@ -16,7 +17,7 @@ from functools import cache, partial
 
 import pyproj
 from pyproj.enums import PJType
-from pyproj.transformer import TransformerGroup
+from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 TOLERATED_METRES = 2.0
 # No datum lies farther than this from WGS 84, which is all that "100 m or more" promises.
@@ -28,11 +29,13 @@ warnings.filterwarnings("ignore", "Best transformation")
 
 
 @cache
-def shifts(geographic: str) -> list[pyproj.Transformer]:
-    try:
-        return TransformerGroup(geographic, 4326, always_xy=True, allow_superseded=True).transformers
-    except pyproj.exceptions.ProjError:
-        return [pyproj.Transformer.from_crs(geographic, 4326, always_xy=True)]
+def shifts(geographic: str, area: tuple[float, ...]) -> list[pyproj.Transformer]:
+    # Over a whole datum, PROJ may fail on a shift that it lists.
+    for region in (None, AreaOfInterest(*area)):
+        with contextlib.suppress(pyproj.exceptions.ProjError):
+            group = TransformerGroup(geographic, 4326, always_xy=True, allow_superseded=True, area_of_interest=region)
+            return group.transformers
+    return [pyproj.Transformer.from_crs(geographic, 4326, always_xy=True)]
 
 
 def survey(program: str, code: str) -> tuple[str, str]:
@@ -61,13 +64,22 @@ def survey(program: str, code: str) -> tuple[str, str]:
     stated = re.search(r"off by about (\d+) m", done.stderr)
     allowed = FARTHEST_DATUM_METRES if "or more" in done.stderr else float(stated[1]) if stated else TOLERATED_METRES
 
-    def error(shift: pyproj.Transformer) -> float:
-        apart = [EARTH.inv(*shift.transform(*place), *ours)[2] for place, ours in zip(places, found, strict=True)]
-        return max(metres if math.isfinite(metres) else math.inf for metres in apart)
+    def error(datum: pyproj.CRS, east: float) -> float:
+        def apart(shift: pyproj.Transformer) -> float:
+            theirs = [shift.transform(x + east, y) for x, y in places]
+            metres = [EARTH.inv(*one, *ours)[2] for one, ours in zip(theirs, found, strict=True)]
+            return max(each if math.isfinite(each) else math.inf for each in metres)
 
-    # PROJ's guess of no shift counts only where it knows none.
-    known = [shift for shift in shifts(base.to_string()) if shift.accuracy >= 0] or shifts(base.to_string())
-    metres = min(map(error, known), default=math.inf)
+        # PROJ's guess of no shift counts only where it knows none.
+        listed = shifts(datum.to_string(), (xs[0], ys[0], xs[-1], ys[-1]))
+        return min(map(apart, [shift for shift in listed if shift.accuracy >= 0] or listed), default=math.inf)
+
+    xs, ys = (sorted(round(place[axis]) for place in found if math.isfinite(sum(place))) or [0] for axis in (0, 1))
+    metres = error(base, 0)
+    if metres > allowed and meridian and unit == 1:
+        # The finer shifts are listed only for the same datum's system that counts from Greenwich.
+        with contextlib.suppress(pyproj.exceptions.CRSError):
+            metres = min(metres, error(pyproj.CRS(base.name.split(" (")[0]), meridian))
     return ("right", code) if metres <= allowed else ("wrong", f"{code} {crs.name}: {metres:.1f} m, not {allowed:.0f}")
 
 

@@ -74,6 +74,8 @@ mod ops;
 
 mod output;
 
+mod traces;
+
 mod job;
 
 mod erase;
@@ -105,7 +107,7 @@ pub use build::{BuildOptions, BuildSummary, build};
 pub use columnar::is_decoding;
 pub use curve::Sort;
 pub use error::{Error, ErrorKind, Place, Result};
-pub use geometry::{BBox, Distance};
+pub use geometry::{BBox, Distance, Speed};
 pub use input::{ColumnType, Notation, ReadOptions, TempTable, TimeFormat};
 pub use maintenance::{
     CompactOptions, CompactSummary, Damage, DeleteOptions, DeleteSummary, Exclusion, Exclusions, ExclusionsOptions,

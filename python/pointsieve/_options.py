@@ -122,16 +122,25 @@ class Querying(Counting, total=False):
     by: Names
 
 
-class Following(Ordering, total=False):
-    columns: Names
+class Following(Querying, total=False):
+    count: bool
     time: str | None
     gap: str | timedelta | None
+    max_speed: str | None
+
+
+class Staying(Following, total=False):
+    radius: str | None
     min_duration: str | timedelta | None
 
 
-class Moving(Following, total=False):
-    by: Names
-    suppress_below: int | None
+class Travelling(Staying, total=False):
+    while_: Names
+
+
+class Visiting(Following, total=False):
+    margin: str | None
+    min_duration: str | timedelta | None
 
 
 class Searching(Reading, total=False):

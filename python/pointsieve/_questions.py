@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from . import _native, _sources
 from ._areas import Areas, prepare
-from ._options import Counting, Following, Moving, Names, Querying, Reading, Running, Selecting
+from ._options import Counting, Following, Names, Querying, Reading, Running, Selecting, Staying, Travelling, Visiting
 from ._result import Result
 
 if TYPE_CHECKING:
@@ -59,11 +59,23 @@ class Source:
         is_table = any(option is not None for option in (id, by, options.get("suppress_below")))
         return counts if is_table else int(counts.stats["rows"])
 
-    def visits(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Following]) -> Result:
-        """A row for each run of one device's points in one area, with no ``gap`` of over 30 minutes."""
+    def steps(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Following]) -> Result:
+        """Each fix, with the ``seconds``, ``meters`` and ``kmh`` since its device's last one."""
+        return Result(self._ask("steps", polygons, id, options))
+
+    def stays(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Staying]) -> Result:
+        """A row for each time that a device keeps within a ``radius`` of 100 m for 5 minutes."""
+        return Result(self._ask("stays", polygons, id, options))
+
+    def trips(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Travelling]) -> Result:
+        """A row for each way from one stay to the next, or for each run of fixes that meet ``while_``."""
+        return Result(self._ask("trips", polygons, id, options))
+
+    def visits(self, polygons: object = None, *, id: str | None = None, **options: Unpack[Visiting]) -> Result:
+        """A row for each run of one device's fixes in one area, during which it is not seen elsewhere."""
         return Result(self._ask("visits", polygons, id, options))
 
-    def flows(self, polygons: object, *, id: str | None = None, **options: Unpack[Moving]) -> Result:
+    def flows(self, polygons: object, *, id: str | None = None, **options: Unpack[Visiting]) -> Result:
         """The count of moves from each area to each other, and of the devices that made them."""
         return Result(self._ask("flows", polygons, id, options))
 

@@ -13,11 +13,23 @@ import pyarrow
 
 from . import _frames, _native, _sources
 from ._areas import prepare
-from ._options import Building, Counting, Deleting, Following, Moving, Names, Path, Querying, Running
+from ._options import (
+    Building,
+    Counting,
+    Deleting,
+    Following,
+    Names,
+    Path,
+    Querying,
+    Running,
+    Staying,
+    Travelling,
+    Visiting,
+)
 from ._result import Result
 from ._store import Store
 
-__all__ = ["build", "compact", "count", "delete", "flows", "query", "visits"]
+__all__ = ["build", "compact", "count", "delete", "flows", "query", "stays", "steps", "trips", "visits"]
 
 # A task's budget is for its rows; Python, the allocator and Dask's own thresholds need the rest.
 _SHARE_OF_WORKER_MEMORY = 0.4
@@ -80,15 +92,36 @@ def count(
     return _frame("count", store, polygons, id, {"by": by, **options})
 
 
-def visits(
+def steps(
     store: Path, polygons: object = None, *, id: str | None = None, **options: Unpack[Following]
+) -> dask.dataframe.DataFrame:
+    """As :meth:`pointsieve.Store.steps`, as a lazy DataFrame."""
+    return _frame("steps", store, polygons, id, options)
+
+
+def stays(
+    store: Path, polygons: object = None, *, id: str | None = None, **options: Unpack[Staying]
+) -> dask.dataframe.DataFrame:
+    """As :meth:`pointsieve.Store.stays`, as a lazy DataFrame."""
+    return _frame("stays", store, polygons, id, options)
+
+
+def trips(
+    store: Path, polygons: object = None, *, id: str | None = None, **options: Unpack[Travelling]
+) -> dask.dataframe.DataFrame:
+    """As :meth:`pointsieve.Store.trips`, as a lazy DataFrame."""
+    return _frame("trips", store, polygons, id, options)
+
+
+def visits(
+    store: Path, polygons: object = None, *, id: str | None = None, **options: Unpack[Visiting]
 ) -> dask.dataframe.DataFrame:
     """As :meth:`pointsieve.Store.visits`, as a lazy DataFrame."""
     return _frame("visits", store, polygons, id, options)
 
 
 def flows(
-    store: Path, polygons: object, *, id: str | None = None, **options: Unpack[Moving]
+    store: Path, polygons: object, *, id: str | None = None, **options: Unpack[Visiting]
 ) -> dask.dataframe.DataFrame:
     """As :meth:`pointsieve.Store.flows`, as a lazy DataFrame."""
     return _frame("flows", store, polygons, id, options)

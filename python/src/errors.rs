@@ -68,9 +68,10 @@ fn keyword(Setting { option, value, .. }: Setting) -> String {
         // These are given by position.
         ("output", _) => return "the path".into(),
         ("from", _) => return "points".into(),
-        ("count", _) => return "count()".into(),
+        ("count", _) => return "count() or count=True".into(),
         ("aggregates", _) => "agg".into(),
         ("nulls", _) => "null".into(),
+        ("while", _) => "while_".into(),
         ("conditions", _) => "where".into(),
         ("polygons.conditions", _) => "polygons_where".into(),
         ("polygons.columns", _) => "polygon_columns".into(),

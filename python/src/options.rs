@@ -123,13 +123,21 @@ pub fn query(keywords: &Keywords, kind: &str) -> PyResult<QueryOptions> {
     options.at_version = keywords.take("at_version")?;
     match kind {
         "count" => options.count = true,
+        "steps" => options.tracks = Some(Tracks::steps("")),
+        "stays" => options.tracks = Some(Tracks::stays("")),
+        "trips" => options.tracks = Some(Tracks::trips("")),
         "visits" => options.tracks = Some(Tracks::visits("")),
         "flows" => options.tracks = Some(Tracks::flows("")),
         _ => {}
     }
     if let Some(tracks) = &mut options.tracks {
         tracks.gap = keywords.duration("gap")?.or(tracks.gap);
-        tracks.min_duration = keywords.duration("min_duration")?.unwrap_or_default();
+        tracks.min_duration = keywords.duration("min_duration")?.unwrap_or(tracks.min_duration);
+        tracks.radius = keywords.parsed("radius")?;
+        tracks.margin = keywords.parsed("margin")?;
+        tracks.max_speed = keywords.parsed("max_speed")?;
+        tracks.while_conditions = keywords.texts("while_")?.unwrap_or_default();
+        keywords.set("count", &mut options.count)?;
     }
     Ok(options)
 }

@@ -64,6 +64,9 @@ def test_a_count_opens_as_a_map(timed, zones):
         ("query", {"agg": "mean(lon)", "order_by": "count desc", "limit": 2}),
         ("visits", {"device": "car", "gap": datetime.timedelta(minutes=10), "min_duration": "1s"}),
         ("flows", {"device": "car", "time": "clock", "by": "day(time)"}),
+        ("steps", {"device": "car", "columns": ["time", "meters"], "max_speed": "900km/h"}),
+        ("stays", {"device": "car", "radius": "5km", "min_duration": "0s", "count": True}),
+        ("trips", {"device": "car", "while_": "ok = true"}),
     ],
 )
 def test_dask_merges_exactly(kind, options, pings, timed, zones):

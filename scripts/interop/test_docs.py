@@ -43,7 +43,7 @@ CLIENT = """client = distributed.Client(
 @pytest.fixture(scope="module")
 def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder, rng = tmp_path_factory.mktemp("examples"), np.random.default_rng(1)
-    pings = pd.concat([pd.read_csv(SAMPLE / "pings.csv")] * 3).assign(time="2021-03-04T05:06:07Z", beds=200)
+    pings = pd.concat([pd.read_csv(SAMPLE / "pings.csv")] * 3).assign(time="2021-03-04T05:06:07Z", beds=200, busy=1)
     pings.iloc[::2, pings.columns.get_loc("time")] = "2024-03-04T05:06:07Z"
     pings[["longitude", "latitude"]] = rng.normal([-73.99, 40.74], 0.02, (len(pings), 2))
     for name in ["pings.csv", "pings/a.csv", "dump/a.csv.gz", "today.csv.gz"]:
@@ -52,6 +52,7 @@ def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
     pings.assign(time="2025-03-31T05:06:07Z").to_csv(folder / "2025-03-31.csv.gz", index=False)
     for name, text in [
         ("opted-out.txt", "van-1\n"),
+        ("residents.csv", "zip,residents\n10001,27000\n"),
         ("cabs/new_a.txt", "37.70001 -122.40002 0 1213000000\n"),
         ("taxis/1.txt", "1,2008-02-02 15:00:00,116.50001,39.90002\n"),
         ("Data/000/Trajectory/1.plt", "Title\n" * 6 + "39.900001,116.400002,0,13,39298.125,2007-08-04,03:00:00\n"),
@@ -71,6 +72,8 @@ def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
     road = shapely.LineString([(-74, 40.7), (-73.98, 40.76)])
     gpd.GeoDataFrame({"name": ["Broadway"]}, geometry=[road], crs=4326).to_file(folder / "roads.geojson")
     gpd.GeoSeries([shapely.Point(-73.99, 40.74)], crs=4326).to_file(folder / "clinics.geojson")
+    sites = [shapely.box(-74, 40.72, -73.99, 40.74), shapely.box(-73.98, 40.74, -73.97, 40.76)]
+    gpd.GeoDataFrame({"site": ["mall", "park"]}, geometry=sites, crs=4326).to_file(folder / "sites.geojson")
     shutil.copytree(SAMPLE, folder / "data")
     return folder
 

@@ -1,4 +1,4 @@
-"""Random conditions, keys, aggregates, visits and flows give what DuckDB does with Shapely's matches.
+"""Random conditions, keys and aggregates give what DuckDB does with Shapely's matches.
 
 Each question is put to a raw file and to stores of every sort, with any threads and memory.
 """
@@ -232,7 +232,8 @@ def test_keys_and_aggregates(seed, folder, database):
     groups = ["id"] * has_areas + [KEYS[key] for key in keys]
     selected = [*groups, "count(row)", *(calls[name].format(columns.get(of, of)) for name, of in aggregates)]
     size = next(
-        (calls[name].format(columns.get(of, of)) for name, of in aggregates if name == "distinct"), "count(row)"
+        (calls[name].format(columns.get(of, of)) for name, of in aggregates if name == "distinct"),
+        "count(DISTINCT device)",
     )
     rows, order = question.hits if has_areas else question.rows, ", ".join(groups)
     if has_areas and not keys:
@@ -259,47 +260,3 @@ def test_keys_and_aggregates(seed, folder, database):
         [*flags, *(f"--by={key}" for key in keys), *(f"--agg={name}({of})" for name, of in aggregates)],
         expected,
     )
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_visits(seed, folder, database):
-    question = Question(seed, folder, database, depth=seed % 2)
-    gap, least = [(0, 0), (4, 5), (30, 0), (30, 20), (600, 5), (4, 0)][seed // 2]
-    expected = question.expected(f"""
-        WITH marked AS (
-            SELECT *, coalesce(time - lag(time) OVER track > INTERVAL {gap} MINUTE, true)::INT AS fresh
-            FROM {question.hits} WHERE device IS NOT NULL AND time IS NOT NULL
-            WINDOW track AS (PARTITION BY id, device ORDER BY time)),
-        numbered AS (SELECT *, sum(fresh) OVER (PARTITION BY id, device ORDER BY time) AS visit FROM marked)
-        SELECT id, device, min(time) AS arrived, max(time) AS departed, count(*) FROM numbered GROUP BY id, device, visit
-        HAVING departed - arrived >= INTERVAL {least} MINUTE ORDER BY id, device, arrived""")
-    assert expected or seed % 2
-    question.check(
-        "visits", [*question.areas, "--device=device", f"--gap={gap}m", f"--min-duration={least}m"], expected
-    )
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_flows(seed, folder, database):
-    question = Question(seed, folder, database, depth=seed % 2)
-    gap, least = question.rng.choice([None, 4, 30]), question.rng.choice([0, 1, 10])
-    key = question.rng.choice([None, "hour_of_day(time)", "kind", "h3(4)"])
-    expected = question.expected(f"""
-        WITH firsts AS (
-            SELECT *, {KEYS.get(key, 0)} AS key FROM {question.hits} WHERE device IS NOT NULL AND time IS NOT NULL
-            QUALIFY place = min(place) OVER (PARTITION BY row)),
-        marked AS (
-            SELECT *, row_number() OVER track AS step, (id IS DISTINCT FROM lag(id) OVER track)::INT AS fresh
-            FROM firsts WINDOW track AS (PARTITION BY device ORDER BY time, place, key)),
-        runs AS (
-            SELECT device, run, id, min(time) AS arrived, max(time) AS departed, last(key ORDER BY step) AS key
-            FROM (SELECT *, sum(fresh) OVER (PARTITION BY device ORDER BY step) AS run FROM marked)
-            GROUP BY device, run, id HAVING departed - arrived >= INTERVAL {least} MINUTE),
-        moves AS (
-            SELECT *, lead(id) OVER track AS next, lead(arrived) OVER track - departed AS taken
-            FROM runs WINDOW track AS (PARTITION BY device ORDER BY run))
-        SELECT id, next, {"key," if key else ""} count(*), count(DISTINCT device) FROM moves
-        WHERE id != next AND taken <= INTERVAL {gap or 10**6} MINUTE GROUP BY ALL ORDER BY ALL""")
-    assert expected or seed % 2
-    flags = [f"--min-duration={least}m", *[f"--gap={gap}m"] * bool(gap), *[f"--by={key}"] * bool(key)]
-    question.check("flows", [*question.areas, "--device=device", *flags], expected)

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::part::{Part, PreparedShape};
 use crate::arrays::{self, Named};
 use crate::error::{OrEncoding, Result};
-use crate::geometry::{Bounds, BoxTree, Distance, Polygon};
+use crate::geometry::{Bounds, BoxTree, Distance, Polygon, earth};
 use crate::input::Shape;
 use crate::storage::Location;
 
@@ -84,6 +84,12 @@ impl AreaIndex {
         let shapes = boxes.map(|(area, bounds)| (area, PreparedShape::new(shape(bounds), within))).collect();
         let coverage = if within.is_some() { Coverage::Shapes } else { Coverage::Boxes };
         Self { coverage, ..Self::new(shapes, count, within) }
+    }
+
+    /// Boxes that hold all that is within a distance of any area.
+    pub fn surroundings(&self, metres: f64) -> BoxTree {
+        let boxes = self.parts.iter().flat_map(|part| earth::surroundings(&part.bounds, metres));
+        BoxTree::new(Vec::from_iter(boxes).into_iter())
     }
 
     /// The same, with an area for each feature.

@@ -2,6 +2,7 @@
 
 mod choice;
 mod index;
+mod margin;
 mod namesakes;
 mod part;
 mod read;
@@ -14,6 +15,7 @@ use arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch, UInt32Array};
 use arrow_schema::{DataType, Field, Schema};
 
 pub use index::{AreaIndex, Coverage};
+pub use margin::Margins;
 pub use region::{Polygons, Region};
 
 use crate::arrays;

@@ -31,6 +31,11 @@ pub fn outline_field<'a>(taken: impl Iterator<Item = &'a String> + Clone) -> Fie
     wkb_field(&[], taken)
 }
 
+/// A field for the lines that devices have moved along.
+pub fn path_field<'a>(taken: impl Iterator<Item = &'a String> + Clone) -> Field {
+    wkb_field(&["LineString"], taken)
+}
+
 fn wkb_field<'a>(kinds: &[&str], taken: impl Iterator<Item = &'a String> + Clone) -> Field {
     // With no `crs`, GeoParquet means OGC:CRS84.
     let entry = json!({"encoding": "WKB", "geometry_types": kinds});

@@ -23,7 +23,7 @@ pub use byte_size::{
 };
 
 pub use geoparquet::{
-    GEO_KEY, POSITION_KEY, geometry_field, is_position, outline_field, with_geo_metadata, wkb_points,
+    GEO_KEY, POSITION_KEY, geometry_field, is_position, outline_field, path_field, with_geo_metadata, wkb_points,
 };
 pub use names::{NameIndex, find_column, free_name, name_words, names, owned_names, require_column};
 pub use position_columns::only_pair;

@@ -37,7 +37,7 @@ fn spell(Setting { option, value, .. }: Setting) -> String {
         ("polygons.columns", _) => "--polygon-columns".into(),
         _ => format!("--{}", option.replace(['_', '.'], "-")),
     };
-    let is_word = |value: &str| value.chars().all(|letter| letter.is_alphanumeric() || "_=:.-".contains(letter));
+    let is_word = |value: &str| value.chars().all(|letter| letter.is_alphanumeric() || "_=:.-/+".contains(letter));
     match value {
         Some(value) if is_word(&value) && option != "point" => format!("{flag} {value}"),
         // In double quotes a shell would take these for its own.

@@ -42,7 +42,7 @@ pub struct MapArgs {
     /// Colour the cells of a grid
     #[arg(long, value_name = "h3(N)|geohash(N)")]
     by: Vec<String>,
-    /// Leave out the areas or cells whose distinct, or else count, is under N
+    /// Leave out the areas or cells whose distinct, or else devices, or else count, is under N
     #[arg(long, value_name = "N")]
     suppress_below: Option<u64>,
     /// The encoding of polygons whose text is not UTF-8, such as windows-1252

@@ -20,7 +20,7 @@ mod reading;
 mod restore;
 mod terminal;
 mod tiles;
-mod tracks;
+mod traces;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -51,8 +51,11 @@ struct Cli {
 enum Command {
     Build(Box<build::BuildArgs>),
     Query(Box<query::QueryArgs>),
-    Visits(Box<tracks::VisitsArgs>),
-    Flows(Box<tracks::FlowsArgs>),
+    Steps(Box<traces::StepsArgs>),
+    Stays(Box<traces::StaysArgs>),
+    Trips(Box<traces::TripsArgs>),
+    Visits(Box<traces::VisitsArgs>),
+    Flows(Box<traces::FlowsArgs>),
     Nearest(Box<nearest::NearestArgs>),
     Tiles(tiles::TilesArgs),
     Bench(Box<bench::BenchArgs>),
@@ -145,6 +148,9 @@ fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Outcome {
     match cli.command {
         Command::Build(arguments) => arguments.run(&runtime, terminal),
         Command::Query(arguments) => arguments.run(&runtime, terminal),
+        Command::Steps(arguments) => arguments.run(&runtime, terminal),
+        Command::Stays(arguments) => arguments.run(&runtime, terminal),
+        Command::Trips(arguments) => arguments.run(&runtime, terminal),
         Command::Visits(arguments) => arguments.run(&runtime, terminal),
         Command::Flows(arguments) => arguments.run(&runtime, terminal),
         Command::Info(arguments) => arguments.run(&runtime, terminal),

@@ -25,6 +25,17 @@ pub struct QueryArgs {
     /// The rows with no usable position, in place of --polygons
     #[arg(long)]
     unlocated: bool,
+    /// Match by the polygons' bounding boxes alone: never fewer rows, about twice as many
+    #[arg(long)]
+    no_refine: bool,
+    #[command(flatten)]
+    matching: MatchingArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+}
+
+#[derive(Args)]
+pub struct MatchingArgs {
     /// Give each point only the first id that holds it, so that counts add up
     #[arg(long)]
     first: bool,
@@ -34,9 +45,10 @@ pub struct QueryArgs {
     /// Return only the points that nothing holds
     #[arg(long)]
     invert: bool,
-    /// Match by the polygons' bounding boxes alone: never fewer rows, about twice as many
-    #[arg(long)]
-    no_refine: bool,
+}
+
+#[derive(Args)]
+struct CountingArgs {
     /// Count the rows; for each id, with --id
     #[arg(long)]
     count: bool,
@@ -44,24 +56,16 @@ pub struct QueryArgs {
     /// "percentile(speed, 0.9) as fast"; may be repeated
     #[arg(long = "agg", value_name = "FUNCTION(EXPR)")]
     aggregates: Vec<String>,
-    #[command(flatten)]
-    grouping: GroupingArgs,
     /// Give each row of a count the outline of its area or cell, ready for a map
     #[arg(long)]
     polygon_geometry: bool,
-    #[command(flatten)]
-    selection: SelectionArgs,
-}
-
-#[derive(Args)]
-pub struct GroupingArgs {
     /// Count by a column or an expression, such as day(time), hour_of_day(time), h3(8) or "floor(speed / 10) as band";
     /// may be repeated
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
-    pub by: Vec<String>,
-    /// Leave out the groups whose first distinct, or else count, is under N
+    by: Vec<String>,
+    /// Leave out the groups whose first distinct, or else devices, or else count, is under N
     #[arg(long, value_name = "N")]
-    pub suppress_below: Option<u64>,
+    suppress_below: Option<u64>,
 }
 
 #[derive(Args)]
@@ -112,11 +116,13 @@ pub struct SelectionArgs {
     #[arg(skip)]
     unlocated: bool,
     #[command(flatten)]
+    counting: CountingArgs,
+    #[command(flatten)]
     areas: AreaArgs,
     #[command(flatten)]
     writing: WritingArgs,
     #[command(flatten)]
-    pub reading: ReadingArgs,
+    reading: ReadingArgs,
 }
 
 #[derive(Args)]
@@ -165,22 +171,24 @@ impl WritingArgs {
     }
 }
 
-impl QueryArgs {
-    pub fn run(mut self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+impl MatchingArgs {
+    pub fn into_options(self) -> QueryOptions {
         let mut options = QueryOptions::default();
-        self.selection.unlocated = self.unlocated;
         options.first = self.first;
         options.unmatched = match (self.keep_unmatched, self.invert) {
             (true, _) => Unmatched::Keep,
             (_, true) => Unmatched::Only,
             _ => Unmatched::Drop,
         };
+        options
+    }
+}
+
+impl QueryArgs {
+    pub fn run(mut self, runtime: &Runtime, terminal: &Terminal) -> Outcome {
+        let mut options = self.matching.into_options();
         options.refine = !self.no_refine;
-        options.count = self.count;
-        options.aggregates = self.aggregates;
-        options.by = self.grouping.by;
-        options.suppress_below = self.grouping.suppress_below;
-        options.polygon_geometry = self.polygon_geometry;
+        self.selection.unlocated = self.unlocated;
         self.selection.run(options, "row", runtime, terminal)
     }
 }
@@ -193,6 +201,11 @@ impl SelectionArgs {
         let polygons = self.areas.into_polygons(options.read.encoding.clone(), runtime)?;
         let otherwise = if self.unlocated { Region::Unlocated } else { Region::Everywhere };
         let region = polygons.map(Region::Polygons).or(self.bbox.map(Region::BBox)).unwrap_or(otherwise);
+        options.count = self.counting.count;
+        options.aggregates = self.counting.aggregates;
+        options.by = self.counting.by;
+        options.suppress_below = self.counting.suppress_below;
+        options.polygon_geometry = self.counting.polygon_geometry;
         options.join = self.join;
         options.on = self.on;
         options.add = self.add;

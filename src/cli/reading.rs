@@ -83,10 +83,6 @@ pub struct ReadingArgs {
 }
 
 impl ReadingArgs {
-    pub fn device(&self) -> String {
-        self.device.clone().unwrap_or_default()
-    }
-
     pub fn into_options(self) -> ReadOptions {
         let mut options = ReadOptions::default();
         options.lon = self.lon;

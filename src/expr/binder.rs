@@ -52,6 +52,8 @@ pub struct Binder {
     pub input_zone: Option<Zone>,
     /// Whether the source is itself a query's table.
     pub(super) is_result: bool,
+    /// Whether a result starts with the areas' attributes. Otherwise it ends with them.
+    pub attributes_lead: bool,
 }
 
 impl Binder {
@@ -84,22 +86,27 @@ impl Binder {
             time: None,
             input_zone: None,
             is_result: false,
+            attributes_lead: false,
         }
     }
 
-    /// For a query's table, which is read whole. Its columns follow the attributes.
-    pub fn of_result(table: SchemaRef, attributes: &[Named], scan: &Self) -> Self {
-        let binder = Self::new("the result".into(), table.clone(), arrays::owned_names(&table), attributes);
-        let read = (0..table.fields().len()).collect();
+    /// For a table that a query has made, which is read whole. It has only some of `all_names`.
+    pub fn of_table(table: SchemaRef, all_names: Vec<String>, attributes: &[Named], before: &Self) -> Self {
         Self {
-            read,
-            zone: scan.zone,
-            uses_zone: scan.uses_zone,
-            locator: scan.locator.clone(),
+            read: (0..table.fields().len()).collect(),
+            zone: before.zone,
+            uses_zone: before.uses_zone,
+            locator: before.locator.clone(),
+            ids: before.ids.clone(),
             takes_types: false,
             is_result: true,
-            ..binder
+            ..Self::new("the result".into(), table, all_names, attributes)
         }
+    }
+
+    /// Those whose types it knows.
+    pub fn source_names(&self) -> Vec<String> {
+        arrays::owned_names(&self.source)
     }
 
     /// The plain schema of the columns that have been bound.
@@ -115,7 +122,7 @@ impl Binder {
     }
 
     /// All that a user could name.
-    pub(super) fn names(&self) -> Vec<String> {
+    pub fn names(&self) -> Vec<String> {
         self.all_names.iter().chain(self.others().map(|column| column.field.name())).cloned().collect()
     }
 

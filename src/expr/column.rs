@@ -126,7 +126,7 @@ impl Column {
         arrays::plain_field(&self.field).data_type().clone()
     }
 
-    pub(super) fn empty(&self) -> ArrayRef {
+    pub fn empty(&self) -> ArrayRef {
         new_empty_array(&self.plain_type())
     }
 

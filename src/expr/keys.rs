@@ -96,15 +96,7 @@ impl Binder {
                 let grids = "write h3(0) to h3(15), or geohash(1) to geohash(12)";
                 let grid =
                     grid.ok_or_else(|| Error::usage(format!("{} is no grid of cells; {grids}", quoted(text))))?;
-                let no_position = || {
-                    Error::usage(format!(
-                        "{} needs a position, and {} has none; name it with ‹lon› and ‹lat›",
-                        quoted(text),
-                        self.subject
-                    ))
-                };
-                let [x, y] = self.position.clone().ok_or_else(no_position)?;
-                KeyKind::Cell(grid, [self.column(&x, option)?, self.column(&y, option)?].into())
+                KeyKind::Cell(grid, self.position_columns(&quoted(text))?.into())
             }
             _ => return Ok(None),
         };

@@ -107,11 +107,16 @@ impl Binder {
 
     /// The named ones or else all, and then the areas' attributes and the added ones.
     fn chosen_columns(&mut self, named: Option<&[String]>, geometry: bool) -> Result<Vec<Column>> {
-        let first = self.attributes.iter().filter(|_| self.is_result).map(|column| column.field.name().clone());
+        let first = self.attributes.iter().filter(|_| self.attributes_lead).map(|column| column.field.name().clone());
         let joined = self.joined.iter().map(|(column, _)| column.field.name().clone());
         let all: Vec<_> = first.chain(arrays::owned_names(&self.source)).chain(joined).collect();
         let mut columns =
             named.unwrap_or(&all).iter().map(|name| self.column(name, "‹columns›")).collect::<Result<Vec<_>>>()?;
+        let own_shapes =
+            self.source.fields().iter().rfind(|field| geometry && self.is_result && arrays::is_position(field));
+        if let Some(name) = own_shapes.map(|field| field.name().clone()) {
+            columns.push(self.column(&name, "the geometry")?);
+        }
         if let Some([x, y]) = self
             .position
             .clone()

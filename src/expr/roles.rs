@@ -6,7 +6,7 @@ use arrow_schema::DataType;
 use super::column::{Change, for_each_distinct};
 use super::{Binder, Column, Expr};
 use crate::arrays::{self, Values};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::roles::{Look, Question, choose_time};
 use crate::words::{listed, quoted};
 
@@ -15,6 +15,14 @@ impl Binder {
     pub(super) fn grouped_value(&mut self, expr: &Expr, option: &str) -> Result<Column> {
         let column = self.value(expr, option)?;
         if expr.as_column().is_some() { self.as_devices(column) } else { Ok(column) }
+    }
+
+    /// `user` is what needs them.
+    pub fn position_columns(&mut self, user: &str) -> Result<[Column; 2]> {
+        let remedy = "name it with ‹lon› and ‹lat›";
+        let none = || Error::usage(format!("{user} needs a position, and {} has none; {remedy}", self.subject));
+        let [x, y] = self.position.clone().ok_or_else(none)?;
+        Ok([self.column(&x, user)?, self.column(&y, user)?])
     }
 
     pub fn device(&mut self, name: &str) -> Result<Column> {

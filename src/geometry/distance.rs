@@ -1,4 +1,4 @@
-//! A distance as a user gives it.
+//! A distance or a speed, as a user gives it.
 
 use std::fmt;
 use std::str::FromStr;
@@ -46,6 +46,40 @@ impl FromStr for Distance {
             (Ok(0.0), None) if unit.is_empty() => Ok(Self(0.0)),
             _ => Err(Error::usage("a distance is a number and a unit (cm, m, km, ft, yd, mi or nmi), as in 1.5km")),
         }
+    }
+}
+
+/// It parses from text such as `200km/h`, `120mph`, `50m/s` or `30kn`.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Speed(f64);
+
+impl Speed {
+    /// In metres a second.
+    pub fn metres_per_second(self) -> f64 {
+        self.0
+    }
+}
+
+impl FromStr for Speed {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        const SPEEDS: [(&str, f64, f64); 6] = [
+            ("km/h", 1000.0, 3600.0),
+            ("kmh", 1000.0, 3600.0),
+            ("kph", 1000.0, 3600.0),
+            ("mph", 1609.344, 3600.0),
+            ("kn", 1852.0, 3600.0),
+            ("m/s", 1.0, 1.0),
+        ];
+        let text = text.trim().to_lowercase();
+        let read = |(unit, metres, seconds): (&str, f64, f64)| {
+            Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * metres / seconds)
+        };
+        let speed = SPEEDS.into_iter().find_map(read).filter(|speed| speed.is_finite() && *speed > 0.0);
+        speed.map(Self).ok_or_else(|| {
+            Error::usage("a speed is a positive number and a unit (km/h, mph, kn or m/s), as in 200km/h")
+        })
     }
 }
 

@@ -164,7 +164,7 @@ impl Ball {
 }
 
 /// Boxes in range that hold every point within `metres` of a box: two, if the antimeridian is that near.
-pub(super) fn surroundings(bounds: &Bounds, metres: f64) -> Vec<Bounds> {
+pub fn surroundings(bounds: &Bounds, metres: f64) -> Vec<Bounds> {
     let rise = ((metres + ROUNDING) / TIGHTEST).to_degrees();
     let south = (bounds.south - rise).max(-90.0);
     let north = (bounds.north + rise).min(90.0);

@@ -48,7 +48,7 @@ pub struct MapOptions {
     pub aggregates: Vec<String>,
     /// Colour the cells of this grid, such as `h3(8)`. There may be one.
     pub by: Vec<String>,
-    /// Leave out the areas or cells whose `distinct`, or else count, is under this.
+    /// Leave out the areas or cells whose `distinct`, or else devices, or else count, is under this.
     pub suppress_below: Option<u64>,
 }
 

@@ -11,10 +11,11 @@ use arrow_schema::SchemaRef;
 use super::accumulator::Accumulator;
 use super::groups::{Grouping, Groups};
 use super::ranks::AreaRanks;
-use super::records::{Omissions, Operator, RecordSorter};
+use super::records::{Operator, RecordSorter, Tally};
 use crate::arrays;
+use crate::curve::CellGrid;
 use crate::error::{Error, Result};
-use crate::expr::{Aggregate, GroupKey, areas_of};
+use crate::expr::{Aggregate, Column, GroupKey, areas_of};
 use crate::parallel::Emit;
 use crate::scan::{QuerySummary, Scan, ScanRequest, Unmatched};
 use crate::sort::with_keys;
@@ -22,6 +23,13 @@ use crate::words::quoted;
 
 /// There may be millions of areas.
 const LISTED_TOGETHER: usize = 1 << 16;
+
+/// Leaves out the groups whose first distinct, or else count, is under `least`.
+pub struct Suppression {
+    pub least: u64,
+    /// They are counted as one more distinct, which is not shown.
+    pub devices: Option<Column>,
+}
 
 pub struct Counting {
     keys: Vec<GroupKey>,
@@ -42,9 +50,12 @@ impl Counting {
     pub fn new(
         request: &ScanRequest,
         keys: Vec<GroupKey>,
-        aggregates: Vec<Aggregate>,
-        least: Option<u64>,
+        mut aggregates: Vec<Aggregate>,
+        suppression: Option<Suppression>,
     ) -> Result<Self> {
+        let names = table_names(&keys, &aggregates)?;
+        let least = suppression.as_ref().map(|suppression| suppression.least);
+        aggregates.extend(suppression.and_then(|suppression| suppression.devices).map(Aggregate::distinct));
         let areas = &request.areas;
         let listed = match request.unmatched {
             _ if !keys.is_empty() => 0..0,
@@ -60,9 +71,13 @@ impl Counting {
         let accumulators = aggregates.iter().zip(&like).map(accumulator).collect::<Result<_>>()?;
         let grouping = Grouping::new(&key_columns(&keys, &ranks, rows)?, accumulators, least)?;
 
-        let names = table_names(Vec::new(), &keys, aggregates.iter().map(|aggregate| aggregate.name.clone()))?;
-        let schema = arrays::named_batch(names.iter().zip(shown_columns(&keys, grouping.empty()?, 1)))?.schema();
+        let schema = arrays::named_batch(names.iter().zip(shown_columns(&keys, grouping.empty()?)))?.schema();
         Ok(Self { keys, aggregates, grouping, ranks, listed, is_counted: request.only_counts, like, schema })
+    }
+
+    /// The name of its last key that is a cell, and the grid of that.
+    pub fn cells(&self) -> Option<(String, CellGrid)> {
+        self.keys.iter().rev().find_map(|key| Some((key.name.clone(), key.grid()?)))
     }
 
     /// For a scan that only counts: the rows in each area, and last those in none.
@@ -85,14 +100,11 @@ impl Counting {
     }
 }
 
-/// The `first`, the keys, the count and the aggregates. A column of the points gives way to one of the table's own.
-pub(super) fn table_names(
-    first: Vec<String>,
-    keys: &[GroupKey],
-    aggregates: impl Iterator<Item = String>,
-) -> Result<Vec<String>> {
-    let own: Vec<_> = ["count".into()].into_iter().chain(aggregates).collect();
-    let mut names = first;
+/// The keys, the count and the aggregates. A column of the points gives way to one of the table's own.
+fn table_names(keys: &[GroupKey], aggregates: &[Aggregate]) -> Result<Vec<String>> {
+    let own: Vec<_> =
+        ["count".into()].into_iter().chain(aggregates.iter().map(|aggregate| aggregate.name.clone())).collect();
+    let mut names = Vec::new();
     for GroupKey { name, .. } in keys {
         names.push(arrays::free_name(name, "point_", names.iter().chain(&own)));
     }
@@ -109,9 +121,9 @@ fn key_columns(keys: &[GroupKey], ranks: &AreaRanks, rows: &RecordBatch) -> Resu
     [Ok(ranks.of(areas_of(rows)))].into_iter().chain(keys.iter().map(|key| key.evaluate(rows))).collect()
 }
 
-/// The keys as they are shown, and the aggregates. The first `areas` of the groups' keys are not among `keys`.
-pub(super) fn shown_columns(keys: &[GroupKey], groups: Groups, areas: usize) -> Vec<ArrayRef> {
-    let shown = keys.iter().zip(&groups.keys[areas..]).map(|(key, values)| key.shown(values.clone()));
+/// The keys as they are shown, but for the area, and the aggregates.
+fn shown_columns(keys: &[GroupKey], groups: Groups) -> Vec<ArrayRef> {
+    let shown = keys.iter().zip(&groups.keys[1..]).map(|(key, values)| key.shown(values.clone()));
     shown.chain(groups.aggregates).collect()
 }
 
@@ -126,7 +138,7 @@ impl Operator for Counting {
         self.grouping.partial(&key_columns(&self.keys, &self.ranks, rows)?, &values, weights)
     }
 
-    fn finish(&self, mut records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Omissions> {
+    fn finish(&self, mut records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Tally> {
         for first in self.listed.clone().step_by(LISTED_TOGETHER) {
             let areas = UInt32Array::from_iter_values((first..self.listed.end).take(LISTED_TOGETHER));
             let nulls: Vec<_> = self.like.iter().map(|like| new_null_array(like.data_type(), areas.len())).collect();
@@ -134,9 +146,11 @@ impl Operator for Counting {
         }
         let groups = self.grouping.finish(records, &mut |groups| {
             let areas = self.ranks.areas(&groups.keys[0]);
-            let table = arrays::batch(self.schema(), shown_columns(&self.keys, groups, 1), areas.len())?;
+            let mut columns = shown_columns(&self.keys, groups);
+            columns.truncate(self.schema.fields().len());
+            let table = arrays::batch(self.schema(), columns, areas.len())?;
             emit(with_keys(&table, Arc::new(areas))?)
         })?;
-        Ok(Omissions { rows: 0, groups })
+        Ok(Tally { suppressed: groups, ..Tally::default() })
     }
 }

@@ -13,19 +13,13 @@ use arrow_row::RowConverter;
 
 use super::accumulator::{Accumulator, AggregateState};
 use super::numbering::Numbering;
-use super::records::{Payload, RecordSorter, Records, columns_of, is_batch, put};
-use super::track::{time_bytes, time_of};
+use super::records::{Payload, RecordSorter, Records, columns_of, double_bytes, double_of, is_batch, put};
 use crate::error::{OrEncoding, Result, refuse_any};
 use crate::expr::{AggregateFunction as Function, row_converter};
 use crate::parallel::Emit;
 
 /// What follows the group in the key of its own record. Accumulator number `n` has `n + 1` for its distinct values.
 const OWN_RECORD: u8 = 0;
-
-/// A double's bits as an integer that rises with it, and back.
-fn in_order(bits: i64) -> i64 {
-    bits ^ ((bits >> 63) as u64 >> 1) as i64
-}
 
 pub struct Grouping {
     keys: RowConverter,
@@ -99,7 +93,7 @@ impl Grouping {
                 pairs.firsts.into_iter().map(|row| row as usize).zip(rows).filter(|(row, _)| doubles.is_valid(*row))
             {
                 put(&mut records.payloads, &rows.to_le_bytes());
-                let value = time_bytes(in_order(doubles.value(row).to_bits() as i64));
+                let value = double_bytes(doubles.value(row));
                 records.push(&[group_keys.row(groups.numbers[row] as usize).data(), &[tag], &value]);
             }
         }
@@ -172,7 +166,7 @@ impl<'a> GroupMerger<'a> {
         }
         let place = usize::from(rest[0] - 1);
         if self.grouping.accumulators[place].is_percentile() {
-            let value = f64::from_bits(in_order(time_of(Payload(&rest[1..]).array()?)) as u64);
+            let value = double_of(Payload(&rest[1..]).array()?);
             self.grouping.accumulators[place].take_value(
                 &mut self.states[place],
                 value,

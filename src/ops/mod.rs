@@ -5,7 +5,6 @@ mod batches;
 mod count;
 mod exact_sum;
 
-mod flows;
 mod groups;
 mod numbering;
 mod order;
@@ -13,14 +12,13 @@ mod outline;
 mod project;
 mod ranks;
 mod records;
-mod track;
-mod visits;
 
 pub use batches::Batches;
-pub use count::Counting;
-pub use flows::Flows;
+pub use count::{Counting, Suppression};
+pub use numbering::Numbering;
 pub use outline::{Outlined, Outliner};
 pub use project::{Mapped, Projected};
-pub use records::{Omissions, Operator, RecordSorter, Records};
-pub use track::Track;
-pub use visits::Visits;
+pub use ranks::AreaRanks;
+pub use records::{
+    Operator, Payload, RecordSorter, Records, Tally, columns_of, double_bytes, integer_bytes, is_batch, put,
+};

@@ -37,6 +37,10 @@ impl AreaRanks {
         Self { ranks: (0..=areas.count).collect(), areas: (0..=areas.count).collect() }
     }
 
+    pub fn rank(&self, area: u32) -> u32 {
+        self.ranks[area as usize]
+    }
+
     pub fn of(&self, areas: &UInt32Array) -> ArrayRef {
         Arc::new(areas.unary::<_, UInt32Type>(|area| self.ranks[area as usize]))
     }

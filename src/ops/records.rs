@@ -21,13 +21,16 @@ const BATCH_ROWS: usize = 90_000;
 /// Of the record that counts the rows that were left out. It sorts first, as no row's bytes start so.
 const LEFT_OUT_KEY: &[u8] = &[0];
 
-/// What a table leaves out.
+/// What the making of a table has counted on its way.
 #[derive(Clone, Copy, Default)]
-pub struct Omissions {
+pub struct Tally {
+    /// The fixes that were asked for, with those that were then left out or dropped.
+    pub fixes: u64,
     /// For a null device or time.
-    pub rows: u64,
-    /// For being too small.
-    pub groups: u64,
+    pub left_out: u64,
+    pub jumps: u64,
+    /// The groups that were too small.
+    pub suppressed: u64,
 }
 
 /// Makes a table of a scan's rows.
@@ -37,7 +40,7 @@ pub trait Operator: Send + Sync {
     /// The records for any part of the rows.
     fn partial(&self, rows: &RecordBatch) -> Result<RecordBatch>;
     /// Takes the records of all.
-    fn finish(&self, records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Omissions>;
+    fn finish(&self, records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Tally>;
 
     /// Gives the records of all a scan's rows.
     fn scan(&self, scan: &Scan, emit: Emit<RecordBatch>) -> Result<QuerySummary> {
@@ -141,4 +144,25 @@ pub fn is_batch(rows: usize, bytes: usize, runtime: &Runtime) -> bool {
 /// Rows in Arrow's row format, gathered to become columns again.
 pub fn columns_of(converter: &arrow_row::RowConverter, rows: &mut BinaryBuilder) -> Result<Vec<ArrayRef>> {
     converter.convert_rows(&converter.from_binary(rows.finish())).encoding()
+}
+
+/// Bytes that sort as the integers do.
+#[inline]
+pub fn integer_bytes(integer: i64) -> [u8; 8] {
+    (integer ^ i64::MIN).to_be_bytes()
+}
+
+/// Between a double's bits and an integer that rises with it, either way.
+fn in_order(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
+#[inline]
+pub fn double_bytes(double: f64) -> [u8; 8] {
+    integer_bytes(in_order(double.to_bits() as i64))
+}
+
+#[inline]
+pub fn double_of(bytes: [u8; 8]) -> f64 {
+    f64::from_bits(in_order(i64::from_be_bytes(bytes) ^ i64::MIN) as u64)
 }

@@ -18,9 +18,10 @@ impl Query {
     /// The columns of its batches. Raw text has to be read through for them.
     pub fn schema(&self) -> Result<SchemaRef> {
         let geometry = self.batch_geometry()?;
-        let schema = match &self.spec.table {
-            Some(table) => self.bind_table(table, false)?.schema,
-            None => self.bind_rows(geometry)?.1.schema(),
+        let schema = if self.spec.is_table() {
+            self.bind_table(geometry, false)?.schema
+        } else {
+            self.bind_rows(geometry)?.1.schema()
         };
         Ok(Arrow::new(&schema, geometry, true).schema)
     }
@@ -31,7 +32,10 @@ impl Query {
     }
 
     fn require_geometry(&self, preface: &str) -> Result<()> {
-        refuse_any(&[(self.spec.table.is_some() && !self.spec.has_outlines(), &format!("{preface}{NO_GEOMETRY}"))])?;
+        refuse_any(&[(
+            !self.spec.has_own_geometry() && !self.spec.has_outlines(),
+            &format!("{preface}{NO_GEOMETRY}"),
+        )])?;
         match &self.source {
             Source::Files(files) if !files.has_position() && !files.has_shapes() => Err(ErrorKind::NoPosition.in_file(
                 files.first(),
@@ -60,15 +64,19 @@ impl Query {
     fn answer(&self, sink: Sink) -> Result<QuerySummary> {
         let start = Instant::now();
         let Self { source, spec, runtime, .. } = self;
-        let (summary, projection_uses_zone) = if let Some(table) = &spec.table {
-            let mut bound = self.bind_table(table, sink.is_csv())?;
+        let (summary, projection_uses_zone) = if spec.is_table() {
+            let mut bound = self.bind_table(sink.has_geometry()?, sink.is_csv())?;
             // A count that is one number is printed as that.
-            let is_named = bound.schema.fields().len() > 1 || !spec.is_count() || !spec.finishing.added.is_empty();
-            let heading = Heading { schema: bound.schema.clone(), position: Default::default(), is_named };
+            let is_named = bound.schema.fields().len() > 1 || spec.count.is_none() || !spec.finishing.added.is_empty();
+            let heading = Heading {
+                schema: bound.schema.clone(),
+                position: bound.position.clone().unwrap_or_default(),
+                is_named,
+            };
             sink.is_split().then(|| bound.projection.split_by_area());
             let (mut summary, rows) = sink.take(heading, &bound.rows(self), runtime)?;
-            if !spec.is_count() {
-                summary.points = Some(std::mem::replace(&mut summary.rows, rows));
+            if spec.count.is_none() || spec.is_flows() {
+                summary.rows = rows;
             }
             (summary, bound.projection.uses_zone)
         } else {
@@ -91,7 +99,7 @@ impl Query {
     }
 
     fn note_zone(&self) {
-        let has_keys = self.spec.table.iter().any(|table| !table.keys().is_empty());
+        let has_keys = self.spec.count.iter().any(|count| !count.keys.is_empty());
         let parts = if has_keys { "the keys" } else { "days and hours" };
         self.runtime.observer.note(&match &self.spec.timezone {
             Some(zone) => format!("{parts} are in {zone}"),
@@ -109,7 +117,7 @@ impl Query {
                 StoreScan::new(&store.metered(), &self.whole_request(options.has_geometry()?)?)?.explain()?
             }
         };
-        if self.spec.finishing.chooses_rows() && self.spec.table.is_none() {
+        if self.spec.finishing.chooses_rows() && !self.spec.is_table() {
             explanation.least_rows = 0;
         }
         if let Some(limit) = self.row_limit() {
@@ -132,9 +140,12 @@ impl Query {
         refuse_any(&[
             (spec.has_outlines() && options.no_geometry, "give either ‹polygon_geometry› or ‹no_geometry›"),
             (options.split && spec.finishing.limit.is_some(), "‹split› cannot be combined with ‹limit›"),
-            (options.split && spec.is_flows(), "‹split› is for rows and visits, and not for flows"),
+            (
+                options.split && spec.trace.iter().any(|trace| trace.has_ends()),
+                "‹split› is for rows in one area, and not for trips or flows",
+            ),
             (options.split && self.areas.0.ids.is_none(), "‹split› writes a file for each id, so it needs ‹id›"),
-            (options.split && spec.is_count(), "‹split› is for rows, and cannot be combined with ‹count›"),
+            (options.split && spec.count.is_some(), "‹split› is for rows, and cannot be combined with ‹count›"),
         ])
     }
 

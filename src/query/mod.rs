@@ -6,6 +6,7 @@ mod parse;
 mod shards;
 mod spec;
 mod table;
+mod tracks;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -13,13 +14,14 @@ use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 
-pub use options::{QueryOptions, Tracks};
+pub use options::QueryOptions;
 pub use spec::QuerySpec;
+pub use tracks::Tracks;
 
 use crate::areas::{Areas, Coverage, Region};
 use crate::arrays;
 use crate::error::{Error, Result, refuse_any};
-use crate::expr::{Binder, Filter, Projection};
+use crate::expr::{Binder, Filter, JoinTable, Projection};
 use crate::input::{PointFiles, PositionNeed, ReadOptions};
 use crate::ops::Counting;
 use crate::runtime::Runtime;
@@ -79,8 +81,11 @@ impl Query {
         options: &QueryOptions,
         runtime: &Runtime,
     ) -> Result<Self> {
-        let need =
-            if areas.0.coverage == Coverage::Everything { PositionNeed::Optional } else { PositionNeed::Required };
+        let need = if areas.0.coverage == Coverage::Everything && options.tracks.is_none() {
+            PositionNeed::Optional
+        } else {
+            PositionNeed::Required
+        };
         Self::parse(|| open(sources, need, options, runtime), areas, options, runtime)
     }
 
@@ -142,7 +147,7 @@ impl Query {
 
     /// The limit, if it is on the points.
     fn row_limit(&self) -> Option<u64> {
-        self.spec.finishing.limit.filter(|_| self.spec.table.is_none())
+        self.spec.finishing.limit.filter(|_| !self.spec.is_table())
     }
 
     /// With the join and the condition bound.
@@ -156,7 +161,10 @@ impl Query {
         binder.zone = spec.timezone.as_deref().map(str::parse).transpose()?;
         binder.input_zone = spec.input_timezone.as_deref().map(str::parse).transpose()?;
         binder.ids = spec.ids.clone();
-        spec.join.iter().try_for_each(|table| binder.join(table))?;
+        // After a trace, its table may be the one that has the column.
+        let is_here =
+            |join: &&JoinTable| spec.trace.is_none() || arrays::find_column(&binder.names(), &join.on).is_some();
+        spec.join.as_ref().filter(is_here).map(|table| binder.join(table)).transpose()?;
         let filter = binder.filter(&spec.condition, "‹conditions›")?;
         self.bound.get_or_init(|| {
             filter.warnings().iter().for_each(|warning| self.runtime.observer.warn(warning));
@@ -197,10 +205,7 @@ impl Query {
 
     /// The scan that its answer takes.
     fn whole_request(&self, geometry: bool) -> Result<ScanRequest> {
-        Ok(match &self.spec.table {
-            Some(table) => self.bind_table(table, false)?.request,
-            None => self.bind_rows(geometry)?.0,
-        })
+        Ok(if self.spec.is_table() { self.bind_table(geometry, false)?.request } else { self.bind_rows(geometry)?.0 })
     }
 }
 

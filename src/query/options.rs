@@ -1,8 +1,8 @@
 //! What can be asked.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
+use super::tracks::{TraceTable, Tracks};
 use crate::areas::{Coverage, Region};
 use crate::error::{Result, refuse_any};
 use crate::input::ReadOptions;
@@ -31,11 +31,11 @@ pub struct QueryOptions {
     pub by: Vec<String>,
     /// What to give beside the count, such as `distinct(device)` or `median(speed) as usual`. They imply `count`.
     pub aggregates: Vec<String>,
-    /// Leave out the groups whose first `distinct`, or else count, is under this.
+    /// Leave out the groups whose first `distinct`, or else devices, or else count, is under this.
     pub suppress_below: Option<u64>,
     /// Give each row of a count the outline of its cell or its area.
     pub polygon_geometry: bool,
-    /// Give visits or flows in place of rows.
+    /// Give steps, stays, trips, visits or flows in place of the points. Counts and all later stages are then of those.
     pub tracks: Option<Tracks>,
     /// The IANA zone of keys, of the result's times, and of those that are typed with no offset. Default: UTC.
     pub timezone: Option<String>,
@@ -57,33 +57,6 @@ pub struct QueryOptions {
     pub at_version: Option<u64>,
     /// How to read raw files. Its `device`, `nulls` and `input_timezone` hold for a store too.
     pub read: ReadOptions,
-}
-
-/// What is asked of the devices' tracks.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Tracks {
-    /// The column that tells whose point a row is. If it is empty, the source's own.
-    pub device: String,
-    /// The column of times. Default: the source's own.
-    pub time: Option<String>,
-    /// The most time between two points of a visit, or between the two ends of a move.
-    pub gap: Option<Duration>,
-    /// Shorter runs of points in an area are left out.
-    pub min_duration: Duration,
-    pub(super) is_flows: bool,
-}
-
-impl Tracks {
-    /// A row for each run of one device's points in one area, with no gap of over 30 minutes.
-    pub fn visits(device: impl Into<String>) -> Self {
-        Self { gap: Some(Duration::from_mins(30)), is_flows: false, ..Self::flows(device) }
-    }
-
-    /// The count of moves between each two areas, however long they take.
-    pub fn flows(device: impl Into<String>) -> Self {
-        Self { device: device.into(), time: None, gap: None, min_duration: Duration::ZERO, is_flows: true }
-    }
 }
 
 /// All columns of all rows that match, exactly.
@@ -117,12 +90,12 @@ impl Default for QueryOptions {
 }
 
 impl QueryOptions {
-    pub(super) fn is_count(&self) -> bool {
-        self.count || !self.aggregates.is_empty()
+    pub(super) fn has_groups(&self) -> bool {
+        self.count || !self.aggregates.is_empty() || self.is_flows()
     }
 
     fn is_flows(&self) -> bool {
-        self.tracks.as_ref().is_some_and(|tracks| tracks.is_flows)
+        self.tracks.as_ref().is_some_and(|tracks| tracks.table == TraceTable::Flows)
     }
 
     /// Fails if they do not fit each other or that region. A query checks this too, but its areas have been read by then.
@@ -132,8 +105,8 @@ impl QueryOptions {
 
     pub(super) fn check_for(&self, has_id: bool, coverage: Coverage) -> Result<()> {
         let Self { first, refine, unmatched, .. } = *self;
-        let count = self.is_count();
-        let has_groups = count || self.is_flows();
+        let has_groups = self.has_groups();
+        let count = has_groups && !self.is_flows();
         let inverts = unmatched == Unmatched::Only;
         let keeps_unmatched = unmatched != Unmatched::Drop;
         refuse_any(&[
@@ -146,7 +119,10 @@ impl QueryOptions {
                 "‹region=Unlocated› takes no ‹unmatched=Keep› or ‹unmatched=Only›",
             ),
             (coverage == Coverage::Everything && inverts, "‹unmatched=Only› needs ‹polygons› or ‹bbox›"),
-            (count && self.tracks.is_some(), "visits and flows take no ‹count› or ‹aggregates›"),
+            (
+                coverage == Coverage::Unlocated && self.tracks.is_some(),
+                "a trace has only fixes with a position, so it takes no ‹region=Unlocated›",
+            ),
             (!has_groups && !self.by.is_empty(), "‹by› groups counts, so it needs ‹count› or ‹aggregates›"),
             (
                 !has_groups && self.suppress_below.is_some(),
@@ -167,6 +143,7 @@ impl QueryOptions {
             (self.columns.as_ref().is_some_and(Vec::is_empty), "‹columns› needs at least one column"),
         ])?;
         self.timezone.as_deref().map(str::parse::<Zone>).transpose()?;
+        self.tracks.iter().try_for_each(Tracks::check)?;
         self.read.check()
     }
 }

@@ -1,15 +1,16 @@
 //! From a question's text to its [`QuerySpec`].
 
-use super::spec::{GroupSpec, TableSpec, TrackSpec};
-use super::{QueryOptions, QuerySpec, Tracks};
+use super::spec::CountSpec;
+use super::{QueryOptions, QuerySpec};
 use crate::areas::AreaIndex;
 use crate::arrays::{self, Named};
 use crate::error::{Error, Result};
-use crate::expr::{Finishing, Item, JoinTable, OrderBy, Top};
+use crate::expr::{AggregateFunction, Expr, Finishing, Item, JoinTable, OrderBy, Top};
 use crate::input::{TextParser, read_table};
 use crate::runtime::Runtime;
 use crate::scan::Source;
 use crate::storage::Location;
+use crate::traces::TraceKind;
 
 fn names(columns: &[Named]) -> impl Iterator<Item = String> {
     columns.iter().map(|(name, _)| name.clone())
@@ -30,13 +31,12 @@ impl QuerySpec {
         });
         let join = join.transpose()?;
         let mut parser = TextParser { columns: source.names(), encoding, runtime };
-        let attributes = Vec::from_iter(names(&areas.attributes));
+        let mut attributes = Vec::from_iter(names(&areas.attributes));
         let joined = join.as_ref().map(|join| join.columns([&parser.columns[..], &attributes].concat()));
         let joined = joined.transpose()?.unwrap_or_default();
         parser.columns.extend(names(&joined));
         let condition = parser.condition(&options.conditions)?;
 
-        parser.add_columns(attributes.iter().cloned(), "polygon_");
         let mut ids = source.id_rules();
         let named = options.tracks.as_ref().map(|tracks| tracks.device.clone()).filter(|name| !name.is_empty());
         ids.device = named.or(options.read.device.clone()).or(ids.device);
@@ -44,51 +44,50 @@ impl QuerySpec {
         if let (Source::Store(store), Some(device)) = (source, &ids.device) {
             arrays::require_column(&source.names(), device, "‹device›", store.root())?;
         }
-        let table = options.table(source, ids.device.as_deref(), &parser)?;
-        if let Some(table) = &table {
-            parser.columns = table.column_names([attributes, names(&joined).collect()].concat());
+        let trace = options.tracks.as_ref().map(|tracks| {
+            let named_time = options.read.time.clone().filter(|_| matches!(source, Source::Store(_)));
+            tracks.parse(ids.device.clone(), named_time.or_else(|| source.time_name()), &parser)
+        });
+        let trace = trace.transpose()?;
+        let mut count = CountSpec {
+            keys: Vec::new(),
+            aggregates: Vec::new(),
+            suppress_below: options.suppress_below,
+            has_outlines: options.polygon_geometry,
+        };
+        if let Some(trace) = &trace {
+            let own = trace.column_names(&source.names(), &attributes);
+            if let TraceKind::Moves(..) = trace.kind {
+                let item = |expr, text: &String| Item { expr, alias: None, text: text.clone() };
+                count.keys.extend(
+                    own[own.len() - 2 * attributes.len()..].iter().map(|end| item(Expr::Column(end.clone()), end)),
+                );
+                let devices = Expr::Aggregate(AggregateFunction::Distinct, vec![Expr::Column(trace.device.clone())]);
+                count.aggregates.push(item(devices, &format!("distinct_{}", trace.device)));
+            }
+            parser.columns = own.into_iter().chain(names(&joined)).collect();
+            attributes.retain(|_| !trace.has_ends());
+        }
+        parser.add_columns(attributes.iter().cloned(), "polygon_");
+        for (items, texts) in [(&mut count.keys, &options.by), (&mut count.aggregates, &options.aggregates)] {
+            items.extend(parser.parse(|context| Item::parse(texts, context))?);
+            // What is asked twice is given once.
+            let mut seen = std::collections::HashSet::new();
+            items.retain(|item| seen.insert((item.alias.clone(), item.expr.print())));
+        }
+        let count = options.has_groups().then_some(count);
+        if let Some(count) = &count {
+            parser.columns = attributes.into_iter().chain(names(&joined)).chain(["count".into()]).collect();
+            parser.add_columns(count.keys.iter().chain(&count.aggregates).map(|item| item.name().clone()), "point_");
         }
         let finishing = options.finishing(parser)?;
         let QueryOptions { first, unmatched, refine, .. } = *options;
-        Ok(Self {
-            first,
-            unmatched,
-            refine,
-            join,
-            condition,
-            timezone: options.timezone.clone(),
-            input_timezone: options.read.input_timezone.clone(),
-            ids,
-            table,
-            finishing,
-        })
+        let (timezone, input_timezone) = (options.timezone.clone(), options.read.input_timezone.clone());
+        Ok(Self { first, unmatched, refine, join, condition, timezone, input_timezone, ids, trace, count, finishing })
     }
 }
 
 impl QueryOptions {
-    fn table(&self, source: &Source, device: Option<&str>, parser: &TextParser) -> Result<Option<TableSpec>> {
-        let items = |texts| parser.parse(|context| Item::parse(texts, context)).map(distinct);
-        let groups = GroupSpec { keys: items(&self.by)?, suppress_below: self.suppress_below };
-        Ok(match &self.tracks {
-            Some(tracks) if tracks.is_flows => Some(TableSpec::Flows(self.track(tracks, device, source)?, groups)),
-            Some(tracks) => Some(TableSpec::Visits(self.track(tracks, device, source)?)),
-            None if !self.is_count() => None,
-            None => Some(TableSpec::Aggregates {
-                groups,
-                aggregates: items(&self.aggregates)?,
-                has_outlines: self.polygon_geometry,
-            }),
-        })
-    }
-
-    fn track(&self, tracks: &Tracks, device: Option<&str>, source: &Source) -> Result<TrackSpec> {
-        let device =
-            device.ok_or_else(|| Error::usage("no one column is plainly the device; name it with ‹device›"))?;
-        let read_time = self.read.time.clone().filter(|_| matches!(source, Source::Store(_)));
-        let time = tracks.time.clone().or(read_time).or_else(|| source.time_name());
-        Ok(TrackSpec { device: device.into(), time, gap: tracks.gap, min_duration: tracks.min_duration })
-    }
-
     fn finishing(&self, mut parser: TextParser) -> Result<Finishing> {
         let mut added = Vec::new();
         for text in &self.add {
@@ -111,32 +110,4 @@ impl QueryOptions {
             columns: self.columns.clone(),
         })
     }
-}
-
-impl TableSpec {
-    /// As far as they are known before the table is bound. They tell a column from a value.
-    fn column_names(&self, attributes: Vec<String>) -> Vec<String> {
-        let own = match self {
-            Self::Aggregates { .. } => [attributes, vec!["count".into()]].concat(),
-            Self::Visits(track) => {
-                [attributes, [&track.device, "arrived", "departed", "pings"].map(String::from).into()].concat()
-            }
-            Self::Flows(track, _) => {
-                let ends = attributes.iter().flat_map(|name| ["from_", "to_"].map(|end| format!("{end}{name}")));
-                ends.chain(["count".into(), format!("distinct_{}", track.device)]).collect()
-            }
-        };
-        let items = self.keys().iter().chain(self.aggregates());
-        items.fold(own, |mut names, item| {
-            names.push(arrays::free_name(item.name(), "point_", names.iter()));
-            names
-        })
-    }
-}
-
-/// What is asked twice is given once.
-fn distinct(mut items: Vec<Item>) -> Vec<Item> {
-    let mut seen = std::collections::HashSet::new();
-    items.retain(|item| seen.insert((item.alias.clone(), item.expr.print())));
-    items
 }

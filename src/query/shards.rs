@@ -16,7 +16,7 @@ impl Query {
     /// [`Query::of_shard`]. In order, their rows are the query's. For a table, [merge](Query::merging) their partials.
     pub fn shards(&self) -> Result<Vec<String>> {
         let finishing = &self.spec.finishing;
-        let is_divisible = self.spec.table.is_some() || (finishing.order.is_empty() && finishing.limit.is_none());
+        let is_divisible = self.spec.is_table() || (finishing.order.is_empty() && finishing.limit.is_none());
         let refusal =
             "a query on a cluster needs a store, and its rows have no ‹order_by› or ‹limit›; do those afterwards";
         let (Source::Store(store), true) = (&self.source, is_divisible) else { return Err(Error::usage(refusal)) };
@@ -28,18 +28,14 @@ impl Query {
         Ok(Self::of_spec(Source::Store(Snapshot::decode_shard(shard, runtime)?), areas, spec, &runtime.silenced()))
     }
 
-    /// For counts, visits and flows: what this shard adds to the table, as bytes that only this release can read.
+    /// For counts and traces: what this shard adds to the table, as bytes that only this release can read.
     pub fn partials(&self) -> (SchemaRef, Batches<QuerySummary>) {
         let query = self.clone();
         let work = move |runtime, emit: crate::parallel::Emit<RecordBatch>| {
             let query = Self { runtime, ..query };
-            let table = query
-                .spec
-                .table
-                .as_ref()
-                .ok_or_else(|| Error::usage("only counts, visits and flows have partial results"))?;
-            let table = query.bind_table(table, false)?;
-            table.operator.scan(&Scan { source: &query.source, request: &table.request }, emit)
+            refuse_any(&[(!query.spec.is_table(), "only counts and traces have partial results")])?;
+            let table = query.bind_table(false, false)?;
+            table.operators[0].scan(&Scan { source: &query.source, request: &table.request }, emit)
         };
         (Records::schema(), Batches::new(&self.runtime, work))
     }
@@ -47,7 +43,7 @@ impl Query {
     /// The same query, answered exactly from the [`Query::partials`] of all its shards, with no scan.
     pub fn merging(&self, partials: Vec<RecordBatch>) -> Result<Self> {
         let fits = partials.iter().all(|batch| batch.schema_ref().fields() == Records::schema().fields());
-        refuse_any(&[(!fits || self.spec.table.is_none(), "these are not this query's partial results")])?;
+        refuse_any(&[(!fits || !self.spec.is_table(), "these are not this query's partial results")])?;
         Ok(Self { partials: Some(partials.into()), ..self.clone() })
     }
 }

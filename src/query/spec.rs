@@ -1,13 +1,12 @@
 //! A question as one typed value. Its text has been parsed and its files have been read, so it means the same on
 //! every machine.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use crate::expr::{Condition, Expr, Finishing, Item, JoinTable};
 use crate::roles::IdRules;
 use crate::scan::{Source, Unmatched};
+use crate::traces::{TraceKind, TraceSpec};
 
 /// What a [`Query`](super::Query) asks of its source and its areas. It can be serialised, for this release to read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,92 +19,66 @@ pub struct QuerySpec {
     pub(super) timezone: Option<String>,
     pub(super) input_timezone: Option<String>,
     pub(super) ids: IdRules,
-    /// With none, the answer is the rows themselves.
-    pub(super) table: Option<TableSpec>,
+    /// This stage and the next two each work on the rows of the one before.
+    pub(super) trace: Option<TraceSpec>,
+    pub(super) count: Option<CountSpec>,
     pub(super) finishing: Finishing,
 }
 
-/// What is made of the rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum TableSpec {
-    Aggregates { groups: GroupSpec, aggregates: Vec<Item>, has_outlines: bool },
-    Visits(TrackSpec),
-    Flows(TrackSpec, GroupSpec),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GroupSpec {
+pub struct CountSpec {
     pub keys: Vec<Item>,
+    pub aggregates: Vec<Item>,
     pub suppress_below: Option<u64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TrackSpec {
-    pub device: String,
-    /// With none, it is found by the columns' types.
-    pub time: Option<String>,
-    pub gap: Option<Duration>,
-    pub min_duration: Duration,
-}
-
-impl TableSpec {
-    pub fn groups(&self) -> Option<&GroupSpec> {
-        match self {
-            Self::Aggregates { groups, .. } | Self::Flows(_, groups) => Some(groups),
-            Self::Visits(_) => None,
-        }
-    }
-
-    pub fn keys(&self) -> &[Item] {
-        self.groups().map_or(&[], |groups| &groups.keys)
-    }
-
-    pub fn aggregates(&self) -> &[Item] {
-        if let Self::Aggregates { aggregates, .. } = self { aggregates } else { &[] }
-    }
-
-    pub fn track(&self) -> Option<&TrackSpec> {
-        match self {
-            Self::Visits(track) | Self::Flows(track, _) => Some(track),
-            Self::Aggregates { .. } => None,
-        }
-    }
+    pub has_outlines: bool,
 }
 
 impl QuerySpec {
-    pub(super) fn is_count(&self) -> bool {
-        matches!(self.table, Some(TableSpec::Aggregates { .. }))
+    /// Whether its answer is made of the points, and is not the points themselves.
+    pub(super) fn is_table(&self) -> bool {
+        self.trace.is_some() || self.count.is_some()
     }
 
     pub(super) fn is_flows(&self) -> bool {
-        matches!(self.table, Some(TableSpec::Flows(..)))
+        matches!(self.trace, Some(TraceSpec { kind: TraceKind::Moves(..), .. }))
     }
 
     pub(super) fn has_outlines(&self) -> bool {
-        matches!(self.table, Some(TableSpec::Aggregates { has_outlines: true, .. }))
+        self.count.as_ref().is_some_and(|count| count.has_outlines)
+    }
+
+    /// Whether its rows are points or paths.
+    pub(super) fn has_own_geometry(&self) -> bool {
+        self.count.is_none() && !matches!(self.trace, Some(TraceSpec { kind: TraceKind::Visits(_), .. }))
+    }
+
+    fn counted(&self) -> impl Iterator<Item = &Expr> {
+        self.count.iter().flat_map(|count| count.keys.iter().chain(&count.aggregates)).map(|item| &item.expr)
+    }
+
+    /// What the join, and the stages after the trace, name of the rows that they get. `None` for all.
+    pub(super) fn named_columns(&self) -> Option<Vec<String>> {
+        let named = match &self.count {
+            Some(_) => self.counted().flat_map(Expr::columns).collect(),
+            None => self.finishing.columns.as_ref().map(|_| self.finishing.named_columns())?,
+        };
+        Some(named.into_iter().chain(self.join.iter().map(|join| join.on.clone())).collect())
     }
 
     /// The names whose types it may need, or `None` for all. Raw text has to be read through for those.
     pub(super) fn wanted_columns(&self, source: &Source) -> Option<Vec<String>> {
-        let mut wanted = self.condition.columns();
-        wanted.extend(self.join.iter().map(|join| join.on.clone()));
-        let mut needs_position = self.condition.exprs().any(Expr::calls_grid);
-        match &self.table {
-            None => {
-                self.finishing.columns.as_ref()?;
-                wanted.extend(self.finishing.named_columns());
-                needs_position = true;
-            }
-            Some(table) => {
-                for Item { expr, .. } in table.keys().iter().chain(table.aggregates()) {
-                    wanted.extend(expr.columns());
-                    needs_position |= expr.calls_grid();
-                }
-                if let Some(track) = table.track() {
-                    wanted.extend([track.device.clone(), track.time.clone()?]);
-                }
+        let mut wanted = [self.condition.columns(), self.named_columns()?].concat();
+        if let Some(trace) = &self.trace {
+            wanted.extend([trace.device.clone(), trace.time.clone()?]);
+            if let TraceKind::TripsWhile(condition) = &trace.kind {
+                wanted.extend(condition.columns());
             }
         }
+        wanted
+            .extend(self.ids.device.clone().filter(|_| self.count.iter().any(|count| count.suppress_below.is_some())));
+        let needs_position = self.count.is_none()
+            || self.trace.is_some()
+            || self.condition.exprs().chain(self.counted()).any(Expr::calls_grid);
         wanted.extend(source.position().filter(|_| needs_position).into_iter().flatten());
         Some(wanted)
     }

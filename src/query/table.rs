@@ -1,97 +1,132 @@
-//! Tables that are made of the rows: counts, visits and flows.
+//! Tables that are made of the points: a trace's, a count's, or the count of a trace's.
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
-use super::spec::{TableSpec, TrackSpec};
+use super::spec::CountSpec;
 use super::{Query, VALUE_BYTES};
-use crate::arrays::{Encode, Producer};
+use crate::arrays::{self, Encode, Producer};
 use crate::error::{Error, Result, refuse_any};
-use crate::expr::{AggregateFunction, Binder, Column, Expr, Projection};
-use crate::ops::{Counting, Flows, Omissions, Operator, Outlined, Outliner, Projected, RecordSorter, Track, Visits};
+use crate::expr::{AggregateFunction, Binder, Column, Expr, Filter, Projection};
+use crate::ops::{Counting, Operator, Outlined, Outliner, Projected, RecordSorter, Suppression, Tally};
 use crate::parallel::Emit;
 use crate::scan::{QuerySummary, Scan, ScanRequest};
+use crate::traces::{TraceKind, TraceSpec, Traces};
 use crate::words::{counted, grouped, quoted};
 
 pub struct BoundTable {
     pub request: ScanRequest,
-    pub operator: Box<dyn Operator>,
+    /// The first takes the scan's rows, and any next the rows of that.
+    pub operators: Vec<Box<dyn Operator>>,
     pub projection: Projection,
     pub schema: Schema,
+    pub position: Option<[String; 2]>,
     outliner: Option<Outliner>,
 }
 
-impl Query {
-    /// Any outlines are WKT if it `is_text`, else WKB.
-    pub(super) fn bind_table(&self, table: &TableSpec, is_text: bool) -> Result<BoundTable> {
-        let (mut binder, filter) = self.binder()?;
-        let (mut keys, mut items) = (Vec::new(), Vec::new());
-        for item in table.keys() {
-            let key = binder.group_key(item)?;
-            items.extend(key.is_some().then_some(item));
-            keys.extend(key);
-        }
-        let aggregates = table.aggregates().iter().map(|item| binder.aggregate(item)).collect::<Result<Vec<_>>>()?;
-        let track = table.track().map(|track| track.bind(&mut binder)).transpose()?;
-        let cells = keys.iter().rev().find_map(|key| Some((key.name.clone(), key.grid()?)));
-        let mut request = self.request(&binder, filter);
-        request.only_counts = track.is_none() && keys.is_empty() && aggregates.is_empty();
-        request.added_row_bytes = VALUE_BYTES * (1 + keys.len() + aggregates.len());
-        request.first |= self.spec.is_flows();
-        let least = table.groups().and_then(|groups| groups.suppress_below);
-        let operator: Box<dyn Operator> = match track {
-            Some(track) if self.spec.is_flows() => Box::new(Flows::new(&request, track, keys, least)?),
-            Some(track) => Box::new(Visits::new(&request, track)?),
-            None => Box::new(Counting::new(&request, keys, aggregates, least)?),
-        };
-
-        let areas = &self.areas.0;
-        let own = operator.schema();
-        let attributes = [areas.attributes.clone(), binder.attributes_after(areas.attributes.len())].concat();
-        let mut binder = Binder::of_result(own.clone(), if self.spec.is_flows() { &[] } else { &attributes }, &binder);
-        // The keys come last but for the count and the aggregates.
-        let others = if self.spec.is_flows() { 1 } else { table.aggregates().len() };
-        let names = own.fields().iter().rev().map(|field| field.name().clone());
-        let exprs = table
-            .aggregates()
-            .iter()
-            .rev()
-            .zip(names.clone())
-            .chain(items.into_iter().rev().zip(names.skip(others + 1)));
-        binder.aliases = exprs
-            .map(|(item, name)| (item.expr.clone(), name))
-            .filter(|(expr, _)| expr.as_column().is_none())
-            .collect();
-        binder.aliases.push((Expr::Aggregate(AggregateFunction::Count, Vec::new()), "count".into()));
-        let mut projection = binder.projection(&self.spec.finishing, false)?;
-        let schema = projection.schema();
-        if !self.spec.has_outlines() {
-            return Ok(BoundTable { request, operator, projection, schema, outliner: None });
-        }
-        let refusal = "‹polygon_geometry› needs areas with an ‹id›, or cells, as with ‹by=h3(8)›";
-        refuse_any(&[(cells.is_none() && areas.ids.is_none(), refusal)])?;
-        let place = |name: &str| {
-            schema
-                .index_of(name)
-                .map_err(|_| Error::usage(format!("‹polygon_geometry› needs {} among the ‹columns›", quoted(name))))
-        };
-        let cells = cells.map(|(name, grid)| place(&name).map(|column| (column, grid))).transpose()?;
-        let outliner = Outliner::new(&schema, areas.clone(), cells, is_text);
-        projection.columns.push(Column::area());
-        Ok(BoundTable {
-            request,
-            operator,
-            projection,
-            schema: Schema::clone(&outliner.schema),
-            outliner: Some(outliner),
-        })
-    }
+/// A stage that is bound.
+struct Stage<O> {
+    operator: O,
+    /// The rows that it takes.
+    input: ScanRequest,
+    /// For those that it gives.
+    output: Binder,
 }
 
-impl TrackSpec {
-    fn bind(&self, binder: &mut Binder) -> Result<Track> {
-        let device = binder.device(&self.device)?;
-        Ok(Track { device, time: binder.time(self.time.as_deref())?, gap: self.gap, min_duration: self.min_duration })
+impl Query {
+    /// With `geometry`, rows that have one get it. Any outlines are WKT if it `is_text`, else WKB.
+    pub(super) fn bind_table(&self, geometry: bool, is_text: bool) -> Result<BoundTable> {
+        let geometry = geometry && self.spec.has_own_geometry();
+        let (mut binder, filter) = self.binder()?;
+        let (mut operators, mut request, mut cells) = (Vec::<Box<dyn Operator>>::new(), None, None);
+        if let Some(trace) = &self.spec.trace {
+            let stage = self.bind_trace(trace, binder, filter.clone(), geometry)?;
+            operators.push(Box::new(stage.operator));
+            (request, binder) = (Some(stage.input), stage.output);
+        }
+        if let Some(count) = &self.spec.count {
+            let stage = self.bind_count(count, binder, filter)?;
+            cells = stage.operator.cells();
+            operators.push(Box::new(stage.operator));
+            (request, binder) = (request.or(Some(stage.input)), stage.output);
+        }
+        let request = request.expect("a table has a trace or a count");
+        let mut projection = binder.projection(&self.spec.finishing, geometry)?;
+        let (mut schema, mut outliner) = (projection.schema(), None);
+        if self.spec.has_outlines() {
+            let has_ids = self.areas.0.ids.is_some() && !self.spec.trace.iter().any(TraceSpec::has_ends);
+            refuse_any(&[(
+                cells.is_none() && !has_ids,
+                "‹polygon_geometry› needs rows in areas with an ‹id›, or cells, as with ‹by=h3(8)›",
+            )])?;
+            let missing =
+                |name: &str| Error::usage(format!("‹polygon_geometry› needs {} among the ‹columns›", quoted(name)));
+            let cells = cells
+                .map(|(name, grid)| schema.index_of(&name).map(|column| (column, grid)).map_err(|_| missing(&name)));
+            let outliner = outliner.insert(Outliner::new(&schema, self.areas.0.clone(), cells.transpose()?, is_text));
+            schema = Schema::clone(&outliner.schema);
+            projection.columns.push(Column::area());
+        }
+        Ok(BoundTable { request, operators, projection, schema, position: binder.position, outliner })
+    }
+
+    fn bind_trace(
+        &self,
+        trace: &TraceSpec,
+        mut binder: Binder,
+        filter: Filter,
+        geometry: bool,
+    ) -> Result<Stage<Traces>> {
+        let places = self.request(&binder, Filter::default());
+        let operator = Traces::bind(trace, &mut binder, places, self.spec.named_columns().as_deref(), geometry)?;
+        let attributes = &self.areas.0.attributes;
+        let names = trace.column_names(&self.source.names(), &self.areas.columns());
+        let mut output =
+            Binder::of_table(operator.schema(), names, if trace.has_ends() { &[] } else { attributes }, &binder);
+        output.position = operator.position.clone();
+        output.attributes_lead = matches!(trace.kind, TraceKind::Visits(_));
+        if let Some(join) = &self.spec.join {
+            let has_key = |binder: &Binder| arrays::find_column(&binder.names(), &join.on).is_some();
+            (has_key(&output) || !has_key(&binder)).then(|| output.join(join)).transpose()?;
+        }
+        Ok(Stage { input: operator.scanning(self.request(&binder, filter)), operator, output })
+    }
+
+    fn bind_count(&self, count: &CountSpec, mut binder: Binder, filter: Filter) -> Result<Stage<Counting>> {
+        let (mut keys, mut items) = (Vec::new(), Vec::new());
+        for item in &count.keys {
+            let key = binder.group_key(item)?;
+            items.extend(key.is_some().then_some(&item.expr));
+            keys.extend(key);
+        }
+        let aggregates = count.aggregates.iter().map(|item| binder.aggregate(item)).collect::<Result<Vec<_>>>()?;
+        let has_distinct = aggregates.iter().any(|aggregate| aggregate.function == AggregateFunction::Distinct);
+        let device = self.spec.ids.device.as_ref().filter(|_| count.suppress_below.is_some() && !has_distinct);
+        let devices = device.map(|name| binder.device(name)).transpose()?;
+
+        let has_ends = self.spec.trace.iter().any(TraceSpec::has_ends);
+        let mut input = self.request(&binder, filter);
+        input.only_counts = self.spec.trace.is_none() && keys.is_empty() && aggregates.is_empty() && devices.is_none();
+        input.added_row_bytes = VALUE_BYTES * (1 + keys.len() + aggregates.len() + devices.iter().len());
+        if has_ends {
+            input.areas = ScanRequest::everything(&self.runtime).areas;
+        }
+        let operator =
+            Counting::new(&input, keys, aggregates, count.suppress_below.map(|least| Suppression { least, devices }))?;
+
+        let own = &input.areas.attributes;
+        let names = arrays::owned_names(&operator.schema());
+        let mut output = Binder::of_table(
+            operator.schema(),
+            names.clone(),
+            &[own.clone(), binder.attributes_after(own.len())].concat(),
+            &binder,
+        );
+        output.attributes_lead = true;
+        let every_row = Expr::Aggregate(AggregateFunction::Count, Vec::new());
+        let exprs = items.into_iter().chain([&every_row]).chain(count.aggregates.iter().map(|item| &item.expr));
+        output.aliases = exprs.cloned().zip(names).filter(|(expr, _)| expr.as_column().is_none()).collect();
+        Ok(Stage { operator, input, output })
     }
 }
 
@@ -116,27 +151,38 @@ impl Producer for Operated<'_> {
 
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<QuerySummary> {
         let Query { source, spec, runtime, partials, .. } = self.query;
-        let BoundTable { request, operator, .. } = self.table;
+        let BoundTable { request, operators, .. } = self.table;
         let mut records = RecordSorter::new(runtime)?;
         let mut summary = match partials {
             Some(partials) => {
                 partials.iter().try_for_each(|some| records.push(some.clone())).map(|()| Default::default())
             }
-            None => operator.scan(&Scan { source, request }, &mut |some| records.push(some)),
+            None => operators[0].scan(&Scan { source, request }, &mut |some| records.push(some)),
         }?;
-        let Omissions { rows: left_out, groups } =
-            operator.finish(records, &mut |batch: RecordBatch| consume(encode(vec![batch])?))?;
+        let mut traced = None;
+        if let [trace, count] = &operators[..] {
+            let fixes = std::mem::replace(&mut records, RecordSorter::new(runtime)?);
+            summary.rows = 0;
+            traced = Some(trace.finish(fixes, &mut |rows| {
+                summary.rows += rows.num_rows() as u64;
+                records.push(count.partial(&rows)?)
+            })?);
+        }
+        let tally =
+            operators[operators.len() - 1].finish(records, &mut |batch: RecordBatch| consume(encode(vec![batch])?))?;
 
         let observer = &runtime.observer;
-        if let Some(least) = spec.table.iter().find_map(|table| table.groups()?.suppress_below) {
-            observer.note(&format!("suppressed {} under {}", counted(groups, "group"), grouped(least)));
-            summary.groups_suppressed = Some(groups);
+        if let Some(trace) = &spec.trace {
+            let Tally { fixes, left_out, jumps, .. } = traced.unwrap_or(tally);
+            (left_out > 0)
+                .then(|| observer.warn(&format!("left out {} with no device or no time", counted(left_out, "row"))));
+            (summary.points, summary.rows_left_out) = (Some(fixes), Some(left_out));
+            summary.jumps_dropped = trace.max_speed.map(|_| jumps);
+            trace.max_speed.inspect(|_| observer.note(&format!("dropped {} over ‹max_speed›", counted(jumps, "jump"))));
         }
-        if !spec.is_count() {
-            if left_out > 0 {
-                observer.warn(&format!("left out {} with no device or no time", counted(left_out, "row")));
-            }
-            summary.rows_left_out = Some(left_out);
+        if let Some(least) = spec.count.as_ref().and_then(|count| count.suppress_below) {
+            observer.note(&format!("suppressed {} under {}", counted(tally.suppressed, "group"), grouped(least)));
+            summary.groups_suppressed = Some(tally.suppressed);
         }
         Ok(summary)
     }

@@ -127,7 +127,7 @@ pub fn choose_time(schema: &Schema, clues: &[Clue]) -> Result<String, Question> 
         ),
         (Some(Clue { column, setting, .. }), _) => (
             format!("column {} may be the time, but has not been read as one", quoted(column)),
-            format!("{} with {setting}", naming(column)),
+            format!("{} {setting}", naming(column)),
         ),
         (None, _) => {
             let times: Vec<_> =

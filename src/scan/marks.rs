@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array, RecordBatch, UInt32Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
 use super::collector::Selection;
@@ -13,10 +13,11 @@ use super::rows::MatchSink;
 use super::{RowGroup, ScanRequest, StoreScan};
 use crate::areas::Coverage;
 use crate::arrays::Positions;
-use crate::error::Result;
+use crate::error::{OrEncoding, Result};
 use crate::expr::Test;
 use crate::geometry::{RUN, lanes_of};
 use crate::roles::id_texts;
+use crate::sort::with_keys;
 use crate::store::{Partition, Summary};
 
 /// The matching rows of one partition.
@@ -56,6 +57,19 @@ impl MatchSink for Marks<'_> {
 }
 
 impl ScanRequest {
+    /// Some rows in memory as it would give them, each with its area. Its condition plays no part.
+    pub fn tag(&self, rows: &RecordBatch, positions: &Positions) -> Result<RecordBatch> {
+        if self.areas.coverage == Coverage::Everything {
+            return with_keys(rows, Arc::new(UInt32Array::from_value(self.areas.count, rows.num_rows())));
+        }
+        let (mut matcher, mut selection) = (Matcher::new(self), Selection::default());
+        for (run, (xs, ys)) in positions.xs.chunks(RUN).zip(positions.ys.chunks(RUN)).enumerate() {
+            let plan = matcher.plan(&matcher.bounds_of(xs, ys));
+            selection.push(run * RUN, matcher.hits(&plan, xs, ys, positions.unlocated == 0));
+        }
+        let chosen = arrow_select::take::take_record_batch(rows, &UInt32Array::from(selection.rows)).encoding()?;
+        with_keys(&chosen, Arc::new(UInt32Array::from(selection.areas)))
+    }
     /// Those of some rows in memory that it would give. `tested` has the columns of its condition.
     pub fn mark(&self, tested: &RecordBatch, positions: &Positions) -> Result<BooleanBuffer> {
         let rows = positions.xs.len();

@@ -5,7 +5,7 @@ use arrow_array::UInt32Array;
 use super::{ScanRequest, Unmatched};
 use crate::areas::{AreaIndex, Coverage};
 use crate::arrays::Positions;
-use crate::geometry::{Bounds, Isa, Lanes, PointRun, RUN, Relation, Scratch, lanes_of};
+use crate::geometry::{Bounds, BoxTree, Isa, Lanes, PointRun, RUN, Relation, Scratch, lanes_of};
 use crate::store::Extent;
 
 /// With this many more parts near a block than overlap at its middle, each run looks up its own.
@@ -58,6 +58,7 @@ pub struct Matcher<'a> {
     first_only: bool,
     unmatched: Unmatched,
     only_unlocated: bool,
+    surroundings: Option<&'a BoxTree>,
     /// The part that has last held a whole block, and is likely to hold the next.
     last_holder: Option<usize>,
     isa: Isa,
@@ -82,7 +83,10 @@ pub fn first_areas(areas: &AreaIndex, Positions { xs, ys, unlocated }: &Position
 
 impl<'a> Matcher<'a> {
     pub fn new(request: &'a ScanRequest) -> Self {
-        Self::of(&request.areas, request.first, request.unmatched, request.refine)
+        Self {
+            surroundings: request.surroundings.as_deref(),
+            ..Self::of(&request.areas, request.first, request.unmatched, request.refine)
+        }
     }
 
     fn of(areas: &'a AreaIndex, first: bool, unmatched: Unmatched, refine: bool) -> Self {
@@ -92,6 +96,7 @@ impl<'a> Matcher<'a> {
             first_only: first || areas.count == 1 || unmatched == Unmatched::Only,
             unmatched: if areas.coverage == Coverage::Everything { Unmatched::Keep } else { unmatched },
             only_unlocated: areas.coverage == Coverage::Unlocated,
+            surroundings: None,
             last_holder: None,
             isa: Isa::best(),
             stack: Vec::new(),
@@ -110,8 +115,16 @@ impl<'a> Matcher<'a> {
         }
     }
 
+    /// Whether a box lies outside the request's surroundings.
+    pub fn is_far(&self, bounds: &Bounds) -> bool {
+        self.surroundings.is_some_and(|near| near.all(bounds, &mut Vec::new(), |_| false))
+    }
+
     /// Whether any of these rows could be in the answer.
     pub fn may_match(&self, extent: &Extent) -> bool {
+        if self.is_far(&extent.bounds) {
+            return false;
+        }
         let is_outside = |part| Self::relate(self.areas, self.refine, part, &extent.bounds) == Relation::Outside;
         self.unmatched != Unmatched::Drop
             || (self.only_unlocated && extent.unlocated > 0)

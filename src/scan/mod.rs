@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use explain::Explanation;
 pub use inspect::Trace;
 pub use marks::Marked;
+pub use matcher::first_areas;
 pub use plan::StoreScan;
 pub use row_group::RowGroup;
 pub use statistics::{ColumnValues, ValueStatistics};
@@ -31,7 +32,7 @@ use crate::areas::{AreaIndex, Coverage};
 use crate::arrays::{self, Encode, Producer, first_rows};
 use crate::error::Result;
 use crate::expr::{Binder, Filter};
-use crate::geometry::Bounds;
+use crate::geometry::{Bounds, BoxTree};
 use crate::input::PointFiles;
 use crate::parallel::Emit;
 use crate::roles::IdRules;
@@ -57,12 +58,15 @@ pub enum Unmatched {
 pub struct QuerySummary {
     /// The rows that were returned or counted.
     pub rows: u64,
-    /// For visits and flows: the points that matched.
+    /// For traces: the fixes that were followed; for visits and flows, those in the areas.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub points: Option<u64>,
     /// Of those, the ones with a null device or time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows_left_out: Option<u64>,
+    /// With `max_speed`: the fixes that were dropped as jumps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jumps_dropped: Option<u64>,
     /// With `suppress_below`: the groups that were too small.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub groups_suppressed: Option<u64>,
@@ -99,6 +103,8 @@ pub struct ScanRequest {
     pub first: bool,
     pub unmatched: Unmatched,
     pub filter: Filter,
+    /// Rows outside all these boxes are of no use, and may be left out.
+    pub surroundings: Option<Arc<BoxTree>>,
     /// The scan stops when it has given that many rows.
     pub limit: Option<u64>,
     /// In their plain types; those of the condition among them. In the batches, each row's area follows.
@@ -121,6 +127,7 @@ impl ScanRequest {
             first: false,
             unmatched: Unmatched::Drop,
             filter: Filter::default(),
+            surroundings: None,
             limit: None,
             columns: Schema::empty().into(),
             only_counts: false,
@@ -141,6 +148,13 @@ impl ScanRequest {
     /// A batch of its rows with none in it.
     pub fn empty_batch(&self) -> Result<RecordBatch> {
         crate::sort::with_keys(&RecordBatch::new_empty(self.columns.clone()), new_empty_array(&DataType::UInt32))
+    }
+
+    /// Whether the rows in that area, or in none, are among those that it asks for.
+    pub fn wants(&self, area: u32) -> bool {
+        let is_matched = area < self.areas.count;
+        self.areas.coverage == Coverage::Everything
+            || self.unmatched != if is_matched { Unmatched::Only } else { Unmatched::Drop }
     }
 
     /// Whether a block's box can stand for its rows.

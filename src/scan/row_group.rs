@@ -47,7 +47,7 @@ impl RowGroup<'_, '_> {
         })?;
         let planned = hopeful.set_indices().filter_map(|index| {
             let extent = &self.table.blocks[index].extent;
-            let plan = matcher.plan(&extent.bounds);
+            let plan = (!matcher.is_far(&extent.bounds)).then(|| matcher.plan(&extent.bounds))?;
             (!plan.is_settled() || matcher.settled_counts(&plan, extent).next().is_some()).then_some((index, plan))
         });
         Ok(planned.collect())

@@ -46,7 +46,9 @@ fn a_wrong_figure_or_key_is_told_what_would_do() {
 fn an_hour_that_the_clocks_repeat_is_two_periods_and_one_hour_of_the_day() {
     let sandbox = Sandbox::new();
     sandbox.write("in.csv", "lon,lat,t\n0,0,2024-11-03 05:10:00\n0,0,2024-11-03 06:10:00\n0,0,2024-12-31 03:00:00\n");
-    let by = |keys: &str| sandbox.ok(&format!("query in.csv --count --timezone America/New_York --by {keys}"));
+    let by = |keys: &str| {
+        sandbox.ok(&format!("query in.csv --count --input-timezone UTC --timezone America/New_York --by {keys}"))
+    };
     let hours = ["2024-11-03T01:00:00-04:00,1", "2024-11-03T01:00:00-05:00,1", "2024-12-30T22:00:00-05:00,1"];
     assert_eq!(by("hour(t)").says(&["keys are in America/New_York"]).lines()[1..], hours);
     assert_eq!(by("week(t),day_of_week(t),hour_of_day(t)").lines()[1..], ["2024-W44,7,1,2", "2025-W01,1,22,1"]);

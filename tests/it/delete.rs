@@ -54,7 +54,7 @@ fn it_removes_exactly_what_the_query_returns_and_the_rest_keep_their_order() {
             "--polygons shape.wkt --where 'speed > 2'",
             "--polygons shape.wkt --within 20km",
             "--where 'device in @list.txt or speed is null'",
-            "--where 'time < 2024-03-03' --timezone Asia/Tokyo",
+            "--where 'time < 2024-03-03T00:00+09:00'",
             "--where 'speed >= 0' --bbox 8,0,10,10",
             "--bbox 0,0,10,9 --invert --where 'not moving = true'",
             "--unlocated",

@@ -49,7 +49,7 @@ fn too_many_columns_are_refused_however_they_come() {
     let commas = ",".repeat(100_000);
     let keys: String = (0..30_000).map(|key| format!(r#","k{key}":1"#)).collect();
     for (name, text) in [
-        ("header.csv", format!("lon,lat{commas}\n1,2\n")),
+        ("header.csv", format!("lon,lat{commas}x\n1,2\n")),
         ("row.csv", format!("lon,lat\n1,2\n1,2{commas}x,,\n")),
         ("record.jsonl", format!("{{\"lon\":1,\"lat\":2}}\n{{\"lon\":1,\"lat\":2{keys}}}\n")),
         ("rows.jsonl", own_keys(21_000).collect::<Vec<_>>().join("\n")),

@@ -38,7 +38,7 @@ mod stages;
 mod structure;
 mod support;
 mod tiles;
-mod tracks;
+mod traces;
 mod versions;
 mod within;
 

@@ -4,8 +4,8 @@ use crate::support::{Sandbox, WORLD};
 
 const MIB: usize = 1 << 20;
 const INPUT_BYTES: usize = 96 * MIB;
-/// The budget, and an unoptimised program of about 45 MiB with its buffers.
-const MAX_BYTES: usize = 100 * MIB;
+/// The budget, and an unoptimised program of about 50 MiB with its buffers.
+const MAX_BYTES: usize = 116 * MIB;
 
 /// The most that the command has had in memory, which Linux records.
 fn peak_bytes(sandbox: &Sandbox, line: &str) -> usize {
@@ -20,6 +20,20 @@ fn peak_bytes(sandbox: &Sandbox, line: &str) -> usize {
     }
     assert!(child.wait().unwrap().success(), "{line}");
     peak
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore)]
+fn no_trace_is_held_whole() {
+    let sandbox = Sandbox::new();
+    let filler = "x".repeat(2000);
+    let line = |row: usize| format!("one,{},{},1,{row}{filler}\n", 1_700_000_000 + row * 7919 % 50_000, row % 90);
+    sandbox.write(
+        "in.csv",
+        format!("device,time,lon,lat,text\n{}", (0..INPUT_BYTES / 2048).map(line).collect::<String>()),
+    );
+    let peak = peak_bytes(&sandbox, "steps in.csv --type time=epoch-s -o steps.parquet --memory 16MiB");
+    assert!(peak < MAX_BYTES, "{} MiB", peak / MIB);
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn only_a_deletion_by_device_alone_stands_unless_it_is_told_otherwise() {
         ("--where 'device not in (a, c)'", "a,2 c,2"),
         ("--where 'accuracy = 50'", "a,2 b,1 c,2"),
         ("--where 'accuracy = 50' --standing", "a,2 c,2"),
-        ("--where 'device = b and time < 2024-02-03' --timezone Asia/Tokyo --standing", "a,2 c,2"),
+        ("--where 'device = b and time < 2024-02-03' --timezone Asia/Tokyo --input-timezone UTC --standing", "a,2 c,2"),
         ("--bbox -77.11,38,-77.09,39 --standing", "a,2 c,2"),
         ("--bbox -77.11,38,-77.09,39 --within 1km --invert --standing", "b,2"),
     ] {

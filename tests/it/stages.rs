@@ -71,8 +71,8 @@ fn the_later_stages_see_the_result_of_any_table() {
             "device,twice a,40",
         ),
         (
-            "visits SOURCE AREAS --add 'departed - arrived as seconds' --having 'seconds > 0' --columns device",
-            "device,zone,seconds a,01,600",
+            "visits SOURCE AREAS --add 'departed - arrived as dwell' --having 'dwell > 0' --columns device",
+            "device,zone,dwell a,01,600",
         ),
         (
             "query SOURCE --by month_of_year(time) --agg 'count(distinct device) as n, max(time - 2024-03-02) as last' --having count(*)>1",

@@ -49,23 +49,34 @@ impl Reprojection {
             meridian::of(base, source.is_geographic()).map_err(|cause| unusable(&cause))?
         {
             let local = Self { transform: unshifted()?, meridian: None, warning: None };
-            let middle = middle(sample).map(|Coord { x, y }| local.apply([x, y])).map(|[x, y]| [x + meridian, y]);
-            let mut onward = Self::new(&format!("EPSG:{counterpart}"), Vec::from_iter(middle).into_iter())?;
+            let moved = Vec::from_iter(sample.map(|point| local.apply(point)).map(|[x, y]| [x + meridian, y]));
+            let mut onward = Self::new(&format!("EPSG:{counterpart}"), moved.into_iter())?;
             return Ok(Self { warning: onward.warning.take(), meridian: Some((meridian, onward.into())), ..local });
         }
         if source.datum().is_wgs84_compatible() {
             return Ok(Self { transform: unshifted()?, meridian: None, warning: None });
         }
 
+        let mut is_regional = false;
         let shifted = match source.datum().declares_shift() {
             true => proj_wkt::to_wkt(&source).ok().and_then(|wkt| transform_from_crs_strings(&wkt, "EPSG:4326").ok()),
-            false => registered_shift(&source, &wgs84, middle(sample)),
+            false => {
+                let [bulk, middle] = places(sample);
+                registered_shift(&source, &wgs84, bulk).or_else(|| {
+                    is_regional = true;
+                    registered_shift(&source, &wgs84, middle)
+                })
+            }
         };
         let inexact = |error: String| {
             let name = name_of(definition);
             Some(format!("the datum of {name} cannot be shifted exactly to WGS 84, so positions may be off by {error}"))
         };
         Ok(match shifted {
+            // Its accuracy holds only in its own region.
+            Some(transform) if is_regional => {
+                Self { transform: Some(transform), meridian: None, warning: inexact("10 m or more".into()) }
+            }
             Some(transform) => {
                 let metres = transform.selected_operation().accuracy.map_or(0.0, |accuracy| accuracy.meters);
                 let warning = if metres > TOLERATED_METRES { inexact(format!("about {metres:.0} m")) } else { None };
@@ -90,11 +101,11 @@ impl Reprojection {
 
 /// The registry's best shift for a place. Left to itself, the crate also takes withdrawn shifts, one of which moves
 /// Switzerland by 18 km, and a coarse grid of Canada for much of the United States.
-fn registered_shift(source: &CrsDef, wgs84: &CrsDef, place: Option<Coord>) -> Option<Transform> {
+fn registered_shift(source: &CrsDef, wgs84: &CrsDef, place: Option<AreaOfInterest>) -> Option<Transform> {
     let mut options = SelectionOptions::new();
     // Outside its own region, a shift can do more harm than none.
     options.policy = SelectionPolicy::RequireExactAreaMatch;
-    options.area_of_interest = place.map(AreaOfInterest::source_crs_point);
+    options.area_of_interest = place;
     let is_sound = |shift: &CoordinateOperationMetadata| !shift.deprecated && !shift.uses_grids;
     let by = |options| Transform::from_crs_defs_with_selection_options(source, wgs84, options).ok();
     by(options.clone()).filter(|usual| is_sound(usual.selected_operation())).or_else(|| {
@@ -115,12 +126,14 @@ fn unprojection(source: &CrsDef) -> proj_core::Result<Option<Transform>> {
         .map(Some)
 }
 
-/// The median of each axis, which a few wild points do not move.
-fn middle(points: impl Iterator<Item = Point>) -> Option<Coord> {
+/// The box around nearly all the points, and their middle. A few wild ones move neither.
+fn places(points: impl Iterator<Item = Point>) -> [Option<AreaOfInterest>; 2] {
     let mut points: Vec<_> = points.filter(|[x, y]| (x + y).is_finite()).collect();
-    let [x, y] = [0, 1].map(|axis| {
+    let Some(last) = points.len().checked_sub(1) else { return [None, None] };
+    let [[west, x, east], [south, y, north]] = [0, 1].map(|axis| {
         points.sort_by(|a, b| a[axis].total_cmp(&b[axis]));
-        points.get(points.len() / 2).map(|point| point[axis])
+        [last / 20, points.len() / 2, last - last / 20].map(|place| points[place][axis])
     });
-    Some(Coord::new(x?, y?))
+    let bulk = AreaOfInterest::source_crs_bounds(proj_core::Bounds::new(west, south, east, north));
+    [bulk, AreaOfInterest::source_crs_point(Coord::new(x, y))].map(Some)
 }

@@ -114,6 +114,6 @@ fn a_store_has_only_its_own_position() {
 #[test]
 fn longitudes_that_overflowed_get_a_flag_that_puts_them_right() {
     let text = "latitudeE7,longitudeE7\n407000000,3554967296\n";
-    assert_refused(text, "--scale 1e7", &["--notation uint32"]);
+    assert_refused(text, "", &["--scale 1e7 --notation uint32"]);
     assert_eq!(ask(text, "--scale 1e7 --notation uint32", "--columns longitude,latitude"), "-74,40.7");
 }

@@ -49,7 +49,7 @@ fn run(name: &str, first: &str, last: &str) -> Result<(), String> {
 #[test]
 fn every_sample_gives_its_table_or_says_what_is_in_doubt() {
     let names = Vec::from_iter(std::fs::read_dir("tests/samples").unwrap().map(|entry| entry.unwrap().file_name()));
-    assert!(names.len() >= 39);
+    assert!(names.len() >= 41);
     for name in names.iter().map(|name| name.to_str().unwrap()) {
         if let Err(message) = run(name, "", "") {
             assert!(open(name).1.or_refuse.is_some_and(|word| message.contains(&word)), "{name}: {message}");
@@ -60,7 +60,7 @@ fn every_sample_gives_its_table_or_says_what_is_in_doubt() {
 #[test]
 fn the_flags_that_a_refusal_offers_give_the_right_table() {
     for (name, first, last) in [
-        ("date-beside-clock", "--time date+clock", ""),
+        ("date-beside-clock", "--time date+time", ""),
         ("epoch-beside-date", "--time utc_timestamp --type utc_timestamp=epoch-s", ""),
         ("other-column-as-time", "--time '# Timestamp' --type '# Timestamp=timestamp:%d/%m/%Y %H:%M:%S'", ""),
         ("degrees-and-minutes", "--notation nmea", ""),

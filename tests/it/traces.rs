@@ -1,4 +1,4 @@
-//! `visits` and `flows`. scripts/interop holds random ones against DuckDB.
+//! Steps, stays, trips, visits and flows. scripts/interop holds random ones against brute force.
 
 use pointsieve::{Areas, Polygons, Query, QueryOptions, Runtime, Store, Tracks};
 
@@ -34,13 +34,17 @@ fn assert_gives(sandbox: &Sandbox, command: &str, flags: &str, expected: &str) {
 }
 
 #[test]
-fn a_visit_ends_at_a_gap_and_not_where_its_device_steps_out() {
+fn a_visit_ends_at_a_gap_and_where_its_device_is_seen_elsewhere() {
     let sandbox = cars();
     let visits = |flags: &str, expected: &str| assert_gives(&sandbox, "visits", &format!("{AREAS} {flags}"), expected);
-    let long = "name,car,arrived,departed,pings east,1,08:40,08:50,2 west,1,08:00,08:30,2 west,1,09:50,09:55,2";
+    let long = "name,car,arrived,departed,pings,seconds east,1,08:40,08:50,2,600 west,1,08:00,08:30,2,1800 west,1,09:50,09:55,2,300";
     visits("--min-duration 5m", long);
-    visits("--time at --gap 80m --min-duration 601s", "name,car,arrived,departed,pings west,1,08:00,09:55,4");
+    let longest = "--time at --gap 80m --min-duration 601s --columns pings";
+    visits(longest, "pings,name 2,west");
+    visits(&format!("{longest} --margin 120km"), "pings,name 4,west");
     visits("--columns car,pings --gap 0 --order-by 'car desc' --limit 2", "car,pings,name 2,1,east 2,1,middle");
+    visits("--agg max(seconds)", "name,count,max_seconds west,3,1800 middle,2,0 east,2,600");
+    // The fix at 08:31 is too far away to be true.
     assert_gives(&sandbox, "visits", "--bbox 0,0,3,1 --device car --columns pings", "pings 5 2 2");
     sandbox.ok(&format!("visits store {AREAS} --split --format csv -o by_area"));
     assert_eq!(sandbox.read("by_area/middle.csv").lines().count(), 3);
@@ -53,8 +57,67 @@ fn flows_pass_over_short_runs_and_long_gaps() {
     flows("", "from_name,to_name,count,distinct_car east,west,1,1 middle,east,1,1 west,east,1,1 west,middle,1,1");
     flows("--min-duration 5m --gap 59m", "from_name,to_name,count,distinct_car west,east,1,1");
     let by_hour = "from_name,to_name,hour_of_day(at),count,distinct_car east,west,9,1,1 west,east,9,1,1";
-    flows("--min-duration 5m --by hour_of_day(at) --timezone Europe/Paris", by_hour);
+    flows("--min-duration 5m --by hour_of_day(at) --input-timezone UTC --timezone Europe/Paris", by_hour);
+    flows(
+        "--min-duration 5m --agg max(seconds) --having from_name=east",
+        "from_name,to_name,count,distinct_car,max_seconds east,west,1,1,3600",
+    );
     flows("--suppress-below 2", "from_name,to_name,count,distinct_car");
+}
+
+#[test]
+fn stays_and_trips_have_a_geometry_and_go_on_to_the_later_stages() {
+    let sandbox = cars();
+    let stays = "car,arrived,departed,pings,seconds,longitude,latitude,name 1,08:00,08:30,2,1800,0.5,0.5,west";
+    assert_gives(&sandbox, "stays", &format!("{AREAS} --limit 1"), stays);
+    assert_gives(&sandbox, "stays", "--device car --count", "3");
+    assert_gives(
+        &sandbox,
+        "trips",
+        &format!("{AREAS} --count --by from_name,to_name"),
+        "from_name,to_name,count east,west,1 west,east,1",
+    );
+    assert_gives(
+        &sandbox,
+        "steps",
+        "--device car --having kmh>1000 --columns lon,seconds",
+        "lon,seconds 9,60 1.5,60 2.5,600",
+    );
+    sandbox.write("owners.csv", "car,owner\n1,Ann\n");
+    assert_gives(&sandbox, "stays", "--device car --join owners.csv --on car --count --by owner", "owner,count Ann,3");
+
+    let geometry = |line: &str| {
+        sandbox.ok(&format!("{line} store --device car --format geojson")).report()["features"][0]["geometry"]
+            .to_string()
+    };
+    assert_eq!(geometry("stays"), r#"{"type":"Point","coordinates":[0.5,0.5]}"#);
+    let path = r#"{"type":"LineString","coordinates":[[0.5,0.5],[9.0,0.5],[1.5,0.5],[2.5,0.5]]}"#;
+    assert_eq!(geometry("trips --columns meters"), path);
+    assert_eq!(geometry("trips --while lon=9"), r#"{"type":"LineString","coordinates":[[9.0,0.5],[9.0,0.5]]}"#);
+    assert_eq!(sandbox.ok("steps store --device car --max-speed 4000km/h --json").summary()["jumps_dropped"], 1);
+}
+
+#[test]
+fn suppression_counts_devices_and_not_their_pings() {
+    let sandbox = cars();
+    for source in ["cars.csv", "store"] {
+        let question = format!("query {source} --count --by lon --suppress-below 2");
+        assert_eq!(sandbox.ok(&format!("{question} --device car")).lines(), ["lon,count", "0.5,6", "2.5,3"]);
+        assert_eq!(sandbox.ok(&format!("{question} --device car --where 'car = 1'")).lines(), ["lon,count"]);
+        assert_eq!(sandbox.ok(&format!("{question} --where 'car = 1'")).lines().len(), 3);
+    }
+}
+
+#[test]
+fn a_visit_reads_only_its_surroundings() {
+    let sandbox = Sandbox::new();
+    let line = |row: u32| format!("{},{},{},2024-03-01 08:{:02}\n", row % 7, row % 40, row / 40 % 40, row % 60);
+    sandbox.write("in.csv", format!("device,lon,lat,time\n{}", (0..16_000).map(line).collect::<String>()));
+    sandbox.ok("build in.csv -o store --block-rows 16");
+    let [stored, raw] =
+        ["store", "in.csv"].map(|source| sandbox.ok(&format!("visits {source} --bbox 3.9,3.9,4.1,4.1 --json")));
+    assert!(stored.stdout == raw.stdout && raw.lines().len() > 5);
+    assert!(stored.summary()["rows_scanned"].as_u64() < Some(800));
 }
 
 #[test]
@@ -66,6 +129,10 @@ fn mistakes_are_told_what_would_do() {
     sandbox.fails(&format!("visits store {AREAS} --gap 30"), 2, &["30m", "s, m, h and d"]);
     sandbox.fails("visits store --bbox 0,0,1,1 --device bus", 1, &["--device", "\"car\""]);
     sandbox.fails("flows store --polygons areas.csv --device car", 2, &["--id"]);
+    sandbox.fails("stays store --device car --max-speed 200", 2, &["200km/h"]);
+    sandbox.fails("trips store --device car --while lon=1 --radius 1km", 2, &["--radius"]);
+    sandbox.fails("stays store --device car --agg max(lon)", 1, &["\"lon\"", "\"longitude\""]);
+    sandbox.fails("stays store", 2, &["--device"]);
 }
 
 #[test]
@@ -76,7 +143,7 @@ fn the_partials_of_shards_merge_into_the_whole_table() {
     polygons.id = Some("name".into());
     let areas = Areas::read(&polygons, &runtime).unwrap();
     let store = Store::open(sandbox.path("store"), &runtime).unwrap();
-    for tracks in [None, Some(Tracks::visits("car")), Some(Tracks::flows("car"))] {
+    for tracks in [None, Some(Tracks::visits("car")), Some(Tracks::flows("car")), Some(Tracks::stays("car"))] {
         let mut options = QueryOptions::default();
         options.aggregates.extend(tracks.is_none().then(|| "distinct(car)".into()));
         options.tracks = tracks;
