@@ -57,6 +57,7 @@ class Building(Reading, total=False):
     partition_rows: int | None
     block_rows: int | None
     decimals: int | None
+    doubles: bool
     geometry: bool
 
 

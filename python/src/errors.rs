@@ -35,7 +35,8 @@ pub fn with_keywords(message: &str) -> String {
 }
 
 fn keyword(Setting { option, value, .. }: Setting) -> String {
-    const SWITCHES: [&str; 16] = [
+    const SWITCHES: [&str; 17] = [
+        "doubles",
         "once",
         "standing",
         "clear",

@@ -77,6 +77,7 @@ pub fn build(keywords: &Keywords) -> PyResult<BuildOptions> {
     options.partition_rows = keywords.take("partition_rows")?;
     options.block_rows = keywords.take("block_rows")?;
     options.decimals = keywords.take("decimals")?;
+    keywords.set("doubles", &mut options.doubles)?;
     keywords.set("geometry", &mut options.geometry)?;
     options.read = read(keywords)?;
     Ok(options)

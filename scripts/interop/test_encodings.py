@@ -9,6 +9,47 @@ import pytest
 from support import run
 
 ROWS = 20_000
+READ_BY_ALL = {"PLAIN", "RLE", "RLE_DICTIONARY", "DELTA_BINARY_PACKED", "UNCOMPRESSED", "SNAPPY", "ZSTD"}
+
+
+def forms(file):
+    footer = pq.read_metadata(file)
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    chunks = [group.column(column) for group in groups for column in range(group.num_columns)]
+    return {form for chunk in chunks for form in (*chunk.encodings, chunk.compression)}
+
+
+def by_each_engine(file):
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        by_duckdb = connection.read_parquet(str(file)).to_arrow_table()
+    return pq.read_table(file), pl.read_parquet(file).to_arrow(), by_duckdb
+
+
+@pytest.mark.parametrize("single", [0, 0.03])
+def test_other_tools_see_decimals_within_half_a_unit_and_can_have_every_bit(single, tmp_path):
+    rng = np.random.default_rng(1)
+    short = rng.uniform(-170, 170, ROWS).round(6)
+    lon = np.where(rng.random(ROWS) < single, short.astype("f4"), short)
+    others = {
+        "on": lon > 0,
+        "small": np.arange(ROWS, dtype="i4"),
+        "single": lon.astype("f4"),
+        "note": lon.astype(str),
+        "tags": [[1, 2]] * ROWS,
+    }
+    table = pa.table({"n": np.arange(ROWS), "lon": lon, "lat": rng.random(ROWS).round(6), **others})
+    pq.write_table(table, tmp_path / "in.parquet")
+    run("build", tmp_path / "in.parquet", "-o", tmp_path / "store", "--geometry")
+    [partition] = (tmp_path / "store").glob("*.parquet")
+    assert forms(partition) <= READ_BY_ALL
+    for read in by_each_engine(partition):
+        read = read.sort_by("n")
+        assert read["lon"].type == pa.decimal128(18, 6)
+        seen = np.array(read["lon"].to_pylist(), dtype=float)
+        exact = read["lon_exact"].to_numpy()
+        assert np.abs(seen - lon).max() <= 0.5001e-6
+        assert np.array_equal(np.where(np.isnan(exact), seen, exact), lon)
+        assert read["note"].to_pylist() == list(others["note"])
 
 
 @pytest.mark.parametrize("nulls", [0, 0.1, 0.999])
@@ -24,20 +65,18 @@ def test_other_tools_read_every_bit(nulls, tmp_path):
         "device": np.char.add("a-rather-long-name-", rng.integers(0, 2000, ROWS).astype(str)),
     }
     columns = {name: pa.array(values, mask=rng.random(ROWS) < nulls) for name, values in columns.items()}
-    table = pa.table({"n": np.arange(ROWS), "lon": rng.random(ROWS), "lat": rng.random(ROWS).round(2), **columns})
+    table = pa.table({"n": np.arange(ROWS), "lon": rng.random(ROWS), "lat": rng.random(ROWS), **columns})
     pq.write_table(table, tmp_path / "in.parquet")
     run("build", tmp_path / "in.parquet", "-o", tmp_path / "store")
     run("query", tmp_path / "store", "--no-geometry", "-o", tmp_path / "result.parquet")
     [partition] = (tmp_path / "store").glob("*.parquet")
     group = pq.read_metadata(partition).row_group(0)
-    encodings = {encoding for column in range(group.num_columns) for encoding in group.column(column).encodings}
-    assert {"BYTE_STREAM_SPLIT", "DELTA_BINARY_PACKED", "RLE_DICTIONARY"} <= encodings
+    assert {"DELTA_BINARY_PACKED", "RLE_DICTIONARY"} <= forms(partition) <= READ_BY_ALL
+    assert forms(tmp_path / "result.parquet") <= READ_BY_ALL
     assert all(group.column(column).statistics.has_min_max for column in range(group.num_columns))
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        for file in (partition, tmp_path / "result.parquet"):
-            by_duckdb = connection.read_parquet(str(file)).to_arrow_table()
-            for read in (pq.read_table(file), pl.read_parquet(file).to_arrow(), by_duckdb):
-                assert read.cast(table.schema).sort_by("n").equals(table)
+    for file in (partition, tmp_path / "result.parquet"):
+        for read in by_each_engine(file):
+            assert read.cast(table.schema).sort_by("n").equals(table)
 
 
 def test_other_tools_read_and_prune_what_a_deletion_has_rewritten_and_copied(tmp_path):
@@ -54,7 +93,5 @@ def test_other_tools_read_and_prune_what_a_deletion_has_rewritten_and_copied(tmp
     footer = pq.read_metadata(partition)
     kinds = [footer.row_group(group).column(4).statistics for group in range(footer.num_row_groups)]
     assert [(kind.min, kind.max) for kind in kinds] == [("east", "east")] * 5
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        by_duckdb = connection.read_parquet(str(partition)).to_arrow_table()
-        for read in (pq.read_table(partition), pl.read_parquet(partition).to_arrow(), by_duckdb):
-            assert read.cast(table.schema).equals(rest)
+    for read in by_each_engine(partition):
+        assert read.cast(table.schema).equals(rest)

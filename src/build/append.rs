@@ -21,6 +21,7 @@ pub fn settle(options: &BuildOptions, store: &Snapshot) -> Result<BuildOptions> 
         (options.sort != Sort::default() && options.sort != sort, format!("‹sort={sort}›")),
         (options.decimals.is_some() && options.decimals != decimals, rounding),
         (options.no_time && !store.manifest.no_time && store.time().is_some(), "no ‹no_time›".into()),
+        (options.doubles && store.columns.decimals.is_some(), "no ‹doubles›".into()),
         (options.geometry && !geometry, "no ‹geometry›".into()),
     ];
     if let Some((_, setting)) = differences.iter().find(|(differs, _)| *differs) {
@@ -36,7 +37,13 @@ pub fn settle(options: &BuildOptions, store: &Snapshot) -> Result<BuildOptions> 
 }
 
 /// What an append's segment is to be, where `own` is what its input alone would give.
-pub fn target(base: &Snapshot, own: Manifest, options: &BuildOptions, inputs: &PointFiles) -> Result<Target> {
+pub fn target(
+    base: &Snapshot,
+    own: Manifest,
+    fine_times: &[String],
+    options: &BuildOptions,
+    inputs: &PointFiles,
+) -> Result<Target> {
     let mut manifest = base.manifest.without_segments();
     let is_asked =
         |field: &Field| options.read.types.iter().any(|(name, _)| find_column(&[field.name()], name).is_some());
@@ -64,6 +71,12 @@ pub fn target(base: &Snapshot, own: Manifest, options: &BuildOptions, inputs: &P
     manifest.time = manifest.time.or(base.time()).or(own.time.filter(|_| is_settled));
     manifest.time_question = manifest.time_question.or(own.time_question).filter(|_| manifest.time.is_none());
     manifest.device = base.device().or(own.device);
+    let has_fine = |(_, partner): &(&FieldRef, &Option<String>)| {
+        partner.as_ref().is_some_and(|partner| fine_times.contains(partner))
+    };
+    for (field, _) in united.fields().iter().zip(&partners).filter(has_fine) {
+        manifest.milliseconds.retain(|name| name != field.name());
+    }
     manifest.schema = StoreColumns::encode_schema(&united);
     let is_too_large = |field: &&FieldRef| {
         field.data_type().is_integer() && !widening::is_lossless(&base.manifest, field, &DataType::Float64)
@@ -182,6 +195,7 @@ pub fn onto(
     latest.time = latest.time.or(ours.time.clone());
     latest.time_question = latest.time_question.or(ours.time_question.clone()).filter(|_| latest.time.is_none());
     latest.device = latest.device.or(ours.device.clone());
+    latest.milliseconds.retain(|name| ours.milliseconds.contains(name));
     if may_widen && base.is_some() {
         let types = ours.remembered.as_ref().map(|remembered| &remembered.read.types);
         latest.remembered.iter_mut().zip(types).for_each(|(remembered, types)| remembered.read.types = types.clone());

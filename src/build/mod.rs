@@ -255,10 +255,14 @@ impl Build<'_> {
     fn target(&self, spilled: &Spilled) -> Result<Target> {
         let inputs = &self.inputs;
         let columns = names(&spilled.scanned.schema);
+        if let Some(named) = inputs.device().filter(|_| self.options.read.device.is_some() && self.base.is_none()) {
+            crate::arrays::require_column(&columns, named, "‹device›", inputs.first())?;
+        }
         let device = inputs.device().or(find_device(&columns)).filter(|device| columns.contains(device));
-        let BuildOptions { sort, decimals, geometry, .. } = self.options.clone();
+        let BuildOptions { sort, decimals, doubles, geometry, .. } = self.options.clone();
         let [longitude, latitude] = inputs.position_names().clone();
-        let own = Manifest {
+        let mut own = Manifest {
+            doubles,
             commit: self.job.writer.clone(),
             schema: StoreColumns::encode_schema(&spilled.scanned.schema),
             time: spilled.scanned.time.clone().ok(),
@@ -274,8 +278,9 @@ impl Build<'_> {
             no_time: self.options.no_time,
             ..Manifest::default()
         };
+        own.choose_forms(&spilled.scanned.schema, &spilled.decimal_counts, &spilled.scanned.fine_times);
         match self.base {
-            Some(base) => append::target(base, own, self.options, inputs),
+            Some(base) => append::target(base, own, &spilled.scanned.fine_times, self.options, inputs),
             None => Ok(Target { manifest: own, appended: None }),
         }
     }

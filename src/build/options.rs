@@ -3,12 +3,13 @@
 use serde::Serialize;
 
 use super::sizes;
+use crate::columnar::decimal::MAX_DECIMALS;
 use crate::curve::Sort;
 use crate::error::{Result, refuse_any};
 use crate::geometry::BBox;
 use crate::input::ReadOptions;
 use crate::storage::has_secrets;
-use crate::store::{MAX_DECIMALS, StoreInfo};
+use crate::store::StoreInfo;
 
 const REMEMBERED_SECRET: &str =
     "a store remembers ‹conditions›, so they take no URL with a key in it; download the list";
@@ -43,11 +44,13 @@ pub struct BuildOptions {
     pub partition_rows: Option<u64>,
     /// The rows in a block, the unit that a query reads or skips. Default: 1,024.
     pub block_rows: Option<u64>,
-    /// Round the coordinates to this many decimal places, and store them in far less space.
+    /// Round the coordinates to this many decimal places. By default they are kept exactly, as decimals where they are those.
     pub decimals: Option<u8>,
+    /// Hold the coordinates as doubles, for other programs that read the partitions.
+    pub doubles: bool,
     /// Add a WKB column, which makes the partitions GeoParquet.
     pub geometry: bool,
-    /// How to read the inputs. An append reads as the first build did, wherever it segments nothing here.
+    /// How to read the inputs. An append reads as the first build did, wherever it sets nothing here.
     pub read: ReadOptions,
     /// Do not remember the inputs, as for a pipe: they are temporary files, whose names mean nothing.
     pub forget_inputs: bool,
@@ -60,6 +63,7 @@ impl BuildOptions {
         let is_batch_wrong = self.batch_id.as_ref().is_some_and(|id| id.is_empty() || !self.append);
         refuse_any(&[
             (self.append && self.overwrite, "give either ‹append› or ‹overwrite›"),
+            (self.doubles && self.decimals.is_some(), "give either ‹doubles› or ‹decimals›"),
             (is_batch_wrong, "‹batch_id› needs ‹append›, and must not be empty"),
             (!self.append && !self.replacing.is_empty(), "‹replacing› needs ‹append›"),
             (self.conditions.iter().any(|condition| has_secrets(condition)), REMEMBERED_SECRET),

@@ -15,7 +15,7 @@ use crate::parallel::equal_ranges;
 use crate::runtime::Unit;
 use crate::sort::{self, Merger, Run, RunPart, TieRange, Window};
 use crate::storage::Location;
-use crate::store::{IndexWriter, Inputs, LAYOUT, Partition, PartitionWriter, Segment, Sizes};
+use crate::store::{FORMAT, IndexWriter, Inputs, Partition, PartitionWriter, Segment, Sizes};
 
 /// A task starts by reading a frame of every run, so it should be long enough to repay that.
 const ROWS_PER_TASK: u64 = 8_000_000;
@@ -90,7 +90,7 @@ pub fn write_segment(
         written.into_iter().try_for_each(|partition| index.push(partition))
     })?;
     let segment = Segment::new(job.plan.segment, &job.writer, sizes, index.finish(inputs)?);
-    file.sync().map(|()| Segment { partitions, bytes, layout: Some(LAYOUT), ..segment })
+    file.sync().map(|()| Segment { partitions, bytes, layout: Some(FORMAT), ..segment })
 }
 
 impl Task for MergeTask {

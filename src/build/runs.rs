@@ -13,12 +13,12 @@ use crate::curve::Sort;
 use crate::error::{Error, OrEncoding, Result};
 use crate::job::{Job, Task};
 
+use crate::columnar::decimal::{self, DecimalCounts};
 use crate::input::tasks::{Cutting, Message, PieceTask, PortablePiece};
 use crate::input::{PieceWorker, PointBatch, PointFiles, Pushdown, Reading, ScanSummary};
 use crate::parallel::Emit;
 use crate::runtime::Unit;
 use crate::sort::{Run, Spiller, with_curve_keys};
-use crate::store::StoreColumns;
 
 /// Runs are only names and numbers, so a piece may be far ahead of the one being consumed.
 const BACKLOG: usize = 256;
@@ -46,12 +46,13 @@ pub struct Spilled {
     /// Spread over the whole input, as it was read.
     pub samples: Vec<PointSample>,
     pub rounded_rows: u64,
+    pub decimal_counts: DecimalCounts,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum RunReport {
     Run(Run),
-    Changed { left_out: LeftOut, rounded: u64, samples: Vec<PointSample> },
+    Changed { left_out: LeftOut, rounded: u64, decimal_counts: DecimalCounts, samples: Vec<PointSample> },
 }
 
 /// Spills one piece of the input, on another machine.
@@ -117,11 +118,12 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     let mut runs = Vec::new();
     let mut left_out = LeftOut::default();
     let (mut samples, mut seen, mut stride) = (Vec::new(), 0, 1);
-    let mut rounded_rows = 0;
+    let (mut rounded_rows, mut decimal_counts) = (0, DecimalCounts::default());
     let mut scanned = inputs.scan_by(&reading, cutting, run, |outcome| {
         match outcome {
             RunReport::Run(run) => runs.push(run),
-            RunReport::Changed { left_out: more, rounded, samples: own } => {
+            RunReport::Changed { left_out: more, rounded, decimal_counts: counts, samples: own } => {
+                decimal_counts.add(&counts);
                 left_out.filtered += more.filtered;
                 left_out.cropped += more.cropped;
                 left_out.excluded += more.excluded;
@@ -146,7 +148,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     } else if scanned.rows > 0 && left_out.filtered + left_out.cropped == scanned.rows {
         observer.warn("no row lies inside ‹bbox›, so none is stored; the order is WEST,SOUTH,EAST,NORTH");
     }
-    Ok(Spilled { runs, scanned, left_out, samples, rounded_rows })
+    Ok(Spilled { runs, scanned, left_out, samples, rounded_rows, decimal_counts })
 }
 
 fn with_double_coordinates(schema: &Schema, position: &[String; 2]) -> Schema {
@@ -172,6 +174,7 @@ struct RunMaker<'a> {
     left_out: LeftOut,
     samples: Vec<PointSample>,
     rounded: u64,
+    decimal_counts: DecimalCounts,
 }
 
 impl PieceWorker for RunMaker<'_> {
@@ -191,6 +194,7 @@ impl PieceWorker for RunMaker<'_> {
             batch = rule.apply(batch, &mut self.left_out)?;
         }
         let PointBatch { rows, positions } = batch;
+        [&positions.xs, &positions.ys].into_iter().for_each(|axis| self.decimal_counts.sample(axis));
         let position = self.position.each_ref().map(String::as_str);
         let run = self.spiller.push(with_curve_keys(&rows, &positions, self.keying.sort, position)?)?;
         run.map_or(Ok(()), |run| emit(RunReport::Run(run)))
@@ -198,7 +202,8 @@ impl PieceWorker for RunMaker<'_> {
 
     fn finish(mut self, emit: Emit<RunReport>) -> Result<()> {
         self.spiller.spill()?.map_or(Ok(()), |run| emit(RunReport::Run(run)))?;
-        emit(RunReport::Changed { left_out: self.left_out, rounded: self.rounded, samples: self.samples })
+        let Self { left_out, rounded, decimal_counts, samples, .. } = self;
+        emit(RunReport::Changed { left_out, rounded, decimal_counts, samples })
     }
 }
 
@@ -214,6 +219,7 @@ impl<'a> RunMaker<'a> {
             left_out,
             samples: Vec::new(),
             rounded: 0,
+            decimal_counts: DecimalCounts::default(),
         })
     }
 
@@ -223,7 +229,7 @@ impl<'a> RunMaker<'a> {
         let mut round = |name: &String| -> Result<ArrayRef> {
             let place = rows.schema().index_of(name).encoding()?;
             let before = arrays::doubles(&columns[place])?;
-            let after: Float64Array = before.unary_opt(|value| StoreColumns::round(value, decimals));
+            let after: Float64Array = before.unary_opt(|value| decimal::round(value, decimals));
             for (changed, (before, after)) in changed.iter_mut().zip(before.iter().zip(&after)) {
                 *changed |= before != after;
             }

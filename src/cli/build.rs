@@ -59,7 +59,10 @@ pub struct BuildArgs {
     /// The rows in a block, which a query reads or skips whole [default: 1024]
     #[arg(long, value_name = "N")]
     block_rows: Option<u64>,
-    /// Round coordinates to N places (7 is about 1 cm), for a far smaller store
+    /// Hold the coordinates as doubles in the partitions [default: as decimals where they are those, with every bit kept]
+    #[arg(long, conflicts_with = "decimals")]
+    doubles: bool,
+    /// Round coordinates to N places (7 is about 1 cm), for a smaller store
     #[arg(long, value_name = "N")]
     decimals: Option<u8>,
     /// Add a WKB column, which makes the store GeoParquet
@@ -86,6 +89,7 @@ impl BuildArgs {
         options.partition_rows = self.partition_rows;
         options.block_rows = self.block_rows;
         options.decimals = self.decimals;
+        options.doubles = self.doubles;
         options.geometry = self.geometry;
         options.read = self.reading.into_options();
         let summary = build(&self.inputs, &self.output, &options, runtime)?;

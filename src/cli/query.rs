@@ -49,7 +49,7 @@ pub struct MatchingArgs {
 
 #[derive(Args)]
 struct CountingArgs {
-    /// Count the rows; for each id, with --id
+    /// Count the result's rows: for each area, with --id, and for each key of --by
     #[arg(long)]
     count: bool,
     /// Also give an aggregate: count, distinct, sum, mean, min, max, median or percentile, as in distinct(device) or

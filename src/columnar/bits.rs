@@ -143,6 +143,26 @@ pub fn push_deltas(bytes: &mut Vec<u8>, values: &[u64]) {
     }
 }
 
+/// Adds up a miniblock's deltas. With the width known, each takes a load, a shift and a mask.
+fn add_up<const WIDTH: usize>(bytes: &PaddedMiniblock, least: u64, mut last: u64, into: &mut [u64; MINIBLOCK]) -> u64 {
+    for (values, start) in into.as_chunks_mut::<8>().0.iter_mut().zip((0..).map(|octet| octet * WIDTH)) {
+        for (index, value) in values.iter_mut().enumerate() {
+            let word = u64::from_le_bytes(std::array::from_fn(|byte| bytes[start + index * WIDTH / 8 + byte]));
+            last = last.wrapping_add((word >> (index * WIDTH % 8) & ((1 << WIDTH) - 1)).wrapping_add(least));
+            *value = last;
+        }
+    }
+    last
+}
+
+type PaddedMiniblock = [u8; MINIBLOCK * 5 + 8];
+type AddUp = fn(&PaddedMiniblock, u64, u64, &mut [u64; MINIBLOCK]) -> u64;
+
+macro_rules! for_widths {
+    ($($width:literal)*) => { [$(add_up::<$width>),*] };
+}
+const ADD_UP: [AddUp; 41] = for_widths!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40);
+
 pub fn take_deltas(mut bytes: &[u8], into: &mut [u64]) -> Option<()> {
     let header = [(); 3].map(|()| take_varint(&mut bytes));
     (header == [DELTA_BLOCK, DELTA_BLOCK / MINIBLOCK, into.len()].map(Some)).then_some(())?;
@@ -153,23 +173,20 @@ pub fn take_deltas(mut bytes: &[u8], into: &mut [u64]) -> Option<()> {
         let least = take_signed(&mut bytes)?;
         for (&width, part) in bytes.split_off(..DELTA_BLOCK / MINIBLOCK)?.iter().zip(block.chunks_mut(MINIBLOCK)) {
             let width = Some(usize::from(width)).filter(|width| *width <= 64)?;
-            unpack(bytes, width, part, |delta| {
-                last = last.wrapping_add(least.wrapping_add(delta));
-                last
-            });
+            match (ADD_UP.get(width), bytes.first_chunk(), part.first_chunk_mut()) {
+                (Some(add_up), Some(bytes), Some(part)) => last = add_up(bytes, least, last, part),
+                _ => unpack(bytes, width, part, |delta| {
+                    last = last.wrapping_add(least.wrapping_add(delta));
+                    last
+                }),
+            }
             bytes.split_off(..MINIBLOCK * width / 8)?;
         }
     }
     Some(())
 }
 
-/// Each value's first byte, then each one's second, and so on. Those that hardly vary then compress.
-pub fn push_split(bytes: &mut Vec<u8>, values: &[u64]) {
-    for shift in (0..64).step_by(8) {
-        bytes.extend(values.iter().map(|value| (value >> shift) as u8));
-    }
-}
-
+/// Each value's first byte, then each one's second, and so on.
 pub fn take_split(bytes: &[u8], into: &mut [u64]) -> Option<()> {
     let count = into.len();
     (bytes.len() == 8 * count).then_some(())?;
@@ -192,7 +209,7 @@ mod tests {
             let keys: Vec<_> = (0..count).map(|row| values[row / [1, 50][width as usize % 2]] as u32).collect();
             let mut bytes = [(); 3].map(|()| Vec::new());
             push_deltas(&mut bytes[0], &values);
-            push_split(&mut bytes[1], &values);
+            bytes[1].extend((0..8).flat_map(|plane| values.iter().map(move |value| value.to_le_bytes()[plane])));
             push_keys(&mut bytes[2], &keys);
             let mut read = [(); 3].map(|()| vec![7; count]);
             take_deltas(&bytes[0], &mut read[0]).unwrap();

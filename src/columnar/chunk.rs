@@ -16,6 +16,9 @@ use super::snappy::{self, PageContent};
 
 const THRIFT_STRUCT: u8 = 12;
 const THRIFT_END: u8 = 0;
+/// The magic number, and "one segment, whose size follows in four bytes".
+const ZSTD_START: [u8; 5] = [0x28, 0xb5, 0x2f, 0xfd, 0xa0];
+const MAX_ZSTD_BLOCK: usize = 128 << 10;
 
 /// With the fields of that kind of page's own header.
 enum PageKind {
@@ -110,13 +113,12 @@ impl<'a> ChunkWriter<'a> {
             Codec::Snappy => {
                 snappy::compress(self.snappy.get_or_insert_with(snap::raw::Encoder::new), head, values, content)?
             }
-            Codec::Lz4 => {
-                head.extend_from_slice(values);
-                (lz4_flex::block::compress(&head), &[][..])
-            }
+            Codec::Lz4 => unreachable!("it is only read"),
             Codec::Zstd => {
                 head.extend_from_slice(values);
-                (self.zstd.get_or_insert_default().compress(&head)?, &[][..])
+                let compressed = self.zstd.get_or_insert_default().compress(&head)?;
+                let is_worth_decoding = compressed.len() < head.len() * 7 / 8 || head.len() > MAX_ZSTD_BLOCK;
+                (if is_worth_decoding { compressed } else { zstd_frame(&head) }, &[][..])
             }
         };
         // Parquet's number for the kind, and how many fields on from the sizes its own header is.
@@ -156,13 +158,19 @@ impl<'a> ChunkWriter<'a> {
     }
 }
 
-/// One run of "present" or, with nulls, the validity bitmap as one bit-packed run.
+/// The bytes as they are, in a frame of one block.
+fn zstd_frame(bytes: &[u8]) -> Vec<u8> {
+    let length = bytes.len() as u32;
+    [&ZSTD_START[..], &length.to_le_bytes(), &(length << 3 | 1).to_le_bytes()[..3], bytes].concat()
+}
+
+/// One run of "present" or "absent", or else the validity bitmap as one bit-packed run.
 fn definition_levels(rows: usize, nulls: Option<&NullBuffer>) -> Vec<u8> {
     let mut levels = Vec::new();
-    match nulls.filter(|nulls| nulls.null_count() > 0) {
+    match nulls.filter(|nulls| (1..rows).contains(&nulls.null_count())) {
         None => {
             push_varint(&mut levels, rows << 1);
-            levels.push(1);
+            levels.push(nulls.is_none_or(|nulls| nulls.null_count() == 0).into());
         }
         Some(nulls) => {
             push_varint(&mut levels, rows.div_ceil(8) << 1 | 1);

@@ -9,7 +9,7 @@ use arrow_schema::DataType;
 
 use super::COPY_STEP;
 use super::bits::{self, take_varint};
-use super::layout::{ChunkLayout, Codec, PageEncoding};
+use super::layout::{ChunkLayout, Codec, PageEncoding, Reading};
 
 /// Not even zstd shrinks anything by more.
 const MAX_PACKING: usize = 1 << 15;
@@ -17,7 +17,10 @@ const MAX_PACKING: usize = 1 << 15;
 /// Its methods give `None` for bytes that are not as we write them.
 pub struct PageDecoder {
     layout: ChunkLayout,
+    reading: Reading,
     values64: Vec<u64>,
+    /// For decimals: the decoder of the values that they do not give back, and room for those.
+    pub exact: Option<Box<(Self, Vec<u64>)>>,
     /// The dictionary of a column of text, whose pages give their keys.
     pub dictionary: Option<ArrayRef>,
     unpacked: Vec<u8>,
@@ -27,18 +30,29 @@ pub struct PageDecoder {
 /// A page, its rows, and the rising ones that are wanted. Those count from `first_row`.
 pub struct PagePick<'a> {
     pub bytes: &'a [u8],
+    /// The same rows' page of exact values, if they have any.
+    pub exact: Option<&'a [u8]>,
     pub first_row: usize,
     pub rows: usize,
     pub wanted: &'a [u32],
 }
 
 impl PageDecoder {
-    pub fn new(layout: ChunkLayout, dictionary: Option<&[u8]>, is_text: bool) -> Option<Self> {
-        let mut decoder = Self { layout, values64: Vec::new(), dictionary: None, unpacked: Vec::new(), zstd: None };
+    pub fn new(layout: ChunkLayout, dictionary: Option<&[u8]>, reading: Reading) -> Option<Self> {
+        let mut decoder = Self {
+            layout,
+            reading,
+            exact: None,
+            values64: Vec::new(),
+            dictionary: None,
+            unpacked: Vec::new(),
+            zstd: None,
+        };
         let Some(dictionary) = dictionary else { return Some(decoder) };
         let mut plain = decoder.body(dictionary)?;
-        if !is_text {
+        if !matches!(reading, Reading::Text) {
             decoder.values64 = plain.as_chunks().0.iter().map(|value64| u64::from_le_bytes(*value64)).collect();
+            reading.apply(&mut decoder.values64);
             return Some(decoder);
         }
         let mut dictionary = BinaryBuilder::with_capacity(plain.len() / 8, plain.len());
@@ -56,7 +70,25 @@ impl PageDecoder {
     }
 
     /// Fills in a value for each row, and returns any nulls.
-    pub fn page(&mut self, page: &[u8], into: &mut [u64]) -> Option<Option<NullBuffer>> {
+    pub fn page(&mut self, page: &[u8], exact: Option<&[u8]>, into: &mut [u64]) -> Option<Option<NullBuffer>> {
+        let nulls = self.present_values(page, into)?;
+        if let Some(nulls) = &nulls {
+            let mut present = into.len() - nulls.null_count();
+            for row in (0..into.len()).rev() {
+                present -= usize::from(nulls.is_valid(row));
+                into[row] = if nulls.is_valid(row) { into[present] } else { 0 };
+            }
+        }
+        let Some(page) = exact else { return Some(nulls) };
+        let (decoder, values) = &mut **self.exact.as_mut()?;
+        values.resize(into.len(), 0);
+        let rows = decoder.present_values(page, values)?.unwrap_or_else(|| NullBuffer::new_valid(into.len()));
+        rows.valid_indices().zip(values).for_each(|(row, value)| into[row] = *value);
+        Some(nulls.map(|nulls| NullBuffer::new(nulls.inner() | rows.inner())))
+    }
+
+    /// Puts the values that are not null first, and returns any nulls.
+    fn present_values(&mut self, page: &[u8], into: &mut [u64]) -> Option<Option<NullBuffer>> {
         let mut bytes = body(page, self.layout.codec, &mut self.unpacked, &mut self.zstd)?;
         let mut nulls = None;
         if self.layout.is_nullable {
@@ -65,9 +97,11 @@ impl PageDecoder {
             if take_varint(&mut levels)? & 1 == 1 {
                 let bitmap = Buffer::from(levels.get(..into.len().div_ceil(8))?);
                 nulls = Some(NullBuffer::new(BooleanBuffer::new(bitmap, 0, into.len())));
+            } else if levels == [0] {
+                nulls = Some(NullBuffer::new_null(into.len()));
             }
         }
-        let mut present = into.len() - nulls.as_ref().map_or(0, NullBuffer::null_count);
+        let present = into.len() - nulls.as_ref().map_or(0, NullBuffer::null_count);
         let values = &mut into[..present];
         match self.layout.encoding {
             PageEncoding::Plain => {
@@ -83,11 +117,8 @@ impl PageDecoder {
                 bits::take_keys(bytes, values, |key| self.values64.get(key as usize).copied().unwrap_or_default())?
             }
         }
-        if let Some(nulls) = &nulls {
-            for row in (0..into.len()).rev() {
-                present -= usize::from(nulls.is_valid(row));
-                into[row] = if nulls.is_valid(row) { into[present] } else { 0 };
-            }
+        if self.layout.encoding != PageEncoding::Dictionary {
+            self.reading.apply(values);
         }
         Some(nulls)
     }
@@ -108,9 +139,9 @@ impl PageDecoder {
         let mut values = Vec::with_capacity(count);
         let mut all_nulls = NullBufferBuilder::new(count);
         let mut values64 = Vec::new();
-        for &PagePick { bytes, first_row, rows, wanted } in pages {
+        for &PagePick { bytes, exact, first_row, rows, wanted } in pages {
             values64.resize(rows, 0);
-            let nulls = self.page(bytes, &mut values64)?;
+            let nulls = self.page(bytes, exact, &mut values64)?;
             let places = || wanted.iter().map(|&row| row as usize - first_row);
             values.extend(places().map(|place| narrow(values64[place])));
             match nulls {
@@ -144,6 +175,7 @@ fn body<'a>(
     unpacked.resize(size, 0);
     let written = match codec {
         Codec::Zstd => zstd.get_or_insert_default().decompress_to_buffer(page, &mut unpacked[..]).ok()?,
+        Codec::Snappy => snap::raw::Decoder::new().decompress(page, unpacked).ok()?,
         _ => lz4_flex::block::decompress_into(page, unpacked).ok()?,
     };
     unpacked.get(..written)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch, new_null_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use bytes::Bytes;
 use parquet::arrow::ArrowSchemaConverter;
@@ -15,8 +15,9 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::chunk::ColumnChunk;
-use super::layout::{Codec, PageEncoding, type_code};
-use super::{dictionary, points, values64};
+use super::layout::{Codec, type_code};
+use super::values64::values64;
+use super::{dictionary, points, stored_form};
 use crate::arrays::{plain_column, plain_field};
 use crate::error::{OrEncoding, Result};
 
@@ -42,8 +43,6 @@ pub struct GroupEncoder {
 
 struct ColumnEncoder {
     field: FieldRef,
-    /// Whether the rows are nothing but points. Any decoding would then take most of a query's time.
-    is_bare: bool,
     first_leaf: ColumnDescPtr,
     general: ArrowRowGroupWriterFactory,
 }
@@ -67,12 +66,12 @@ impl GroupEncoder {
             let properties = Arc::new(properties(&field, is_coordinate, purpose));
             let file = SerializedFileWriter::new(std::io::sink(), leaves.root_schema_ptr(), properties).encoding()?;
             let general = ArrowRowGroupWriterFactory::new(&file, alone);
-            Ok(ColumnEncoder { field, is_bare: schema.fields().len() == 2, first_leaf: leaves.column(0), general })
+            Ok(ColumnEncoder { field, first_leaf: leaves.column(0), general })
         };
         Ok(Self { columns: schema.fields().iter().map(column).collect::<Result<_>>()?, purpose })
     }
 
-    /// The batches have the plain form of the schema, except that text may be a `UInt32` dictionary.
+    /// The batches have the plain form of the schema, except that text may be a `UInt32` dictionary, and decimals their units.
     /// In a store's group, each batch must start a block.
     pub fn encode(&self, batches: &[RecordBatch]) -> Result<EncodedGroup> {
         let mut chunks = Vec::new();
@@ -97,16 +96,19 @@ impl ColumnEncoder {
         };
         let pages = || pieces.iter().flat_map(cut).collect::<Vec<_>>();
         let is_result = purpose == Purpose::Result;
-        let values64 = |otherwise| values64::values64(pages().into_iter(), leaf, otherwise).map(Some);
         match self.field.data_type() {
-            DataType::Float64 if is_result => values64((PageEncoding::Plain, Codec::Snappy)),
-            DataType::Float64 if self.is_bare => values64((PageEncoding::Plain, Codec::None)),
-            DataType::Float64 => values64((PageEncoding::Split, Codec::Lz4)),
+            // One page for the whole group, which no block needs.
+            _ if stored_form::is_exact(&self.field) && pieces.iter().all(|piece| piece.null_count() == piece.len()) => {
+                let nulls = new_null_array(&DataType::Float64, pieces.iter().map(|piece| piece.len()).sum());
+                values64([nulls].into_iter(), leaf, false).map(Some)
+            }
+            // Only coordinates come as their units.
+            DataType::Decimal128(..) if pieces.iter().any(|piece| *piece.data_type() != DataType::Int64) => Ok(None),
             DataType::Utf8 => {
                 dictionary::dictionary(&pages(), leaf, if is_result { Codec::Snappy } else { Codec::Zstd })
             }
             DataType::Binary if is_result => points::points(&pages(), leaf),
-            other if type_code(other).is_some() => values64((PageEncoding::Delta, Codec::None)),
+            other if type_code(other).is_some() => values64(pages().into_iter(), leaf, !is_result).map(Some),
             _ => Ok(None),
         }
     }

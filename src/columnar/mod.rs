@@ -2,6 +2,7 @@
 
 mod bits;
 mod chunk;
+pub mod decimal;
 mod decoder;
 mod dictionary;
 mod encoder;
@@ -12,6 +13,7 @@ mod points;
 pub mod ranges;
 mod sink;
 mod snappy;
+pub mod stored_form;
 mod values64;
 
 pub use bits::take_varint;
@@ -19,7 +21,7 @@ pub use decoder::{PageDecoder, PagePick};
 pub use encoder::{EncodedGroup, GroupEncoder, Purpose};
 pub use file::ParquetFile;
 pub use guard::{decoding, is_decoding};
-pub use layout::{ChunkLayout, PageEncoding, PageRange, type_code};
+pub use layout::{ChunkLayout, PageEncoding, PageRange, Reading, type_code};
 
 /// For longer copies glibc uses an instruction that crawls on AMD's Zen 3 and 4 if the two sides are not aligned alike.
 pub const COPY_STEP: usize = 2048;

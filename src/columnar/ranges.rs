@@ -87,7 +87,11 @@ impl ColumnRange {
 
 /// The ranges over a partition's row groups, but for the coordinates, which have boxes.
 pub fn of_groups(schema: &Schema, position: [usize; 2], groups: &[RowGroupMetaData]) -> ColumnRanges {
-    let others = schema.fields().iter().enumerate().filter(|(index, _)| !position.contains(index));
+    let others = schema
+        .fields()
+        .iter()
+        .enumerate()
+        .filter(|(index, field)| !position.contains(index) && !super::stored_form::is_exact(field));
     others
         .filter_map(|(_, field)| Some((field.name().clone(), ColumnRange::of_groups(field.name(), schema, groups)?)))
         .take(MAX_INDEXED_COLUMNS)

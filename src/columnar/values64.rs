@@ -20,6 +20,9 @@ const _: () = assert!(cfg!(target_endian = "little"), "values64 are copied to an
 /// A dictionary pays if each value comes about this often.
 const MIN_REPEATS: usize = 6;
 const SAMPLE: usize = 1024;
+const SAMPLE_PAGES: usize = 4;
+/// About what zstd leaves of a dictionary's entry.
+const COMPRESSED_ENTRY_BITS: usize = 36;
 
 /// One page's values, without the nulls.
 struct Page64 {
@@ -49,25 +52,66 @@ impl Page64 {
     }
 }
 
-/// `otherwise` is for values that repeat too little for a dictionary.
-pub fn values64(
-    pages: impl Iterator<Item = ArrayRef>,
-    column: &ColumnDescPtr,
-    otherwise: (PageEncoding, Codec),
-) -> Result<ColumnChunk> {
-    let is_double = otherwise.0 != PageEncoding::Delta;
+/// Bytes that must be decompressed count for this much more, as they take time to read.
+const CODEC_WEIGHTS: [(Codec, f64); 2] = [(Codec::Snappy, 1.15), (Codec::Zstd, 1.4)];
+
+/// The best form but a dictionary for some of the pages, and the bits that a value takes in it.
+fn trial(pages: &[Page64], is_double: bool, is_stored: bool) -> Result<(PageEncoding, Codec, f64)> {
+    if is_double && !is_stored {
+        return Ok((PageEncoding::Plain, Codec::Snappy, 64.0));
+    }
+    let sample = || {
+        pages
+            .iter()
+            .step_by(pages.len().div_ceil(SAMPLE_PAGES).max(1))
+            .map(|page| &page.values64[..page.values64.len().min(SAMPLE)])
+    };
+    let count = sample().map(<[_]>::len).sum::<usize>().max(1) as f64;
+    if !is_double {
+        let mut bytes = Vec::new();
+        sample().for_each(|values| bits::push_deltas(&mut bytes, values));
+        return Ok((PageEncoding::Delta, Codec::None, 8.0 * bytes.len() as f64 / count));
+    }
+    let mut best = (PageEncoding::Plain, Codec::None, 64.0);
+    for (codec, weight) in CODEC_WEIGHTS {
+        let mut bytes = 0;
+        for plain in sample().map(bytemuck::cast_slice) {
+            bytes += if codec == Codec::Zstd {
+                zstd::bulk::compress(plain, 0)?
+            } else {
+                snap::raw::Encoder::new().compress_vec(plain)?
+            }
+            .len();
+        }
+        let bits = 8.0 * weight * bytes as f64 / count;
+        best = if bits < best.2 { (PageEncoding::Plain, codec, bits) } else { best };
+    }
+    Ok(best)
+}
+
+/// A result's pages are made for speed, and a store's, which `is_stored`, for size too.
+pub fn values64(pages: impl Iterator<Item = ArrayRef>, column: &ColumnDescPtr, is_stored: bool) -> Result<ColumnChunk> {
+    let is_double = column.physical_type() == parquet::basic::Type::DOUBLE;
     let pages: Vec<_> = pages.map(Page64::new).collect();
     let ranges: Vec<_> = pages.iter().map(|page| page.range(is_double)).collect();
     let count: usize = pages.iter().map(|page| page.values64.len()).sum();
-    let span = |range: &PageRange| range.high.wrapping_sub(range.low).saturating_mul(2);
-    let other_bits = if is_double { 64 } else { bits::width_of(ranges.iter().map(span).max().unwrap_or(0)) };
-    let pays = |(values, _): &(Vec<u64>, _)| {
-        bits::width_of(values.len() as u64) * count + 64 * values.len() < other_bits * count
+    let (encoding, codec, other_bits) = trial(&pages, is_double, is_stored)?;
+    let entry_bits = if is_stored { COMPRESSED_ENTRY_BITS } else { 64 };
+    let pays = |entries: usize| {
+        ((bits::width_of(entries as u64) * count + entry_bits * entries) as f64) < other_bits * count as f64
     };
-    let dictionary = repeats_in_sample(&pages, count).then(|| dictionary(&pages, count)).flatten().filter(pays);
-
-    let (encoding, codec) = if dictionary.is_some() { (PageEncoding::Dictionary, Codec::None) } else { otherwise };
-    let mut writer = ChunkWriter::new(column, encoding, codec, count * 8 + pages.len() * 64);
+    let dictionary =
+        estimate_entries(&pages, count).filter(|&entries| pays(entries / 2)).and_then(|_| dictionary(&pages, count));
+    let dictionary = dictionary.filter(|(values, _)| pays(values.len()));
+    let (encoding, codec) = match &dictionary {
+        Some((values, _)) if is_stored && 8 * values.len() > count / 2 + 1024 => {
+            (PageEncoding::Dictionary, Codec::Zstd)
+        }
+        Some(_) => (PageEncoding::Dictionary, Codec::None),
+        None => (encoding, codec),
+    };
+    let capacity = (count as f64 * other_bits / 7.0) as usize + pages.len() * 64;
+    let mut writer = ChunkWriter::new(column, encoding, codec, capacity);
     let mut keys = &[][..];
     if let Some((values, all_keys)) = &dictionary {
         writer.dictionary_page(values.len(), bytemuck::cast_slice(values))?;
@@ -78,10 +122,15 @@ pub fn values64(
         bytes.clear();
         match encoding {
             PageEncoding::Plain => {
-                writer.data_page(*rows, nulls.as_ref(), bytemuck::cast_slice(values64), PageContent::Doubles)?;
+                writer.data_page(
+                    *rows,
+                    nulls.as_ref(),
+                    bytemuck::cast_slice(values64),
+                    if is_stored { PageContent::Anything } else { PageContent::Doubles },
+                )?;
                 continue;
             }
-            PageEncoding::Split => bits::push_split(&mut bytes, values64),
+            PageEncoding::Split => unreachable!("it is only read"),
             PageEncoding::Delta => bits::push_deltas(&mut bytes, values64),
             PageEncoding::Dictionary => {
                 bits::push_keys(&mut bytes, keys.split_off(..values64.len()).unwrap_or_default())
@@ -109,8 +158,8 @@ fn statistics(ranges: &[PageRange], is_double: bool, nulls: u64) -> Statistics {
     statistics.with_backwards_compatible_min_max(true).into()
 }
 
-/// Whether values that lie far apart are equal about half as often as they would be if a dictionary paid.
-fn repeats_in_sample(pages: &[Page64], count: usize) -> bool {
+/// About how many different values there are, if those that lie far apart are equal half as often as a dictionary needs.
+fn estimate_entries(pages: &[Page64], count: usize) -> Option<usize> {
     let step = (count / SAMPLE).max(16);
     let mut seen = HashSet::with_capacity_and_hasher(count / step + pages.len(), RandomState::default());
     let repeats = pages
@@ -118,7 +167,9 @@ fn repeats_in_sample(pages: &[Page64], count: usize) -> bool {
         .flat_map(|page| page.values64.iter().step_by(step))
         .filter(|value64| !seen.insert(**value64))
         .count();
-    repeats > 0 && repeats * 4 * count >= (repeats + seen.len()).pow(2).min(count * seen.len()) * MIN_REPEATS
+    let pairs = (repeats + seen.len()).pow(2).min(count * seen.len());
+    (repeats > 0 && repeats * 4 * count >= pairs * MIN_REPEATS)
+        .then(|| seen.len().max(seen.len().pow(2) / (2 * repeats)))
 }
 
 /// The distinct values, and the key of each.

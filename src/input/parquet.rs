@@ -18,7 +18,7 @@ use super::geo_column::GeoColumn;
 use super::limits::{MAX_COLUMN_DEPTH, deep_column};
 use super::parquet_depth::too_deep_column;
 use crate::arrays;
-use crate::columnar;
+use crate::columnar::{self, stored_form};
 use crate::error::{Error, Result};
 use crate::storage::{Cursor, Reader};
 
@@ -29,6 +29,8 @@ const HEADER_BYTES: usize = 1024;
 pub struct ParquetInput {
     reader: Reader,
     footer: ArrowReaderMetadata,
+    /// For a store's partition: the columns that its own stand for.
+    original: Option<SchemaRef>,
 }
 
 impl ParquetInput {
@@ -48,10 +50,16 @@ impl ParquetInput {
                 ArrowReaderOptions::new(),
             )
         };
-        Ok(Self { footer: columnar::decoding(load, |cause| damaged(&reader, cause))?, reader })
+        let footer = columnar::decoding(load, |cause| damaged(&reader, cause))?;
+        Ok(Self { original: stored_form::original_schema(footer.schema()).map(Into::into), footer, reader })
     }
 
     pub fn schema(&self) -> &SchemaRef {
+        self.original.as_ref().unwrap_or(self.footer.schema())
+    }
+
+    /// That of its statistics.
+    pub fn stored_schema(&self) -> &SchemaRef {
         self.footer.schema()
     }
 
@@ -84,6 +92,7 @@ impl ParquetInput {
         Ok(Self {
             footer: columnar::decoding(load, |cause| damaged(&self.reader, cause))?,
             reader: self.reader.clone(),
+            original: None,
         })
     }
 
@@ -100,8 +109,12 @@ impl ParquetInput {
         rows: Option<RowSelection>,
         batch_rows: usize,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'_>> {
+        let exact = columns
+            .iter()
+            .filter(|_| self.original.is_some())
+            .filter_map(|&column| stored_form::exact_column(self.footer.schema(), column));
         let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.reader.clone(), self.footer.clone())
-            .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), columns.iter().copied()))
+            .with_projection(ProjectionMask::roots(self.footer.parquet_schema(), columns.iter().copied().chain(exact)))
             .with_row_groups(groups)
             .with_batch_size(batch_rows);
         if let Some(rows) = rows {
@@ -109,7 +122,9 @@ impl ParquetInput {
         }
         let mut batches = columnar::decoding(|| builder.build(), |cause| damaged(&self.reader, cause))?;
         Ok(std::iter::from_fn(move || {
-            columnar::decoding(|| batches.next().transpose(), |cause| damaged(&self.reader, cause)).transpose()
+            let batch =
+                columnar::decoding(|| batches.next().transpose(), |cause| damaged(&self.reader, cause)).transpose()?;
+            Some(if self.original.is_some() { batch.and_then(|batch| stored_form::restore(&batch)) } else { batch })
         }))
     }
 }

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::arrays::{self, Positions, Producer, Scalar};
 use crate::build::{BuildOptions, Target, sizes, slices, write_segment};
+use crate::columnar::decimal::DecimalCounts;
+use crate::columnar::stored_form::are_whole_millis;
 use crate::error::{Error, Result};
 use crate::job::{self, Job, Task};
 use crate::runtime::{Runtime, Unit};
@@ -56,7 +58,7 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
         let store = transaction.snapshot()?;
         let rows: Vec<_> = segments.iter().map(|segment| segment.extent().rows).collect();
         let chosen = if options.full {
-            (rows.len() > 1 || segments.iter().any(|segment| segment.is_of_format_1() || segment.blocks.is_some()))
+            (rows.len() > 1 || segments.iter().any(|segment| segment.has_old_layout() || segment.blocks.is_some()))
                 .then_some(0..rows.len())
         } else {
             segments_to_merge(&segments)
@@ -87,7 +89,7 @@ fn merge(
         first.map(|first| first..first + segments.len()).ok_or_else(|| Error::overtaken(store.root(), problem))
     };
     place_in(&store.manifest)?;
-    let target = Target { manifest: store.manifest.without_segments(), appended: None };
+    let mut target = Target { manifest: store.manifest.without_segments(), appended: None };
     let digest = job::digest(transaction, Some(format!("compact {ids:?} {}", target.manifest.schema)), runtime)?;
     let job = Job::resume_or_begin(transaction, digest, runtime)?;
     let (block_rows, partition_rows) = sizes::asked_for(&store.manifest);
@@ -96,12 +98,20 @@ fn merge(
         let old = store.with_segments(segments);
         let mut inputs = old.inputs()?;
         inputs.replaces.get_or_insert_default().extend(ids.iter().cloned());
-        let merged =
-            write_segment(&job, &target, reread(&job, &old, &target)?, &inputs, &options, slices_to_keep(&old))?;
+        let Reread { runs, decimal_counts, fine_times } = reread(&job, &old, &target)?;
+        // All a store's partitions are to have one schema.
+        if segments.len() == store.manifest.segments.len() {
+            target.manifest.choose_forms(store.schema(), &decimal_counts, &fine_times);
+        }
+        let merged = write_segment(&job, &target, runs, &inputs, &options, slices_to_keep(&old))?;
         transaction.commit(&job.writer, &job.spills, CommitKind::Compact, |latest| {
             let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
 
             latest.segments.splice(place_in(&latest)?, [merged.clone()]);
+            if latest.segments.len() == 1 {
+                latest.exact_decimals = target.manifest.exact_decimals;
+                latest.milliseconds = target.manifest.milliseconds.clone();
+            }
             Ok(latest)
         })
     })?;
@@ -132,7 +142,15 @@ pub struct RereadTask {
     partitions: Vec<Arc<Partition>>,
 }
 
-fn reread(job: &Job, old: &Snapshot, target: &Target) -> Result<Vec<Run>> {
+/// The runs, and what they show of how their values can be held.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Reread {
+    runs: Vec<Run>,
+    decimal_counts: DecimalCounts,
+    fine_times: Vec<String>,
+}
+
+fn reread(job: &Job, old: &Snapshot, target: &Target) -> Result<Reread> {
     job.runtime.observer.stage("reading", Some(old.extent().rows), Unit::Rows);
     let mut partitions = old.partitions(|_| true);
     let mut next_task = || {
@@ -141,35 +159,47 @@ fn reread(job: &Job, old: &Snapshot, target: &Target) -> Result<Vec<Run>> {
         while bytes < job.plan.task_memory as u64 / 16
             && let Some(partition) = partitions.next().transpose()?
         {
-            bytes += partition.bytes;
+            bytes += partition.bytes.max(16 * partition.summary.extent.rows);
             chosen.push(partition);
         }
         let name = chosen.first().map(|first| format!("reread-{}", first.file.trim_end_matches(".parquet")));
         Ok(name.map(|name| (name, RereadTask { target: target.clone(), partitions: chosen })))
     };
-    Ok(job.collect(std::iter::from_fn(|| next_task().transpose()))?.concat())
+    let mut all = Reread::default();
+    for more in job.collect(std::iter::from_fn(|| next_task().transpose()))? {
+        all.runs.extend(more.runs);
+        all.decimal_counts.add(&more.decimal_counts);
+        all.fine_times.extend(more.fine_times);
+    }
+    Ok(all)
 }
 
 impl Task for RereadTask {
     const KIND: &str = "reread";
-    type Output = Vec<Run>;
+    type Output = Reread;
 
-    fn run(&self, job: &Job) -> Result<Vec<Run>> {
+    fn run(&self, job: &Job) -> Result<Reread> {
         let store = Snapshot::new(job.layout.clone(), self.target.manifest.clone())?;
         let source = Source::Store(store.with_partitions(self.partitions.clone()));
         let columns = arrays::plain_schema(store.schema());
         let request = ScanRequest { columns, ..ScanRequest::everything(&job.runtime.serial()) };
         let mut spiller = Spiller::new(&job.workspace);
-        let mut runs = Vec::new();
+        let Reread { mut runs, mut decimal_counts, mut fine_times } = Reread::default();
         let spill = |batch: RecordBatch| {
             let (rows, _areas) = sort::without_keys(&batch)?;
             let positions = Positions::of(&rows, store.columns.position)?;
+            [&positions.xs, &positions.ys].into_iter().for_each(|axis| decimal_counts.sample(axis));
+            for (field, values) in rows.schema_ref().fields().iter().zip(rows.columns()) {
+                fine_times.extend(
+                    (!fine_times.contains(field.name()) && !are_whole_millis(values)).then(|| field.name().clone()),
+                );
+            }
             let keyed = sort::with_curve_keys(&rows, &positions, store.sort(), store.columns.position_names())?;
             job.runtime.observer.advance(batch.num_rows() as u64);
             spiller.push(keyed).map(|run| runs.extend(run))
         };
         Scan { source: &source, request: &request }.for_each(spill)?;
         runs.extend(spiller.spill()?);
-        Ok(runs)
+        Ok(Reread { runs, decimal_counts, fine_times })
     }
 }

@@ -106,7 +106,7 @@ fn adopt(Transaction { layout, loss, .. }: &Transaction, lineage: &Lineage, runt
             None => own.clone(),
         });
     }
-    let mut manifest = Manifest { commit: unique_id(), ..manifest.unwrap_or_default() };
+    let mut manifest = Manifest { commit: unique_id(), read_as: None, ..manifest.unwrap_or_default() };
     manifest.segments.sort_by_key(place);
     // The files do not tell how they were read.
     if let Some(copy) = copy.filter(|copy| copy.segments.iter().any(|segment| manifest.has_segment(&segment.id))) {
@@ -116,6 +116,7 @@ fn adopt(Transaction { layout, loss, .. }: &Transaction, lineage: &Lineage, runt
             time: copy.time,
             time_question: copy.time_question,
             no_time: copy.no_time,
+            doubles: copy.doubles,
             device: copy.device,
             ..manifest
         };

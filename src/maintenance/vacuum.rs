@@ -11,7 +11,7 @@ use crate::parallel;
 use crate::runtime::Runtime;
 use crate::storage::{Kind, Lease, Location, unique_id};
 use crate::store::{
-    Change, CommitKind, Holder, Holdings, LAYOUT, Layout, Manifest, Snapshot, Transaction, VACUUM, Written,
+    Change, CommitKind, Holder, Holdings, Layout, Manifest, NUMBERED_FORMAT, Snapshot, Transaction, VACUUM, Written,
     remove_written,
 };
 
@@ -248,7 +248,7 @@ impl Sweep<'_> {
     fn forget_old_versions(&self, Choice { version, latest, lately_read, .. }: &Choice) -> Result<()> {
         // Release 0.1 can still read a store of its own that has only been vacuumed.
         let Some((newest, manifest)) =
-            self.layout.last_sound_manifest()?.filter(|(_, last)| last.read_as >= Some(LAYOUT))
+            self.layout.last_sound_manifest()?.filter(|(_, last)| last.read_as >= Some(NUMBERED_FORMAT))
         else {
             return Ok(());
         };

@@ -7,7 +7,7 @@ use super::spec::CountSpec;
 use super::{Query, VALUE_BYTES};
 use crate::arrays::{self, Encode, Producer};
 use crate::error::{Error, Result, refuse_any};
-use crate::expr::{AggregateFunction, Binder, Column, Expr, Filter, Projection};
+use crate::expr::{AggregateFunction, Binder, Column, Expr, Filter, Item, Projection};
 use crate::ops::{Counting, Operator, Outlined, Outliner, Projected, RecordSorter, Suppression, Tally};
 use crate::parallel::Emit;
 use crate::scan::{QuerySummary, Scan, ScanRequest};
@@ -54,8 +54,9 @@ impl Query {
         let mut projection = binder.projection(&self.spec.finishing, geometry)?;
         let (mut schema, mut outliner) = (projection.schema(), None);
         if self.spec.has_outlines() {
-            let has_ids = self.areas.0.ids.is_some() && !self.spec.trace.iter().any(TraceSpec::has_ends);
-            refuse_any(&[(
+            let has_ends = self.spec.trace.iter().any(TraceSpec::has_ends);
+            let has_ids = self.areas.0.ids.is_some();
+            refuse_any(&[(cells.is_none() && has_ends, "trips and flows have two areas each, and so no ‹polygon_geometry›"), (
                 cells.is_none() && !has_ids,
                 "‹polygon_geometry› needs rows in areas with an ‹id›, or cells, as with ‹by=h3(8)›",
             )])?;
@@ -87,6 +88,9 @@ impl Query {
         output.attributes_lead = matches!(trace.kind, TraceKind::Visits(_));
         if let Some(join) = &self.spec.join {
             let has_key = |binder: &Binder| arrays::find_column(&binder.names(), &join.on).is_some();
+            let is_area = attributes.iter().any(|(name, _)| name.eq_ignore_ascii_case(&join.on));
+            let problem = format!("these rows have two areas, so ‹join› needs a table with the column from_{0} or to_{0}", join.on);
+            refuse_any(&[(trace.has_ends() && is_area && !has_key(&output), &problem)])?;
             (has_key(&output) || !has_key(&binder)).then(|| output.join(join)).transpose()?;
         }
         Ok(Stage { input: operator.scanning(self.request(&binder, filter)), operator, output })
@@ -181,7 +185,14 @@ impl Producer for Operated<'_> {
             trace.max_speed.inspect(|_| observer.note(&format!("dropped {} over ‹max_speed›", counted(jumps, "jump"))));
         }
         if let Some(least) = spec.count.as_ref().and_then(|count| count.suppress_below) {
-            observer.note(&format!("suppressed {} under {}", counted(tally.suppressed, "group"), grouped(least)));
+            let is_distinct = |item: &Item| matches!(item.expr, Expr::Aggregate(AggregateFunction::Distinct, _));
+            let distinct = spec.count.iter().flat_map(|count| &count.aggregates).find(|item| is_distinct(item));
+            let measure = match (distinct, &spec.ids.device) {
+                (Some(distinct), _) => format!("in {}", distinct.name()),
+                (_, Some(_)) => "devices".into(),
+                _ => "rows".into(),
+            };
+            observer.note(&format!("suppressed {} under {} {measure}", counted(tally.suppressed, "group"), grouped(least)));
             summary.groups_suppressed = Some(tally.suppressed);
         }
         Ok(summary)

@@ -7,7 +7,7 @@ use crate::arrays::{is_time, name_words};
 use crate::time::DateTime;
 use crate::words::{listed, quoted};
 
-const TIME_WORDS: [&str; 9] = ["time", "timestamp", "datetime", "date", "ts", "t", "epoch", "unixtime", "when"];
+const TIME_WORDS: [&str; 10] = ["time", "timestamp", "datetime", "date", "ts", "tst", "t", "epoch", "unixtime", "when"];
 const FILLER_WORDS: [&str; 6] = ["utc", "gps", "base", "event", "stamp", "unix"];
 
 /// What a value seems to be, whether or not it can be read.
@@ -41,7 +41,7 @@ pub struct Question {
 /// As `pickup_time` and `created_at` are.
 pub fn is_named_as_time(name: &str) -> bool {
     let words = name_words(name);
-    words.iter().any(|word| TIME_WORDS.contains(&word.as_str())) || matches!(&words[..], [_, .., last] if last == "at")
+    words.iter().any(|word| TIME_WORDS.contains(&word.as_str())) || matches!(&words[..], [only] if only == "utc") || matches!(&words[..], [_, .., last] if last == "at")
 }
 
 /// Whether its name says nothing but that it is the time.
@@ -85,9 +85,11 @@ impl Question {
 }
 
 /// The only column of timestamps, or else the only one with a plain name. Dates will do where there are no timestamps.
-fn candidate(schema: &Schema) -> Option<&String> {
+fn candidate<'a>(schema: &'a Schema, clues: &[Clue]) -> Option<&'a String> {
+    let is_clock = |name: &&String| clues.iter().any(|clue| clue.column == **name && clue.look == Look::Clock);
     let names = |wanted: fn(&DataType) -> bool| -> Vec<_> {
-        schema.fields().iter().filter(|field| wanted(field.data_type())).map(|field| field.name()).collect()
+        let names = schema.fields().iter().filter(|field| wanted(field.data_type())).map(|field| field.name());
+        names.filter(|name| !is_clock(name)).collect()
     };
     let candidates = match &names(|data_type| matches!(data_type, DataType::Timestamp(..)))[..] {
         [only] => return Some(only),
@@ -104,11 +106,16 @@ pub fn choose_time(schema: &Schema, clues: &[Clue]) -> Result<String, Question> 
         type_of(name) == Some(&DataType::Date32)
             || clues.iter().any(|clue| clue.column == **name && clue.look == Look::Date)
     };
-    let candidate = candidate(schema);
+    let candidate = candidate(schema, clues);
+    // A member of an object is named after its column.
+    let is_unread = |Clue { column, look, .. }: &Clue| match type_of(column) {
+        Some(own) => !is_time(own) || *look == Look::Clock,
+        None => column.split_once('.').and_then(|(outer, _)| type_of(outer)).is_some(),
+    };
     let is_strong = candidate.is_some_and(|name| is_plain(name) && !is_date(&name));
     let date = candidate.filter(is_date).or_else(|| schema.fields().iter().map(|field| field.name()).find(is_date));
     let is_rival = |clue: &&Clue| match clue.look {
-        _ if type_of(&clue.column).is_none_or(is_time) => false,
+        _ if !is_unread(clue) => false,
         look if is_strong => look == Look::Time && is_plain(&clue.column),
         Look::Time => true,
         Look::Clock if date.is_some() && candidate.is_none_or(|name| is_date(&name)) => true,

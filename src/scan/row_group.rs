@@ -65,8 +65,8 @@ impl RowGroup<'_, '_> {
         let blocks = &self.table.blocks;
         match statistics {
             Statistics::Blocks => {
-                let ranges = self.reader.stored(self.table, column).map_or(&[][..], |stored| &stored.ranges);
-                let range = |block: usize| ranges.get(block)?.of_type(&test.data_type);
+                let stored = self.reader.stored(self.table, column);
+                let range = |block: usize| stored?.ranges.get(block)?.of_type(stored?.type_code);
                 BooleanBuffer::collect_bool(blocks.len(), |block| test.may_hold(range(block).as_ref()))
             }
             Statistics::Dictionary(dictionary)

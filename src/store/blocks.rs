@@ -13,6 +13,8 @@ use crate::error::BoxedError;
 use crate::geometry::Bounds;
 
 const NOT_PLAIN: u32 = u32::MAX;
+/// Before a column's name, it names the exact values of that.
+const EXACT_MARK: char = '\0';
 const HAS_NULLS: u8 = 1;
 const HAS_VALUES: u8 = 2;
 
@@ -36,11 +38,22 @@ pub struct StoredColumn {
     pub first_page: usize,
     /// For each block, or none.
     pub ranges: Vec<PageRange>,
+    /// For decimals: the values that they do not give back, if this row group has any.
+    pub exact: Option<Box<Self>>,
 }
 
 impl StoredColumn {
     pub fn has_dictionary(&self) -> bool {
         self.layout.encoding == PageEncoding::Dictionary
+    }
+
+    /// Its exact values, and those of the blocks that have any, unless none does.
+    pub fn exact_in(&self, blocks: &[usize]) -> Option<(&Self, Vec<usize>)> {
+        let exact = self.exact.as_deref()?;
+        let blocks = Vec::from_iter(
+            blocks.iter().copied().filter(|&block| exact.ranges.get(block).is_some_and(|range| range.has_values)),
+        );
+        (!blocks.is_empty()).then_some((exact, blocks))
     }
 }
 
@@ -60,12 +73,16 @@ impl BlockTable {
         self.blocks.last().map_or(0, |block| block.rows.end)
     }
 
-    /// For each column, any dictionary and then its pages of those blocks.
+    /// For each column, any dictionary and then its pages of those blocks; and then the same for its exact values.
     pub fn pages_of(&self, columns: &[&StoredColumn], blocks: &[usize]) -> Vec<Span> {
         let mut spans = Vec::with_capacity(columns.len() * (blocks.len() + 1));
         for column in columns {
             let (dictionary, pages) = self.pages[column.first_page..].split_at(column.has_dictionary().into());
             spans.extend(dictionary.iter().chain(blocks.iter().map(|&block| &pages[block])));
+            column
+                .exact_in(blocks)
+                .into_iter()
+                .for_each(|(exact, blocks)| spans.extend(self.pages_of(&[exact], &blocks)));
         }
         spans
     }
@@ -114,7 +131,12 @@ impl BlockTable {
             bytes.put_u32_le(*length as u32);
             bytes.put_u32_le(*checksum);
         }
-        for (name, StoredColumn { type_code, layout, first_page, ranges }) in &self.columns {
+        let exact = self
+            .columns
+            .iter()
+            .filter_map(|(name, column)| Some((format!("{EXACT_MARK}{name}"), column.exact.as_deref()?)));
+        let all = self.columns.iter().map(|(name, column)| (name.clone(), column)).chain(exact);
+        for (name, StoredColumn { type_code, layout, first_page, ranges, .. }) in all {
             [name.len(), *first_page, ranges.len()].into_iter().for_each(|number| bytes.put_u32_le(number as u32));
             bytes.extend(name.bytes().chain([*type_code]).chain(layout.to_bytes()));
             for PageRange { has_nulls, has_values, low, high } in ranges {
@@ -147,7 +169,10 @@ impl BlockTable {
         }
         while bytes.has_remaining() {
             let (name, column) = table.decode_column(&mut bytes).ok_or("it describes a column wrongly")?;
-            table.columns.insert(name, column);
+            match name.strip_prefix(EXACT_MARK).and_then(|name| table.columns.get_mut(name)) {
+                Some(decimals) => decimals.exact = Some(column.into()),
+                None => drop(table.columns.insert(name, column)),
+            }
         }
         Ok(table)
     }
@@ -168,7 +193,8 @@ impl BlockTable {
             }
         };
         let ranges = bytes.split_off(..17 * ranges)?.chunks(17).map(range).collect();
-        let column = StoredColumn { type_code, layout: ChunkLayout::from_bytes(layout)?, first_page, ranges };
+        let column =
+            StoredColumn { type_code, layout: ChunkLayout::from_bytes(layout)?, first_page, ranges, exact: None };
         (first_page + usize::from(column.has_dictionary()) + self.blocks.len() <= self.pages.len())
             .then_some((name, column))
     }

@@ -31,7 +31,8 @@ impl Snapshot {
 
         let mut key_range = [u64::MAX, 0];
         for table in &reader.tables(&Vec::from_iter(0..partition.groups.len()))? {
-            let columns = reader.columns(table, &Vec::from_iter(0..table.blocks.len()), &self.columns.position)?;
+            let (blocks, rows) = (Vec::from_iter(0..table.blocks.len()), Vec::from_iter(0..table.rows() as u32));
+            let columns = reader.rows(table, &blocks, &rows, &self.columns.position)?;
             let Positions { xs, ys, .. } = Positions::new(&columns[0], &columns[1])?;
             let extent_of = |rows: std::ops::Range<usize>| Extent {
                 bounds: Bounds::around(rows.clone().map(|row| [xs[row], ys[row]])),

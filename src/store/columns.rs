@@ -2,18 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::types::Decimal128Type;
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{Field, Schema, SchemaRef};
 
 use super::Manifest;
 use crate::arrays::{self, Positions};
+use crate::columnar::{decimal, stored_form};
 use crate::error::{BoxedError, Result};
-
-/// Beyond this, 180 degrees times 10^N is no longer sure to be exact in a double.
-pub const MAX_DECIMALS: u8 = 12;
-/// The most that Parquet keeps in a 64-bit integer.
-pub const DECIMAL_DIGITS: u8 = 18;
 
 #[derive(Clone)]
 pub struct StoreColumns {
@@ -21,9 +16,11 @@ pub struct StoreColumns {
     pub schema: SchemaRef,
     /// The places of longitude and latitude.
     pub position: [usize; 2],
-    /// What the partitions declare: the same, but for decimal coordinates and an added geometry.
+    /// What the partitions declare: the same, but for decimal coordinates and times in milliseconds, and then any
+    /// geometry and the coordinates' exact values.
     pub stored: SchemaRef,
-    decimals: Option<u8>,
+    /// The places of the coordinates, if they are held as decimals.
+    pub decimals: Option<u8>,
 }
 
 impl StoreColumns {
@@ -31,16 +28,26 @@ impl StoreColumns {
         let schema = arrays::field_as_text::decode_schema(&manifest.schema)?;
         let position = [schema.index_of(&manifest.longitude)?, schema.index_of(&manifest.latitude)?];
         let mut fields: Vec<_> = schema.fields().iter().map(|field| Field::clone(field)).collect();
-        if let Some(decimals) = manifest.decimals {
-            let decimal = DataType::Decimal128(DECIMAL_DIGITS, decimals as i8);
-            position.iter().for_each(|&axis| fields[axis].set_data_type(decimal.clone()));
+        let are_doubles = position.iter().all(|&axis| *fields[axis].data_type() == arrow_schema::DataType::Float64);
+        let decimals = manifest.decimals.or(manifest.exact_decimals.filter(|_| are_doubles));
+        for (place, field) in fields.iter_mut().enumerate() {
+            let decimal = decimals
+                .filter(|_| position.contains(&place))
+                .map(|decimals| stored_form::decimal_field(field, decimals));
+            let millis = || manifest.milliseconds.contains(field.name()).then(|| stored_form::millis_field(field))?;
+            if let Some(stored) = decimal.or_else(millis) {
+                *field = stored;
+            }
         }
         if manifest.geometry && !fields.iter().any(arrays::is_position) {
             fields.push(arrays::geometry_field(fields.iter().map(Field::name)));
         }
+        for axis in position.into_iter().filter(|_| decimals.is_some() && manifest.decimals.is_none()) {
+            fields.push(stored_form::exact_field(fields[axis].name(), fields.iter().map(Field::name)));
+        }
         let stored =
             if manifest.geometry { arrays::with_geo_metadata(Schema::new(fields)) } else { Schema::new(fields) };
-        Ok(Self { schema: Arc::new(schema), position, stored: Arc::new(stored), decimals: manifest.decimals })
+        Ok(Self { schema: Arc::new(schema), position, stored: Arc::new(stored), decimals })
     }
 
     pub fn encode_schema(schema: &Schema) -> String {
@@ -51,26 +58,24 @@ impl StoreColumns {
         self.position.map(|axis| self.schema.field(axis).name().as_str())
     }
 
-    /// The nearest value with that many decimals; `None` for one that a decimal cannot hold.
-    pub fn round(value: f64, decimals: u8) -> Option<f64> {
-        let scale = 10f64.powi(decimals.into());
-        let units = (value * scale).round();
-        (units.abs() < 10f64.powi(DECIMAL_DIGITS.into())).then_some(units / scale + 0.0)
-    }
-
-    /// Rows as a partition holds them. The coordinates must have been rounded already.
+    /// Rows as a partition's encoder takes them.
     pub fn to_stored(&self, rows: &RecordBatch, positions: &Positions) -> Result<RecordBatch> {
         let mut columns = rows.columns()[..self.schema.fields().len()].to_vec();
-        if let Some(decimals) = self.decimals {
-            let scale = 10f64.powi(decimals.into());
-            for axis in self.position {
-                let units = arrays::doubles(&columns[axis])?
-                    .unary::<_, Decimal128Type>(|value| ((value * scale).round() as i64).into());
-                columns[axis] = Arc::new(units.with_data_type(self.stored.field(axis).data_type().clone())) as ArrayRef;
+        for ((values, own), stored) in columns.iter_mut().zip(self.schema.fields()).zip(self.stored.fields()) {
+            if own.data_type().is_temporal() && own.data_type() != stored.data_type() {
+                *values = stored_form::in_millis(values)?;
             }
         }
-        if columns.len() < self.stored.fields().len() {
+        if self.stored.fields().get(columns.len()).is_some_and(|field| arrays::is_position(field)) {
             columns.push(arrays::wkb_points(positions));
+        }
+        for (decimals, axis) in
+            self.decimals.into_iter().flat_map(|decimals| self.position.map(|axis| (decimals, axis)))
+        {
+            let (units, exact) = decimal::split(&arrays::doubles(&columns[axis])?, decimals);
+            columns[axis] = Arc::new(units);
+            // Coordinates that have been rounded need none.
+            columns.extend((columns.len() < self.stored.fields().len()).then(|| Arc::new(exact) as ArrayRef));
         }
         arrays::named_batch(self.stored.fields().iter().map(|field| field.name()).zip(columns))
     }

@@ -62,7 +62,11 @@ impl StoreDescription {
     /// As lines of text.
     pub fn lines(&self) -> Vec<String> {
         let info = &self.info;
-        let rounded = info.decimals.map_or(String::new(), |decimals| format!(", rounded to {decimals} decimals"));
+        let rounded = match (info.decimals, info.stored_decimals) {
+            (Some(decimals), _) => format!(", rounded to {decimals} decimals"),
+            (_, Some(decimals)) => format!(", exactly, held as decimals of {decimals} places"),
+            _ => String::new(),
+        };
         let format = if info.geometry { "GeoParquet" } else { "Parquet" };
         let mut facts = vec![
             ("rows", format!("{} ({} unlocated)", grouped(info.rows), grouped(info.unlocated_rows))),

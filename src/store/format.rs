@@ -12,14 +12,10 @@ use super::{Manifest, damaged};
 use crate::error::{BoxedError, ErrorKind, OrEncoding, Result};
 use crate::storage::Location;
 
-const LATEST: u32 = 3;
-/// The one that partitions are laid out for, and that a manifest with no rules is written in.
-pub const LAYOUT: u32 = 2;
-
-/// A release that knows no rules must refuse a store that has some, or its appends would bring deleted rows back.
-pub fn version_for(manifest: &Manifest) -> u32 {
-    if manifest.rules.is_empty() { LAYOUT } else { LATEST }
-}
+/// The version that is written.
+pub const FORMAT: u32 = 3;
+/// The first whose manifests know their own numbers, and have copies and stubs.
+pub const NUMBERED_FORMAT: u32 = 2;
 
 /// All that every version has.
 #[derive(Deserialize)]
@@ -98,8 +94,8 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<Manifest> {
 
 pub fn decode_any(bytes: &[u8], file: &Location) -> Result<Version> {
     let AnyVersion { format_version } = serde_json::from_slice(bytes).map_err(|error| damaged(file, error))?;
-    if !(1..=LATEST.into()).contains(&format_version) {
-        let problem = format!("it has format version {format_version}, and this pointsieve reads only up to {LATEST}");
+    if !(1..=FORMAT.into()).contains(&format_version) {
+        let problem = format!("it has format version {format_version}, and this pointsieve reads only up to {FORMAT}");
         return Err(ErrorKind::NewerFormat.in_store(file, problem, "use a newer pointsieve"));
     }
     let envelope: Envelope = serde_json::from_slice(bytes).map_err(|error| damaged(file, error))?;
@@ -111,17 +107,18 @@ pub fn number_of(bytes: &[u8]) -> Option<u64> {
     serde_json::from_slice::<Envelope>(bytes)
         .ok()
         .filter(|envelope| {
-            (LAYOUT..=LATEST).contains(&envelope.format_version) && envelope.checksum == envelope.true_checksum()
+            (NUMBERED_FORMAT..=FORMAT).contains(&envelope.format_version)
+                && envelope.checksum == envelope.true_checksum()
         })?
         .version
 }
 
-pub fn encode(manifest: &Manifest, version: u64) -> Result<Vec<u8>> {
-    Envelope::seal(version_for(manifest), version, Some(&serde_json::value::to_raw_value(manifest).encoding()?), None)
+/// One that was read keeps its format, so that only a commit shuts older releases out.
+pub fn encode(manifest: &Manifest, version: u64) -> Result<Vec<u8>> { Envelope::seal(manifest.read_as.unwrap_or(FORMAT).max(NUMBERED_FORMAT), version, Some(&serde_json::value::to_raw_value(manifest).encoding()?), None)
 }
 
 pub fn encode_stub(stub: &Stub, version: u64) -> Result<Vec<u8>> {
-    Envelope::seal(LAYOUT, version, None, Some(&serde_json::value::to_raw_value(stub).encoding()?))
+    Envelope::seal(NUMBERED_FORMAT, version, None, Some(&serde_json::value::to_raw_value(stub).encoding()?))
 }
 
 impl Version {

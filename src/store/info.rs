@@ -38,6 +38,8 @@ pub struct StoreInfo {
     pub rules: u64,
     /// The decimal places that the coordinates were rounded to, if they were.
     pub decimals: Option<u8>,
+    /// The places with which the partitions hold them, if that is as decimals and not as doubles.
+    pub stored_decimals: Option<u8>,
     /// Whether the partitions are GeoParquet.
     pub geometry: bool,
     /// The segments of partitions, each sorted in itself. A build or an append makes one.
@@ -95,7 +97,7 @@ impl Snapshot {
         let bytes = manifest.segments.iter().map(size).sum();
         let with_rows: u64 = manifest.segments.iter().filter(|segment| !segment.is_tombstone()).map(size).sum();
         StoreInfo {
-            format_version: manifest.read_as.unwrap_or_else(|| format::version_for(manifest)),
+            format_version: manifest.read_as.unwrap_or(format::FORMAT),
             rows: extent.rows,
             unlocated_rows: extent.unlocated,
             partitions: self.partition_count(),
@@ -108,6 +110,7 @@ impl Snapshot {
             device: self.device(),
             rules: (manifest.rules.len() + manifest.text_conditions().len()) as u64,
             decimals: manifest.decimals,
+            stored_decimals: self.columns.decimals,
             geometry: manifest.geometry,
             sets: manifest.segments.iter().filter(|segment| !segment.is_tombstone()).count() as u64,
             appended_rows: extent.rows - main.map_or(0, |segment| segment.extent().rows),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow_schema::Schema;
+use arrow_schema::{DataType, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::index::{Branch, Extent};
@@ -12,7 +12,9 @@ use super::log::Change;
 use super::rules::RuleFile;
 use super::span::Span;
 use crate::arrays::is_time;
+use crate::columnar::decimal::DecimalCounts;
 use crate::columnar::ranges::ColumnRange;
+use crate::columnar::stored_form;
 use crate::curve::Sort;
 use crate::roles::{Question, choose_time};
 
@@ -50,7 +52,17 @@ pub struct Manifest {
     pub empty: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remembered: Option<Remembered>,
+    /// The places that the coordinates are rounded to.
     pub decimals: Option<u8>,
+    /// Or else the places that they are held with, beside the exact values of those that have more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact_decimals: Option<u8>,
+    /// Whether they are to be doubles, whatever their digits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub doubles: bool,
+    /// The columns of timestamps that have held only whole milliseconds, and so are written as those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub milliseconds: Vec<String>,
     pub geometry: bool,
     /// Whether its rows are to go by place alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -163,8 +175,8 @@ impl Segment {
         }
     }
 
-    pub fn is_of_format_1(&self) -> bool {
-        self.layout.is_none()
+    pub fn has_old_layout(&self) -> bool {
+        self.layout < Some(super::FORMAT)
     }
 
     /// Whether a deletion has made it.
@@ -196,6 +208,17 @@ impl Manifest {
             (None, Some(question)) => Err(question.clone()),
             (None, None) => choose_time(schema, &[]),
         }
+    }
+
+    /// Says how all its rows are to be held, given their coordinates' decimals and the columns that have `fine_times`.
+    pub fn choose_forms(&mut self, schema: &Schema, counts: &DecimalCounts, fine_times: &[String]) {
+        let is_double =
+            |name: &String| schema.field_with_name(name).is_ok_and(|field| *field.data_type() == DataType::Float64);
+        let may_be_decimal =
+            !self.doubles && self.decimals.is_none() && is_double(&self.longitude) && is_double(&self.latitude);
+        self.exact_decimals = counts.best().filter(|_| may_be_decimal);
+        let times = schema.fields().iter().filter(|field| stored_form::millis_field(field).is_some());
+        self.milliseconds = times.map(|field| field.name().clone()).filter(|name| !fine_times.contains(name)).collect();
     }
 
     pub fn without_segments(&self) -> Self {

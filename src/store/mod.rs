@@ -37,9 +37,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use blocks::{Block, BlockTable};
-pub use columns::{MAX_DECIMALS, StoreColumns};
+pub use columns::StoreColumns;
 pub use description::StoreDescription;
-pub use format::LAYOUT;
+pub use format::{FORMAT, NUMBERED_FORMAT};
 pub use holdings::Holdings;
 pub use index::{Extent, Group, IndexWriter, Partition, Summary};
 pub use info::StoreInfo;

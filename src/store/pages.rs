@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::blocks::StoredColumn;
 use super::span::{Span, read_spans};
 use super::{BlockTable, damaged};
-use crate::columnar::{PageDecoder, PagePick};
+use crate::columnar::{PageDecoder, PagePick, Reading};
 use crate::error::{Error, Result};
 use crate::storage::Reader;
 
@@ -50,17 +50,40 @@ impl PageSource {
         damaged(self.reader.location(), "a page is not as its table describes it")
     }
 
-    /// Takes any dictionary off the front of the pages that [`BlockTable::pages_of`] named.
-    fn decoder(&self, column: &StoredColumn, pages: &mut &[Bytes], is_text: bool) -> Result<PageDecoder> {
+    /// Takes a column's pages off the front of those that [`BlockTable::pages_of`] named. No row is wanted of them yet.
+    fn take<'a>(
+        &self,
+        table: &BlockTable,
+        blocks: &[usize],
+        (column, data_type): (&StoredColumn, &DataType),
+        pages: &mut &'a [Bytes],
+    ) -> Result<(PageDecoder, Vec<PagePick<'a>>)> {
         let dictionary = column.has_dictionary().then(|| pages.split_off_first()).flatten();
-        PageDecoder::new(column.layout, dictionary.map(|page| &page[..]), is_text).ok_or_else(|| self.undecodable())
+        let decoder = Reading::of(column.type_code, data_type)
+            .and_then(|reading| PageDecoder::new(column.layout, dictionary.map(|page| &page[..]), reading));
+        let mut decoder = decoder.ok_or_else(|| self.undecodable())?;
+        let pick = |(&block, bytes): (&usize, &'a Bytes)| {
+            let rows = &table.blocks[block].rows;
+            PagePick { bytes, exact: None, first_row: rows.start, rows: rows.len(), wanted: &[] }
+        };
+        let mut picks: Vec<_> =
+            blocks.iter().zip(pages.split_off(..blocks.len()).unwrap_or_default()).map(pick).collect();
+        if let Some((exact, blocks)) = column.exact_in(blocks) {
+            let (exact, own) = self.take(table, &blocks, (exact, data_type), pages)?;
+            decoder.exact = Some((exact, Vec::new()).into());
+            let mut own = own.into_iter().peekable();
+            picks
+                .iter_mut()
+                .for_each(|pick| pick.exact = own.next_if(|own| own.first_row == pick.first_row).map(|own| own.bytes));
+        }
+        Ok((decoder, picks))
     }
 
     /// The distinct values of a column of text.
     pub fn dictionary(&mut self, table: &BlockTable, column: &StoredColumn) -> Result<Option<ArrayRef>> {
         let spans = table.pages_of(&[column], &[]);
         self.keep(&spans)?;
-        Ok(self.decoder(column, &mut &self.read(&spans)?[..], true)?.dictionary)
+        Ok(self.take(table, &[], (column, &DataType::Utf8), &mut &self.read(&spans)?[..])?.0.dictionary)
     }
 
     /// Rising rows of those blocks. Text comes as a dictionary.
@@ -75,23 +98,13 @@ impl PageSource {
         let pages = self.read(&table.pages_of(&stored, blocks))?;
         let mut pages = &pages[..];
         let decode = |(column, data_type): &(&StoredColumn, DataType)| {
-            let mut decoder = self.decoder(column, &mut pages, data_type.is_string())?;
+            let (mut decoder, mut picks) = self.take(table, blocks, (column, data_type), &mut pages)?;
             let mut rest = rows;
-            let pick = |(&block, bytes): (&usize, &'_ Bytes)| {
-                let own = &table.blocks[block].rows;
-                let wanted =
-                    rest.split_off(..rest.partition_point(|&row| (row as usize) < own.end)).unwrap_or_default();
-                (bytes.clone(), own.clone(), wanted)
-            };
-            let picks: Vec<_> =
-                blocks.iter().zip(pages.split_off(..blocks.len()).unwrap_or_default()).map(pick).collect();
-            let picks = picks.iter().map(|(bytes, own, wanted)| PagePick {
-                bytes,
-                first_row: own.start,
-                rows: own.len(),
-                wanted,
-            });
-            decoder.column(&picks.collect::<Vec<_>>(), data_type).ok_or_else(|| self.undecodable())
+            for pick in &mut picks {
+                let wanted = rest.partition_point(|&row| (row as usize) < pick.first_row + pick.rows);
+                pick.wanted = rest.split_off(..wanted).unwrap_or_default();
+            }
+            decoder.column(&picks, data_type).ok_or_else(|| self.undecodable())
         };
         columns.iter().map(decode).collect()
     }
@@ -107,10 +120,11 @@ impl PageSource {
         let pages = self.read(&table.pages_of(&columns, blocks))?;
         let mut pages = &pages[..];
         for (column, into) in columns.into_iter().zip(into) {
-            let mut decoder = self.decoder(column, &mut pages, false)?;
-            for (&block, page) in blocks.iter().zip(pages.split_off(..blocks.len()).unwrap_or_default()) {
-                let into = bytemuck::cast_slice_mut(&mut into[table.blocks[block].rows.clone()]);
-                decoder.page(page, into).ok_or_else(|| self.undecodable())?;
+            let (mut decoder, picks) = self.take(table, blocks, (column, &DataType::Float64), &mut pages)?;
+            for PagePick { bytes, exact, first_row, rows, .. } in picks {
+                decoder
+                    .page(bytes, exact, bytemuck::cast_slice_mut(&mut into[first_row..][..rows]))
+                    .ok_or_else(|| self.undecodable())?;
             }
         }
         Ok(())

@@ -77,7 +77,7 @@ impl<'a> PartitionReader<'a> {
     /// One of the store's columns, if the table describes it, and in the type that it still has.
     pub fn stored<'t>(&self, table: &'t BlockTable, column: usize) -> Option<&'t StoredColumn> {
         let stored = table.columns.get(self.snapshot.schema().field(column).name())?;
-        (Some(stored.type_code) == columnar::type_code(&self.plain_type(column))).then_some(stored)
+        columnar::Reading::of(stored.type_code, &self.plain_type(column)).map(|_| stored)
     }
 
     /// The distinct values of a column of text, if it has a dictionary.
@@ -173,7 +173,7 @@ impl<'a> PartitionReader<'a> {
     }
 
     /// By Parquet's own decoder: the rows of `blocks`, one after another, for these of the store's columns.
-    pub fn columns(&mut self, table: &BlockTable, blocks: &[usize], columns: &[usize]) -> Result<Vec<ArrayRef>> {
+    fn columns(&mut self, table: &BlockTable, blocks: &[usize], columns: &[usize]) -> Result<Vec<ArrayRef>> {
         let footer = self.footer()?.clone();
         let fields: Vec<_> =
             columns.iter().map(|&column| arrays::plain_field(self.snapshot.columns.schema.field(column))).collect();
@@ -224,7 +224,12 @@ impl<'a> PartitionReader<'a> {
         let stored = arrays::plain_schema(&self.snapshot.columns.stored);
         let leaves = ArrowSchemaConverter::new().convert(&stored).encoding()?;
         let types = |schema: &Schema| Vec::from_iter(schema.fields().iter().map(|field| field.data_type().clone()));
-        if footer.parquet_schema().columns() != leaves.columns() || types(footer.schema()) != types(&stored) {
+        // Format 2 has encodings that other engines cannot read.
+        let is_current = |column: &StoredColumn| column.layout.encoding != columnar::PageEncoding::Split;
+        if footer.parquet_schema().columns() != leaves.columns()
+            || types(footer.schema()) != types(&stored)
+            || !table.columns.values().all(is_current)
+        {
             return Ok(None);
         }
         let chunks = footer.metadata().row_group(table.group).columns().iter().map(|chunk| chunk.byte_range());

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::arrays;
 use crate::arrays::only_pair;
+use crate::columnar::{decimal, stored_form};
 use crate::curve::Sort;
 use crate::error::{ErrorKind, Result};
 use crate::runtime::Runtime;
@@ -90,8 +91,11 @@ impl Recovered {
             .map_err(|error| damaged(&file, error))?;
 
         // The index has ranges for every column that can have them, but for the position.
-        let may_be_axis =
-            |field: &&Arc<Field>| field.data_type().is_numeric() && !sample.summary.columns.contains_key(field.name());
+        let may_be_axis = |field: &&Arc<Field>| {
+            field.data_type().is_numeric()
+                && !stored_form::is_exact(field)
+                && !sample.summary.columns.contains_key(field.name())
+        };
         let axes: Vec<_> = stored.fields().iter().filter(may_be_axis).map(|field| field.name().clone()).collect();
         let by_store = like.map(|like| [&like.longitude, &like.latitude]);
         let by_store = by_store.filter(|pair| pair.iter().all(|name| axes.contains(name)));
@@ -113,7 +117,8 @@ impl Recovered {
 
 /// Undoes what [`StoreColumns::of`] makes of a manifest.
 fn settings(stored: &Schema, position: [&String; 2]) -> Manifest {
-    let mut fields: Vec<_> = stored.fields().iter().map(|field| Field::clone(field)).collect();
+    let original = stored_form::original_schema(stored).unwrap_or_else(|| stored.clone());
+    let mut fields: Vec<_> = original.fields().iter().map(|field| Field::clone(field)).collect();
     let geometry = stored.metadata().contains_key("geo");
     if let Some((last, others)) = fields.split_last()
         && geometry
@@ -121,14 +126,16 @@ fn settings(stored: &Schema, position: [&String; 2]) -> Manifest {
     {
         fields.pop();
     }
-    let mut decimals = None;
-    for field in fields.iter_mut().filter(|field| position.contains(&field.name())) {
-        if let DataType::Decimal128(super::columns::DECIMAL_DIGITS, places) = *field.data_type() {
-            decimals = Some(places as u8);
+    let mut places = None;
+    for (field, held) in fields.iter_mut().zip(stored.fields()).filter(|(field, _)| position.contains(&field.name())) {
+        if let DataType::Decimal128(decimal::DIGITS, own) = *held.data_type() {
+            places = Some(own as u8);
             field.set_data_type(DataType::Float64);
         }
     }
+    let is_exact = stored.fields().iter().any(|field| stored_form::is_exact(field));
+    let (decimals, exact_decimals) = if is_exact { (None, places) } else { (places, None) };
     let [longitude, latitude] = position.map(String::clone);
     let schema = StoreColumns::encode_schema(&Schema::new(fields));
-    Manifest { schema, longitude, latitude, decimals, geometry, ..Manifest::default() }
+    Manifest { schema, longitude, latitude, decimals, exact_decimals, geometry, ..Manifest::default() }
 }

@@ -1,7 +1,8 @@
 //! What a checksum cannot tell: whether the numbers that a writer gave fit together. Readers rely on these.
 
 use super::index::{Branch, Entry};
-use super::{BlockTable, Extent, Group, MAX_DECIMALS, Manifest, Partition, Segment, Span};
+use super::{BlockTable, Extent, Group, Manifest, Partition, Segment, Span};
+use crate::columnar::decimal::MAX_DECIMALS;
 use crate::geometry::Bounds;
 
 /// So that no sum or product of a store's counts overflows.
@@ -50,7 +51,7 @@ impl Manifest {
             && is_countable(self.segments.iter().flat_map(counts))
             && self.segments.iter().all(is_sound)
             && self.rules.iter().all(|rule| is_name(&rule.id))
-            && self.decimals.is_none_or(|decimals| decimals <= MAX_DECIMALS)
+            && self.decimals.max(self.exact_decimals) <= Some(MAX_DECIMALS)
             && self.longitude != self.latitude
     }
 }

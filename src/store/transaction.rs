@@ -284,13 +284,13 @@ impl Transaction {
     /// After a commit.
     pub fn warn_of_upgrade(&self, runtime: &Runtime) {
         if let Some(old) =
-            self.manifest.as_ref().and_then(|manifest| manifest.read_as).filter(|old| *old < format::LAYOUT)
+            self.manifest.as_ref().and_then(|manifest| manifest.read_as).filter(|old| *old < format::FORMAT)
         {
             runtime.observer.warn(&format!(
                 "{} has gone from format {old} to {}, which older releases cannot read; a compaction with ‹full› \
                  gives all its rows the new layout",
                 self.layout.root,
-                format::LAYOUT
+                format::FORMAT
             ));
         }
     }

@@ -11,7 +11,7 @@ use super::blocks::StoredColumn;
 use super::span::Span;
 use super::{BlockTable, Extent, Group, Partition, StoreColumns, Summary};
 use crate::arrays::{self, Positions};
-use crate::columnar::{self, EncodedGroup, GroupEncoder, ParquetFile, Purpose, ranges};
+use crate::columnar::{self, EncodedGroup, GroupEncoder, ParquetFile, Purpose, ranges, stored_form};
 use crate::error::Result;
 use crate::geometry::Isa;
 use crate::storage::{Location, Writer};
@@ -79,7 +79,18 @@ impl<'a> PartitionWriter<'a> {
             if let (Some((layout, mut ranges)), Some(type_code)) = (layout, columnar::type_code(field.data_type())) {
                 // The blocks' boxes say as much.
                 ranges.retain(|_| !self.columns.position.contains(&place));
-                table.columns.insert(field.name().clone(), StoredColumn { type_code, layout, first_page, ranges });
+                let column = StoredColumn { type_code, layout, first_page, ranges, exact: None };
+                let is_own = |axis: &&usize| stored_form::exact_column(&self.columns.stored, **axis) == Some(place);
+                match self.columns.position.iter().find(is_own) {
+                    Some(&axis) => {
+                        let exact = column.ranges.iter().any(|range| range.has_values).then(|| column.into());
+                        table
+                            .columns
+                            .entry(self.columns.stored.field(axis).name().clone())
+                            .and_modify(|decimals| decimals.exact = exact);
+                    }
+                    None => drop(table.columns.insert(field.name().clone(), column)),
+                }
             }
             first_page += page_sizes[leaf].len();
         }

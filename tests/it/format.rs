@@ -29,7 +29,7 @@ pub fn with_copy_of_version(version: u32, store: &str) -> Sandbox {
 
 #[test]
 fn each_version_gives_every_row_and_every_answer_and_reading_changes_nothing() {
-    for (version, store) in [1, 2].into_iter().flat_map(|version| STORES.map(|store| (version, store))) {
+    for (version, store) in [1, 2, 3].into_iter().flat_map(|version| STORES.map(|store| (version, store))) {
         let sandbox = with_copy_of_version(version, store);
         let before = sandbox.files("store");
         let report = sandbox.ok("info store --json").report();
@@ -51,16 +51,21 @@ fn each_version_gives_every_row_and_every_answer_and_reading_changes_nothing() {
 }
 
 #[test]
-fn version_1_can_still_grow() {
-    for sandbox in STORES.map(with_copy_of) {
+fn older_versions_can_still_grow_and_a_full_compaction_gives_them_the_latest_layout() {
+    for (version, store) in [1, 2].into_iter().flat_map(|version| STORES.map(|store| (version, store))) {
+        let sandbox = with_copy_of_version(version, store);
         sandbox.ok("build later.csv -o store --append --batch-id later").says(&["already holds"]);
         let partitions = sandbox.ok("info store --files").stdout;
-        sandbox.ok("build later.csv -o store --append").says(&["from format 1 to 2"]);
+        sandbox.ok("build later.csv -o store --append").says(&[&format!("from format {version} to 3")]);
         assert!(sandbox.ok("info store --files").stdout.starts_with(&partitions), "no row is written again");
         assert_eq!(sandbox.ok("query store --order-by device,time --where trip>0").lines().len(), 1 + 2 * 301);
+        let rows = sandbox.ok("query store").sorted_rows();
         for line in ["compact store --full", "vacuum store --older-than 0s", "verify store"] {
             sandbox.ok(line);
         }
+        let report = sandbox.ok("info store --json").report();
+        assert!(report["format_version"] == 3 && report["stored_decimals"].is_u64());
+        assert!(sandbox.ok("query store").sorted_rows() == rows);
         assert_eq!(sandbox.ok(&format!("query store {WORLD} --count")).count(), 2600);
     }
 }

@@ -1,4 +1,4 @@
-//! What format 2 skips and how little it keeps, with every answer held against the raw files.
+//! What a store skips and how little it keeps, with every answer held against the raw files.
 
 use std::ops::Range;
 

@@ -7,6 +7,7 @@ mod build;
 mod cluster;
 mod conditions;
 mod damage;
+mod decimals;
 mod delete;
 mod deliveries;
 mod exactness;

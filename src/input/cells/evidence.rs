@@ -50,6 +50,8 @@ impl Evidence {
 
     /// The start of the year 1. Beside nanoseconds, which cannot reach it, it stands for no time.
     const ZERO_TIME: Self = Self(1 << 20);
+    /// Finer than a millisecond.
+    const MICROS: Self = Self(1 << 21);
     const DATED: Self = Self(Self::DATE.0 | Self::LOCAL_TIME.0 | Self::ZONED_TIME.0);
     /// These say how values are written, not what they are.
     const SPELLING: Self = Self(!0 << 14);
@@ -98,10 +100,11 @@ impl Evidence {
 
     fn with_precision(kind: Self, nanos: i128) -> Self {
         match i64::try_from(nanos) {
-            Ok(nanos) if nanos % 1000 == 0 => kind,
-            Ok(_) => kind | Self::NANOS,
+            Ok(nanos) if nanos % 1_000_000 == 0 => kind,
+            Ok(nanos) if nanos % 1000 == 0 => kind | Self::MICROS,
+            Ok(_) => kind | Self::MICROS | Self::NANOS,
             Err(_) if nanos == DateTime::ZERO_TIME => kind | Self::ZERO_TIME,
-            Err(_) if nanos % 1000 == 0 => kind | Self::DISTANT,
+            Err(_) if nanos % 1000 == 0 => kind | Self::MICROS | Self::DISTANT,
             Err(_) => Self::TEXT,
         }
     }
@@ -218,6 +221,10 @@ impl Evidence {
     /// Whether all that was seen is dates, with or without times.
     pub fn is_dated(self) -> bool {
         self.only(Self::DATED | Self::NANOS | Self::DISTANT | Self::NAN | Self::SPELLING)
+    }
+
+    pub fn is_finer_than_millis(self) -> bool {
+        self.has(Self::MICROS)
     }
 
     /// The order that the dates show, if they show one.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::PointFiles;
 use super::raw::{RawBatch, RawColumn};
 use crate::arrays::{self, NameIndex, POSITION_KEY, widen};
+use crate::columnar::stored_form::are_whole_millis;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::cells::{ClockChanges, DAY_ORDER_KEY, Evidence, ZONE_KEY, day_order, parse_field};
 use crate::input::limits::refuse_many_columns;
@@ -39,6 +40,7 @@ struct UnitedColumn {
     example: Option<String>,
     changes: [ClockChanges; 2],
     has_distant_times: bool,
+    has_fine_times: bool,
 }
 
 /// The columns as they are to be stored.
@@ -46,6 +48,8 @@ pub struct SettledColumns {
     pub schema: SchemaRef,
     /// Those that are text only because they have held no value.
     pub empty: Vec<String>,
+    /// Those with a time that is no whole number of milliseconds.
+    pub fine_times: Vec<String>,
     /// Those that hold dates but have to stay text: each one's name, problem and remedy.
     pub undated: Vec<[String; 3]>,
     pub warnings: Vec<String>,
@@ -73,6 +77,7 @@ impl UnitedColumns {
                 .and_then(|_| example(values)),
             changes: *changes,
             has_distant_times: *has_distant_times,
+            has_fine_times: evidence.map_or_else(|| !are_whole_millis(values), Evidence::is_finer_than_millis),
         };
         Self { columns: batch.columns.iter().map(column).collect(), is_begun: true }
     }
@@ -111,6 +116,7 @@ impl UnitedColumns {
         let mut settled = SettledColumns {
             schema: Schema::empty().into(),
             empty: Vec::new(),
+            fine_times: Vec::new(),
             undated: Vec::new(),
             warnings: Vec::new(),
         };
@@ -118,7 +124,7 @@ impl UnitedColumns {
         for column in self.columns {
             let place = store_names.as_ref().and_then(|names| names.find(column.field.name()));
             let partner = store.zip(place).map(|(store, place)| store.field(place));
-            fields.push(column.settle(partner, inputs.options.input_timezone.as_ref(), &mut settled)?);
+            fields.push(column.settle(partner, inputs, &mut settled)?);
         }
         Ok(SettledColumns { schema: Arc::new(Schema::new(fields)), ..settled })
     }
@@ -147,6 +153,7 @@ impl UnitedColumn {
         self.example = self.example.take().or(other.example);
         self.changes.iter_mut().zip(other.changes).for_each(|(ours, theirs)| ours.add(theirs));
         self.has_distant_times |= other.has_distant_times;
+        self.has_fine_times |= other.has_fine_times;
         // A later file may yet show the order.
         if self.text.as_ref().is_some_and(|(evidence, _)| evidence.lacks_order()) {
             Ok(())
@@ -156,8 +163,10 @@ impl UnitedColumn {
     }
 
     /// `partner` is the column of a store that it is to join.
-    fn settle(mut self, partner: Option<&Field>, zone: Option<&String>, settled: &mut SettledColumns) -> Result<Field> {
+    fn settle(mut self, partner: Option<&Field>, inputs: &PointFiles, settled: &mut SettledColumns) -> Result<Field> {
+        let zone = inputs.options.input_timezone.as_ref();
         let name = self.field.name().clone();
+        settled.fine_times.extend(self.has_fine_times.then(|| name.clone()));
         let partner_type = partner.map(|partner| arrays::plain_field(partner).data_type().clone());
         self.text.iter_mut().for_each(|(evidence, _)| *evidence = evidence.or_in_order(partner.and_then(day_order)));
         let mut field = self.field.clone().with_data_type(self.data_type()?);
@@ -167,7 +176,7 @@ impl UnitedColumn {
             match &partner_type {
                 Some(own) if own.is_string() => return Ok(field.with_data_type(DataType::Utf8)),
                 Some(_) => {}
-                None => field.set_data_type(evidence.data_type_of(&name)),
+                None => field.set_data_type(evidence.data_type_of(if inputs.device() == Some(&name) { "id" } else { &name })),
             }
             if let Some(example) = self.example.filter(|_| evidence.is_dated() && evidence.lacks_order()) {
                 let doubt = if evidence.shows_both_orders() {

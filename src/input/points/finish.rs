@@ -34,7 +34,8 @@ impl PieceReader<'_> {
         let is_hemisphere =
             self.file.position.signs.iter().flatten().filter_map(Signs::column).any(|name| name == own_name);
         let is_time = self.file.time.as_ref().is_some_and(|time| time.is_from(own_name));
-        self.is_source(own_name) || is_hemisphere || is_time || self.is_wanted(own_name)
+        let has_member = self.file.members.iter().any(|member| member.column == own_name);
+        self.is_source(own_name) || is_hemisphere || is_time || has_member || self.is_wanted(own_name)
     }
 
     /// For formats with no lines to set aside, where a value that does not fit is an error.

@@ -1,4 +1,4 @@
-//! A position inside a column: in a struct, or in a JSON object.
+//! A position, a device or a time inside a column: in a struct, or in a JSON object.
 
 use std::sync::Arc;
 
@@ -10,6 +10,8 @@ use serde_json::Value;
 use super::raw::{RawBatch, RawColumn};
 use crate::arrays::position_columns::pairs;
 use crate::error::{OrEncoding, Result};
+use crate::input::cells::Evidence;
+use crate::roles::{is_named_as_device, is_named_as_time};
 
 const MAX_DEPTH: usize = 4;
 
@@ -18,6 +20,14 @@ pub struct NestedPair {
     pub column: String,
     /// The members that lead to the longitude, and to the latitude.
     paths: [Vec<String>; 2],
+}
+
+/// A member that becomes a column of its own, named as in `vehicle.id`.
+#[derive(Clone)]
+pub struct Member {
+    pub name: String,
+    pub column: String,
+    path: Vec<String>,
 }
 
 /// The paths to all that is inside a column, as its type or its first object shows.
@@ -84,28 +94,68 @@ impl NestedPair {
 
     /// The longitudes and the latitudes, as numbers or as text.
     pub fn values(&self, column: &ArrayRef) -> Result<[ArrayRef; 2]> {
-        let Some(cells) = column.as_string_opt::<i32>() else {
-            return Ok([member(column, &self.paths[0])?, member(column, &self.paths[1])?]);
-        };
-        let parse = |cell: &str| serde_json::from_str(cell).unwrap_or_else(|_| Value::from(cell));
-        let objects: Vec<_> = cells.iter().map(|cell| cell.map(parse)).collect();
-        Ok(self.paths.each_ref().map(|path| {
-            let step = |value: &'_ Value, name: &String| -> Option<Value> {
-                // What is no object stays, and is reported as unreadable.
-                value
-                    .get(name)
-                    .or_else(|| value.get(name.parse::<usize>().ok()?))
-                    .or(value.is_string().then_some(value))
-                    .cloned()
-            };
-            let text = |object: &Option<Value>| {
-                let first = step(object.as_ref()?, &path[0])?;
-                let value = path[1..].iter().try_fold(first, |value, name| step(&value, name))?;
-                Some(value.as_str().map_or_else(|| value.to_string(), String::from))
-            };
-            Arc::new(objects.iter().map(text).collect::<StringArray>()) as ArrayRef
-        }))
+        let values = members(column, &self.paths)?;
+        Ok([values[0].clone(), values[1].clone()])
     }
+}
+
+impl Member {
+    fn all(sample: &RawBatch) -> impl Iterator<Item = Self> {
+        let of = |column: &RawColumn| {
+            let own = column.field.name().clone();
+            paths_in(column).into_iter().map(move |path| Self { name: format!("{own}.{}", path.join(".")), column: own.clone(), path })
+        };
+        sample.columns.iter().flat_map(of).filter(|member| sample.find(&member.name).is_none())
+    }
+
+    /// Those that are `named`, and the id in an object that is named as a device, whose other members may change.
+    pub fn find(sample: &RawBatch, named: [Option<&String>; 2]) -> Vec<Self> {
+        Self::all(sample).filter(|member| named.contains(&Some(&member.name)) || member.is_device()).collect()
+    }
+
+    pub fn is_device(&self) -> bool {
+        is_named_as_device(&self.column) && self.path == ["id"]
+    }
+
+    /// Those that are named as times, as columns.
+    pub fn times(sample: &RawBatch) -> impl Iterator<Item = RawColumn> {
+        let is_time = |member: &Self| member.path.last().is_some_and(|last| is_named_as_time(last));
+        Self::all(sample).filter(is_time).filter_map(|member| member.lift(sample).ok())
+    }
+
+    pub fn lift(&self, batch: &RawBatch) -> Result<RawColumn> {
+        let Some(place) = batch.index_of(&self.column) else {
+            return Ok(RawColumn::text(&self.name, StringArray::new_null(batch.rows), Evidence::NONE));
+        };
+        let column = &batch.columns[place];
+        let values = members(&column.values, std::slice::from_ref(&self.path))?.remove(0);
+        Ok(match values.as_string_opt().filter(|_| column.evidence.is_some()) {
+            Some(cells) => RawColumn::text(&self.name, cells.clone(), Evidence::of_column(cells, b'.')),
+            None => RawColumn::typed(&self.name, values),
+        })
+    }
+}
+
+fn members(column: &ArrayRef, paths: &[Vec<String>]) -> Result<Vec<ArrayRef>> {
+    let Some(cells) = column.as_string_opt::<i32>() else {
+        return paths.iter().map(|path| member(column, path)).collect();
+    };
+    let parse = |cell: &str| serde_json::from_str(cell).unwrap_or_else(|_| Value::from(cell));
+    let objects: Vec<_> = cells.iter().map(|cell| cell.map(parse)).collect();
+    let step = |value: &'_ Value, name: &String| -> Option<Value> {
+        // What is no object stays, and is reported as unreadable.
+        let inner = value.get(name).or_else(|| value.get(name.parse::<usize>().ok()?));
+        inner.or(value.is_string().then_some(value)).filter(|inner| !inner.is_null()).cloned()
+    };
+    let column = |path: &Vec<String>| {
+        let text = |object: &Option<Value>| {
+            let first = step(object.as_ref()?, &path[0])?;
+            let value = path[1..].iter().try_fold(first, |value, name| step(&value, name))?;
+            Some(value.as_str().map_or_else(|| value.to_string(), String::from))
+        };
+        Arc::new(objects.iter().map(text).collect::<StringArray>()) as ArrayRef
+    };
+    Ok(paths.iter().map(column).collect())
 }
 
 fn member(column: &ArrayRef, path: &[String]) -> Result<ArrayRef> {

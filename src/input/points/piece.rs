@@ -267,7 +267,11 @@ impl<'a> PieceReader<'a> {
                 && !self.is_source(field.name())
                 && !input.int96_columns().contains(&place);
             is_as_it_stands.then(|| {
-                ColumnRange::of_groups(field.name(), &arrays::plain_schema(input.schema()), std::slice::from_ref(group))
+                ColumnRange::of_groups(
+                    field.name(),
+                    &arrays::plain_schema(input.stored_schema()),
+                    std::slice::from_ref(group),
+                )
             })?
         };
         self.wanted.filter.is_none_or(|condition| condition.is_true(&|test| test.may_hold(range(test).as_ref())))

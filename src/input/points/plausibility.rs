@@ -104,7 +104,9 @@ impl Tally {
         let are_many_outside = self.out_of_range >= MIN_PATTERN && 10 * self.out_of_range >= self.rows;
         let looks_swapped = (are_most_odd && (is_pattern || self.far_south > 0)) || (is_pattern && are_many_outside);
         let (problem, remedy) = if could_be_swapped && self.out_of_range > 0 && looks_swapped {
-            (format!("longitude and latitude look swapped: {outside} have a latitude such as {y}"), swap)
+            let may_be_nmea = position.signs[0].is_some() && position.is_as_written();
+            let nmea = if may_be_nmea { "; for NMEA's degrees and minutes, give ‹notation=nmea›" } else { "" };
+            (format!("longitude and latitude look swapped: {outside} have a latitude such as {y}"), swap + nmea)
         } else if is_pattern && is_most(self.out_of_range) {
             (format!("{outside} are out of range, such as longitude {x}, latitude {y}"), other_units([x, y], position))
         } else if is_most(self.unreadable) {

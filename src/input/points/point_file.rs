@@ -8,6 +8,7 @@ use encoding_rs::Encoding;
 use regex::Regex;
 
 use super::feature_points::FeatureFormat;
+use super::nested::Member;
 use super::position::Position;
 use super::raw::{RawBatch, RawColumn};
 use super::sample::FileSample;
@@ -34,6 +35,7 @@ pub struct PointFile {
     pub format: Arc<InputFormat>,
     pub position: Arc<Position>,
     pub time: Option<TimeSource>,
+    pub members: Vec<Member>,
     /// Declared geometry columns by name, and whether each is the position.
     pub geo_columns: Vec<(String, GeoColumn, bool)>,
     /// The columns that its path gives, with their values.
@@ -155,6 +157,11 @@ impl PointFile {
         let geo_columns = geo_columns.into_iter().map(describe).collect();
 
         let path_cells = path_cells(location, &sample, patterns)?;
+        let members = Member::find(&sample, [options.device.as_ref(), options.time.as_ref()]);
+        for member in &members {
+            sample.columns.push(member.lift(&sample)?);
+            names.push(member.name.clone());
+        }
         let all_names: Vec<_> = names.iter().chain(path_cells.iter().map(|(name, ..)| name)).collect();
         let time = TimeSource::find(&all_names, &sample, options, location)?;
         let decimal_mark = if let InputFormat::Csv(layout) = &format { layout.decimal_mark } else { b'.' };
@@ -174,8 +181,7 @@ impl PointFile {
             stored_bytes: None,
             format: format.into(),
             position: position.into(),
-            time,
-            geo_columns,
+            time, members, geo_columns,
             path_cells,
             renames: BTreeMap::new(),
             notes,

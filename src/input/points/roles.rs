@@ -25,7 +25,8 @@ impl PointFile {
     }
 
     fn plain_device(&self) -> Option<String> {
-        find_device(&Vec::from_iter(self.final_names())).map(String::from)
+        let is_object = |name: &String| self.members.iter().any(|member| member.is_device() && member.column == *name);
+        find_device(&Vec::from_iter(self.final_names().filter(|name| !is_object(name)))).map(String::from)
     }
 
     /// From one final name to another.
@@ -50,7 +51,7 @@ impl PointFiles {
         };
         let known = self.first_names();
         let name = match require_column(&known, &wanted, "‹device›", self.first()) {
-            Err(_) if self.may_gain_columns() => wanted,
+            Err(_) if self.may_gain_columns() => return Ok(Some(wanted)),
             place => known[place?].clone(),
         };
         for file in self.files.iter_mut().filter(|file| file.column(&name).is_none()) {

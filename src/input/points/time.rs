@@ -5,6 +5,7 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::DataType;
 
 use super::ReadOptions;
+use super::nested::Member;
 use super::raw::RawBatch;
 use crate::arrays::{self, free_name, is_time};
 use crate::error::{ErrorKind, OrEncoding, Result};
@@ -15,8 +16,9 @@ use crate::storage::Location;
 use crate::time::{DateTime, DayOrder};
 use crate::words::quoted;
 
-const COMPACT: [&str; 4] =
-    ["date:%Y%m%d", "timestamp:%Y%m%d%H%M%S", "timestamp:%Y%m%dT%H%M%S", "timestamp:%Y%m%dT%H%M%SZ"];
+/// Spreadsheets and databases that have no type for a clock give it one of these dates.
+const NO_DATES: [&str; 3] = ["1899-12-30", "1899-12-31", "1900-01-01"];
+const COMPACT: [&str; 6] = ["date:%Y%m%d", "timestamp:%Y%m%d%H", "timestamp:%Y%m%d%H%M", "timestamp:%Y%m%d%H%M%S", "timestamp:%Y%m%dT%H%M%S", "timestamp:%Y%m%dT%H%M%SZ"];
 
 pub struct TimeSource {
     pub name: String,
@@ -101,19 +103,25 @@ fn bare_clock(cell: &str) -> Option<(&str, &str)> {
 pub fn clues(sample: &RawBatch) -> Vec<Clue> {
     let clue = |column: &super::raw::RawColumn| {
         let (name, data_type) = (column.field.name(), column.values.data_type());
-        let is_named = is_named_as_time(name);
+        let is_hour = || matches!(&arrays::name_words(name)[..], [word] if ["hour", "hhmm", "hhmmss"].contains(&word.as_str()));
+        let is_named = is_named_as_time(name) || is_hour();
         let may_tell = data_type.is_string() || data_type.is_temporal() || (is_named && data_type.is_numeric());
         let cells = may_tell.then(|| as_text(&column.values).ok())??;
         let mut values = cells.iter().flatten().filter(|cell| !is_missing(cell.as_bytes())).peekable();
         // Most columns of text show at once that they are something else.
         values.peek().filter(|first| is_named || Look::of(first, false) != Look::Other)?;
-        let mut looks = values.map(|value| Look::of(value, is_named));
+        let mut looks = values.map(|value| Look::of(without_false_date(value), is_named));
         let look = looks
             .try_fold(Look::Other, |most, look| (look != Look::Time).then_some(most.max(look)))
             .unwrap_or(Look::Time);
         Some(Clue { column: name.clone(), look, setting: reading_setting(name, &column.values) })
     };
-    sample.columns.iter().filter_map(clue).collect()
+    sample.columns.iter().filter_map(clue).chain(Member::times(sample).filter_map(|member| clue(&member))).collect()
+}
+
+fn without_false_date(clock: &str) -> &str {
+    let rest = NO_DATES.iter().find_map(|date| clock.strip_prefix(date)?.strip_prefix([' ', 'T']));
+    rest.unwrap_or(clock)
 }
 
 /// The type that would make times of such values, or else the way to give one.
@@ -138,34 +146,40 @@ fn as_text(values: &ArrayRef) -> Result<StringArray> {
 /// The type that would make times of values that look like counts since 1970, or like dates that cannot be sure.
 pub fn format_hint(column: &str, values: &ArrayRef) -> Option<String> {
     let cells = (values.data_type().is_numeric() || values.data_type().is_string()).then(|| as_text(values).ok())??;
-    let mut cells = cells.iter().flatten().take(10);
-    if let Some(unit) = epoch_unit(cells.clone()) {
-        return Some(format!("‹types={column}={}›", ColumnType::Epoch(unit)));
-    }
+    let cells = cells.iter().flatten().take(10);
+    // As nanoseconds, .NET's ticks of this century would all be in 1990.
+    let is_ticks = |cell: &str| cell.len() == 18 && (cell.starts_with("63") || cell.starts_with("64"));
+    let epoch = epoch_unit(cells.clone()).filter(|_| !cells.clone().all(is_ticks));
+    let epoch = epoch.map(|unit| format!("‹types={column}={}›", ColumnType::Epoch(unit)));
     // From 1995 to 2050.
     let is_serial =
         |cell: &str| parse_coordinate(cell.as_bytes()).is_some_and(|days| (34_700.0..54_800.0).contains(&days));
     if cells.clone().next().is_some() && cells.clone().all(is_serial) {
         return Some(format!("‹types={column}={}›", ColumnType::SpreadsheetDays));
     }
-    let first = cells.find(|cell| !is_missing(cell.as_bytes()))?.trim();
+    let all = StringArray::from_iter_values(cells.map(str::trim).filter(|cell| *cell != "0" && !is_missing(cell.as_bytes())));
+    let first = all.iter().flatten().next()?;
     let fits = |name: &String| {
         let mut misfits = Vec::new();
-        let parse = |own: ColumnType| own.parse(&StringArray::from(vec![first]), b'.', None, &mut misfits);
+        let parse = |own: ColumnType| own.parse(&all, b'.', None, &mut misfits);
         name.parse().map(parse).is_ok() && misfits.is_empty()
     };
     let is_recent = first.starts_with("19") || first.starts_with("20");
     let numbers: Vec<_> = first.split(' ').next()?.split(['/', '.', '-']).collect();
     let kind = if first.contains([':', ' ']) { "timestamp" } else { "date" };
     let candidates: Vec<String> = match numbers[..] {
-        [whole] if is_recent && whole.len() >= 8 => COMPACT.map(String::from).into(),
+        [whole] if is_recent && whole.len() >= 8 => {
+            // Each field is two digits, and the year two more.
+            let is_as_long = |name: &&&str| name.split(':').next_back().is_some_and(|format| format.len() + 2 == whole.len());
+            COMPACT.iter().filter(is_as_long).map(|name| name.to_string()).collect()
+        }
         [first_number, _, year] if first_number.len() <= 2 && year.len() == 2 => {
             DayOrder::BOTH.map(|order| format!("{kind}:{}", order.format_like(first).replace("%Y", "%y"))).into()
         }
-        _ => return None,
+        _ => return epoch,
     };
-    let settings: Vec<_> =
-        candidates.iter().filter(|name| fits(name)).map(|name| format!("‹types={column}={name}›")).collect();
+    let settings = candidates.iter().filter(|name| fits(name)).map(|name| format!("‹types={column}={name}›"));
+    let settings = Vec::from_iter(settings.chain(epoch));
     (!settings.is_empty()).then(|| settings.join(" or "))
 }
 
@@ -183,7 +197,7 @@ pub fn joined(dates: &ArrayRef, clocks: &ArrayRef, given: Option<ColumnType>, di
     };
     let join = |(date, clock): (Option<&str>, Option<&str>)| {
         let [date, clock] = [date, clock].map(|cell| cell.map(str::trim).filter(|cell| !is_missing(cell.as_bytes())));
-        let (date, clock) = date.zip(clock)?;
+        let (date, clock) = date.zip(clock.map(without_false_date))?;
         // Tables that have no dates write them as midnights.
         let is_midnight = |read: &DateTime| !read.has_offset && read.nanos % DateTime::NANOS_PER_DAY == 0;
         let day = date

@@ -186,7 +186,8 @@ impl RunningTotals {
             let lines = format!("{} aside in {}", counted(self.rejected, "malformed line"), path.display());
             self.warnings.push(format!("set {lines}; the first is {file}, {place}: {problem}"));
         }
-        let SettledColumns { schema, empty: empty_columns, undated, warnings } = self.columns.settle(inputs)?;
+        let SettledColumns { schema, empty: empty_columns, fine_times, undated, warnings } =
+            self.columns.settle(inputs)?;
         let named = inputs.named_time();
         for [name, problem, remedy] in undated {
             if named == Some(&name) {
@@ -215,6 +216,7 @@ impl RunningTotals {
         Ok(ScanSummary {
             schema,
             empty_columns,
+            fine_times,
             time,
             rows: self.tally.rows,
             skipped_rows: self.skipped_rows,

@@ -24,6 +24,9 @@ impl PieceReader<'_> {
     /// Returns the rows whose values do not fit, which are null for now.
     pub(super) fn type_columns(&self, batch: &mut RawBatch, decimal_mark: u8) -> Result<Misfits> {
         let mut misfits = Misfits::new();
+        for member in self.file.members.iter().filter(|member| self.is_needed(&member.name)) {
+            batch.columns.push(member.lift(batch)?);
+        }
         for (name, value, evidence) in &self.file.path_cells {
             if self.is_needed(name) && batch.index_of(name).is_none() {
                 let cells = std::iter::repeat_n(value.as_ref(), batch.rows).collect();

@@ -104,6 +104,46 @@ fn a_later_delivery_does_not_settle_a_time_that_was_in_doubt() {
 }
 
 #[test]
+fn a_device_or_a_time_may_be_a_member_of_an_object() {
+    let line = |speed: u32| {
+        format!(r#"{{"lat":1,"lon":2,"vehicle":{{"id":7,"speed":{speed}}},"fix":{{"time":"2024-03-01T10:0{speed}:00Z"}},"loaded":"2024-03-02T00:00:00Z"}}"#)
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("in", [1, 2].map(line).join("\n"));
+    sandbox.ok("build in -o store").says(&["no time", "--time fix.time"]);
+    sandbox.fails("build in -o other --device vehicel", 1, &["vehicel"]);
+    sandbox.ok("build in -o store --overwrite --time fix.time");
+    for source in ["store", "in --time fix.time"] {
+        let visits = sandbox.ok(&format!("visits {source} --bbox 0,0,3,3 --columns pings,seconds"));
+        assert_eq!(visits.lines()[1..], ["2,60"]);
+    }
+}
+
+#[test]
+fn ids_that_are_equal_only_as_numbers_are_two_devices() {
+    assert_eq!(ask(&column("device", "1.1|1.10"), "", "--agg distinct(device)"), "2,2");
+}
+
+#[test]
+fn a_date_has_a_rival_in_any_clock_or_epoch_beside_it() {
+    for (name, cell, hint) in [
+        ("hour", "13", "--time date+hour"),
+        ("time", "1899-12-30 13:00:00", "--time date+time"),
+        ("tst", "1709298000", "--time tst --type tst=epoch-s"),
+        ("utc", "1709298000000", "--time utc --type utc=epoch-ms"),
+        ("ts", "2024030113", "--time ts --type ts=timestamp:%Y%m%d%H"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("in", format!("lat,lon,date,{name}\n1,2,2024-03-01,{cell}\n"));
+        let said = sandbox.ok("build in -o store").stderr.replace('\'', "");
+        assert!(said.contains("no time") && said.contains(hint), "{said}");
+        sandbox.ok(&format!("build in -o store --overwrite {hint}"));
+        let time = sandbox.ok("info store --json").report()["time"].as_str().unwrap().to_owned();
+        assert!(sandbox.ok(&format!("query store --columns {time}")).stdout.contains("2024-03-01T13:00:00"), "{name}");
+    }
+}
+
+#[test]
 fn a_store_has_only_its_own_position() {
     let sandbox = Sandbox::new();
     sandbox.write("in", "lat,lon,to_lat,to_lon\n1,2,3,4\n");
