@@ -3,6 +3,7 @@
     python scripts/taxis.py DIR ZCTA.parquet [--rows 11000000] [--devices 500] [--days 24] [--numbered]
 
 The fixes are synthetic, with five decimals. Each taxi follows a grid of streets, mostly near the centre, and waits often.
+As in real dumps, they are in one file, in order of device.
 """
 
 import argparse
@@ -46,6 +47,7 @@ def main() -> None:
     nearest = zips.iloc[np.argsort(np.hypot(*(zips.bounds.to_numpy()[:, :2] - CENTRE).T))]
     for name, chosen in {"1": nearest[5:6], "100": zips.sample(100, random_state=rng), "all": zips}.items():
         chosen.to_parquet(args.dir / f"zips-{name}.parquet", index=False)
+    tables = []
     for number in range(args.devices):
         times, position = track(args.rows // args.devices, args.days, rng)
         device = number if args.numbered else "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz"), 7))
@@ -55,8 +57,8 @@ def main() -> None:
             "latitude": position[:, 1],
             "longitude": position[:, 0],
         }
-        table = pa.table({**columns, "accuracy": np.arange(len(times)) // FIXES_A_TRIP % 2 + 0.5})
-        pacsv.write_csv(table, args.dir / f"pings/{number}.csv", pacsv.WriteOptions(quoting_style="none"))
+        tables.append(pa.table({**columns, "accuracy": np.arange(len(times)) // FIXES_A_TRIP % 2 + 0.5}))
+    pacsv.write_csv(pa.concat_tables(tables), args.dir / "pings/all.csv", pacsv.WriteOptions(quoting_style="none"))
     window = {"start": str(FIRST_DAY.astype("datetime64[D]") + args.days * 2 // 5), "zone": "America/Los_Angeles"}
     (args.dir / "window.json").write_text(json.dumps(window))
 

@@ -26,8 +26,8 @@ const BACKLOG: usize = 256;
 const MAX_RECORDED_LINES: usize = 100_000;
 
 /// A piece of this size is sorted within the cache. Pieces grow only to keep the runs few enough for one merge.
-const CACHED_PIECE_BYTES: u64 = 16 << 20;
-const FEW_RUNS: u64 = 256;
+const CACHED_PIECE_BYTES: u64 = 8 << 20;
+const FEW_RUNS: u64 = 384;
 const MAX_SAMPLES: usize = 4096;
 
 /// What is done to each row before it is spilled.

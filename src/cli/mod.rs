@@ -126,11 +126,10 @@ fn stop_on_signal(interrupt: Interrupt, terminal: Arc<Terminal>) {
 }
 
 /// The allocator keeps for a second what has been freed, and a sort frees more than a small budget in that time.
-fn return_memory_soon() {
+fn return_memory_after(milliseconds: std::ffi::c_long) {
     const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
-    const MILLISECONDS: std::ffi::c_long = 50;
     // SAFETY: it sets a number that the allocator only reads, before any job has started a thread.
-    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, MILLISECONDS) }
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, milliseconds) }
 }
 
 /// Huge pages that are partly used add tens of MiB, which only a small budget notices.
@@ -141,7 +140,7 @@ fn use_small_pages() {
 
 fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Outcome {
     let runtime = cli.common.runtime(terminal.clone())?;
-    (runtime.memory < 1 << 30).then(return_memory_soon);
+    (runtime.memory < 1 << 30).then(|| return_memory_after(if runtime.memory < 128 << 20 { 0 } else { 50 }));
     #[cfg(target_os = "linux")]
     (runtime.memory < 256 << 20).then(use_small_pages);
     stop_on_signal(runtime.interrupt.clone(), terminal.clone());

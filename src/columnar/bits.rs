@@ -2,6 +2,8 @@
 //!
 //! The `parquet` crate keeps its own private. The readers here give `None` for bytes that the writers did not make.
 
+use crate::geometry::{Isa, Level, for_each_isa};
+
 /// Values in a delta block, and in each of its four parts with a width of its own.
 const DELTA_BLOCK: usize = 128;
 const MINIBLOCK: usize = 32;
@@ -34,26 +36,58 @@ pub fn width_of(most: u64) -> usize {
 /// Eight values take `width` bytes. With this much room for them, no place needs checking.
 type Octet = [u8; 64 + 16];
 
-/// With zeros after them, up to `count` values, which is a multiple of 8.
-#[inline]
-fn pack<T: Copy>(bytes: &mut Vec<u8>, values: &[T], count: usize, width: usize, word: impl Fn(T) -> u64) {
-    let start = bytes.len();
-    bytes.resize(start + count * width / 8 + size_of::<Octet>(), 0);
-    for (values, at) in values.chunks(8).zip(0..) {
-        let Some(octet): Option<&mut Octet> = bytes[start + at * width..].first_chunk_mut() else { break };
-        let mut put = |place: usize, bits: u128| octet[place / 8 % 64..][..16].copy_from_slice(&bits.to_le_bytes());
-        if width <= 16 {
-            put(0, values.iter().rev().fold(0, |bits, &value| bits << width | u128::from(word(value))));
-            continue;
-        }
-        let mut unfinished = 0;
-        for (&value, place) in values.iter().zip((0..).step_by(width)) {
-            let bits = unfinished | u128::from(word(value)) << (place % 8);
-            put(place, bits);
-            unfinished = bits >> ((place % 8 + width) & !7);
+/// A function for each width up to 40, with which each value takes a few instructions and no branch.
+macro_rules! for_widths {
+    ($function:ident $(, $more:expr)?) => {
+        for_widths!(@ $function ($($more)?) 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40)
+    };
+    (@ $function:ident $more:tt $($width:literal)*) => { [$(for_widths!(@one $function $more $width)),*] };
+    (@one $function:ident ($($more:expr)?) $width:literal) => { $function::<$width $(, $more)?> };
+}
+
+type Miniblock = [u64; MINIBLOCK];
+type Pack = fn(&Miniblock, &mut Miniblock);
+const PACK: [Pack; 41] = for_widths!(pack_known);
+
+fn pack_known<const WIDTH: usize>(values: &Miniblock, words: &mut Miniblock) {
+    pack_into(values, WIDTH, words);
+}
+
+#[inline(always)]
+fn pack_into(values: &Miniblock, width: usize, words: &mut Miniblock) {
+    let mut word = 0;
+    // In steps that the compiler unrolls.
+    pack_octet(values, 0, width, &mut word, words);
+    pack_octet(values, 8, width, &mut word, words);
+    pack_octet(values, 16, width, &mut word, words);
+    pack_octet(values, 24, width, &mut word, words);
+}
+
+/// `word` has the bits that do not yet fill one.
+#[inline(always)]
+fn pack_octet(values: &Miniblock, first: usize, width: usize, word: &mut u64, words: &mut Miniblock) {
+    for (index, value) in (first..).zip(&values[first..first + 8]) {
+        let (place, shift) = (index * width / 64, index * width % 64);
+        *word |= value << shift;
+        words[place] = *word;
+        if shift + width >= 64 && place + 1 < MINIBLOCK {
+            *word = value.unbounded_shr(64 - shift as u32);
+            words[place + 1] = *word;
         }
     }
-    bytes.truncate(start + count * width / 8);
+}
+
+#[inline(always)]
+fn pack(bytes: &mut Vec<u8>, values: &Miniblock, width: usize) {
+    let mut words = [0; MINIBLOCK];
+    match PACK.get(width) {
+        Some(pack) => pack(values, &mut words),
+        None => pack_into(values, width, &mut words),
+    }
+    // A copy of fixed size is a few instructions.
+    let end = bytes.len() + MINIBLOCK * width / 8;
+    bytes.extend_from_slice(bytemuck::cast_slice(&words));
+    bytes.truncate(end);
 }
 
 /// Whatever follows the values in `bytes` only makes it quicker.
@@ -93,7 +127,11 @@ pub fn push_keys(bytes: &mut Vec<u8>, keys: &[u32]) {
     bytes.push(width as u8);
     if !keys.is_empty() {
         push_varint(bytes, keys.len().div_ceil(8) << 1 | 1);
-        pack(bytes, keys, keys.len().next_multiple_of(8), width, u64::from);
+        let end = bytes.len() + keys.len().div_ceil(8) * width;
+        let (whole, rest) = keys.as_chunks::<MINIBLOCK>();
+        whole.iter().for_each(|keys| pack(bytes, &keys.map(u64::from), width));
+        pack(bytes, &std::array::from_fn(|place| rest.get(place).map_or(0, |&key| key.into())), width);
+        bytes.truncate(end);
     }
 }
 
@@ -114,8 +152,15 @@ pub fn take_keys(mut bytes: &[u8], mut into: &mut [u64], look_up: impl Fn(u64) -
     while !into.is_empty() {
         let header = take_varint(&mut bytes)?;
         if header & 1 == 1 {
+            (bytes.len() * 8 >= into.len() * width).then_some(())?;
+            while let (Some(packed), true) = (bytes.first_chunk(), into.len() >= MINIBLOCK) {
+                let part = into.split_off_mut(..MINIBLOCK)?.first_chunk_mut()?;
+                UNPACK[width](packed, 0, 0, part);
+                part.iter_mut().for_each(|key| *key = look_up(*key));
+                bytes.split_off(..MINIBLOCK * width / 8)?;
+            }
             unpack(bytes, width, into, &look_up);
-            return (bytes.len() * 8 >= into.len() * width).then_some(());
+            return Some(());
         }
         let key = bytes.split_off(..width.div_ceil(8))?.iter().rev().fold(0, |key, &byte| key << 8 | u64::from(byte));
         into.split_off_mut(..header >> 1)?.fill(look_up(key));
@@ -126,29 +171,47 @@ pub fn take_keys(mut bytes: &[u8], mut into: &mut [u64], look_up: impl Fn(u64) -
 pub fn push_deltas(bytes: &mut Vec<u8>, values: &[u64]) {
     [DELTA_BLOCK, DELTA_BLOCK / MINIBLOCK, values.len()].into_iter().for_each(|number| push_varint(bytes, number));
     push_signed(bytes, values.first().map_or(0, |&first| first as i64));
-    let mut deltas = [0; DELTA_BLOCK];
-    for (block, before) in values.get(1..).unwrap_or_default().chunks(DELTA_BLOCK).zip(values.chunks(DELTA_BLOCK)) {
-        let deltas = &mut deltas[..block.len()];
-        deltas.iter_mut().zip(block.iter().zip(before)).for_each(|(delta, (a, b))| *delta = a.wrapping_sub(*b) as i64);
-        let least = deltas.iter().copied().fold(i64::MAX, i64::min);
-        push_signed(bytes, least);
-        let widths = bytes.len();
-        bytes.extend([0; DELTA_BLOCK / MINIBLOCK]);
-        for (place, part) in deltas.chunks(MINIBLOCK).enumerate() {
-            let above = |delta: i64| delta.wrapping_sub(least) as u64;
-            let width = width_of(part.iter().fold(0, |all, &delta| all | above(delta)));
-            bytes[widths + place] = width as u8;
-            pack(bytes, part, MINIBLOCK, width, above);
+    Isa::best().push_delta_blocks(bytes, values);
+}
+
+for_each_isa! {
+    fn push_delta_blocks(bytes: &mut Vec<u8>, values: &[u64]) -> () {
+        let mut deltas = [0; DELTA_BLOCK];
+        for (block, before) in values.get(1..).unwrap_or_default().chunks(DELTA_BLOCK).zip(values.chunks(DELTA_BLOCK)) {
+            let mut least = i64::MAX;
+            for (delta, (value, before)) in deltas.iter_mut().zip(block.iter().zip(before)) {
+                *delta = value.wrapping_sub(*before);
+                least = least.min(*delta as i64);
+            }
+            deltas[block.len()..].fill(least as u64);
+            push_signed(bytes, least);
+            let widths = bytes.len();
+            bytes.extend([0; DELTA_BLOCK / MINIBLOCK]);
+            for (place, part) in deltas.as_chunks_mut::<MINIBLOCK>().0.iter_mut().enumerate() {
+                let mut all = 0;
+                for delta in part.iter_mut() {
+                    *delta = delta.wrapping_sub(least as u64);
+                    all |= *delta;
+                }
+                bytes[widths + place] = width_of(all) as u8;
+                pack(bytes, part, width_of(all));
+            }
         }
     }
 }
 
-/// Adds up a miniblock's deltas. With the width known, each takes a load, a shift and a mask.
-fn add_up<const WIDTH: usize>(bytes: &PaddedMiniblock, least: u64, mut last: u64, into: &mut [u64; MINIBLOCK]) -> u64 {
+/// Unpacks a miniblock and, if it `IS_DELTAS`, adds it up.
+fn unpack_known<const WIDTH: usize, const IS_DELTAS: bool>(
+    bytes: &PaddedMiniblock,
+    least: u64,
+    mut last: u64,
+    into: &mut Miniblock,
+) -> u64 {
     for (values, start) in into.as_chunks_mut::<8>().0.iter_mut().zip((0..).map(|octet| octet * WIDTH)) {
         for (index, value) in values.iter_mut().enumerate() {
             let word = u64::from_le_bytes(std::array::from_fn(|byte| bytes[start + index * WIDTH / 8 + byte]));
-            last = last.wrapping_add((word >> (index * WIDTH % 8) & ((1 << WIDTH) - 1)).wrapping_add(least));
+            let own = word >> (index * WIDTH % 8) & ((1 << WIDTH) - 1);
+            last = if IS_DELTAS { last.wrapping_add(own.wrapping_add(least)) } else { own };
             *value = last;
         }
     }
@@ -156,12 +219,9 @@ fn add_up<const WIDTH: usize>(bytes: &PaddedMiniblock, least: u64, mut last: u64
 }
 
 type PaddedMiniblock = [u8; MINIBLOCK * 5 + 8];
-type AddUp = fn(&PaddedMiniblock, u64, u64, &mut [u64; MINIBLOCK]) -> u64;
-
-macro_rules! for_widths {
-    ($($width:literal)*) => { [$(add_up::<$width>),*] };
-}
-const ADD_UP: [AddUp; 41] = for_widths!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40);
+type Unpack = fn(&PaddedMiniblock, u64, u64, &mut Miniblock) -> u64;
+const UNPACK: [Unpack; 41] = for_widths!(unpack_known, false);
+const ADD_UP: [Unpack; 41] = for_widths!(unpack_known, true);
 
 pub fn take_deltas(mut bytes: &[u8], into: &mut [u64]) -> Option<()> {
     let header = [(); 3].map(|()| take_varint(&mut bytes));

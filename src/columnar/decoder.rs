@@ -14,6 +14,11 @@ use super::layout::{ChunkLayout, Codec, PageEncoding, Reading};
 /// Not even zstd shrinks anything by more.
 const MAX_PACKING: usize = 1 << 15;
 
+thread_local! {
+    /// Making one asks the processor what it can do, which is slow in a virtual machine.
+    static ZSTD: std::cell::RefCell<zstd::bulk::Decompressor<'static>> = Default::default();
+}
+
 /// Its methods give `None` for bytes that are not as we write them.
 pub struct PageDecoder {
     layout: ChunkLayout,
@@ -24,7 +29,6 @@ pub struct PageDecoder {
     /// The dictionary of a column of text, whose pages give their keys.
     pub dictionary: Option<ArrayRef>,
     unpacked: Vec<u8>,
-    zstd: Option<zstd::bulk::Decompressor<'static>>,
 }
 
 /// A page, its rows, and the rising ones that are wanted. Those count from `first_row`.
@@ -39,15 +43,8 @@ pub struct PagePick<'a> {
 
 impl PageDecoder {
     pub fn new(layout: ChunkLayout, dictionary: Option<&[u8]>, reading: Reading) -> Option<Self> {
-        let mut decoder = Self {
-            layout,
-            reading,
-            exact: None,
-            values64: Vec::new(),
-            dictionary: None,
-            unpacked: Vec::new(),
-            zstd: None,
-        };
+        let mut decoder =
+            Self { layout, reading, exact: None, values64: Vec::new(), dictionary: None, unpacked: Vec::new() };
         let Some(dictionary) = dictionary else { return Some(decoder) };
         let mut plain = decoder.body(dictionary)?;
         if !matches!(reading, Reading::Text) {
@@ -66,7 +63,7 @@ impl PageDecoder {
     }
 
     fn body<'a>(&'a mut self, page: &'a [u8]) -> Option<&'a [u8]> {
-        body(page, self.layout.codec, &mut self.unpacked, &mut self.zstd)
+        body(page, self.layout.codec, &mut self.unpacked)
     }
 
     /// Fills in a value for each row, and returns any nulls.
@@ -89,7 +86,7 @@ impl PageDecoder {
 
     /// Puts the values that are not null first, and returns any nulls.
     fn present_values(&mut self, page: &[u8], into: &mut [u64]) -> Option<Option<NullBuffer>> {
-        let mut bytes = body(page, self.layout.codec, &mut self.unpacked, &mut self.zstd)?;
+        let mut bytes = body(page, self.layout.codec, &mut self.unpacked)?;
         let mut nulls = None;
         if self.layout.is_nullable {
             let length = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
@@ -143,7 +140,11 @@ impl PageDecoder {
             values64.resize(rows, 0);
             let nulls = self.page(bytes, exact, &mut values64)?;
             let places = || wanted.iter().map(|&row| row as usize - first_row);
-            values.extend(places().map(|place| narrow(values64[place])));
+            let is_whole = wanted.len() == rows && wanted.array_windows().fold(true, |all, [a, b]| all & (a < b));
+            match is_whole {
+                true => values.extend(values64.iter().copied().map(&narrow)),
+                false => values.extend(places().map(|place| narrow(values64[place]))),
+            }
             match nulls {
                 Some(nulls) => places().for_each(|place| all_nulls.append(nulls.is_valid(place))),
                 None => all_nulls.append_n_non_nulls(wanted.len()),
@@ -154,12 +155,7 @@ impl PageDecoder {
 }
 
 /// What follows a page's header, unpacked. The header is three numbers, and then a struct of some more.
-fn body<'a>(
-    mut page: &'a [u8],
-    codec: Codec,
-    unpacked: &'a mut Vec<u8>,
-    zstd: &mut Option<zstd::bulk::Decompressor<'static>>,
-) -> Option<&'a [u8]> {
+fn body<'a>(mut page: &'a [u8], codec: Codec, unpacked: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     let mut number = || page.split_off_first().and_then(|_| take_varint(&mut page));
     let [_, size, _] = [number()?, number()? >> 1, number()?];
     page.split_off_first()?;
@@ -174,7 +170,7 @@ fn body<'a>(
     }
     unpacked.resize(size, 0);
     let written = match codec {
-        Codec::Zstd => zstd.get_or_insert_default().decompress_to_buffer(page, &mut unpacked[..]).ok()?,
+        Codec::Zstd => ZSTD.with_borrow_mut(|zstd| zstd.decompress_to_buffer(page, &mut unpacked[..])).ok()?,
         Codec::Snappy => snap::raw::Decoder::new().decompress(page, unpacked).ok()?,
         _ => lz4_flex::block::decompress_into(page, unpacked).ok()?,
     };

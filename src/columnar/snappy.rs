@@ -34,7 +34,7 @@ pub fn compress<'a>(
         PageContent::Points => Some(SAMPLE_BYTES * COMPRESSED_POINT_BYTES / POINT_BYTES),
     };
     let is_worth_a_search = match unsearched_sample.zip(values.last_chunk::<SAMPLE_BYTES>()) {
-        Some((unsearched, sample)) => encoder.compress_vec(sample)?.len() < unsearched * 7 / 8,
+        Some((unsearched, sample)) => encoder.compress_vec(sample)?.len() < unsearched * 5 / 8,
         None => true,
     };
     if is_worth_a_search {

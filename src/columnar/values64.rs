@@ -13,7 +13,7 @@ use super::bits;
 use super::chunk::{ChunkWriter, ColumnChunk};
 use super::layout::{Codec, PageEncoding, PageRange};
 use super::snappy::PageContent;
-use crate::geometry::Isa;
+use crate::geometry::{Isa, Level, for_each_isa};
 
 const _: () = assert!(cfg!(target_endian = "little"), "values64 are copied to and from Parquet pages as they are");
 
@@ -45,10 +45,19 @@ impl Page64 {
         let [low, high] = if is_double {
             <[f64; 2]>::from(Isa::best().span(bytemuck::cast_slice(&self.values64))).map(f64::to_bits)
         } else {
-            let span = |[low, high]: [i64; 2], &value64: &u64| [low.min(value64 as i64), high.max(value64 as i64)];
-            self.values64.iter().fold([i64::MAX, i64::MIN], span).map(|end| end as u64)
+            Isa::best().integer_span(&self.values64).map(|end| end as u64)
         };
         PageRange { has_nulls: self.nulls.is_some(), has_values: !self.values64.is_empty(), low, high }
+    }
+}
+
+for_each_isa! {
+    fn integer_span(values: &[u64]) -> [i64; 2] {
+        let (mut low, mut high) = (i64::MAX, i64::MIN);
+        for &value in values {
+            (low, high) = (low.min(value as i64), high.max(value as i64));
+        }
+        [low, high]
     }
 }
 
@@ -178,9 +187,10 @@ fn dictionary(pages: &[Page64], count: usize) -> Option<(Vec<u64>, Vec<u32>)> {
     let mut values = Vec::new();
     let mut keys = Vec::with_capacity(count);
     for page in pages {
-        keys.extend(page.values64.iter().map(|&value64| {
-            *known.entry(value64).or_insert_with(|| {
-                values.push(value64);
+        keys.extend(page.values64.iter().map(|value64| {
+            known.get(value64).copied().unwrap_or_else(|| {
+                known.insert(*value64, values.len() as u32);
+                values.push(*value64);
                 values.len() as u32 - 1
             })
         }));

@@ -139,6 +139,14 @@ impl Column {
         }
     }
 
+    /// Whether it needs no column but the source's of its name.
+    pub fn is_read(&self) -> bool {
+        match &self.source {
+            ColumnSource::Changed(own, _) => own.is_read(),
+            source => matches!(source, ColumnSource::Read(_, name) if name == self.field.name()),
+        }
+    }
+
     pub fn is_area(&self) -> bool {
         matches!(self.source, ColumnSource::Area)
     }

@@ -48,6 +48,28 @@ pub(super) enum Accepted {
 }
 
 impl Filter {
+    /// Only those of its rows that `passes` takes too, which needs the columns that it `reads`.
+    pub fn and(
+        self,
+        reads: Vec<String>,
+        passes: impl Fn(&RecordBatch) -> Result<BooleanBuffer> + Send + Sync + 'static,
+    ) -> Self {
+        let subject =
+            Column::computed("", DataType::Boolean, move |rows| Ok(Arc::new(BooleanArray::new(passes(rows)?, None))));
+        let accepted = Accepted::Values(Arc::new(ValueSet::Spans(vec![Scalar::Int(1)])));
+        let (data_type, column) = (DataType::Boolean, None);
+        let test = Test {
+            subject,
+            column,
+            is_shifted: false,
+            data_type,
+            reads,
+            accepted,
+            is_negated: false,
+            is_reversed: false,
+        };
+        Self::All(vec![self, Self::Test(test)])
+    }
     /// The exact names of those that it needs.
     pub fn columns(&self) -> BTreeSet<&str> {
         self.tests().into_iter().flat_map(|test| &test.reads).map(String::as_str).collect()
@@ -167,6 +189,13 @@ impl Test {
             Accepted::Null => negated(!&valid),
             Accepted::Hashed(ids) => &negated(ids.contains(column)) & &valid,
             Accepted::Nan => &negated(nans(&Values::of(column))) & &valid,
+            Accepted::Values(set) if let Some(truths) = column.as_boolean_opt() => {
+                let passing = set.contains(&Values::Ints(vec![0, 1].into(), 1));
+                let side = |truth: usize, rows: BooleanBuffer| {
+                    if passing.value(truth) { rows } else { BooleanBuffer::new_unset(rows.len()) }
+                };
+                &negated(&side(0, !truths.values()) | &side(1, truths.values().clone())) & &valid
+            }
             Accepted::Values(set) => {
                 let values = Values::of(column);
                 let known = &valid & &!&nans(&values);

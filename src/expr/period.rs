@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow_arith::aggregate::{max, min};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Int32Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{ArrayRef, Int64Array, StringArray};
@@ -48,12 +49,21 @@ impl TimePart {
     /// A number for each time, which rises with the part. Null beyond the calendar.
     pub fn of(self, times: &Int64Array, nanos_per_tick: i128, zone: Option<Zone>) -> ArrayRef {
         let offsets = Offsets::new(zone);
-        let ticks_per_second = (i128::from(NANOS_PER_SECOND) / nanos_per_tick).max(1) as i64;
-        let seconds_per_tick = (nanos_per_tick / i128::from(NANOS_PER_SECOND)).max(1) as i64;
-        let instant_and_clock = |ticks: i64| {
-            let instant = ticks.div_euclid(ticks_per_second).checked_mul(seconds_per_tick)?;
-            Some((instant, instant + offsets.at(instant)?))
+        // Dividing by a constant is several times as fast.
+        let times: &Int64Array = &match nanos_per_tick {
+            1 => times.unary(|ticks| ticks.div_euclid(NANOS_PER_SECOND)),
+            1000 => times.unary(|ticks| ticks.div_euclid(1_000_000)),
+            1_000_000 => times.unary(|ticks| ticks.div_euclid(1000)),
+            _ => times.unary(|ticks| ticks.saturating_mul(nanos_per_tick as i64 / NANOS_PER_SECOND)),
         };
+        let instant_and_clock = |instant: i64| Some((instant, instant + offsets.at(instant)?));
+        let [first, last] = [min(times), max(times)].map(Option::unwrap_or_default);
+        if let (Self::Day | Self::HourOfDay, Some(offset)) = (self, offsets.throughout(first, last)) {
+            return Arc::new(match self {
+                Self::Day => times.unary::<_, Int32Type>(|instant| instant.wrapping_add(offset).div_euclid(DAY) as i32),
+                _ => times.unary(|instant| (instant.wrapping_add(offset).rem_euclid(DAY) / HOUR) as i32),
+            });
+        }
         if self == Self::Hour {
             // By its instant, so that the hour which the clocks repeat is two periods.
             let start = |ticks| instant_and_clock(ticks).map(|(instant, clock)| instant - clock.rem_euclid(HOUR));

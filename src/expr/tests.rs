@@ -99,7 +99,7 @@ fn what_could_be_read_two_ways_shows_both_spellings() {
 fn what_would_match_nothing_in_silence_is_refused() {
     let texts = [
         "/mag/= 3/mag >/mag => 3/a = 'x/a in ()/a in (1,)/a in 1/a = null/a like b/a in (1/a between 1/not",
-        "a = @x.txt/a in (@x.txt)/a != (x, y)/a = x||a = y/a = x | a = y/a = x & b > 3/a = x or b like 'y%'/a = 'x' or 'y'/a = 'x' y/a = 'x' and",
+        "a = @x.txt/a in (@x.txt)/a = x||a = y/a = x | a = y/a = x & b > 3/a = x or b like 'y%'/a = 'x' or 'y'/a = 'x' y/a = 'x' and",
         "(a = 1/a = 1 or b = 2)/(a = 1))/a = x or b is null or c/a = x or b in(1, 2) or c/a between 1 or 2 and 3",
     ];
     for text in texts.iter().flat_map(|texts| texts.split('/')) {

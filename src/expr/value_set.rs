@@ -6,6 +6,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use crate::arrays::{Scalar, Values};
+use crate::geometry::{Isa, Level, for_each_isa};
 
 pub enum ValueSet {
     /// Rising bounds. The set has the values from the first up to the second, from the third up to the fourth, and so
@@ -21,6 +22,19 @@ pub fn successor(value: Scalar) -> Option<Scalar> {
         Scalar::Int(integer) => integer.checked_add(1).map(Scalar::Int),
         Scalar::Float(float) => (float < f64::INFINITY).then(|| Scalar::Float(float.next_up())),
         Scalar::Text(text) => Some(Scalar::Text(text + "\0")),
+    }
+}
+
+for_each_isa! {
+    /// A bit for each value.
+    fn at_least(values: &[i64], least: i64) -> Vec<u64> {
+        let mut words = vec![0; values.len().div_ceil(64)];
+        for (word, values) in words.iter_mut().zip(values.chunks(64)) {
+            for (lane, &value) in values.iter().enumerate() {
+                *word |= u64::from(value >= least) << (lane % 64);
+            }
+        }
+        words
     }
 }
 
@@ -82,6 +96,13 @@ impl ValueSet {
         let float = |value: &f64, bound: &Scalar| matches!(bound, Scalar::Float(bound) if value >= bound);
         let text = |value: &&str, bound: &Scalar| matches!(bound, Scalar::Text(bound) if **value >= **bound);
         match (self, values) {
+            (Self::Spans(bounds), Values::Ints(ints, factor))
+                if let [Scalar::Int(bound)] = bounds[..]
+                    && let Ok(least) =
+                        i64::try_from(bound.div_euclid(*factor) + i128::from(bound.rem_euclid(*factor) > 0)) =>
+            {
+                BooleanBuffer::new(Isa::best().at_least(ints.values(), least).into(), 0, ints.len())
+            }
             (Self::Spans(bounds), Values::Ints(ints, factor)) => {
                 each(bounds, ints.len(), |row| i128::from(ints.value(row)) * factor, int)
             }

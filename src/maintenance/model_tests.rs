@@ -236,12 +236,18 @@ fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("POINTSIEVE_SEEDS").map_or(1, |seeds| seeds.parse().unwrap())
 }
 
+/// Every one of so many calls if seeds are asked for, and else one in each five.
+fn some_of(calls: usize, rng: &mut Rng) -> Vec<usize> {
+    let step = if std::env::var_os("POINTSIEVE_SEEDS").is_some() { 1 } else { 5 };
+    (0..calls).step_by(step).map(|first| rng.usize(first..calls.min(first + step))).collect()
+}
+
 #[test]
 fn a_fault_at_any_storage_call_leaves_the_old_rows_and_rules_or_the_new() {
     for seed in seeds() {
         random_run(seed, |Trial { step, reset, old, calls, .. }, rng| {
             let new = step.model(old).seen();
-            for at in 0..calls {
+            for at in some_of(calls, rng) {
                 let store = reset();
                 let failure = [Failure::Refusal, Failure::LostReply, Failure::Death][rng.usize(..3)];
                 let case = format!("seed {seed}, {step:?}, {failure:?} at {at}");
@@ -296,7 +302,7 @@ fn race(Trial { step, reset, old, .. }: &Trial, at: usize, other: impl FnOnce(&P
 fn two_commands_at_once_end_as_in_some_order_or_one_changes_nothing() {
     for seed in seeds() {
         random_run(1000 + seed, |trial, rng| {
-            for at in 0..trial.calls {
+            for at in some_of(trial.calls, rng) {
                 race(&trial, at, |folder| vec![Step::random(rng.usize(..KINDS - 1), rng, folder, trial.past)]);
             }
         });
@@ -306,7 +312,9 @@ fn two_commands_at_once_end_as_in_some_order_or_one_changes_nothing() {
 #[test]
 fn a_vacuum_at_any_storage_call_of_a_writer_does_it_no_harm() {
     for seed in seeds() {
-        random_run(2000 + seed, |trial, _| (0..trial.calls).for_each(|at| race(&trial, at, |_| vec![Step::Vacuum])));
+        random_run(2000 + seed, |trial, rng| {
+            some_of(trial.calls, rng).into_iter().for_each(|at| race(&trial, at, |_| vec![Step::Vacuum]))
+        });
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use arrow_arith::aggregate::{max, min};
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, UInt32Array};
@@ -37,7 +38,11 @@ impl Numbering {
             ));
         }
         Ok(match Values::of(column) {
-            Some(Values::Ints(values, _)) if values.null_count() == 0 => Self::by(values.values().iter().copied()),
+            Some(Values::Ints(values, _)) if values.null_count() == 0 => {
+                let [low, high] = [min(&values), max(&values)].map(Option::unwrap_or_default);
+                let slots = values.values().iter().map(|value| value.abs_diff(low) as usize);
+                Self::by_slots(slots, (high.abs_diff(low) as usize).saturating_add(1))
+            }
             Some(Values::Ints(values, _)) => Self::by(values.iter()),
             Some(Values::Wide(values)) => Self::by(values.iter()),
             Some(Values::Floats(values)) => Self::by(values.iter().map(|value| value.map(f64::to_bits))),

@@ -88,24 +88,19 @@ impl<I: Producer> Producer for Projected<'_, I> {
         let by_group = Vec::from_iter(top.iter().map(|top| SortKey { column: top.per.clone(), descending: false }));
         let ordering = Ordering { keys: if order.is_empty() { &by_group } else { order }, statistics, limit: *limit };
         let summary = match top {
-            None => {
-                Mapped(&extended, |batch: &RecordBatch| ordering.keyed(batch)).for_each(|batch| sorter.push(batch))?
-            }
+            None => sorter.sort(&Mapped(&extended, |batch: &RecordBatch| ordering.keyed(batch)))?,
             Some(top) => {
                 // The areas of a split come first in the result, and not within a group.
                 let within = order.iter().filter(|key| !key.column.is_area());
                 let grouping =
                     Ordering { keys: &Vec::from_iter(by_group.iter().chain(within).cloned()), statistics, limit: None };
                 let mut groups = Sorter::new(runtime)?;
-                let summary = Mapped(&extended, |batch: &RecordBatch| grouping.keyed(batch))
-                    .for_each(|batch| groups.push(batch))?;
-                groups.finish()?;
+                let summary = groups.sort(&Mapped(&extended, |batch: &RecordBatch| grouping.keyed(batch)))?;
                 let mut leaders = Leaders { top, group: None, seen: 0 };
                 groups.for_each(|batch| sorter.push(ordering.keyed(&leaders.of(&grouping.restored(&batch)?)?)?))?;
-                summary
+                sorter.finish().map(|()| summary)?
             }
         };
-        sorter.finish()?;
         let project = |batch: &RecordBatch| projection.apply(&ordering.restored(batch)?);
         first_rows(&Mapped(&sorter, project), *limit, encode, consume).map(|given| (summary, given))
     }

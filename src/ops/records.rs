@@ -50,6 +50,11 @@ pub trait Operator: Send + Sync {
         };
         scan.produce(&records, emit)
     }
+
+    /// As [`Operator::scan`], where no other machine has more of the rows.
+    fn scan_whole(&self, scan: &Scan, emit: Emit<RecordBatch>) -> Result<QuerySummary> {
+        self.scan(scan, emit)
+    }
 }
 
 /// Each is a key, which must not start with another, and a payload.

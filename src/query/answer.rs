@@ -67,7 +67,10 @@ impl Query {
         let (summary, projection_uses_zone) = if spec.is_table() {
             let mut bound = self.bind_table(sink.has_geometry()?, sink.is_csv())?;
             // A count that is one number is printed as that.
-            let is_named = bound.schema.fields().len() > 1 || spec.count.is_none() || spec.is_flows() || !spec.finishing.added.is_empty();
+            let is_named = bound.schema.fields().len() > 1
+                || spec.count.is_none()
+                || spec.is_flows()
+                || !spec.finishing.added.is_empty();
             let heading = Heading {
                 schema: bound.schema.clone(),
                 position: bound.position.clone().unwrap_or_default(),

@@ -128,7 +128,10 @@ impl QueryOptions {
                 !has_groups && self.suppress_below.is_some(),
                 "‹suppress_below› is for groups, so it needs ‹count› or ‹aggregates›",
             ),
-            (!has_groups && self.polygon_geometry, "‹polygon_geometry› is for counts, so it needs ‹count› or ‹aggregates›"),
+            (
+                !has_groups && self.polygon_geometry,
+                "‹polygon_geometry› is for counts, so it needs ‹count› or ‹aggregates›",
+            ),
             (
                 count && self.columns.is_some() && self.add.is_empty(),
                 "‹count› takes no ‹columns›; to group by a column, use ‹by›",

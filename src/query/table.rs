@@ -56,10 +56,13 @@ impl Query {
         if self.spec.has_outlines() {
             let has_ends = self.spec.trace.iter().any(TraceSpec::has_ends);
             let has_ids = self.areas.0.ids.is_some();
-            refuse_any(&[(cells.is_none() && has_ends, "trips and flows have two areas each, and so no ‹polygon_geometry›"), (
-                cells.is_none() && !has_ids,
-                "‹polygon_geometry› needs rows in areas with an ‹id›, or cells, as with ‹by=h3(8)›",
-            )])?;
+            refuse_any(&[
+                (cells.is_none() && has_ends, "trips and flows have two areas each, and so no ‹polygon_geometry›"),
+                (
+                    cells.is_none() && !has_ids,
+                    "‹polygon_geometry› needs rows in areas with an ‹id›, or cells, as with ‹by=h3(8)›",
+                ),
+            ])?;
             let missing =
                 |name: &str| Error::usage(format!("‹polygon_geometry› needs {} among the ‹columns›", quoted(name)));
             let cells = cells
@@ -89,7 +92,10 @@ impl Query {
         if let Some(join) = &self.spec.join {
             let has_key = |binder: &Binder| arrays::find_column(&binder.names(), &join.on).is_some();
             let is_area = attributes.iter().any(|(name, _)| name.eq_ignore_ascii_case(&join.on));
-            let problem = format!("these rows have two areas, so ‹join› needs a table with the column from_{0} or to_{0}", join.on);
+            let problem = format!(
+                "these rows have two areas, so ‹join› needs a table with the column from_{0} or to_{0}",
+                join.on
+            );
             refuse_any(&[(trace.has_ends() && is_area && !has_key(&output), &problem)])?;
             (has_key(&output) || !has_key(&binder)).then(|| output.join(join)).transpose()?;
         }
@@ -161,7 +167,7 @@ impl Producer for Operated<'_> {
             Some(partials) => {
                 partials.iter().try_for_each(|some| records.push(some.clone())).map(|()| Default::default())
             }
-            None => operators[0].scan(&Scan { source, request }, &mut |some| records.push(some)),
+            None => operators[0].scan_whole(&Scan { source, request }, &mut |some| records.push(some)),
         }?;
         let mut traced = None;
         if let [trace, count] = &operators[..] {
@@ -192,7 +198,11 @@ impl Producer for Operated<'_> {
                 (_, Some(_)) => "devices".into(),
                 _ => "rows".into(),
             };
-            observer.note(&format!("suppressed {} under {} {measure}", counted(tally.suppressed, "group"), grouped(least)));
+            observer.note(&format!(
+                "suppressed {} under {} {measure}",
+                counted(tally.suppressed, "group"),
+                grouped(least)
+            ));
             summary.groups_suppressed = Some(tally.suppressed);
         }
         Ok(summary)

@@ -18,7 +18,26 @@ use crate::arrays::{self, find_column, is_uuid};
 use crate::error::{OrEncoding, Result};
 
 /// In their case, as `Nan` and `Nat` may be somebody's names.
-const NULL_WORDS: [&str; 18] = ["", "NAN", "none", "NONE", "undefined", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "(null)", "None", "\\N", "-"];
+const NULL_WORDS: [&str; 18] = [
+    "",
+    "NAN",
+    "none",
+    "NONE",
+    "undefined",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NULL",
+    "null",
+    "(null)",
+    "None",
+    "\\N",
+    "-",
+];
 /// Phones that refuse tracking all report it.
 const ZERO_IDS: [&str; 2] = ["00000000-0000-0000-0000-000000000000", "00000000000000000000000000000000"];
 

@@ -41,7 +41,9 @@ pub struct Question {
 /// As `pickup_time` and `created_at` are.
 pub fn is_named_as_time(name: &str) -> bool {
     let words = name_words(name);
-    words.iter().any(|word| TIME_WORDS.contains(&word.as_str())) || matches!(&words[..], [only] if only == "utc") || matches!(&words[..], [_, .., last] if last == "at")
+    words.iter().any(|word| TIME_WORDS.contains(&word.as_str()))
+        || matches!(&words[..], [only] if only == "utc")
+        || matches!(&words[..], [_, .., last] if last == "at")
 }
 
 /// Whether its name says nothing but that it is the time.

@@ -97,6 +97,7 @@ pub struct QuerySummary {
 }
 
 /// Which rows and columns a scan is to give.
+#[derive(Clone)]
 pub struct ScanRequest {
     pub areas: Arc<AreaIndex>,
     pub refine: bool,

@@ -11,6 +11,7 @@ use super::gather::Gatherer;
 use super::radix;
 use crate::arrays;
 use crate::error::{OrEncoding, Result};
+use crate::geometry::{Isa, Level, for_each_isa};
 
 const SEARCH_STEP: usize = 64;
 
@@ -76,11 +77,23 @@ fn place(entry: u64, place_mask: u64, row_bits: u32) -> (usize, usize) {
     (((entry & place_mask) >> row_bits) as usize, (entry & ((1 << row_bits) - 1)) as usize)
 }
 
+for_each_isa! {
+    fn key_span(keys: &[&[u64]]) -> (u64, u64) {
+        let (mut least, mut most) = (u64::MAX, 0);
+        for keys in keys {
+            for &key in *keys {
+                (least, most) = (least.min(key), most.max(key));
+            }
+        }
+        (least, most)
+    }
+}
+
 impl Sorted {
     pub fn new(batches: Vec<RecordBatch>) -> Self {
         let bits = |count: usize| count.next_power_of_two().ilog2();
         let row_bits = bits(batches.iter().map(RecordBatch::num_rows).max().unwrap_or(0));
-        let place_bits = row_bits + bits(batches.len());
+        let place_bits = (row_bits + bits(batches.len())).max(radix::IGNORED_BITS);
         let pieces = |index| Gatherer::new(batches.iter().map(|batch| batch.column(index).clone()).collect());
         let columns = (0..batches.first().map_or(0, RecordBatch::num_columns)).map(pieces).collect();
         let mut sorted = Self { batches, columns, order: Vec::new(), row_bits, place_mask: (1 << place_bits) - 1 };
@@ -104,8 +117,7 @@ impl Sorted {
 
     /// Sorts single words, each a key's leading bits above its place, and then the few that tie.
     fn order_numbers(&self, keys: &[&[u64]], place_bits: u32) -> Vec<u64> {
-        let span = |(least, most): (u64, u64), &key: &u64| (least.min(key), most.max(key));
-        let (least, most) = keys.iter().fold((u64::MAX, 0), |all, keys| keys.iter().fold(all, span));
+        let (least, most) = Isa::best().key_span(keys);
         let shared_bits = most.saturating_sub(least).leading_zeros().min(63);
         let mut order = Vec::with_capacity(keys.iter().map(|keys| keys.len()).sum());
         for (batch, keys) in (0u64..).zip(keys) {
@@ -124,7 +136,10 @@ impl Sorted {
                     *entry =
                         ((keys[batch][row] - least) & self.place_mask) << (64 - place_bits) | *entry & self.place_mask;
                 }
-                tied.sort_unstable();
+                // A device that stands still gives many equal keys, which are in order already.
+                if !tied.is_sorted() {
+                    tied.sort_unstable();
+                }
             }
         }
         order
@@ -169,7 +184,9 @@ impl Sorted {
     pub fn gather_each(&self, stretches: Vec<std::ops::Range<usize>>, has_keys: bool) -> Result<Vec<RecordBatch>> {
         let Self { place_mask, row_bits, .. } = *self;
         let mut gathered = vec![Vec::new(); stretches.len()];
+        let is_much = 4 * stretches.iter().map(|ranks| ranks.len()).sum::<usize>() >= self.len();
         for column in &self.columns[..self.columns.len() - usize::from(!has_keys)] {
+            is_much.then(|| column.warm());
             for (columns, ranks) in gathered.iter_mut().zip(&stretches) {
                 let entries = self.order[ranks.clone()].iter();
                 columns.push(column.gather(entries.map(move |&entry| place(entry, place_mask, row_bits)))?);

@@ -11,11 +11,11 @@ use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use chrono::{Datelike, Timelike};
 use foldhash::fast::RandomState;
-use hashbrown::hash_table::{Entry, HashTable};
+use hashbrown::HashTable;
 
 use crate::arrays::{self, NameIndex};
 use crate::error::{OrEncoding, Result};
-use crate::time::DateTime;
+use crate::time::plain_times;
 
 /// In a field's metadata: its values are microseconds, which were spelled as this one is.
 const FORMATTED_LIKE: &str = "spelled like";
@@ -41,7 +41,8 @@ enum ColumnForm {
 
 #[derive(Default)]
 struct Interner {
-    table: HashTable<u32>,
+    /// Each entry's hash and key.
+    table: HashTable<(u64, u32)>,
     hasher: RandomState,
     bytes: Vec<u8>,
     ends: Vec<i32>,
@@ -121,25 +122,31 @@ impl ColumnForm {
 impl Interner {
     fn keys(&mut self, cells: &StringArray) -> Option<ArrayRef> {
         let Self { table, hasher, bytes, ends, rows } = self;
-        let mut keys = Vec::with_capacity(cells.len());
-        for cell in cells.iter().map(|cell| cell.map(str::as_bytes)) {
-            let Some(cell) = cell else {
-                keys.push(0);
-                continue;
+        // Each step has a loop of its own, so that its misses of the cache overlap.
+        let cell = |row: usize| cells.value(row).as_bytes();
+        // In a device's own file, or a dump in order of device, nearly every cell is the one before.
+        let is_new = |&row: &usize| row == 0 || cells.is_null(row - 1) || !are_equal(cell(row - 1), cell(row));
+        let firsts = Vec::from_iter((0..cells.len()).filter(|&row| cells.is_valid(row)).filter(is_new));
+        let hashes = Vec::from_iter(firsts.iter().map(|&row| hasher.hash_one(cell(row))));
+        let mut keys = vec![0; cells.len()];
+        for (&row, hash) in firsts.iter().zip(hashes) {
+            keys[row] = match table.find(hash, |known| known.0 == hash) {
+                Some(known) => known.1,
+                None if cell(row).len() > MAX_ENTRY_BYTES => return None,
+                None => {
+                    bytes.extend_from_slice(cell(row));
+                    ends.push(bytes.len().try_into().ok()?);
+                    table.insert_unique(hash, (hash, ends.len() as u32 - 2), |known| known.0).get().1
+                }
             };
-            let entry = |key: &u32| &bytes[ends[*key as usize] as usize..ends[*key as usize + 1] as usize];
-            keys.push(
-                match table.entry(hasher.hash_one(cell), |key| entry(key) == cell, |key| hasher.hash_one(entry(key))) {
-                    Entry::Occupied(known) => *known.get(),
-                    Entry::Vacant(_) if cell.len() > MAX_ENTRY_BYTES => return None,
-                    Entry::Vacant(new) => {
-                        let key = *new.insert(ends.len() as u32 - 1).get();
-                        bytes.extend_from_slice(cell);
-                        ends.push(bytes.len().try_into().ok()?);
-                        key
-                    }
-                },
-            );
+        }
+        // Two texts with one hash are too rare to be provided for: the column then stays as it is.
+        let entry = |key: u32| &bytes[ends[key as usize] as usize..ends[key as usize + 1] as usize];
+        firsts.iter().fold(true, |all, &row| all & are_equal(entry(keys[row]), cell(row))).then_some(())?;
+        let ends = firsts.iter().skip(1).copied().chain([cells.len()]);
+        for (first, end) in firsts.iter().copied().zip(ends).filter(|(first, end)| end - first > 1) {
+            let key = keys[first];
+            keys[first..end].fill(key);
         }
         *rows += cells.len();
         let is_unique = *rows > TELLING_ROWS && table.len() > *rows - *rows / 16;
@@ -147,29 +154,26 @@ impl Interner {
     }
 }
 
+/// With no call, and for an id no branch that waits for its bytes.
+#[inline]
+fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    let last_word = |bytes: &[u8]| bytes.last_chunk().map(|word| u64::from_ne_bytes(*word));
+    let differing = match last_word(b).zip(last_word(a)) {
+        Some((x, y)) => {
+            let words = a.as_chunks().0.iter().zip(b.as_chunks().0);
+            words.fold(x ^ y, |all, (x, y)| all | (u64::from_ne_bytes(*x) ^ u64::from_ne_bytes(*y)))
+        }
+        None => a.iter().zip(b).take(7).fold(0, |all, (x, y)| all | u64::from(x ^ y)),
+    };
+    (a.len() == b.len()) & (differing == 0)
+}
+
 pub fn dictionary_type() -> DataType {
     DataType::Dictionary(DataType::UInt32.into(), DataType::Utf8.into())
 }
 
-/// For ISO times with seconds, up to six places, and no offset but `Z`.
 fn as_times(cells: &StringArray, like: &[u8]) -> Option<ArrayRef> {
-    let is_usual = match like.strip_suffix(b"Z").unwrap_or(like).get(16..)? {
-        [b':', _, _] => true,
-        [b':', _, _, b'.', places @ ..] => places.len() <= 6 && places.iter().all(u8::is_ascii_digit),
-        _ => false,
-    };
-    let micros = |cell: &[u8]| {
-        // What parses, and has these marks in these places, can have nothing but digits in the others.
-        let is_alike = cell.len() == like.len()
-            && [10, 16].iter().all(|&at| cell[at] == like[at])
-            && cell[19..].iter().zip(&like[19..]).all(|(a, b)| a == b || (a.is_ascii_digit() && b.is_ascii_digit()));
-        Some((DateTime::parse(cell).filter(|_| is_alike)?.nanos / 1000) as i64)
-    };
-    let mut values = is_usual.then(|| Vec::with_capacity(cells.len()))?;
-    for cell in cells {
-        values.push(cell.map_or(Some(0), |cell| micros(cell.as_bytes()))?);
-    }
-    Some(Arc::new(Int64Array::new(values.into(), cells.nulls().cloned())))
+    Some(Arc::new(Int64Array::new(plain_times(cells, like)?.into(), cells.nulls().cloned())))
 }
 
 /// The rows with their times as `typed` has them, if their text would be read just so, and else as text again.
@@ -235,8 +239,9 @@ mod tests {
     fn all_text_comes_back_to_the_byte() {
         let mut rng = fastrand::Rng::with_seed(1);
         let spellings =
-            ["0001-01-01 00:00:00", "2021-03-31T18:30:59Z", "1969-12-31T23:59:59.990", "9999-12-31 01:02:03.000001Z"];
+            ["1701-01-01 00:00:00", "2021-03-31T18:30:59Z", "1969-12-31T23:59:59.990", "2250-12-31 01:02:03.000001Z"];
         let odd = [
+            "0001-01-01 00:00:00",
             "2021-03-31T18:30:59z",
             "2021-03-31T18:30+01",
             "2021-03-31 18:30:59,5",

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use super::curve_keys;
-use super::keys::{KeyBytes, Sorted};
+use super::keys::{self, KeyBytes, Sorted};
 use crate::arrays;
 use crate::error::{Error, OrEncoding, Result};
 use crate::storage::{Location, Writer};
@@ -30,7 +30,29 @@ pub struct RunPart {
     checksum: u64,
     /// In place of a file: the rows, and how many of them make a frame.
     #[serde(skip)]
-    kept: Option<(Arc<Sorted>, usize)>,
+    kept: Option<(Kept, usize)>,
+}
+
+#[derive(Clone)]
+pub enum Kept {
+    WithOrder(Arc<Sorted>),
+    InOrder(RecordBatch),
+}
+
+impl Kept {
+    fn key(&self, rank: usize) -> KeyBytes {
+        match self {
+            Self::WithOrder(sorted) => sorted.key(rank),
+            Self::InOrder(rows) => keys::at(rows, rank),
+        }
+    }
+
+    fn rows(&self, ranks: Range<usize>) -> Result<RecordBatch> {
+        match self {
+            Self::WithOrder(sorted) => sorted.gather(ranks, true),
+            Self::InOrder(rows) => Ok(rows.slice(ranks.start, ranks.len())),
+        }
+    }
 }
 
 pub struct Frame {
@@ -101,17 +123,10 @@ impl RunPartWriter {
 }
 
 impl RunPart {
-    pub fn in_memory(sorted: Sorted, byte_size: usize, columns: usize, frame_rows: usize) -> Self {
-        let rows = sorted.len() as u64;
-        let first_key = sorted.key(0);
-        Self {
-            rows,
-            byte_size: byte_size as u64,
-            columns,
-            first_key,
-            kept: Some((sorted.into(), frame_rows)),
-            ..Self::default()
-        }
+    pub fn in_memory(kept: Kept, rows: usize, byte_size: usize, columns: usize, frame_bytes: usize) -> Self {
+        let frame_rows = (frame_bytes / byte_size.div_ceil(rows)).max(1);
+        let (rows, byte_size, first_key) = (rows as u64, byte_size as u64, kept.key(0));
+        Self { rows, byte_size, columns, first_key, kept: Some((kept, frame_rows)), ..Self::default() }
     }
 
     pub fn remove(&self, folder: &Location) -> Result<()> {
@@ -156,7 +171,7 @@ impl RunPart {
 
     pub fn load(&self, folder: &Location, frame: &Frame) -> Result<RecordBatch> {
         if let Some((sorted, _)) = &self.kept {
-            return sorted.gather(frame.span.start as usize..frame.span.end as usize, true);
+            return sorted.rows(frame.span.start as usize..frame.span.end as usize);
         }
         let mut bytes = Buffer::from(self.read(folder, frame.span.clone(), frame.checksum)?);
         let batch = StreamDecoder::new().decode(&mut bytes).encoding()?;

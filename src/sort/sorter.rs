@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 
+use super::keys::Sorted;
+use super::run_part::Kept;
 use super::spill::cost;
-use super::{Merger, Run, Spiller, Workspace};
-use crate::arrays::{Encode, Producer};
+use super::{Merger, Run, RunPart, Spiller, Workspace};
+use crate::arrays::{self, Encode, Producer};
 use crate::error::Result;
 use crate::parallel::{self, Emit, equal_ranges};
 use crate::runtime::{Runtime, Unit};
@@ -17,6 +19,8 @@ use crate::storage::{Location, unique_id};
 const MIN_THREAD_ROWS: u64 = 16_384;
 const PIECE_ROWS: u64 = 100_000;
 const PIECES_PER_TASK: usize = 8;
+/// A merge takes a slice of each run for each round.
+const MAX_PIECES_AS_RUNS: usize = 256;
 
 /// Takes batches whose last column is the key, and after [`Sorter::finish`] produces them in order, without it.
 pub struct Sorter<'a> {
@@ -74,6 +78,28 @@ impl<'a> Sorter<'a> {
         self.waiting_cost += cost;
         self.waiting.push(batch);
         Ok(())
+    }
+
+    /// Takes all the rows, and finishes. Each piece is sorted by the thread that made it, while it is in the cache.
+    pub fn sort<I: Producer>(&mut self, input: &I) -> Result<I::Summary> {
+        let in_order = |batches| {
+            let sorted = Sorted::new(batches);
+            sorted.gather(0..sorted.len(), true)
+        };
+        let summary = input.produce(&in_order, &mut |piece| self.push(piece))?;
+        if !self.has_spilled && self.waiting.len() <= MAX_PIECES_AS_RUNS {
+            self.runs.extend(self.waiting.drain(..).flat_map(|piece| {
+                let (rows, bytes, columns) = (piece.num_rows(), arrays::byte_size(&piece), piece.num_columns());
+                Run::of(vec![RunPart::in_memory(
+                    Kept::InOrder(piece),
+                    rows,
+                    bytes,
+                    columns,
+                    self.workspace.frame_bytes(columns),
+                )])
+            }));
+        }
+        self.finish().map(|()| summary)
     }
 
     pub fn finish(&mut self) -> Result<()> {

@@ -5,6 +5,7 @@ use arrow_schema::SchemaRef;
 
 use super::keys::Sorted;
 use super::packed_text::TextPacker;
+use super::run_part::Kept;
 use super::{Run, RunPart, Workspace, curve_keys};
 use crate::arrays;
 use crate::error::{OrEncoding, Result};
@@ -88,7 +89,14 @@ impl<'a> Spiller<'a> {
         let sorted = Sorted::new(batches);
         let frame_rows = (workspace.frame_bytes(columns) / byte_size.div_ceil(rows)).max(1);
         if workspace.take_budget(byte_size + rows * size_of::<u64>()) {
-            return Ok(Some(Run { run_parts: vec![RunPart::in_memory(sorted, byte_size, columns, frame_rows)] }));
+            let kept = Kept::WithOrder(sorted.into());
+            return Ok(Run::of(vec![RunPart::in_memory(
+                kept,
+                rows,
+                byte_size,
+                columns,
+                workspace.frame_bytes(columns),
+            )]));
         }
         let mut writer = workspace.new_part(columns)?;
         // Many frames at a time, as a column then stays in the cache while it is gathered.

@@ -114,7 +114,13 @@ pub fn number_of(bytes: &[u8]) -> Option<u64> {
 }
 
 /// One that was read keeps its format, so that only a commit shuts older releases out.
-pub fn encode(manifest: &Manifest, version: u64) -> Result<Vec<u8>> { Envelope::seal(manifest.read_as.unwrap_or(FORMAT).max(NUMBERED_FORMAT), version, Some(&serde_json::value::to_raw_value(manifest).encoding()?), None)
+pub fn encode(manifest: &Manifest, version: u64) -> Result<Vec<u8>> {
+    Envelope::seal(
+        manifest.read_as.unwrap_or(FORMAT).max(NUMBERED_FORMAT),
+        version,
+        Some(&serde_json::value::to_raw_value(manifest).encoding()?),
+        None,
+    )
 }
 
 pub fn encode_stub(stub: &Stub, version: u64) -> Result<Vec<u8>> {

@@ -171,20 +171,36 @@ impl Offsets {
         Self { zone, days: vec![Cell::new((i64::MIN, None)); if zone.is_some() { REMEMBERED_DAYS } else { 0 }] }
     }
 
+    /// The offset, if it is the same from one instant to the other.
+    pub fn throughout(&self, first: i64, last: i64) -> Option<i64> {
+        let offset = self.at(last).and(self.at(first))?;
+        let Some(zone) = self.zone else { return Some(offset) };
+        let next = zone.0.zone.following(jiff::Timestamp::from_second(first).ok()?).next();
+        next.is_none_or(|change| change.timestamp().as_second() > last).then_some(offset)
+    }
+
     /// The seconds by which the clocks are ahead, at that many since 1970. `None` beyond the calendar.
     #[inline]
     pub fn at(&self, seconds: i64) -> Option<i64> {
         let Some(zone) = self.zone.filter(|_| CALENDAR.contains(&seconds)) else {
             return CALENDAR.contains(&seconds).then_some(0);
         };
-        let look_up = |seconds| zone.offset_at(seconds);
         let day = seconds.div_euclid(SECONDS_PER_DAY);
         let slot = &self.days[day as usize % REMEMBERED_DAYS];
+        match slot.get() {
+            (known, Some(offset)) if known == day => Some(offset.into()),
+            _ => Self::look_up(zone, slot, seconds),
+        }
+    }
+
+    #[cold]
+    fn look_up(zone: Zone, slot: &Cell<(i64, Option<i32>)>, seconds: i64) -> Option<i64> {
+        let day = seconds.div_euclid(SECONDS_PER_DAY);
         if slot.get().0 != day {
-            let [start, end] = [day, day + 1].map(|day| look_up(day * SECONDS_PER_DAY));
+            let [start, end] = [day, day + 1].map(|day| zone.offset_at(day * SECONDS_PER_DAY));
             slot.set((day, start.filter(|_| start == end)));
         }
-        slot.get().1.or_else(|| look_up(seconds)).map(i64::from)
+        slot.get().1.or_else(|| zone.offset_at(seconds)).map(i64::from)
     }
 }
 

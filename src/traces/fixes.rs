@@ -78,7 +78,9 @@ impl Fix {
     #[inline]
     fn compare<'a>(&self, other: &Self, carried: impl Fn(u32) -> &'a [u8]) -> Ordering {
         let by_axis = |axis: usize| self.at[axis].total_cmp(&other.at[axis]);
-        let by_rest = || self.tag.cmp(&other.tag).then_with(|| carried(self.carried).cmp(carried(other.carried)));
+        // The C library is very slow to compare or copy no bytes at no address.
+        let rest = |fix: &Self| Some(carried(fix.carried)).filter(|bytes| !bytes.is_empty());
+        let by_rest = || self.tag.cmp(&other.tag).then_with(|| rest(self).cmp(&rest(other)));
         self.time.cmp(&other.time).then_with(|| by_axis(0).then(by_axis(1)).then_with(by_rest))
     }
 }

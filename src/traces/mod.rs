@@ -2,6 +2,7 @@
 
 mod fixes;
 mod moves;
+mod presence;
 mod rows;
 mod stays;
 mod steps;
@@ -20,8 +21,9 @@ use crate::error::Result;
 use crate::expr::{Binder, Column, Condition};
 use crate::ops::{Operator, RecordSorter, Tally};
 use crate::parallel::Emit;
-use crate::scan::{ScanRequest, Unmatched};
+use crate::scan::{QuerySummary, Scan, ScanRequest, Source, Unmatched};
 use fixes::{Fixes, Tag};
+use presence::Presence;
 
 /// In metres a second. A fix that is farther than this covers in a gap cannot have been reached and come back from.
 const REACH_SPEED: f64 = 100_000.0 / 3600.0;
@@ -212,6 +214,24 @@ impl Operator for Traces {
 
     fn partial(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         self.fixes.records(rows, |area| self.places.wants(area))
+    }
+
+    fn scan_whole(&self, scan: &Scan, emit: Emit<RecordBatch>) -> Result<QuerySummary> {
+        let Scan { source, request } = *scan;
+        let are_stored = self.fixes.device.is_read() && self.fixes.time.is_read();
+        if request.surroundings.is_none() || !are_stored || !matches!(source, Source::Store(_)) {
+            return self.scan(scan, emit);
+        }
+        let hits = &ScanRequest { surroundings: None, unmatched: Unmatched::Drop, first: true, ..request.clone() };
+        let (presence, first) =
+            Presence::find(&self.fixes, self.fixes.ticks_within(self.spec.gap), &Scan { source, request: hits })?;
+        let request = &ScanRequest { filter: presence.narrow(request.filter.clone()), ..request.clone() };
+        let summary = self.scan(&Scan { source, request }, emit)?;
+        Ok(QuerySummary {
+            bytes_read: summary.bytes_read + first.bytes_read,
+            requests: summary.requests + first.requests,
+            ..summary
+        })
     }
 
     fn finish(&self, fixes: RecordSorter, emit: Emit<RecordBatch>) -> Result<Tally> {

@@ -86,7 +86,9 @@ impl Traces {
                     let last = visit.span.last;
                     if last.tag == fix.tag {
                         visit.span.extend(fix);
-                        carried.clone_into(&mut visit.carried);
+                        if !carried.is_empty() {
+                            carried.clone_into(&mut visit.carried);
+                        }
                         (visit.away_at, is_new) = (None, false);
                     } else if visit.away_at.is_none()
                         && fix.time > last.time

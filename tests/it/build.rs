@@ -17,7 +17,7 @@ fn a_store_holds_every_row_and_nothing_is_left_over() {
     let sandbox = Sandbox::new();
     let summary = sandbox.ok("build pings.csv -o store --partition-rows 300 --temp-dir scratch --json").summary();
     let info = sandbox.ok("info store --json").report();
-    for (field, value) in [("rows", 2000), ("unlocated_rows", 0), ("partitions", 7), ("format_version", 2)] {
+    for (field, value) in [("rows", 2000), ("unlocated_rows", 0), ("partitions", 7), ("format_version", 3)] {
         assert_eq!((&summary[field], &info[field]), (&value.into(), &value.into()), "{field}");
     }
     let files = sandbox.files("store");

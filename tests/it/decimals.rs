@@ -27,7 +27,8 @@ fn rows(rows: std::ops::Range<i64>, decimals: i32, odd: u32, micros_apart: i64) 
         };
         Arc::new(rows.clone().map(value).collect::<Float64Array>())
     };
-    let times = TimestampMicrosecondArray::from_iter_values(rows.clone().map(|row| 1_700_000_000_000_000 + row * micros_apart));
+    let times =
+        TimestampMicrosecondArray::from_iter_values(rows.clone().map(|row| 1_700_000_000_000_000 + row * micros_apart));
     let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(rows.clone()));
     let columns = [("row", numbers), ("lon", axis()), ("lat", axis()), ("time", Arc::new(times))];
     RecordBatch::try_from_iter_with_nullable(columns.map(|(name, values)| (name, values, true))).unwrap()
@@ -38,7 +39,8 @@ fn assert_gives(sandbox: &Sandbox, source: &str, expected: &[&RecordBatch]) {
     sandbox.ok(&format!("query {source} --order-by row --no-geometry -o out.parquet"));
     let given = sandbox.read_parquet("out.parquet");
     let expected = arrow_select::concat::concat_batches(expected[0].schema_ref(), expected.iter().copied()).unwrap();
-    let bits = |column: &ArrayRef| Vec::from_iter(column.as_primitive::<Float64Type>().iter().map(|it| it.map(f64::to_bits)));
+    let bits =
+        |column: &ArrayRef| Vec::from_iter(column.as_primitive::<Float64Type>().iter().map(|it| it.map(f64::to_bits)));
     assert_eq!(given.schema().fields(), expected.schema().fields());
     assert!([0, 3].iter().all(|&place| given.column(place) == expected.column(place)));
     assert!([1, 2].iter().all(|&place| bits(given.column(place)) == bits(expected.column(place))));
@@ -66,7 +68,9 @@ fn every_bit_outlives_appends_deletions_repairs_and_compactions() {
 
     sandbox.ok("build finer.parquet -o store --append");
     assert_gives(&sandbox, "store", &[&first, &finer]);
-    for flags in ["--bbox 0,0,1.0000004,1", "--where 'lon > 0.3 and lat <= 0'", "--where 'time > 2023-11-14T22:13:20.0423'"] {
+    for flags in
+        ["--bbox 0,0,1.0000004,1", "--where 'lon > 0.3 and lat <= 0'", "--where 'time > 2023-11-14T22:13:20.0423'"]
+    {
         let ask = |source: &str| sandbox.ok(&format!("query {source} {flags}")).sorted_rows();
         assert!(ask("store").len() > 100 && ask("store") == ask("first.parquet finer.parquet"), "{flags}");
     }

@@ -152,7 +152,7 @@ fn a_deletion_in_a_store_of_format_1_rewrites_only_what_it_must() {
     let flags = format!("--bbox {0},{1},{0},{1} --where 'trip is null'", position[1], position[0]);
     let gone = rows_in_order(&sandbox, &flags);
     let outcome = sandbox.ok(&format!("delete store {flags} --json"));
-    assert_eq!(outcome.says(&["from format 1 to 2"]).summary()["partitions_rewritten"], 1);
+    assert_eq!(outcome.says(&["from format 1 to 3"]).summary()["partitions_rewritten"], 1);
     sandbox.ok("vacuum store --older-than 0s");
     sandbox.ok("verify store");
     assert!(rows_in_order(&sandbox, "") == without(&all, &gone));

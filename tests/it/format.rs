@@ -83,3 +83,10 @@ fn a_store_of_version_2_that_has_lost_rows_opens_and_can_be_kept() {
         assert!(sandbox.ok("query store --columns device,time,latitude,longitude,speed").sorted_rows() == expected);
     }
 }
+
+#[test]
+fn a_store_of_version_3_gives_back_the_values_that_its_decimals_do_not() {
+    let rows = with_copy_of_version(3, "exact").ok("query store --columns time,lon,lat").sorted_rows();
+    let expected = ["00Z,1.5,2.25", "01Z,1.25,2.5", "02Z,0.30000000000000004,-0"];
+    assert_eq!(rows, expected.map(|row| format!("2024-03-01T00:00:{row}")));
+}

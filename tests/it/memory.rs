@@ -9,8 +9,7 @@ const MAX_BYTES: usize = 116 * MIB;
 
 /// The most that the command has had in memory, which Linux records.
 fn peak_bytes(sandbox: &Sandbox, line: &str) -> usize {
-    // Otherwise the allocator keeps for a second what has been freed.
-    let mut child = sandbox.command("", line).env("MIMALLOC_PURGE_DELAY", "0").spawn().unwrap();
+    let mut child = sandbox.command("", line).spawn().unwrap();
     let mut peak = 0;
     while child.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();

@@ -91,7 +91,7 @@ fn decimals_and_geometry_change_the_store_but_not_the_answers() {
         sandbox.read_parquet(format!("{store}/{file}"))
     };
     assert!(partition("decimal", "--decimals 7")["latitude"].data_type().to_string().starts_with("Decimal"));
-    let stored = partition("geo", "--geometry");
+    let stored = partition("geo", "--geometry --doubles");
     let wkb = stored["geometry"].as_binary::<i32>();
     let x = stored["longitude"].as_primitive::<Float64Type>();
     assert_eq!(wkb.value(7)[5..13], x.value(7).to_le_bytes());

@@ -148,7 +148,7 @@ fn a_spill_that_a_power_cut_has_spoiled_is_never_believed() {
 fn a_full_disk_ends_cleanly() {
     let sandbox = Sandbox::new();
     sandbox.write("p.csv", random_points(0..100_000));
-    let line = "build p.csv -o store --memory 2MiB --json";
+    let line = "build p.csv -o store --memory 2MiB --doubles --json";
     // The spills fit under this limit on a file's size, and the partition does not.
     let outcome = sandbox.run_with("trap '' XFSZ; ulimit -f 2500", line, &[]);
     assert_eq!(outcome.says(&["cannot write store/", "free some space", "run the same command"]).status, Some(1));

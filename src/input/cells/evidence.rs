@@ -8,7 +8,7 @@ use arrow_schema::{DataType, TimeUnit};
 use super::typed::{parse_bool, parse_double, ungrouped_decimal};
 use super::{DateTime, is_missing};
 use crate::arrays::name_words;
-use crate::time::DayOrder;
+use crate::time::{DayOrder, plain_times};
 
 /// Any number of this many significant digits comes back from a double as it was.
 const SAFE_DIGITS: usize = 15;
@@ -57,6 +57,11 @@ impl Evidence {
     const SPELLING: Self = Self(!0 << 14);
 
     pub fn of_column(cells: &StringArray, decimal_mark: u8) -> Self {
+        let first = cells.iter().flatten().next().unwrap_or_default().as_bytes();
+        if let Some(micros) = plain_times(cells, first) {
+            let are_fine = first.contains(&b'.') && micros.iter().any(|micros| micros % 1000 != 0);
+            return Self::of(first, decimal_mark) | if are_fine { Self::MICROS } else { Self::NONE };
+        }
         let mut seen = Self::NONE;
         for cell in cells.iter().flatten() {
             seen = seen | Self::of(cell.as_bytes(), decimal_mark);

@@ -176,7 +176,11 @@ impl UnitedColumn {
             match &partner_type {
                 Some(own) if own.is_string() => return Ok(field.with_data_type(DataType::Utf8)),
                 Some(_) => {}
-                None => field.set_data_type(evidence.data_type_of(if inputs.device() == Some(&name) { "id" } else { &name })),
+                None => field.set_data_type(evidence.data_type_of(if inputs.device() == Some(&name) {
+                    "id"
+                } else {
+                    &name
+                })),
             }
             if let Some(example) = self.example.filter(|_| evidence.is_dated() && evidence.lacks_order()) {
                 let doubt = if evidence.shows_both_orders() {

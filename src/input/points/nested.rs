@@ -103,7 +103,11 @@ impl Member {
     fn all(sample: &RawBatch) -> impl Iterator<Item = Self> {
         let of = |column: &RawColumn| {
             let own = column.field.name().clone();
-            paths_in(column).into_iter().map(move |path| Self { name: format!("{own}.{}", path.join(".")), column: own.clone(), path })
+            paths_in(column).into_iter().map(move |path| Self {
+                name: format!("{own}.{}", path.join(".")),
+                column: own.clone(),
+                path,
+            })
         };
         sample.columns.iter().flat_map(of).filter(|member| sample.find(&member.name).is_none())
     }

@@ -56,8 +56,8 @@ pub struct ScanSummary {
     pub schema: SchemaRef,
     /// The columns that are text only because they have held no value.
     pub empty_columns: Vec<String>,
-/// The columns with a time that is no whole number of milliseconds.
-pub fine_times: Vec<String>,
+    /// The columns with a time that is no whole number of milliseconds.
+    pub fine_times: Vec<String>,
     pub time: Result<String, crate::roles::Question>,
     pub rows: u64,
     /// Beside those, the rows that statistics have ruled out.

@@ -18,7 +18,14 @@ use crate::words::quoted;
 
 /// Spreadsheets and databases that have no type for a clock give it one of these dates.
 const NO_DATES: [&str; 3] = ["1899-12-30", "1899-12-31", "1900-01-01"];
-const COMPACT: [&str; 6] = ["date:%Y%m%d", "timestamp:%Y%m%d%H", "timestamp:%Y%m%d%H%M", "timestamp:%Y%m%d%H%M%S", "timestamp:%Y%m%dT%H%M%S", "timestamp:%Y%m%dT%H%M%SZ"];
+const COMPACT: [&str; 6] = [
+    "date:%Y%m%d",
+    "timestamp:%Y%m%d%H",
+    "timestamp:%Y%m%d%H%M",
+    "timestamp:%Y%m%d%H%M%S",
+    "timestamp:%Y%m%dT%H%M%S",
+    "timestamp:%Y%m%dT%H%M%SZ",
+];
 
 pub struct TimeSource {
     pub name: String,
@@ -103,7 +110,8 @@ fn bare_clock(cell: &str) -> Option<(&str, &str)> {
 pub fn clues(sample: &RawBatch) -> Vec<Clue> {
     let clue = |column: &super::raw::RawColumn| {
         let (name, data_type) = (column.field.name(), column.values.data_type());
-        let is_hour = || matches!(&arrays::name_words(name)[..], [word] if ["hour", "hhmm", "hhmmss"].contains(&word.as_str()));
+        let is_hour =
+            || matches!(&arrays::name_words(name)[..], [word] if ["hour", "hhmm", "hhmmss"].contains(&word.as_str()));
         let is_named = is_named_as_time(name) || is_hour();
         let may_tell = data_type.is_string() || data_type.is_temporal() || (is_named && data_type.is_numeric());
         let cells = may_tell.then(|| as_text(&column.values).ok())??;
@@ -157,7 +165,8 @@ pub fn format_hint(column: &str, values: &ArrayRef) -> Option<String> {
     if cells.clone().next().is_some() && cells.clone().all(is_serial) {
         return Some(format!("‹types={column}={}›", ColumnType::SpreadsheetDays));
     }
-    let all = StringArray::from_iter_values(cells.map(str::trim).filter(|cell| *cell != "0" && !is_missing(cell.as_bytes())));
+    let all =
+        StringArray::from_iter_values(cells.map(str::trim).filter(|cell| *cell != "0" && !is_missing(cell.as_bytes())));
     let first = all.iter().flatten().next()?;
     let fits = |name: &String| {
         let mut misfits = Vec::new();
@@ -170,7 +179,8 @@ pub fn format_hint(column: &str, values: &ArrayRef) -> Option<String> {
     let candidates: Vec<String> = match numbers[..] {
         [whole] if is_recent && whole.len() >= 8 => {
             // Each field is two digits, and the year two more.
-            let is_as_long = |name: &&&str| name.split(':').next_back().is_some_and(|format| format.len() + 2 == whole.len());
+            let is_as_long =
+                |name: &&&str| name.split(':').next_back().is_some_and(|format| format.len() + 2 == whole.len());
             COMPACT.iter().filter(is_as_long).map(|name| name.to_string()).collect()
         }
         [first_number, _, year] if first_number.len() <= 2 && year.len() == 2 => {

@@ -18,7 +18,7 @@ use super::web::Page;
 use crate::storage::{Pin, Ranges};
 
 /// Less than the line carries in the time that a request waits; small, since the bytes may be paid for.
-const GAP: u64 = 1 << 20;
+const GAP: u64 = 512 << 10;
 const FIRST_CHUNK: u64 = 64 << 10;
 const MAX_CHUNK: u64 = 4 << 20;
 const CHUNKS_AHEAD: usize = 3;

@@ -106,7 +106,9 @@ fn a_later_delivery_does_not_settle_a_time_that_was_in_doubt() {
 #[test]
 fn a_device_or_a_time_may_be_a_member_of_an_object() {
     let line = |speed: u32| {
-        format!(r#"{{"lat":1,"lon":2,"vehicle":{{"id":7,"speed":{speed}}},"fix":{{"time":"2024-03-01T10:0{speed}:00Z"}},"loaded":"2024-03-02T00:00:00Z"}}"#)
+        format!(
+            r#"{{"lat":1,"lon":2,"vehicle":{{"id":7,"speed":{speed}}},"fix":{{"time":"2024-03-01T10:0{speed}:00Z"}},"loaded":"2024-03-02T00:00:00Z"}}"#
+        )
     };
     let sandbox = Sandbox::new();
     sandbox.write("in", [1, 2].map(line).join("\n"));
@@ -135,7 +137,7 @@ fn a_date_has_a_rival_in_any_clock_or_epoch_beside_it() {
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("in", format!("lat,lon,date,{name}\n1,2,2024-03-01,{cell}\n"));
-        let said = sandbox.ok("build in -o store").stderr.replace('\'', "");
+        let said = sandbox.ok("build in -o store").stderr.replace(['\'', '"'], "");
         assert!(said.contains("no time") && said.contains(hint), "{said}");
         sandbox.ok(&format!("build in -o store --overwrite {hint}"));
         let time = sandbox.ok("info store --json").report()["time"].as_str().unwrap().to_owned();

@@ -129,7 +129,7 @@ fn odd_keys_matter_only_if_they_are_files_of_points() {
     ]
     .into_iter()
     .for_each(put);
-    assert_eq!(sandbox.ok(&format!("query {at} --count")).says(&["passed over 4 names"]).count(), 3);
+    assert_eq!(sandbox.ok(&format!("query {at} --count")).says(&["passed over 5 names"]).count(), 3);
     assert_eq!(sandbox.ok(&format!("query {at}/**/*.csv --count")).count(), 3);
     put("a//b.csv");
     sandbox.fails(&format!("query {at} --count"), 1, &["/a//b.csv", "rename"]);
