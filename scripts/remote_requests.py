@@ -45,6 +45,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.delay = 0.0
         self.methods: list[str] = []
         self.replies: list[int] = []
+        self.uploads: list[int] = []
         Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -61,6 +62,7 @@ class Connection(socketserver.StreamRequestHandler):
                 self.server.methods.append(head.split()[0].decode())
                 length = re.search(rb"(?i)content-length: (\d+)", head)
                 body = self.rfile.read(int(length[1]) if length else 0)
+                self.server.uploads.append(len(body))
                 time.sleep(self.server.delay)
                 bucket.sendall(head + b"\r\n" + body)
             bucket.shutdown(socket.SHUT_RDWR)

@@ -32,7 +32,14 @@
 
 // What only a feature uses is then unused. With all of them on, nothing may be.
 #![cfg_attr(
-    not(all(feature = "cli", feature = "clouds", feature = "gis", feature = "sheets")),
+    not(all(
+        feature = "cli",
+        feature = "clouds",
+        feature = "delta",
+        feature = "gis",
+        feature = "serve",
+        feature = "sheets"
+    )),
     allow(dead_code, unused_imports)
 )]
 
@@ -91,6 +98,8 @@ mod map;
 
 #[cfg(feature = "pictures")]
 mod bench;
+#[cfg(feature = "serve")]
+mod serve;
 mod worker;
 
 #[cfg(feature = "cli")]
@@ -119,11 +128,13 @@ pub use map::{MapOptions, MapSummary, map};
 pub use nearest::{Nearest, NearestOptions, NearestSummary};
 pub use ops::Batches;
 pub use output::{Format, WriteOptions};
-pub use query::{Counts, Query, QueryOptions, QuerySpec, Tracks};
+pub use query::{ColumnContents, Contents, Counts, Query, QueryOptions, QuerySpec, Tracks};
 pub use runtime::{Cluster, Interrupt, Observer, Runtime, S3Options, Unit};
 pub use scan::{Explanation, QuerySummary, Unmatched};
+#[cfg(feature = "serve")]
+pub use serve::{ServeOptions, Server};
 pub use setting::Setting;
-pub use store::{Commit, CommitKind, Store, StoreDescription, StoreInfo};
+pub use store::{Commit, CommitKind, DeltaLog, Store, StoreDescription, StoreInfo};
 pub use tiles::{TilesOptions, TilesSummary, tiles};
 pub use worker::run_task;
 pub use {arrow_array, arrow_schema};

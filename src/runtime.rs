@@ -34,6 +34,8 @@ pub struct Runtime {
     /// Stops the job when it is raised.
     pub interrupt: Interrupt,
     pub(crate) cluster: Option<Arc<dyn Cluster>>,
+    /// False where conditions come from a request, which must name no file.
+    pub(crate) reads_lists: bool,
     /// The folder that its temporary files share while there are any, with the one that it was made in.
     pub(crate) scratch: Arc<Mutex<(PathBuf, Weak<ScratchFolder>)>>,
     #[cfg(test)]
@@ -97,6 +99,7 @@ impl Default for Runtime {
             s3: S3Options::default(),
             interrupt: Interrupt::default(),
             cluster: None,
+            reads_lists: true,
             scratch: Arc::default(),
             #[cfg(test)]
             faults: None,

@@ -6,7 +6,7 @@ use crate::build::{DistinctTask, MergeTask, RangeTask, RunTask};
 use crate::erase::EraseTask;
 use crate::error::{Error, ErrorKind, OrEncoding, Result};
 use crate::job::{Job, Order, Task};
-use crate::maintenance::RereadTask;
+use crate::maintenance::{RereadTask, VerifyTask};
 use crate::runtime::Runtime;
 use crate::storage::Location;
 use crate::store::Layout;
@@ -30,6 +30,7 @@ pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
         RunTask::KIND => run::<RunTask>(&order, &job),
         RereadTask::KIND => run::<RereadTask>(&order, &job),
         EraseTask::KIND => run::<EraseTask>(&order, &job),
+        VerifyTask::KIND => run::<VerifyTask>(&order, &job),
         MergeTask::KIND => run::<MergeTask>(&order, &job),
         DistinctTask::KIND => run::<DistinctTask>(&order, &job),
         _ => run::<RangeTask>(&order, &job),

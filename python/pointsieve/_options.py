@@ -58,6 +58,7 @@ class Building(Reading, total=False):
     block_rows: int | None
     decimals: int | None
     doubles: bool
+    no_delta: bool
     geometry: bool
 
 

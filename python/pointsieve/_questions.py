@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
@@ -78,6 +79,10 @@ class Source:
     def flows(self, polygons: object, *, id: str | None = None, **options: Unpack[Visiting]) -> Result:
         """The count of moves from each area to each other, and of the devices that made them."""
         return Result(self._ask("flows", polygons, id, options))
+
+    def contents(self, **options: Unpack[Running]) -> dict[str, Any]:
+        """Reads every row for the period, the devices, the usual time between fixes, and each column's nulls and range."""
+        return dict(json.loads(self._ask("query", None, None, options).contents()))
 
     def to_polars(
         self, polygons: object = None, *, id: str | None = None, **options: Unpack[Selecting]

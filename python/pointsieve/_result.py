@@ -6,7 +6,7 @@ import json
 import os
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _frames
+from . import _frames, _html
 from ._options import Path
 
 if TYPE_CHECKING:
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import pyarrow
 
     from . import _native
+
+_SHOWN_ROWS = 10
 
 
 class Result:
@@ -31,6 +33,20 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<pointsieve.Result with columns {', '.join(self.schema.names)}>"
+
+    def _repr_html_(self) -> str:
+        import pyarrow
+
+        rows: list[list[object]] = []
+        with pyarrow.RecordBatchReader.from_stream(self) as batches:
+            for batch in batches:
+                rows += map(
+                    list, zip(*(column[: _SHOWN_ROWS + 1].to_pylist() for column in batch.columns), strict=True)
+                )
+                if len(rows) > _SHOWN_ROWS:
+                    break
+        caption = f"The first {_SHOWN_ROWS} rows" if len(rows) > _SHOWN_ROWS else f"Rows: {len(rows)}"
+        return _html.table(caption, self.schema.names, rows[:_SHOWN_ROWS])
 
     @property
     def schema(self) -> pyarrow.Schema:
@@ -68,7 +84,7 @@ class Result:
         self,
         path: Path,
         *,
-        format: Literal["csv", "parquet", "arrow", "geojson"] | None = None,
+        format: Literal["csv", "parquet", "arrow", "geojson", "gpkg", "xlsx"] | None = None,
         geometry: bool = True,
         split: bool = False,
         spreadsheet: bool = False,

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any, Unpack
 
-from . import _native, _sources
+from . import _html, _native, _sources
 from ._areas import prepare
 from ._options import Building, Deleting, Path, Running, Searching
 from ._questions import Source
@@ -28,6 +28,13 @@ class Store(Source):
 
     def __repr__(self) -> str:
         return f"<pointsieve.Store at {self.path}>"
+
+    def _repr_html_(self) -> str:
+        info = self.info()
+        roles = {info[role]: role for role in ("longitude", "latitude", "time", "device")}
+        caption = f"{self.path}: {info['rows']:,} rows, {info['bytes'] / 2**20:,.1f} MiB"
+        columns = ([column["name"], column["type"], roles.get(column["name"])] for column in info["columns"])
+        return _html.table(caption, ["column", "type", "role"], columns)
 
     def __fspath__(self) -> str:
         return self.path

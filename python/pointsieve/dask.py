@@ -3,12 +3,13 @@
 import json
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Unpack
 
 import dask
 import dask.dataframe
 import distributed
+import pandas
 import pyarrow
 
 from . import _frames, _native, _sources
@@ -29,13 +30,14 @@ from ._options import (
 from ._result import Result
 from ._store import Store
 
-__all__ = ["build", "compact", "count", "delete", "flows", "query", "stays", "steps", "trips", "visits"]
+__all__ = ["build", "compact", "count", "delete", "flows", "query", "stays", "steps", "trips", "verify", "visits"]
 
 # A task's budget is for its rows; Python, the allocator and Dask's own thresholds need the rest.
 _SHARE_OF_WORKER_MEMORY = 0.4
 _MAX_TASK_MEMORY = 4 << 30
 _UNLIMITED_TASK_MEMORY = 512 << 20
 _TICK_SECONDS = 0.1
+_PARTIALS = pyarrow.schema({"payload": pyarrow.binary(), "key": pyarrow.binary(), "owner": pyarrow.uint64()})
 
 
 def build(
@@ -75,6 +77,14 @@ def delete(
     return dict(json.loads(stats))
 
 
+def verify(
+    store: Path, *, repair: bool = False, client: distributed.Client | None = None, **options: Unpack[Running]
+) -> dict[str, Any]:
+    """As :meth:`pointsieve.Store.verify`, with a task for each partition. The workers note their findings in the store."""
+    keywords = _on_cluster(client, {"repair": repair, **_options_of(store, options)})
+    return dict(json.loads(_native.maintain("verify", _sources.location(store), keywords)))
+
+
 def query(
     store: Path, polygons: object = None, *, id: str | None = None, **options: Unpack[Querying]
 ) -> dask.dataframe.DataFrame:
@@ -88,7 +98,10 @@ def query(
 def count(
     store: Path, polygons: object = None, *, id: str | None = None, by: Names = None, **options: Unpack[Counting]
 ) -> dask.dataframe.DataFrame:
-    """As :meth:`pointsieve.Store.count`, but always a table. The workers' partial results are merged exactly."""
+    """As :meth:`pointsieve.Store.count`, but always a table. The workers' partial results are merged exactly.
+
+    Groups that might not fit one task's ``memory`` are shared out, and are then in order only within each partition.
+    """
     return _frame("count", store, polygons, id, {"by": by, **options})
 
 
@@ -139,15 +152,26 @@ def _frame(
     region = {name: keywords[name] for name in ("bbox", "unlocated", "within") if name in keywords}
     query = _Query(areas.__reduce__() if areas else None, spec, running | region)
     shared = dask.delayed(query, name=f"pointsieve-polygons-{token}", traverse=False)
-    read = dask.delayed(_read_shard if kind == "query" else _aggregate_shard, name=f"pointsieve-read-{token}")
-    parts = [read(shared, shard, dask_key_name=f"pointsieve-query-{token}-{n}") for n, shard in enumerate(shards)]
-    if kind != "query":
-        merge = dask.delayed(_merge, name=f"pointsieve-merge-{token}")
-        parts = [merge(shared, shards[0], parts, dask_key_name=f"pointsieve-table-{token}")]
-    meta = _frames.by_schema_alone(Result(answer).schema.empty_table())
+
+    def each(step: str, work: Callable[..., Any], arguments: Iterable[tuple[object, ...]]) -> list[Any]:
+        task = dask.delayed(work, name=f"pointsieve-{step}-{token}")
+        return [task(shared, *own, dask_key_name=f"pointsieve-{step}-{token}-{n}") for n, own in enumerate(arguments)]
+
     # Dask would otherwise change the type of text.
     with dask.config.set({"dataframe.convert-string": False}):
-        return dask.dataframe.from_delayed(parts, meta=meta)
+        meta = _frames.by_schema_alone(Result(answer).schema.empty_table())
+        if kind == "query":
+            return dask.dataframe.from_delayed(each("query", _read_shard, ((shard,) for shard in shards)), meta=meta)
+        shares = answer.shares()
+        parts = each("query", _aggregate_shard, ((shard, n == 0) for n, shard in enumerate(shards)))
+        if shares[0] == 1:
+            return dask.dataframe.from_delayed(each("table", _merge_all, [(shards[0], parts)]), meta=meta)
+        partials = dask.dataframe.from_delayed(parts, meta=_as_frame(_PARTIALS.empty_table()))
+        partials = partials.shuffle("owner", npartitions=shares[0], ignore_index=True)
+        if len(shares) == 2:
+            partials = partials.map_partitions(_count_trace, shared, shards[0], meta=partials._meta)
+            partials = partials.shuffle("owner", npartitions=shares[1], ignore_index=True)
+        return partials.map_partitions(_merge_share, shared, shards[0], len(shares) - 1, meta=meta)
 
 
 def _options_of(store: Path, options: Mapping[str, Any]) -> Any:
@@ -235,10 +259,27 @@ def _read_shard(query: _Query, shard: str) -> Any:
     return _frames.by_schema_alone(Result(query.of_shard(shard)).to_arrow())
 
 
-def _aggregate_shard(query: _Query, shard: str) -> Any:
-    return pyarrow.table(query.of_shard(shard).partials())
+def _as_frame(partials: object) -> Any:
+    return pyarrow.table(partials).to_pandas(types_mapper={pyarrow.binary(): pandas.ArrowDtype(pyarrow.binary())}.get)
 
 
-def _merge(query: _Query, any_shard: str, partials: list[Any]) -> Any:
-    merged = query.of_shard(any_shard).merging(_sources.realigned(partials))
-    return _frames.by_schema_alone(Result(merged).to_arrow())
+def _merging(query: _Query, any_shard: str, stage: int, frames: list[Any]) -> _native.Answer:
+    tables = (pyarrow.Table.from_pandas(frame, _PARTIALS, preserve_index=False) for frame in frames)
+    return query.of_shard(any_shard).merging(stage, _sources.realigned(tables))
+
+
+def _aggregate_shard(query: _Query, shard: str, is_first: bool) -> Any:
+    return _as_frame(query.of_shard(shard).partials(is_first))
+
+
+def _count_trace(share: Any, query: _Query, any_shard: str, partition_info: Mapping[str, Any] | None = None) -> Any:
+    is_first = partition_info is None or partition_info["number"] == 0
+    return _as_frame(_merging(query, any_shard, 0, [share]).partials(is_first))
+
+
+def _merge_share(share: Any, query: _Query, any_shard: str, stage: int) -> Any:
+    return _frames.by_schema_alone(Result(_merging(query, any_shard, stage, [share])).to_arrow())
+
+
+def _merge_all(query: _Query, any_shard: str, partials: list[Any]) -> Any:
+    return _frames.by_schema_alone(Result(_merging(query, any_shard, 0, partials)).to_arrow())

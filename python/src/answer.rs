@@ -137,6 +137,11 @@ impl Answer {
         })
     }
 
+    fn contents(&self, py: Python) -> PyResult<String> {
+        let query = self.as_query()?;
+        self.job.run(py, || json(query.contents()?))
+    }
+
     /// The same, with its rows taken now and kept.
     fn kept(&self, py: Python) -> PyResult<Self> {
         let table = self.job.run(py, || self.rows(false)?.collect())?;
@@ -144,18 +149,20 @@ impl Answer {
     }
 
     /// What a shard adds to a table.
-    fn partials(&self, py: Python) -> PyResult<Stream> {
-        let (schema, batches) = self.as_query()?.partials();
+    fn partials(&self, py: Python, is_first: bool) -> PyResult<Stream> {
+        let (schema, batches) = self.as_query()?.partials(is_first);
         Ok(Stream::of(self.job.run(py, || batches.collect::<Result<Vec<_>>>())?.into_iter().map(Ok), schema))
     }
 
     /// The table that the partials of all the shards make.
-    fn merging(&self, partials: &Bound<PyAny>) -> PyResult<Self> {
-        let batches = arrow_stream(partials, "the partial results")?.collect::<Result<_, _>>();
+    fn merging(&self, stage: usize, partials: &Bound<PyAny>) -> PyResult<Self> {
+        let batches = arrow_stream(partials, "the partial results")?.collect::<Result<Vec<_>, _>>();
         let batches = batches.map_err(|error| {
             self.job.exception(Error::Usage(format!("the partial results cannot be read: {error}")))
         })?;
-        Ok(self.asking(Question::Rows(self.as_query()?.merging(batches).map_err(|error| self.job.exception(error))?)))
+        Ok(self.asking(Question::Rows(
+            self.as_query()?.merging(stage, &batches).map_err(|error| self.job.exception(error))?,
+        )))
     }
 
     #[staticmethod]
@@ -171,6 +178,11 @@ impl Answer {
     fn shards(&self, py: Python) -> PyResult<(Vec<String>, String)> {
         let query = self.as_query()?;
         self.job.run(py, || Ok((query.shards()?, json(query.spec())?)))
+    }
+
+    fn shares(&self, py: Python) -> PyResult<Vec<u64>> {
+        let query = self.as_query()?;
+        self.job.run(py, || query.shares())
     }
 
     fn schema(&self) -> Stream {

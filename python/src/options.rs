@@ -78,6 +78,7 @@ pub fn build(keywords: &Keywords) -> PyResult<BuildOptions> {
     options.block_rows = keywords.take("block_rows")?;
     options.decimals = keywords.take("decimals")?;
     keywords.set("doubles", &mut options.doubles)?;
+    keywords.set("no_delta", &mut options.no_delta)?;
     keywords.set("geometry", &mut options.geometry)?;
     options.read = read(keywords)?;
     Ok(options)

@@ -174,3 +174,31 @@ def test_a_list_is_read_once_and_by_the_client(client, store, tmp_path, monkeypa
     assert pointsieve.dask.build(store, tmp_path / "few", where="n in @ids.txt", client=client).count() == 2
     (tmp_path / "ids.txt").write_text("3\n")
     assert sorted(frame.compute().n) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("count", {"by": "device", "agg": ["distinct(code)", "median(n)"], "keep_unmatched": True}),
+        ("count", {"agg": "distinct(device)", "where": "n = 1"}),
+        ("stays", {"radius": "3km"}),
+        ("visits", {"count": True}),
+        ("flows", {"order_by": "count desc, from_zone, to_zone", "limit": 3}),
+    ],
+)
+def test_groups_and_devices_are_shared_out(client, points, zones, tmp_path, kind, options):
+    times = pd.Timestamp("2024-03-01", tz="UTC") + pd.to_timedelta(points.n, "s")
+    store = pointsieve.build(points.assign(device=points.n % 300, time=times), tmp_path / "store")
+    lazy = getattr(pointsieve.dask, kind)(store, zones, id="zone", memory="4MiB", **options)
+    expected = getattr(store, kind)(zones, id="zone", **options).to_pandas().astype(lazy.dtypes.to_dict())
+    assert len(expected) >= 3 and (lazy.npartitions == 1) == ("limit" in options)
+    [ours, expected] = [rows.sort_values(list(rows.columns), ignore_index=True) for rows in (lazy.compute(), expected)]
+    pd.testing.assert_frame_equal(ours, expected)
+
+
+def test_the_cluster_verifies(client, points, tmp_path):
+    store = pointsieve.build(points, tmp_path / "store", partition_rows=20_000)
+    assert pointsieve.dask.verify(store, client=client) == store.verify()
+    os.truncate(store.files()[1], 100)
+    with pytest.raises(pointsieve.StoreError, match="00000001.parquet"):
+        pointsieve.dask.verify(store, client=client)

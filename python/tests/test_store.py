@@ -255,3 +255,10 @@ def test_a_dump_is_read_by_keywords_that_its_store_remembers(tmp_path):
         ("a", "y", 11),
         ("b", "z", 0),
     ]
+
+
+def test_a_store_and_a_result_show_themselves_as_small_tables(tmp_path):
+    store = pointsieve.build(pd.DataFrame({"lon": range(30), "lat": 1, "<b>": "<script>"}), tmp_path / "store")
+    for shown, rows in [(store._repr_html_(), 3), (store.query()._repr_html_(), 10)]:
+        assert shown.count("<tr>") == rows + 1 and "&lt;b&gt;" in shown and "<script>" not in shown
+    assert store.contents()["columns"][0] == {"name": "lon", "type": "Int64", "nulls": 0, "min": 0, "max": 29}

@@ -22,6 +22,7 @@ pub fn settle(options: &BuildOptions, store: &Snapshot) -> Result<BuildOptions> 
         (options.decimals.is_some() && options.decimals != decimals, rounding),
         (options.no_time && !store.manifest.no_time && store.time().is_some(), "no ‹no_time›".into()),
         (options.doubles && store.columns.decimals.is_some(), "no ‹doubles›".into()),
+        (options.no_delta && !store.manifest.no_delta, "no ‹no_delta›".into()),
         (options.geometry && !geometry, "no ‹geometry›".into()),
     ];
     if let Some((_, setting)) = differences.iter().find(|(differs, _)| *differs) {

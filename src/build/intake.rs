@@ -1,7 +1,6 @@
 //! Which files a build is to read, and which of them a store holds already.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::hash::{Hash, Hasher};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use twox_hash::XxHash3_64;
@@ -135,6 +134,7 @@ impl Intake {
         self.hash_files(runtime.workers())?;
         // A replacement is taken whole, since it also deletes the old rows of files that have not changed.
         let none = &Inputs::default();
+        (!self.is_replacing).then(|| self.refuse_rewritten_tables(held)).transpose()?;
         let skipped = self.skip_files(if self.is_replacing { none } else { held })?;
         self.skipped = skipped.len() as u64;
         if !skipped.is_empty() {
@@ -144,6 +144,21 @@ impl Intake {
                 .warn(&format!("skipped {files} that the store already holds: {}{how_to_force}", listed(skipped)));
         }
         Ok(())
+    }
+
+    /// A table that has replaced files has put their rows into new ones, which would pass for new rows.
+    fn refuse_rewritten_tables(&self, held: &Inputs) -> Result<()> {
+        let of = |table| self.table_files().filter(move |(own, _)| *own == table).map(|(_, location)| location);
+        let tables = BTreeSet::from_iter(self.table_files().map(|(table, _)| table));
+        let Some(table) = tables.into_iter().find(|table| held.has_left(table, of(*table))) else { return Ok(()) };
+        let problem = "this table has rewritten or deleted rows since the store took them";
+        Err(Error::doubtful(table, problem, format!("build again with ‹overwrite›, or {REPLACE}")))
+    }
+
+    /// Each file that belongs to a Delta table: the table, and its own location.
+    fn table_files(&self) -> impl Iterator<Item = (&str, &String)> {
+        let all = self.files.iter().zip(&self.marks);
+        all.filter_map(|((file, _), mark)| Some((&*file.log_entry.as_ref()?.table, &mark.as_ref()?.location)))
     }
 
     /// Returns their names.
@@ -265,6 +280,7 @@ impl Intake {
             replaces: Some(replaces),
             ..Inputs::default()
         };
+        self.table_files().for_each(|(table, location)| inputs.add_table_file(table, location));
         self.batch_id
             .iter()
             .chain(&self.replacement)
@@ -273,16 +289,21 @@ impl Intake {
         inputs
     }
 
-    /// A hash of the files as they now are, in order; `None` if one is a pipe.
+    /// A hash of each file as it now is, by its path as given, which decides the columns that come from that.
+    pub fn states(&self) -> BTreeMap<&Path, u64> {
+        let state = |file: &Location, Mark { location, fingerprint, .. }: &Mark| {
+            let columns = file.log_entry.as_ref().map(|entry| (&entry.schemas, &entry.transform));
+            XxHash3_64::oneshot(format!("{:?}", (file.path(), location, &fingerprint.state, columns)).as_bytes())
+        };
+        let all = self.files.iter().zip(&self.marks);
+        all.filter_map(|((file, _), mark)| Some((file.path(), state(file, mark.as_ref()?)))).collect()
+    }
+
+    /// A hash of all the files, in order; `None` if one is a pipe.
     pub fn description(&self) -> Option<u64> {
-        self.bytes()?;
-        let mut hasher = XxHash3_64::new();
-        for ((file, _), mark) in self.files.iter().zip(&self.marks) {
-            let Mark { location, fingerprint, .. } = mark.as_ref()?;
-            // The path as given decides the columns that come from it.
-            (file.path(), location, &fingerprint.state).hash(&mut hasher);
-        }
-        Some(hasher.finish())
+        let states = self.bytes().map(|_| self.states())?;
+        let states = self.files.iter().map(|(file, _)| states.get(file.path()).copied()).collect::<Option<Vec<_>>>()?;
+        Some(XxHash3_64::oneshot(bytemuck::cast_slice(&states)))
     }
 }
 

@@ -8,6 +8,7 @@ mod options;
 mod ranges;
 mod remembered;
 mod replace;
+mod resume;
 mod rules;
 mod runs;
 pub mod sizes;
@@ -35,7 +36,7 @@ use crate::roles::find_device;
 use crate::runtime::Runtime;
 use crate::sort::Run;
 use crate::storage::Location;
-use crate::store::{CommitKind, Manifest, RuleKind, Segment, Snapshot, StoreColumns, Transaction, writer_of};
+use crate::store::{CommitKind, Manifest, Plan, RuleKind, Segment, Snapshot, StoreColumns, Transaction, writer_of};
 use crate::words::quoted;
 use filter::RowFilter;
 use intake::Intake;
@@ -80,6 +81,7 @@ pub fn build(
     }
     let options = &options;
     let base = base.as_ref();
+    let first_input = inputs.first().map(AsRef::as_ref);
     let mut intake = Intake::find(inputs, options, kept, runtime)?;
     if options.append {
         intake.skip(&base.map(Snapshot::inputs).transpose()?.unwrap_or_default(), runtime)?;
@@ -87,7 +89,10 @@ pub fn build(
     transaction.clear_up_after_others(runtime)?;
     let finished =
         |summary| BuildSummary { skipped_files: intake.skipped, seconds: start.elapsed().as_secs_f64(), ..summary };
-    let unchanged = || Ok(finished(BuildSummary { store: transaction.snapshot()?.info(), ..BuildSummary::default() }));
+    let unchanged = || {
+        transaction.layout.publish_log(&*runtime.observer)?;
+        Ok(finished(BuildSummary { store: transaction.snapshot()?.info(), ..BuildSummary::default() }))
+    };
     if intake.files.is_empty() {
         return unchanged();
     }
@@ -102,14 +107,20 @@ pub fn build(
     let schema = base.map(|base| (&base.manifest.schema, &base.manifest.empty, kept));
     // As with a deletion, the digest would be a record of the condition's values.
     let files = intake.description().filter(|_| options.replacing.is_empty());
-    let work = files.map(|files| format!("{options:?} {schema:?} {files} {}", rules.digest()));
+    let work = files.map(|_| format!("{options:?} {schema:?} {first_input:?} {}", rules.digest()));
+    let (files, input_bytes) = (files.unwrap_or(0), inputs.readable_bytes());
     let digest = job::digest(&transaction, work, runtime)?;
-    if !digest.is_empty() && transaction.committed_plans().any(|(_, plan)| plan.digest == digest) {
+    if !digest.is_empty()
+        && transaction.committed_plans().any(|(_, plan)| (&plan.digest, plan.files) == (&digest, files))
+    {
         return unchanged();
     } else if is_in_the_way {
         return in_the_way();
     }
-    let mut job = Job::resume_or_begin(&transaction, digest, runtime)?;
+    let mut job = Job::resume_or_begin(&transaction, Plan { digest, files, input_bytes, ..Plan::default() }, runtime)?;
+    if std::mem::replace(&mut job.plan.files, files) != files {
+        resume::keep_only_runs(&mut job, &transaction)?;
+    }
     job.sort_in_memory_if_small(intake.bytes().unwrap_or(u64::MAX));
     inputs.run_with(&job.runtime);
     Build { job, transaction: &transaction, base, options, intake: &intake, inputs, rules, replaced }
@@ -155,7 +166,7 @@ impl Build<'_> {
         };
         let manifest = job.carry_out(transaction, || {
             job.runtime.cluster.iter().try_for_each(|_| RowFilter::publish(&rules.all, job))?;
-            let spilled = runs::spill(job, inputs, &keying)?;
+            let spilled = runs::spill(job, inputs, &intake.states(), &keying)?;
             (!options.force).then(|| self.check_input(&spilled)).transpose()?;
             summary.filtered_rows = spilled.left_out.filtered;
             summary.cropped_rows = spilled.left_out.cropped;
@@ -276,6 +287,7 @@ impl Build<'_> {
             decimals,
             geometry,
             no_time: self.options.no_time,
+            no_delta: self.options.no_delta,
             ..Manifest::default()
         };
         own.choose_forms(&spilled.scanned.schema, &spilled.decimal_counts, &spilled.scanned.fine_times);

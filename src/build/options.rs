@@ -50,6 +50,8 @@ pub struct BuildOptions {
     pub doubles: bool,
     /// Add a WKB column, which makes the partitions GeoParquet.
     pub geometry: bool,
+    /// Publish no Delta log for other engines.
+    pub no_delta: bool,
     /// How to read the inputs. An append reads as the first build did, wherever it sets nothing here.
     pub read: ReadOptions,
     /// Do not remember the inputs, as for a pipe: they are temporary files, whose names mean nothing.

@@ -1,5 +1,7 @@
 //! The first pass: reads the input once, and spills it as sorted runs.
 
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, RecordBatch};
@@ -29,6 +31,8 @@ const MAX_RECORDED_LINES: usize = 100_000;
 const CACHED_PIECE_BYTES: u64 = 8 << 20;
 const FEW_RUNS: u64 = 384;
 const MAX_SAMPLES: usize = 4096;
+/// Starts the name of a piece's task.
+pub const PIECE: &str = "piece-";
 
 /// What is done to each row before it is spilled.
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,17 +86,22 @@ impl Task for RunTask {
     }
 }
 
-pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled> {
+/// `states` has a hash of each file that was named.
+pub fn spill(job: &Job, inputs: &PointFiles, states: &BTreeMap<&Path, u64>, keying: &Keying) -> Result<Spilled> {
     let observer = &job.runtime.observer;
     let cluster = &job.runtime.cluster;
-    let enough = inputs.plain_text_bytes().map_or(u64::MAX, |bytes| (bytes / FEW_RUNS).max(CACHED_PIECE_BYTES));
+    let total_bytes = job.plan.input_bytes;
+    let enough = if inputs.is_plain_text() { (total_bytes / FEW_RUNS).max(CACHED_PIECE_BYTES) } else { u64::MAX };
+    let identity = inputs.piece_identity(states);
+    let name = |task: &PieceTask| format!("{PIECE}{}", identity(task));
     let piece_bytes = enough.min(job.plan.task_memory as u64 / 8);
     let reading =
         Reading { stage: "reading", wanted: Pushdown::default(), piece_bytes, backlog: BACKLOG, reports: true };
-    let cutting = Cutting { most_bytes: piece_bytes, workers: job.plan.workers, splits_streams: cluster.is_none() };
+    let cutting =
+        Cutting { most_bytes: piece_bytes, total_bytes, workers: job.plan.workers, splits_streams: cluster.is_none() };
     observer.stage(reading.stage, inputs.bytes(), Unit::Bytes);
     let portable =
-        |task: &PieceTask| Some((task.name(), RunTask { keying: keying.clone(), piece: inputs.portable(task)? }));
+        |task: &PieceTask| Some((name(task), RunTask { keying: keying.clone(), piece: inputs.portable(task)? }));
     if let Some(cluster) = cluster {
         let tasks = inputs.pieces(cutting).filter_map(|task| task.map(|task| portable(&task)).transpose());
         job.send(&**cluster, &tasks.collect::<Result<Vec<_>>>()?)?;
@@ -100,7 +109,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
     let run = |task: &PieceTask, emit: Emit<Message<RunReport>>| {
         // A piece that began inside quotes is read again, and only now is that known.
         cluster.iter().try_for_each(|cluster| job.send(&**cluster, &portable(task)))?;
-        if let Some(messages) = job.recall::<Vec<_>>(&task.name())? {
+        if let Some(messages) = job.recall::<Vec<_>>(&name(task))? {
             observer.advance(task.bytes());
             return messages.into_iter().try_for_each(emit);
         }
@@ -112,7 +121,7 @@ pub fn spill(job: &Job, inputs: &PointFiles, keying: &Keying) -> Result<Spilled>
             emit(message)
         })?;
         let is_worth_keeping = matches!(messages.last(), Some(Message::End(_))) && !job.plan.digest.is_empty();
-        if is_worth_keeping { job.keep(&task.name(), &messages) } else { Ok(()) }
+        if is_worth_keeping { job.keep(&name(task), &messages) } else { Ok(()) }
     };
 
     let mut runs = Vec::new();

@@ -68,6 +68,9 @@ pub struct BuildArgs {
     /// Add a WKB column, which makes the store GeoParquet
     #[arg(long)]
     geometry: bool,
+    /// Publish no Delta log, by which other engines read the store
+    #[arg(long)]
+    no_delta: bool,
     #[command(flatten)]
     reading: ReadingArgs,
 }
@@ -91,6 +94,7 @@ impl BuildArgs {
         options.decimals = self.decimals;
         options.doubles = self.doubles;
         options.geometry = self.geometry;
+        options.no_delta = self.no_delta;
         options.read = self.reading.into_options();
         let summary = build(&self.inputs, &self.output, &options, runtime)?;
         let store = &summary.store;

@@ -9,13 +9,13 @@ use super::{Outcome, Terminal};
 use crate::words::{counted, size};
 use crate::{CompactOptions, Damage, Runtime, VacuumOptions, VerifyOptions, compact, vacuum, verify};
 
-/// Check every file of a store: checksums, row counts, order and boxes
+/// Check every file of a store: checksums, row counts, order, boxes and the Delta log
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve verify s3://bucket/store")]
 pub struct VerifyArgs {
     /// The store's folder
     store: PathBuf,
-    /// Commit again what lost manifests had
+    /// Commit again what lost manifests had, and bring the Delta log up to date
     #[arg(long)]
     repair: bool,
 }
@@ -56,7 +56,7 @@ impl CompactArgs {
         let rows = counted(summary.merged_rows, "row");
         let sentence = match summary.merged_sets {
             0 if summary.store.sets <= 1 => "nothing to merge: the store is one segment already".into(),
-            0 => "no segments are small enough to merge; --full merges all".into(),
+            0 => "no segments of one week are small enough to merge; --full merges all".into(),
             segments => {
                 format!(
                     "merged {segments} segments ({rows}) in {:.2} s; their old files stay until a vacuum",

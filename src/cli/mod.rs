@@ -18,6 +18,8 @@ mod nearest;
 mod query;
 mod reading;
 mod restore;
+#[cfg(feature = "serve")]
+mod serve;
 mod terminal;
 mod tiles;
 mod traces;
@@ -60,7 +62,9 @@ enum Command {
     Tiles(tiles::TilesArgs),
     Bench(Box<bench::BenchArgs>),
     Map(Box<map::MapArgs>),
-    Info(info::InfoArgs),
+    #[cfg(feature = "serve")]
+    Serve(Box<serve::ServeArgs>),
+    Info(Box<info::InfoArgs>),
     History(history::HistoryArgs),
     Delete(Box<delete::DeleteArgs>),
     Exclusions(exclusions::ExclusionsArgs),
@@ -156,6 +160,8 @@ fn execute(cli: Cli, terminal: &Arc<Terminal>) -> Outcome {
         Command::Nearest(arguments) => arguments.run(&runtime, terminal),
         Command::Tiles(arguments) => arguments.run(&runtime, terminal),
         Command::Map(arguments) => arguments.run(&runtime, terminal),
+        #[cfg(feature = "serve")]
+        Command::Serve(arguments) => arguments.run(&runtime, terminal),
         Command::Completions(arguments) => arguments.run(&runtime, terminal),
         Command::History(arguments) => arguments.run(&runtime, terminal),
         Command::Delete(arguments) => arguments.run(&runtime, terminal),

@@ -131,7 +131,7 @@ pub struct WritingArgs {
     /// The file to write [default: CSV on standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// csv, parquet, arrow or geojson [default: by the extension of -o]
+    /// csv, parquet, arrow, geojson, gpkg or xlsx [default: by the extension of -o]
     #[arg(long)]
     format: Option<Format>,
     /// The points' columns to keep [default: all]
@@ -162,7 +162,7 @@ impl WritingArgs {
         options.spreadsheet = self.spreadsheet;
         let format = options.check()?;
         if options.file().is_none() && std::io::stdout().is_terminal() {
-            if matches!(format, Format::Parquet | Format::Arrow) {
+            if !format.is_text() {
                 return Err(Error::Usage("that format is not for a terminal; give -o FILE, or a pipe".into()));
             }
             terminal.end_progress();

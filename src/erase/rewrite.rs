@@ -1,7 +1,7 @@
 //! Takes the matching rows out of a version's segments. Each segment that has any is followed by a rewritten segment, with an index of
 //! its own, which lists the old partitions that had none and new ones for the rest.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::criteria::Criteria;
@@ -10,7 +10,10 @@ use crate::error::Result;
 use crate::job::Job;
 use crate::runtime::Unit;
 use crate::scan::StoreScan;
-use crate::store::{IndexWriter, Inputs, Manifest, Partition, Segment, Snapshot, Transaction, origin_of, rewritten_id};
+use crate::storage::Location;
+use crate::store::{
+    IndexWriter, Inputs, Layout, Manifest, Partition, Segment, Snapshot, Transaction, origin_of, rewritten_id,
+};
 
 /// It can be applied to one version after another, so that a deletion commits on the latest and misses no row of it.
 pub struct Rewriter<'a> {
@@ -22,7 +25,9 @@ pub struct Rewriter<'a> {
     schema: String,
     /// The ids of the rewritten segments that have files.
     written: Vec<String>,
-    next_number: usize,
+    pub next_number: usize,
+    /// The ids of other segments whose place the rewritten ones take.
+    pub also_replaces: BTreeSet<String>,
     /// Of the last application.
     pub removal: Removal,
 }
@@ -46,11 +51,12 @@ impl<'a> Rewriter<'a> {
             schema: String::new(),
             written: Vec::new(),
             next_number: 1,
+            also_replaces: BTreeSet::new(),
             removal,
         }
     }
 
-    /// The manifest without the matching rows. The job's own segment keeps them.
+    /// The manifest without the matching rows. A build's own segment keeps them.
     pub fn apply(&mut self, manifest: Manifest) -> Result<Manifest> {
         if self.schema != manifest.schema {
             self.outcomes.clear();
@@ -84,7 +90,22 @@ impl<'a> Rewriter<'a> {
         let is_stale = |id: &mut String| segments.iter().all(|segment| segment.id != *id);
         let stale: Vec<_> = self.written.extract_if(.., is_stale).collect();
         self.transaction.discard(&self.job.writer, &stale, &self.job.runtime)?;
+        (self.removal.rows > 0 && !self.job.plan.is_compaction).then(|| self.tell_compactions()).transpose()?;
         Ok(Manifest { segments, ..manifest })
+    }
+
+    /// Those that are at work have the rows too, and apply the deletion at their own commit.
+    fn tell_compactions(&self) -> Result<()> {
+        let Job { layout, writer, .. } = self.job;
+        for (compaction, _) in layout.plans()?.into_iter().filter(|(_, plan)| plan.is_compaction) {
+            layout.own_folder(&compaction).create_folder()?;
+            match told_to(layout, &compaction, writer).write(&self.criteria.encode((), Default::default())?) {
+                // It has ended, and cleared up.
+                Err(error) if error.is_not_found() => {}
+                told => told?,
+            }
+        }
+        Ok(())
     }
 
     fn new_id(&mut self) -> String {
@@ -95,7 +116,9 @@ impl<'a> Rewriter<'a> {
     fn rewrite_new_segments(&mut self, store: &Snapshot) -> Result<()> {
         let job = self.job;
         let mut new_segments = Vec::new();
-        for segment in store.manifest.segments.iter().filter(|segment| segment.id != job.writer) {
+        for segment in
+            store.manifest.segments.iter().filter(|segment| segment.id != job.writer || job.plan.is_compaction)
+        {
             if !self.outcomes.contains_key(&segment.id) {
                 self.outcomes.insert(segment.id.clone(), None);
                 new_segments.push((self.new_id(), store.with_segments(std::slice::from_ref(segment))));
@@ -144,13 +167,19 @@ impl<'a> Rewriter<'a> {
         let Some(RewrittenSegment { old, partitions, mut writer, removal }) = rewrite else { return Ok(()) };
         partitions.into_iter().try_for_each(|partition| writer.push(Arc::unwrap_or_clone(partition?)))?;
         let old_segment = &old.manifest.segments[0];
-        let inputs = inputs_after(old, old_segment)?;
+        let mut inputs = inputs_after(old, old_segment)?;
+        inputs.replaces.get_or_insert_default().extend(self.also_replaces.clone());
         let segment = (writer.segment.partitions > 0).then(|| writer.finish(&inputs)).transpose()?;
         self.written.extend(segment.iter().map(|segment| segment.id.clone()));
         let inputs = if segment.is_some() { Inputs::default() } else { inputs };
         self.outcomes.insert(old_segment.id.clone(), Some(Rewritten { segment, inputs, removal }));
         Ok(())
     }
+}
+
+/// Where a deletion leaves its criteria for a compaction.
+pub fn told_to(layout: &Layout, compaction: &str, deletion: &str) -> Location {
+    layout.own_folder(compaction).join(format!("deletion-{deletion}.bin"))
 }
 
 /// What the segment that follows this one is to remember.

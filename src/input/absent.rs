@@ -47,3 +47,23 @@ pub mod workbook {
         Err(super::lacking(&file.location, "a workbook", "sheets"))
     }
 }
+
+#[cfg(not(feature = "delta"))]
+pub mod delta {
+    use crate::error::Result;
+    use crate::input::parquet::ParquetInput;
+    use crate::storage::{Kind, Location, LogEntry};
+
+    pub fn files(root: &Location) -> Result<Vec<(Location, Kind)>> {
+        Err(super::lacking(root, "a Delta table", "delta"))
+    }
+
+    pub fn batches(
+        _: &ParquetInput,
+        entry: std::sync::Arc<LogEntry>,
+        _: std::ops::Range<usize>,
+        _: usize,
+    ) -> Result<std::iter::Empty<Result<arrow_array::RecordBatch>>> {
+        Err(super::lacking(&Location::local(&*entry.table), "a Delta table", "delta"))
+    }
+}

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::list::read_values;
 use crate::arrays::free_name;
-use crate::error::Result;
+use crate::error::{Result, refuse_any};
 use crate::expr::{Condition, ParseContext, Predicate};
 use crate::runtime::Runtime;
 use crate::storage::{has_secrets, without_secrets};
@@ -31,7 +31,13 @@ impl TextParser<'_> {
     }
 
     fn parse_with<T>(&self, warn: &dyn Fn(&str), parse: impl FnOnce(&ParseContext) -> Result<T>) -> Result<T> {
-        let read_list = &|path: &str, column: &str| read_values(path, column, self.encoding, warn, self.runtime);
+        let read_list = &|path: &str, column: &str| {
+            refuse_any(&[(
+                !self.runtime.reads_lists,
+                "a condition here can name no file; write the values, as in device in (a, b)",
+            )])?;
+            read_values(path, column, self.encoding, warn, self.runtime)
+        };
         parse(&ParseContext { columns: &self.columns, read_list, warn })
     }
 

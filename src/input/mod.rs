@@ -1,11 +1,13 @@
 //! Points and polygons from users' files.
 
-#[cfg(not(all(feature = "gis", feature = "sheets")))]
+#[cfg(not(all(feature = "delta", feature = "gis", feature = "sheets")))]
 mod absent;
 mod cells;
 mod conditions;
 mod crs;
 mod csv;
+#[cfg(feature = "delta")]
+mod delta;
 mod features;
 mod file;
 mod geo_column;
@@ -24,6 +26,8 @@ mod text;
 #[cfg(feature = "sheets")]
 mod workbook;
 
+#[cfg(not(feature = "delta"))]
+use absent::delta;
 #[cfg(not(feature = "sheets"))]
 use absent::workbook;
 

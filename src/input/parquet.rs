@@ -96,6 +96,23 @@ impl ParquetInput {
         })
     }
 
+    /// For a reader that goes by Parquet's own types alone, with the old kind of time in microseconds.
+    pub fn by_parquet_types(&self) -> Result<(Reader, ArrowReaderMetadata)> {
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let load = || {
+            let plain = ArrowReaderMetadata::try_new(self.footer.metadata().clone(), options.clone())?;
+            let mut fields = plain.schema().fields().to_vec();
+            self.int96_columns()
+                .into_iter()
+                .for_each(|column| fields[column] = arrays::in_microseconds(&fields[column]).into());
+            ArrowReaderMetadata::try_new(
+                plain.metadata().clone(),
+                options.with_schema(arrow_schema::Schema::new(fields).into()),
+            )
+        };
+        Ok((self.reader.clone(), columnar::decoding(load, |cause| damaged(&self.reader, cause))?))
+    }
+
     pub fn all_batches(&self, batch_rows: usize) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
         let columns: Vec<_> = (0..self.schema().fields().len()).collect();
         self.batches((0..self.row_groups().len()).collect(), &columns, None, batch_rows)

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use twox_hash::XxHash3_64;
 
 use super::Job;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Runtime;
 use crate::storage::Location;
-use crate::store::{Manifest, Plan, Transaction, Written};
+use crate::store::{Manifest, PUBLISH, Plan, Transaction, Written};
 
 /// Where a job spills, if not in the store.
 fn spill_folder(transaction: &Transaction, runtime: &Runtime) -> Result<Option<PathBuf>> {
@@ -24,28 +24,41 @@ pub fn digest(transaction: &Transaction, work: Option<String>, runtime: &Runtime
 }
 
 impl Job {
-    /// An unfinished job with that digest, if this machine has the memory for its tasks; or else a new one.
-    pub fn resume_or_begin(transaction: &Transaction, digest: String, runtime: &Runtime) -> Result<Self> {
+    /// An unfinished job with the digest of `wanted`, if this machine has the memory for its tasks; or else a new one.
+    /// Its plan is the old one, which may be for other files.
+    pub fn resume_or_begin(transaction: &Transaction, wanted: Plan, runtime: &Runtime) -> Result<Self> {
         let Transaction { layout, manifest, plans, .. } = transaction;
-        let unfinished = plans.iter().find(|(writer, plan)| {
-            let is_over = manifest.iter().any(|manifest| manifest.accounts_for(writer));
-            !digest.is_empty() && plan.digest == digest && plan.task_memory as u64 <= runtime.memory && !is_over
-        });
-        if let Some((writer, plan)) = unfinished
-            && transaction.take_over(writer)?
-        {
-            let mut job = Self::new(layout.clone(), writer.clone(), plan.clone(), runtime)?;
-            runtime.observer.note(&format!("resuming the unfinished work in {}", layout.root));
-            return job.inherit().map(|()| job);
+        let is_open = |(writer, plan): &&(String, Plan)| {
+            !wanted.digest.is_empty()
+                && !plan.digest.is_empty()
+                && !manifest.iter().any(|manifest| manifest.accounts_for(writer))
+        };
+        let mut unfinished = Vec::from_iter(plans.iter().filter(is_open));
+        unfinished.sort_by_key(|(_, plan)| plan.files != wanted.files);
+        let mut passed_over = false;
+        for (writer, plan) in unfinished {
+            // A commit of other files may still be on its way.
+            let may_change =
+                || Ok::<_, Error>(!transaction.is_alive(writer)? && layout.index(writer).kind()?.is_none());
+            let fits = plan.digest == wanted.digest && plan.task_memory as u64 <= runtime.memory;
+            if fits && transaction.take_over(writer)? && (plan.files == wanted.files || may_change()?) {
+                let mut job = Self::new(layout.clone(), writer.clone(), plan.clone(), runtime)?;
+                runtime.observer.note(&format!("resuming the unfinished work in {}", layout.root));
+                return job.inherit().map(|()| job);
+            }
+            passed_over |= plan.is_compaction == wanted.is_compaction;
         }
-        let workers = runtime.cluster.as_ref().map_or(runtime.workers(), |cluster| cluster.slots().max(1));
-        let temp_dir = spill_folder(transaction, runtime)?;
+        if passed_over {
+            runtime
+                .observer
+                .note("starting afresh: the unfinished work there is another command's, or is still going on");
+        }
         let plan = Plan {
-            digest,
             segment: transaction.last_version() + 1,
-            temp_dir,
+            temp_dir: spill_folder(transaction, runtime)?,
             task_memory: runtime.memory_per_worker(),
-            workers,
+            workers: runtime.cluster.as_ref().map_or(runtime.workers(), |cluster| cluster.slots().max(1)),
+            ..wanted
         };
         Self::new(layout.clone(), transaction.id.clone(), plan, runtime)
     }
@@ -54,6 +67,18 @@ impl Job {
     pub fn carry_out(&self, transaction: &Transaction, work: impl FnOnce() -> Result<Manifest>) -> Result<Manifest> {
         let Self { layout, writer, plan, runtime, .. } = self;
         let finish = |manifest: Manifest| {
+            // Before the clearing up, as the plan tells the same command, run again, that it has committed.
+            layout.publish_log(&*runtime.observer).or_else(|_| layout.publish_log(&*runtime.observer)).map_err(
+                |error| {
+                    let problem =
+                        format!("the change is committed, but other engines do not see it in the Delta log: {error}");
+                    ErrorKind::Unfinished.in_store(
+                        &layout.root,
+                        problem,
+                        format!("do not repeat the change, but {PUBLISH}"),
+                    )
+                },
+            )?;
             let clearing = match manifest.has_files_of(writer) {
                 true => transaction.clear_up(writer, &manifest, runtime),
                 false => transaction.roll_back(writer, runtime),

@@ -89,6 +89,17 @@ impl Job {
         Ok(())
     }
 
+    /// The tasks that an earlier run has finished.
+    pub fn inherited(&self) -> impl Iterator<Item = &String> {
+        self.inherited.iter()
+    }
+
+    /// Has those tasks run again.
+    pub fn disown(&mut self, names: &[String]) -> Result<()> {
+        parallel::map(self.spills.parallelism(), names, |name| self.record(name).remove())?;
+        self.inherit()
+    }
+
     /// Spills nothing if the input is small beside the memory. Such a job is soon done again, and needs no resuming.
     pub fn sort_in_memory_if_small(&mut self, input_bytes: u64) {
         self.is_in_memory =
@@ -104,7 +115,7 @@ impl Job {
         self.resumed_tasks.load(Relaxed)
     }
 
-    fn record(&self, name: &str) -> Location {
+    pub fn record(&self, name: &str) -> Location {
         self.spills.join(format!("{name}.done"))
     }
 

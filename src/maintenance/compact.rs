@@ -1,5 +1,6 @@
 //! Merges neighbouring segments into one. Their partitions are spilled as runs, and the rest is as in a build.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,7 +8,8 @@ use std::time::Instant;
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
-use crate::arrays::{self, Positions, Producer, Scalar};
+use super::deleted_meanwhile::Merged;
+use crate::arrays::{self, Positions, Producer};
 use crate::build::{BuildOptions, Target, sizes, slices, write_segment};
 use crate::columnar::decimal::DecimalCounts;
 use crate::columnar::stored_form::are_whole_millis;
@@ -17,13 +19,13 @@ use crate::runtime::{Runtime, Unit};
 use crate::scan::{Scan, ScanRequest, Source};
 use crate::sort::{self, Run, Spiller};
 use crate::storage::Location;
-use crate::store::{CommitKind, Manifest, Partition, Segment, Snapshot, StoreInfo, Transaction, segments_to_merge};
+use crate::store::{CommitKind, Partition, Plan, Segment, Snapshot, StoreInfo, Transaction, segments_to_merge};
 
 /// What to compact.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CompactOptions {
-    /// Merge all the segments. Default: never rewrite a large segment for the sake of smaller ones.
+    /// Merge all the segments. Default: keep weeks apart, and never rewrite a large segment for the sake of smaller ones.
     pub full: bool,
 }
 
@@ -47,54 +49,50 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
     let start = Instant::now();
     let root = Location::new(store, runtime)?;
     runtime.check()?;
-    // Segments that are appended meanwhile wait for the next compaction, or this one might never end.
-    let mut segments = Snapshot::require(&root, None)?.manifest.segments.clone();
-    let mut merged_sets = 0;
-    let mut merged_rows = 0;
+    let first = Snapshot::require(&root, None)?.manifest;
+    let mut known: HashSet<_> = first.segments.iter().map(|segment| segment.id.clone()).collect();
+    let (mut merged_sets, mut merged_rows, mut has_merged) = (0, 0, false);
     loop {
         let transaction = Transaction::begin(&root)?;
         transaction.refuse_loss()?;
         transaction.clear_up_after_others(runtime)?;
         let store = transaction.snapshot()?;
-        let rows: Vec<_> = segments.iter().map(|segment| segment.extent().rows).collect();
-        let chosen = if options.full {
-            (rows.len() > 1 || segments.iter().any(|segment| segment.has_old_layout() || segment.blocks.is_some()))
-                .then_some(0..rows.len())
-        } else {
-            segments_to_merge(&segments)
+        // Segments that are appended meanwhile wait for the next compaction, or this one might never end.
+        let all = &store.manifest.segments;
+        let last = all.iter().rposition(|segment| segment.is_rewritten() || known.contains(&segment.id));
+        let segments = &all[..last.map_or(0, |last| last + 1)];
+        let is_uneven = |segment: &Segment| segment.has_old_layout() || segment.blocks.is_some();
+        let chosen = match options.full {
+            true => {
+                (!has_merged && (segments.len() > 1 || segments.iter().any(is_uneven))).then_some(0..segments.len())
+            }
+            false => segments_to_merge(segments, store.time().as_deref()),
         };
-        let Some(chosen) = chosen else {
+        let Some(chosen) = chosen.map(|chosen| &segments[chosen]) else {
+            (!has_merged).then(|| store.layout.publish_log(&*runtime.observer)).transpose()?;
             let seconds = start.elapsed().as_secs_f64();
             return Ok(CompactSummary { store: store.info(), merged_sets, merged_rows, seconds });
         };
-        merged_sets += segments[chosen.clone()].iter().filter(|segment| !segment.is_tombstone()).count() as u64;
-        merged_rows += rows[chosen.clone()].iter().sum::<u64>();
-        let merged = merge(&transaction, &store, &segments[chosen.clone()], runtime)?;
-        segments.splice(chosen, merged);
+        merged_sets += chosen.iter().filter(|segment| !segment.is_tombstone()).count() as u64;
+        merged_rows += chosen.iter().map(|segment| segment.extent().rows).sum::<u64>();
+        has_merged = true;
+        known.insert(merge(&transaction, &store, chosen, runtime)?);
     }
 }
 
-/// Returns the segment that has taken their place.
-fn merge(
-    transaction: &Transaction,
-    store: &Snapshot,
-    segments: &[Segment],
-    runtime: &Runtime,
-) -> Result<Option<Segment>> {
+/// Returns the id of the segment that has taken their place.
+fn merge(transaction: &Transaction, store: &Snapshot, segments: &[Segment], runtime: &Runtime) -> Result<String> {
     let ids: Vec<_> = segments.iter().map(|segment| segment.id.clone()).collect();
-    let place_in = |manifest: &Manifest| {
-        let first =
-            manifest.segments.windows(segments.len()).position(|held| held.iter().map(|segment| &segment.id).eq(&ids));
-        let problem = "meanwhile, another writer has compacted, replaced or deleted from these segments";
-        first.map(|first| first..first + segments.len()).ok_or_else(|| Error::overtaken(store.root(), problem))
-    };
-    place_in(&store.manifest)?;
     let mut target = Target { manifest: store.manifest.without_segments(), appended: None };
     let digest = job::digest(transaction, Some(format!("compact {ids:?} {}", target.manifest.schema)), runtime)?;
-    let job = Job::resume_or_begin(transaction, digest, runtime)?;
+    let job = Job::resume_or_begin(transaction, Plan { digest, is_compaction: true, ..Plan::default() }, runtime)?;
     let (block_rows, partition_rows) = sizes::asked_for(&store.manifest);
     let options = BuildOptions { block_rows, partition_rows, ..BuildOptions::default() };
-    let committed = job.carry_out(transaction, || {
+    job.carry_out(transaction, || {
+        // A deletion that has not seen this job's plan would not tell it, and it is better to know that now.
+        if transaction.latest()?.1.is_none_or(|latest| !ids.iter().all(|id| latest.has_segment(id))) {
+            return Err(Error::overtaken(store.root(), "meanwhile, another writer has changed these segments"));
+        }
         let old = store.with_segments(segments);
         let mut inputs = old.inputs()?;
         inputs.replaces.get_or_insert_default().extend(ids.iter().cloned());
@@ -104,28 +102,18 @@ fn merge(
             target.manifest.choose_forms(store.schema(), &decimal_counts, &fine_times);
         }
         let merged = write_segment(&job, &target, runs, &inputs, &options, slices_to_keep(&old))?;
+        let mut merged = Merged::new(&job, transaction, &ids, merged);
         transaction.commit(&job.writer, &job.spills, CommitKind::Compact, |latest| {
-            let mut latest = latest.unwrap_or_else(|| target.manifest.clone());
-
-            latest.segments.splice(place_in(&latest)?, [merged.clone()]);
-            if latest.segments.len() == 1 {
-                latest.exact_decimals = target.manifest.exact_decimals;
-                latest.milliseconds = target.manifest.milliseconds.clone();
-            }
-            Ok(latest)
+            merged.put_into(latest.unwrap_or_else(|| target.manifest.clone()), &target.manifest)
         })
     })?;
-    Ok(committed.segments.into_iter().find(|segment| segment.id == job.writer))
+    Ok(job.writer)
 }
 
 /// As many as the segments have periods that do not overlap, or have been given before.
 fn slices_to_keep(old: &Snapshot) -> u64 {
     let time = old.time().unwrap_or_default();
-    let period = |segment: &Segment| {
-        let whole = segment.branches.iter().fold(None, |whole, branch| Some(branch.summary.with(whole)))?;
-        let [Scalar::Int(start), Scalar::Int(end)] = *whole.columns.get(&time)?.values.as_ref()? else { return None };
-        Some((end, start.midpoint(end)))
-    };
+    let period = |segment: &Segment| segment.period(&time).map(|[start, end]| (end, start.midpoint(end)));
     let mut periods: Vec<_> = old.manifest.segments.iter().filter_map(period).collect();
     periods.sort_unstable();
     // By their middles, as a day's delivery may have some late rows of the day before.

@@ -2,6 +2,7 @@
 
 mod compact;
 mod delete;
+mod deleted_meanwhile;
 mod exclusions;
 mod repair;
 mod restore;
@@ -19,18 +20,18 @@ pub use delete::{DeleteOptions, DeleteSummary, delete};
 pub use exclusions::{Exclusion, Exclusions, ExclusionsOptions, exclusions};
 pub use restore::{RestoreSummary, restore};
 pub use vacuum::{VacuumOptions, VacuumSummary, vacuum};
-pub use verify::{Damage, Verdict, VerifyOptions, verify};
+pub use verify::{Damage, Verdict, VerifyOptions, VerifyTask, verify};
 
 use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::runtime::Runtime;
-use crate::store::{CommitKind, Manifest, Snapshot, Transaction};
+use crate::store::{CommitKind, Manifest, Plan, Snapshot, Transaction};
 
 /// A job that is never resumed: the digest in its plan would be a record of a condition's values.
 fn fresh_job(transaction: &Transaction, runtime: &Runtime) -> Result<Job> {
     transaction.refuse_loss()?;
     transaction.clear_up_after_others(runtime)?;
-    Job::resume_or_begin(transaction, String::new(), runtime)
+    Job::resume_or_begin(transaction, Plan::default(), runtime)
 }
 
 /// Commits what `change` makes of the latest version, whichever that is by then.

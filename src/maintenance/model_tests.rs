@@ -14,6 +14,8 @@ use super::*;
 use crate::areas::{Areas, Region};
 use crate::build::{BuildOptions, build};
 use crate::error::ErrorKind;
+use crate::output::WriteOptions;
+use crate::query::{Query, QueryOptions};
 use crate::storage::faulty::{Failure, Faults};
 use crate::store::Store;
 
@@ -125,13 +127,37 @@ impl Step {
 }
 
 fn rows_at(store: &Path, version: Option<u64>) -> Vec<Ping> {
+    rows_of(&contents_at(store, version).unwrap())
+}
+
+fn rows_of(csv: &str) -> Vec<Ping> {
     let row = |line: &str| {
         let [name, device, day, lon, _] = line.split(',').collect::<Vec<_>>()[..] else { panic!("{line}") };
-        Ping { name: name.into(), device: device.into(), day: day.parse().unwrap(), lon: lon.parse().unwrap() }
+        Ping {
+            name: name.into(),
+            device: device.into(),
+            day: day.parse().unwrap(),
+            lon: lon.parse::<f64>().unwrap() as u8,
+        }
     };
-    let mut rows: Vec<_> = contents_at(store, version).unwrap().lines().skip(1).map(row).collect();
+    let mut rows: Vec<_> = csv.lines().skip(1).map(row).collect();
     rows.sort();
     rows
+}
+
+/// By `delta_kernel`, from a copy of the store that has only its partitions and its log.
+fn rows_in_log(store: &Path) -> Vec<Ping> {
+    let table = store.with_extension("table");
+    let _ = fs::remove_dir_all(&table);
+    copy_tree(store, &table);
+    fs::remove_dir_all(table.join("_pointsieve")).unwrap();
+    let result = store.with_extension("csv");
+    let columns = Some(["name", "device", "day", "lon", "lat"].map(String::from).into());
+    match Query::new(&[table], &QueryOptions { columns, ..Default::default() }, &sound()) {
+        Err(error) if error.to_string().contains("no file of points") => return Vec::new(),
+        query => query.unwrap().write(&WriteOptions { path: Some(result.clone()), ..Default::default() }).unwrap(),
+    };
+    rows_of(&fs::read_to_string(result).unwrap())
 }
 
 /// The rows, the number of deleted devices, and the other rules.
@@ -164,6 +190,7 @@ fn assert_vacuumed_to(store: &Path, expected: &Seen, case: &str) {
     Step::Vacuum.run(store, &sound()).unwrap_or_else(|error| panic!("{case}: {error}"));
     assert_eq!(seen(store), *expected, "{case}");
     let rows = &expected.0;
+    assert_eq!(rows_in_log(store), *rows, "{case}");
     let opened = Store::open(store, &sound()).unwrap();
     let files = opened.files().unwrap().len() + opened.snapshot.manifest.ids().count();
     assert_eq!(opened.snapshot.layout.written_files().unwrap().len(), files, "{case}");
@@ -254,6 +281,8 @@ fn a_fault_at_any_storage_call_leaves_the_old_rows_and_rules_or_the_new() {
                 let outcome = step.run(&store, &with(Faults::new(at, failure)));
                 let now = seen(&store);
                 assert!(now == new || (now == old.seen() && outcome.is_err()), "{case}");
+                let logged = rows_in_log(&store);
+                assert!(logged == now.0 || (logged == old.rows && outcome.is_err()), "{case}");
                 if outcome.is_err() {
                     step.run(&store, &sound()).unwrap_or_else(|error| panic!("{case}: {error}"));
                 }
@@ -285,6 +314,7 @@ fn race(Trial { step, reset, old, .. }: &Trial, at: usize, other: impl FnOnce(&P
     };
     let after_others = |model: &Model| others.iter().fold(model.clone(), |model, other| other.model(&model));
     let now = seen(&store);
+    assert_eq!(rows_in_log(&store), now.0, "{case}");
     match ours {
         Ok(()) => assert!(
             now == step.model(&after_others(old)).seen() || now == after_others(&step.model(old)).seen(),

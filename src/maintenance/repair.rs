@@ -117,6 +117,7 @@ fn adopt(Transaction { layout, loss, .. }: &Transaction, lineage: &Lineage, runt
             time_question: copy.time_question,
             no_time: copy.no_time,
             doubles: copy.doubles,
+            no_delta: copy.no_delta,
             device: copy.device,
             ..manifest
         };

@@ -64,6 +64,13 @@ pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtim
             break choice;
         }
     };
+    // No version of the log may name a file that is gone, or keep the statistics of deleted rows.
+    let is_listed = |file: &Written| !file.is_scaffolding() && !file.is_rule();
+    match choice.doomed.iter().any(is_listed) || choice.deletion.is_some() {
+        _ if choice.version == 0 => {}
+        true => layout.publish_log_alone(&*runtime.observer)?,
+        false => layout.publish_log(&*runtime.observer)?,
+    }
     remove_written(&layout, &choice.doomed, runtime)?;
     sweep.forget_old_versions(&choice)?;
     let Choice { doomed, kept_files, deletion, mut spares_deleted_rows, drafts, is_alone, .. } = choice;
@@ -77,6 +84,7 @@ pub fn vacuum(store: impl AsRef<Path>, options: &VacuumOptions, runtime: &Runtim
         Some(version) => spares_deleted_rows || !sweep.settle(version)?,
         None => false,
     };
+    (deletion.is_some() && !vacuum_due).then(|| layout.publish_log(&*runtime.observer)).transpose()?;
     drop(lease);
     if is_alone {
         layout.manifests().remove_if_empty();
@@ -95,7 +103,7 @@ struct Choice {
     /// The version of the last deletion, if it awaits a vacuum.
     deletion: Option<u64>,
     spares_deleted_rows: bool,
-    /// Of manifests, their copy and receipts, which do not tell whose they are.
+    /// Of manifests, their copy, receipts and the log, which do not tell whose they are.
     drafts: Vec<Location>,
     /// Whether no other process is at work.
     is_alone: bool,
@@ -174,7 +182,7 @@ impl Sweep<'_> {
         let layout = self.layout;
         let copies = layout.private().list()?.into_iter().filter(|(file, _)| file.name().starts_with(".latest"));
         let all = layout.manifests().list()?.into_iter().chain(layout.receipts().list()?).chain(copies);
-        Ok(all.map(|(file, _)| file).filter(|file| file.name().starts_with('.')).collect())
+        Ok(all.map(|(file, _)| file).filter(|file| file.name().starts_with('.')).chain(layout.log_drafts()?).collect())
     }
 
     fn commit(&self, transaction: &Transaction, manifest: Manifest) -> Result<bool> {

@@ -3,22 +3,25 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::repair::repair;
 use crate::erase::Rule;
 use crate::error::{Error, ErrorKind, Result};
+use crate::job::{Job, Task};
 use crate::parallel;
 use crate::runtime::{Runtime, Unit};
-use crate::storage::Location;
-use crate::store::{Extent, Layout, Loss, Partition, REPAIR, RESTORE, Segment, Snapshot, damaged};
+use crate::storage::{DELTA_LOG, Location};
+use crate::store::{
+    DeltaLog, Extent, Layout, Loss, Manifest, PUBLISH, Partition, Plan, REPAIR, RESTORE, Snapshot, Transaction, damaged,
+};
 use crate::words::listed;
 
 /// What a [`verify`] may do.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct VerifyOptions {
-    /// Commit again what lost manifests had, if the store is then sound.
+    /// Commit again what lost manifests had, if the store is then sound, and bring the Delta log into line.
     pub repair: bool,
 }
 
@@ -42,10 +45,12 @@ pub struct Verdict {
     pub lost_version: Option<u64>,
     /// The segments that a repair has taken back into the store.
     pub adopted_sets: u64,
+    /// How the Delta log stands, unless it is among the damaged files.
+    pub delta_log: DeltaLog,
 }
 
 /// A file that is missing, or is not what the index records.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Damage {
     /// Its path.
@@ -60,6 +65,9 @@ impl Verdict {
         let problem = format!("it is damaged in {}", listed(self.damaged.iter().map(|damage| &damage.file)));
         match self.unaccounted_sets {
             _ if self.ok => Ok(()),
+            _ if self.damaged.iter().all(|damage| damage.file.contains(DELTA_LOG)) => {
+                Err(ErrorKind::Damaged.in_store(store, problem, PUBLISH))
+            }
             0 if self.lost_version.is_none() => Err(ErrorKind::Damaged.in_store(store, problem, RESTORE)),
             _ => Err(ErrorKind::LostManifest.in_store(store, problem, REPAIR)),
         }
@@ -84,13 +92,33 @@ impl Verdict {
         Ok(Self { ok: self.damaged.is_empty(), ..self })
     }
 
-    /// Notes a damaged file. Any other failure says nothing about the store, and is passed on.
-    fn note<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
-        let Err(Error::Store { location: file, problem, .. }) = outcome else { return outcome.map(Some) };
-        if self.damaged.iter().rev().all(|damage| damage.file != file) {
-            self.damaged.push(Damage { file, problem });
+    fn with_log(mut self, store: &Snapshot, options: &VerifyOptions, runtime: &Runtime) -> Result<Self> {
+        let mut log = store.check_log();
+        let is_damaged = log.as_ref().is_err_and(|error| error.kind() == ErrorKind::Damaged);
+        if options.repair && (is_damaged || matches!(log, Ok(DeltaLog::Behind))) {
+            let _lease = Transaction::begin(store.root())?;
+            is_damaged.then(|| store.layout.remove_log()).transpose()?;
+            store.layout.publish_log(&*runtime.observer)?;
+            log = Snapshot::require(store.root(), None)?.check_log();
         }
-        Ok(None)
+        self.delta_log = self.note(log)?.unwrap_or_default();
+        if self.delta_log == DeltaLog::Behind {
+            runtime.observer.warn(&format!(
+                "other engines do not see the latest version in the Delta log; unless a writer is at work, {PUBLISH}"
+            ));
+        }
+        Ok(Self { ok: self.damaged.is_empty(), ..self })
+    }
+
+    /// Notes a damaged file.
+    fn note<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
+        Ok(damage_in(outcome)?.map_err(|damage| self.add(damage)).ok())
+    }
+
+    fn add(&mut self, damage: Damage) {
+        if self.damaged.iter().rev().all(|known| known.file != damage.file) {
+            self.damaged.push(damage);
+        }
     }
 }
 
@@ -100,13 +128,23 @@ pub fn verify(store: impl AsRef<Path>, options: &VerifyOptions, runtime: &Runtim
     runtime.check()?;
     let root = Location::new(store, runtime)?;
     if let Some(verdict) = options.repair.then(|| repair(&root, runtime)).transpose()?.flatten() {
-        return Ok(verdict);
+        return if verdict.ok {
+            verdict.with_log(&Snapshot::require(&root, None)?, options, runtime)
+        } else {
+            Ok(verdict)
+        };
     }
     let mut verdict = Verdict::default();
     match Snapshot::find_by_listing(&root).transpose().unwrap_or_else(|| Snapshot::require(&root, None)) {
         Err(error) if error.kind() == ErrorKind::LostManifest => {}
         Err(error) if error.kind() == ErrorKind::Damaged => drop(verdict.note::<()>(Err(error))?),
-        snapshot => verdict = verify_version(&snapshot?, runtime)?,
+        snapshot => {
+            let snapshot = snapshot?;
+            verdict = verify_version(&snapshot, runtime)?;
+            if verdict.ok {
+                verdict = verdict.with_log(&snapshot, options, runtime)?;
+            }
+        }
     }
     verdict.with_loss(&Layout::new(root))
 }
@@ -117,13 +155,49 @@ pub fn verify_version(store: &Snapshot, runtime: &Runtime) -> Result<Verdict> {
     for rule in &store.manifest.rules {
         verdict.note(Rule::read(&store.layout, rule))?;
     }
-    for segment in &store.manifest.segments {
-        verify_segment(&store.with_segments(std::slice::from_ref(segment)), segment, &mut verdict, runtime)?;
-    }
+    // Workers leave their results in the store, so only on a cluster does it need a job.
+    let transaction = runtime.cluster.as_ref().map(|_| Transaction::begin(store.root())).transpose()?;
+    let begin =
+        |transaction| Ok::<_, Error>((transaction, Job::resume_or_begin(transaction, Plan::default(), runtime)?));
+    let job = transaction.as_ref().map(begin).transpose()?;
+    let mut work = || {
+        job.iter().try_for_each(|(transaction, job)| transaction.announce(&job.writer, &job.plan, &job.spills))?;
+        store.manifest.segments.iter().try_for_each(|segment| {
+            let alone = store.with_segments(std::slice::from_ref(segment));
+            verify_segment(&alone, job.as_ref().map(|(_, job)| job), &mut verdict, runtime)
+        })
+    };
+    work().and(job.iter().try_for_each(|(transaction, job)| transaction.roll_back(&job.writer, runtime)))?;
     Ok(Verdict { ok: verdict.damaged.is_empty(), ..verdict })
 }
 
-fn verify_segment(store: &Snapshot, segment: &Segment, verdict: &mut Verdict, runtime: &Runtime) -> Result<()> {
+/// Checks one partition, on another machine.
+#[derive(Serialize, Deserialize)]
+pub struct VerifyTask {
+    /// With no segments.
+    manifest: Arc<Manifest>,
+    partition: Arc<Partition>,
+}
+
+impl Task for VerifyTask {
+    const KIND: &str = "verify";
+    type Output = Result<Arc<Partition>, Damage>;
+
+    fn run(&self, job: &Job) -> Result<Self::Output> {
+        let store = Snapshot::new(job.layout.clone(), Manifest::clone(&self.manifest))?;
+        damage_in(store.verify_partition(&self.partition, &job.runtime).map(|()| self.partition.clone()))
+    }
+}
+
+/// Any other failure says nothing about the store, and is passed on.
+fn damage_in<T>(outcome: Result<T>) -> Result<Result<T, Damage>> {
+    let Err(Error::Store { location: file, problem, .. }) = outcome else { return outcome.map(Ok) };
+    Ok(Err(Damage { file, problem }))
+}
+
+/// For a store with only that one.
+fn verify_segment(store: &Snapshot, job: Option<&Job>, verdict: &mut Verdict, runtime: &Runtime) -> Result<()> {
+    let segment = &store.manifest.segments[0];
     let index = store.layout.index(&segment.id);
     let damaged_before = verdict.damaged.len();
     verdict.note(store.inputs())?;
@@ -131,11 +205,8 @@ fn verify_segment(store: &Snapshot, segment: &Segment, verdict: &mut Verdict, ru
     let mut partitions = 0;
     let mut last_key = String::new();
     let mut is_ordered = true;
-    let check = |partition: Result<Arc<Partition>>| {
-        partition.and_then(|partition| store.verify_partition(&partition, runtime).map(|()| partition))
-    };
-    let take = |outcome| {
-        if let Some(partition) = verdict.note::<Arc<Partition>>(outcome)? {
+    let take = |outcome: Result<Arc<Partition>, Damage>| {
+        if let Ok(partition) = outcome.map_err(|damage| verdict.add(damage)) {
             let Partition { summary, keys: [first, last], .. } = Arc::unwrap_or_clone(partition);
             is_ordered &= std::mem::replace(&mut last_key, last) <= first;
             extent = [extent, summary.extent].into_iter().sum();
@@ -143,7 +214,19 @@ fn verify_segment(store: &Snapshot, segment: &Segment, verdict: &mut Verdict, ru
         }
         Ok(())
     };
-    parallel::map_in_order(runtime.workers(), store.partitions(|_| true), |partition| Ok(check(partition)), take)?;
+    if let Some(job) = job {
+        let manifest = Arc::new(store.manifest.without_segments());
+        let task = |partition: Arc<Partition>| {
+            (format!("verify-{}", partition.file), VerifyTask { manifest: manifest.clone(), partition })
+        };
+        let outcome = job.run_all(store.partitions(|_| true).map(|partition| partition.map(task)), take);
+        verdict.note(outcome)?;
+    } else {
+        let check = |partition: Result<Arc<Partition>>| {
+            damage_in(partition.and_then(|partition| store.verify_partition(&partition, runtime).map(|()| partition)))
+        };
+        parallel::map_in_order(runtime.workers(), store.partitions(|_| true), check, take)?;
+    }
     verdict.partitions += partitions;
     verdict.rows += extent.rows;
     let adds_up = is_ordered && (extent, partitions) == (segment.extent(), segment.partitions);

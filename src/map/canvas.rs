@@ -1,14 +1,14 @@
-//! A map's frame: title, axes and legend. All is drawn at twice the size, and halved for smooth edges.
+//! A map as a list of things to draw: its frame, with title, axes, scale bar and legend, and what lies in that.
 
 use std::ops::RangeInclusive;
 
-use plotters::coord::Shift;
 use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
+use plotters::style::text_anchor::HPos;
 
-use super::{MapSummary, Picture, View};
-use crate::error::{OrEncoding, Result};
-use crate::geometry::{Bounds, Point};
+use super::scale::{label, round_step};
+use super::{MapSummary, View};
+use crate::geometry::{Bounds, Point, Polygon, Relation};
+use crate::words::printable;
 
 /// The name that browsers know, so that an SVG chart can use it too.
 pub const FONT: &str = "sans-serif";
@@ -16,17 +16,13 @@ pub const INK: RGBColor = RGBColor(33, 37, 41);
 pub const FAINT_INK: RGBColor = RGBColor(96, 104, 112);
 pub const PLOT_WIDTH: u32 = 1280;
 pub const PLOT_HEIGHTS: RangeInclusive<u32> = 480..=900;
-
-const SCALE: u32 = 2;
-const LEFT: u32 = 110;
-const TOP: u32 = 84;
+pub const LEFT: u32 = 110;
+pub const TOP: u32 = 84;
 const RIGHT: u32 = 30;
 const AXIS: u32 = 50;
 const LEGEND: u32 = 66;
-/// Plotters sets centred text a little too high.
-const TEXT_DROP: i32 = 3;
-
-type Area<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
+const LABEL_SIZE: f64 = 16.0;
+const METRES_PER_DEGREE: f64 = 111_195.0;
 
 /// The font is built in, so that a picture is the same on a server with none.
 pub fn register_fonts() {
@@ -34,172 +30,200 @@ pub fn register_fonts() {
     assert!(registered.is_ok(), "the built-in font is valid");
 }
 
-pub struct Canvas<'a> {
-    whole: Area<'a>,
-    plot: Area<'a>,
-    view: View,
-    /// Where the legend's next entry starts.
-    legend_x: i32,
+/// Places are in pixels from the picture's top left corner.
+pub enum Item {
+    /// Its place is half way up.
+    Text {
+        text: String,
+        at: Point,
+        size: f64,
+        colour: RGBColor,
+        anchor: HPos,
+    },
+    Box {
+        corners: [Point; 2],
+        colour: RGBAColor,
+    },
+    Line {
+        points: Vec<Point>,
+        colour: RGBAColor,
+        width: f64,
+    },
 }
 
-impl Canvas<'_> {
-    /// `ground` colours the view's pixels, and `draw` adds what lies over them.
-    pub fn paint(
-        view: View,
-        ground: impl Fn(usize) -> Option<RGBColor>,
-        draw: impl FnOnce(&mut Canvas) -> Result<()>,
-    ) -> Result<Picture> {
+pub struct Canvas {
+    pub view: View,
+    /// A colour for each of the view's pixels, or none at all.
+    pub ground: Vec<RGBColor>,
+    /// Over the ground: the rings of polygons, in the view's pixels.
+    pub fills: Vec<(Vec<Vec<Point>>, RGBColor)>,
+    pub items: Vec<Item>,
+    pub title: String,
+    pub subtitle: String,
+    pub summary: MapSummary,
+    /// Where the legend's next entry starts.
+    legend_x: f64,
+    labels: Vec<Bounds>,
+}
+
+fn text_width(text: &str, size: f64) -> f64 {
+    (FONT, size).into_font().box_size(text).map_or(0.0, |(width, _)| width.into())
+}
+
+impl Canvas {
+    pub fn new(view: View, title: String, subtitle: String) -> Self {
         register_fonts();
-        let width = LEFT + view.width + RIGHT;
-        let height = TOP + view.height + AXIS + LEGEND;
-        let scale = SCALE as usize;
-        let stride = (width * SCALE) as usize;
-        let mut pixels = vec![[255u8; 3]; stride * (height * SCALE) as usize];
-        for (y, lines) in pixels.chunks_mut(stride * scale).skip(TOP as usize).take(view.height as usize).enumerate() {
-            for (x, dots) in lines.chunks_mut(scale).skip(LEFT as usize).take(view.width as usize).enumerate() {
-                dots.fill(ground(y * view.width as usize + x).unwrap_or(WHITE).rgb().into());
-            }
-            lines.copy_within(..stride, stride);
-        }
-        {
-            let backend = BitMapBackend::with_buffer(pixels.as_flattened_mut(), (width * SCALE, height * SCALE));
-            let whole = backend.into_drawing_area();
-            let plot = whole.clone().shrink((LEFT * SCALE, TOP * SCALE), (view.width * SCALE, view.height * SCALE));
-            let mut canvas = Canvas { whole, plot, view, legend_x: LEFT as i32 };
-            draw(&mut canvas)?;
-            canvas.axes()?;
-        }
+        let (width, height) = (LEFT + view.width + RIGHT, TOP + view.height + AXIS + LEGEND);
         let summary = MapSummary { width, height, bbox: view.bounds.into(), ..MapSummary::default() };
-        Ok(Picture { png: encode_halved(&pixels, width, height).encoding()?, summary })
+        let (ground, fills, items, labels) = Default::default();
+        Self { view, ground, fills, items, title, subtitle, summary, legend_x: LEFT.into(), labels }
     }
 
-    fn axes(&self) -> Result<()> {
-        let Bounds { west, south, east, north } = self.view.bounds;
-        let mut builder = ChartBuilder::on(&self.whole);
-        builder.margin_top(TOP * SCALE).margin_right(RIGHT * SCALE).margin_bottom(LEGEND * SCALE);
-        builder.margin_left(14 * SCALE).x_label_area_size(AXIS * SCALE).y_label_area_size((LEFT - 14) * SCALE);
-        let mut chart = builder.build_cartesian_2d(west..east, south..north).encoding()?;
-        let degrees = |value: f64, limit: f64| match value.abs() <= limit {
-            true => format!("{}°", (value * 1e6).round() / 1e6 + 0.0).replace('-', "−"),
-            false => String::new(),
+    /// The last thing to draw.
+    pub fn frame(&mut self) {
+        for (text, y, size, colour) in
+            [(self.title.clone(), 30.0, 28.0, INK), (self.subtitle.clone(), 62.0, 19.0, FAINT_INK)]
+        {
+            let fitting = size * (f64::from(self.view.width) / text_width(&text, size)).min(1.0);
+            self.text(text.trim_start_matches(": "), [LEFT.into(), y], fitting.max(8.0), colour, HPos::Left);
+        }
+        let bounds @ Bounds { west, south, east, north } = self.view.bounds;
+        for (axis, low, high, limit) in [(0, west, east, 180.0), (1, south, north, 90.0)] {
+            let step = round_step((high - low) / 9.0);
+            for degrees in ((low / step).ceil() as i64..=(high / step).floor() as i64).map(|count| count as f64 * step)
+            {
+                let text = format!("{}°", (degrees * 1e6).round() / 1e6 + 0.0).replace('-', "−");
+                let [x, y] = self.place(if axis == 0 { [degrees, south] } else { [west, degrees] });
+                let (end, at, anchor) = match axis {
+                    _ if degrees.abs() > limit => continue,
+                    0 => ([x, y + 5.0], [x, y + 18.0], HPos::Center),
+                    _ => ([x - 5.0, y], [x - 10.0, y], HPos::Right),
+                };
+                self.line(vec![[x, y], end], FAINT_INK.into(), 1.0);
+                self.text(&text, at, 17.0, FAINT_INK, anchor);
+            }
+        }
+        self.rectangle(&bounds, FAINT_INK.into());
+        self.scale_bar();
+    }
+
+    /// It is true at the middle latitude, as the view's shapes are.
+    fn scale_bar(&mut self) {
+        let per_pixel = self.view.degrees_per_pixel()[1] * METRES_PER_DEGREE;
+        let metres = round_step(per_pixel * 70.0);
+        let (right, y) = (f64::from(LEFT + self.view.width), f64::from(TOP + self.view.height + AXIS) - 2.0);
+        let left = right - metres / per_pixel;
+        self.line(vec![[left, y - 6.0], [left, y], [right, y], [right, y - 6.0]], INK.into(), 1.5);
+        let text =
+            if metres < 1000.0 { format!("{} m", label(metres)) } else { format!("{} km", label(metres / 1000.0)) };
+        self.text(&text, [left - 8.0, y - 3.0], 17.0, INK, HPos::Right);
+    }
+
+    fn text(&mut self, text: &str, at: Point, size: f64, colour: RGBColor, anchor: HPos) {
+        self.items.push(Item::Text { text: printable(text), at, size, colour, anchor });
+    }
+
+    fn line(&mut self, points: Vec<Point>, colour: RGBAColor, width: f64) {
+        self.items.push(Item::Line { points, colour, width });
+    }
+
+    fn place(&self, point: Point) -> Point {
+        let [x, y] = self.view.place(point);
+        [x + f64::from(LEFT), y + f64::from(TOP)]
+    }
+
+    pub fn rectangle(&mut self, &Bounds { west, south, east, north }: &Bounds, colour: RGBAColor) {
+        self.path(&[[west, south], [east, south], [east, north], [west, north], [west, south]], colour, 1.0);
+    }
+
+    /// The parts of a line on the ground that are in view.
+    pub fn path(&mut self, path: &[Point], colour: RGBAColor, width: f64) {
+        let mut parts = Vec::<Vec<Point>>::new();
+        for ends in path.array_windows().filter_map(|&edge| self.view.clip(edge)) {
+            let [from, to] = ends.map(|end| self.place(end).map(|pixels| (pixels * 2.0).round() / 2.0));
+            match parts.last_mut().filter(|part| part.last() == Some(&from)) {
+                Some(part) => part.extend((from != to).then_some(to)),
+                None => parts.push(vec![from, to]),
+            }
+        }
+        parts.into_iter().for_each(|points| self.line(points, colour, width));
+    }
+
+    pub fn dot(&mut self, at: Point, colour: RGBColor, reach: f64) {
+        let [x, y] = self.place(at);
+        let corners = [[x - reach, y - reach], [x + reach, y + reach]];
+        self.items.extend(self.view.bounds.contains(at).then_some(Item::Box { corners, colour: colour.into() }));
+    }
+
+    pub fn fill(&mut self, polygon: &Polygon, colour: RGBColor) {
+        let ring = |ring: &[Point]| ring.iter().map(|&vertex| self.view.place(vertex)).collect();
+        self.fills.push((polygon.rings().map(ring).collect(), colour));
+    }
+
+    /// Names an area near the middle of its largest part, where there is room. With none, the name stands above the area
+    /// if it `is_needed`. It never covers another.
+    pub fn label<'a>(&mut self, name: &str, parts: impl Iterator<Item = &'a Polygon>, is_needed: bool) {
+        let shown = parts
+            .map(|part| (part, part.bounds().intersection(self.view.bounds)))
+            .filter(|(_, shown)| !shown.is_empty());
+        let Some((part, Bounds { west, south, east, north })) = shown.max_by(|a, b| a.1.area().total_cmp(&b.1.area()))
+        else {
+            return;
         };
-        let mut mesh = chart.configure_mesh();
-        mesh.disable_mesh().axis_style(FAINT_INK).set_all_tick_mark_size(5 * SCALE);
-        mesh.label_style(font(17, FAINT_INK)).x_desc("longitude").y_desc("latitude");
-        mesh.x_label_formatter(&|x| degrees(*x, 180.0)).y_label_formatter(&|y| degrees(*y, 90.0)).draw().encoding()?;
-        self.rectangle(&self.view.bounds, FAINT_INK.stroke_width(SCALE))
+        let text: String = name.chars().take(24).collect();
+        let [dx, dy] = self.view.degrees_per_pixel();
+        let [reach, rise] = [(text_width(&text, LABEL_SIZE) / 2.0 + 4.0) * dx, 9.0 * dy];
+        let around = |[x, y]: Point| Bounds::new(x - reach, y - rise, x + reach, y + rise);
+        let place = |(i, j): (i32, i32)| {
+            [west + (0.5 + f64::from(i) / 16.0) * (east - west), south + (0.5 + f64::from(j) / 16.0) * (north - south)]
+        };
+        let is_free = |at: Point| {
+            self.view.bounds.covers(&around(at)) && !self.labels.iter().any(|other| other.intersects(&around(at)))
+        };
+        let steps = (-7..=7).flat_map(|i| (-7..=7).map(move |j| (i, j)));
+        let inside =
+            steps.filter(|&step| is_free(place(step)) && part.relate(&around(place(step))) == Relation::Inside);
+        let otherwise =
+            if north - south < 4.0 * rise { [west.midpoint(east), north + 1.5 * rise] } else { place((0, 0)) };
+        let at = inside.min_by_key(|(i, j)| i * i + j * j).map(place);
+        let Some(at) = at.or(Some(otherwise).filter(|at| is_needed && is_free(*at))) else { return };
+        self.labels.push(around(at));
+        let corners = [[at[0] - reach, at[1] + rise], [at[0] + reach, at[1] - rise]].map(|corner| self.place(corner));
+        self.items.push(Item::Box { corners, colour: WHITE.mix(0.85) });
+        self.text(&text, self.place(at), LABEL_SIZE, INK, HPos::Center);
     }
 
-    pub fn titles(&self, title: &str, subtitle: &str) -> Result<()> {
-        self.text(title, [LEFT as i32, 30], font(28, INK))?;
-        self.text(subtitle, [LEFT as i32, 62], font(19, FAINT_INK)).map(drop)
+    fn legend_y(&self) -> f64 {
+        (TOP + self.view.height + AXIS + 26).into()
     }
 
-    /// Writes from a place in the picture, and returns the width.
-    fn text(&self, text: &str, [x, y]: [i32; 2], style: TextStyle) -> Result<i32> {
-        let style = style.pos(Pos::new(HPos::Left, VPos::Center));
-        self.whole.draw_text(text, &style, scaled([x, y + TEXT_DROP])).encoding()?;
-        Ok((self.whole.estimate_text_size(text, &style).encoding()?.0 / SCALE) as i32)
-    }
-
-    fn place(&self, point: Point) -> (i32, i32) {
-        // Far enough outside to be clipped, and not so far as to overflow.
-        self.view.place(point).map(|pixels| (pixels * f64::from(SCALE)).clamp(-1e6, 1e6) as i32).into()
-    }
-
-    pub fn rectangle(&self, bounds: &Bounds, style: ShapeStyle) -> Result<()> {
-        let corners = [self.place([bounds.west, bounds.north]), self.place([bounds.east, bounds.south])];
-        self.plot.draw(&Rectangle::new(corners, style)).encoding()
-    }
-
-    pub fn ring(&self, ring: &[Point], is_bold: bool) -> Result<()> {
-        if ring.iter().all(|&vertex| self.view.bounds.contains(vertex)) {
-            return self.line(ring, is_bold);
+    /// Adds a swatch to the legend.
+    pub fn key(&mut self, text: &str, fill: RGBColor, edge: RGBColor) {
+        let (x, y) = (self.legend_x, self.legend_y());
+        for (inset, colour) in [(0.0, edge), (1.5, fill)] {
+            let corners = [[x + inset, y - 7.0 + inset], [x + 16.0 - inset, y + 7.0 - inset]];
+            self.items.push(Item::Box { corners, colour: colour.into() });
         }
-        ring.array_windows().filter_map(|&edge| self.view.clip(edge)).try_for_each(|edge| self.line(&edge, is_bold))
-    }
-
-    /// It must lie in the view.
-    fn line(&self, line: &[Point], is_bold: bool) -> Result<()> {
-        let mut places: Vec<_> = line.iter().map(|&point| self.place(point)).collect();
-        places.dedup();
-        // Wide strokes grow spikes at sharp corners, so a bold line is several thin ones.
-        for (dx, dy) in [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)].into_iter().take(if is_bold { 5 } else { 1 }) {
-            let shifted: Vec<_> = places.iter().map(|(x, y)| (x + dx, y + dy)).collect();
-            self.plot.draw(&PathElement::new(shifted, INK)).encoding()?;
-        }
-        Ok(())
-    }
-
-    pub fn label(&self, text: &str, at: Point) -> Result<()> {
-        let style = font(18, INK).pos(Pos::new(HPos::Center, VPos::Center));
-        let (x, y) = self.place(at);
-        let (reach, rise) = scaled([self.plot.estimate_text_size(text, &style).encoding()?.0 as i32 / 4 + 5, 11]);
-        let corners = [(x - reach, y - rise), (x + reach, y + rise)];
-        self.plot.draw(&Rectangle::new(corners, WHITE.mix(0.85).filled())).encoding()?;
-        self.plot.draw_text(text, &style, (x, y + TEXT_DROP * SCALE as i32)).encoding()
-    }
-
-    fn legend_y(&self) -> i32 {
-        (TOP + self.view.height + AXIS + 26) as i32
-    }
-
-    /// Adds to the legend a swatch that is drawn in each of the styles.
-    pub fn key(&mut self, text: &str, styles: &[ShapeStyle]) -> Result<()> {
-        let x = self.legend_x;
-        let y = self.legend_y();
-        for style in styles {
-            self.whole.draw(&Rectangle::new([scaled([x, y - 7]), scaled([x + 16, y + 7])], *style)).encoding()?;
-        }
-        self.legend_x += 23 + self.text(text, [x + 23, y], font(18, INK))? + 24;
-        Ok(())
+        self.text(text, [x + 23.0, y], 18.0, INK, HPos::Left);
+        self.legend_x += 23.0 + text_width(text, 18.0) + 24.0;
     }
 
     /// Adds a colour bar to the legend. Its colours and ticks are by fractions of its length.
-    pub fn bar(&mut self, text: &str, colour: impl Fn(f64) -> RGBColor, ticks: &[(f64, String)]) -> Result<()> {
-        const LENGTH: i32 = 420;
-        let y = self.legend_y();
-        let x = self.legend_x + self.text(text, [self.legend_x, y], font(18, INK))? + 14;
-        for step in 0..LENGTH {
-            let corners = [scaled([x + step, y - 7]), scaled([x + step + 1, y + 7])];
-            let style = colour(f64::from(step) / f64::from(LENGTH)).filled();
-            self.whole.draw(&Rectangle::new(corners, style)).encoding()?;
+    pub fn bar(&mut self, text: &str, colour: impl Fn(f64) -> RGBColor, ticks: &[(f64, String)]) {
+        const LENGTH: f64 = 420.0;
+        let (text, y) = (String::from_iter(text.chars().take(50)), self.legend_y());
+        self.text(&text, [self.legend_x, y], 18.0, INK, HPos::Left);
+        let x = self.legend_x + text_width(&text, 18.0) + 14.0;
+        // Each overlaps the next, or a browser would show seams.
+        for along in (0..LENGTH as u32).step_by(4).map(f64::from) {
+            let corners = [[x + along, y - 7.0], [x + (along + 5.0).min(LENGTH), y + 7.0]];
+            self.items.push(Item::Box { corners, colour: colour((along + 2.0) / LENGTH).into() });
         }
-        let style = font(16, FAINT_INK).pos(Pos::new(HPos::Center, VPos::Center));
         for (fraction, label) in ticks {
-            let x = x + (fraction * f64::from(LENGTH)) as i32;
-            self.whole.draw(&PathElement::new([scaled([x, y + 7]), scaled([x, y + 12])], INK)).encoding()?;
-            self.whole.draw_text(label, &style, scaled([x, y + 25])).encoding()?;
+            let x = x + fraction * LENGTH;
+            self.line(vec![[x, y + 7.0], [x, y + 12.0]], INK.into(), 1.0);
+            self.text(label, [x, y + 23.0], 16.0, FAINT_INK, HPos::Center);
         }
-        self.legend_x = x + LENGTH + 48;
-        Ok(())
+        self.legend_x = x + LENGTH + 48.0;
     }
-}
-
-fn scaled(at: [i32; 2]) -> (i32, i32) {
-    at.map(|pixels| pixels * SCALE as i32).into()
-}
-
-fn font(size: u32, colour: RGBColor) -> TextStyle<'static> {
-    (FONT, size * SCALE).into_font().color(&colour)
-}
-
-fn encode_halved(pixels: &[[u8; 3]], width: u32, height: u32) -> Result<Vec<u8>, png::EncodingError> {
-    let stride = 2 * width as usize;
-    let mut halved = Vec::with_capacity(pixels.len() / 4 * 3);
-    for lines in pixels.chunks(2 * stride) {
-        for x in (0..stride).step_by(2) {
-            let [a, b, c, d] = [lines[x], lines[x + 1], lines[stride + x], lines[stride + x + 1]];
-            let mean = |at: usize| (u16::from(a[at]) + u16::from(b[at]) + u16::from(c[at]) + u16::from(d[at])) / 4;
-            halved.extend_from_slice(&[mean(0) as u8, mean(1) as u8, mean(2) as u8]);
-        }
-    }
-    let mut png = Vec::new();
-    let mut encoder = png::Encoder::new(&mut png, width, height);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.set_filter(png::Filter::Up);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&halved)?;
-    writer.finish()?;
-    Ok(png)
 }

@@ -6,16 +6,20 @@ mod density;
 mod marks;
 mod overview;
 mod patches;
+mod raster;
 mod scale;
 mod sieve;
+mod svg;
+mod track;
 mod view;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 pub use canvas::{FONT, register_fonts};
-pub use patches::RowsInBox;
+pub use patches::{Detail, Patches, RowsInBox};
+pub use raster::encode_png;
 pub use view::{View, bulk};
 
 use crate::areas::{Areas, Polygons, Region};
@@ -36,25 +40,38 @@ pub struct MapOptions {
     pub bbox: Option<BBox>,
     /// Show what a query of these polygons reads and keeps.
     pub polygons: Option<Polygons>,
-    /// Show only the points that meet all these conditions.
+    /// Show only the points that meet all these conditions. Those of just one device are drawn as its track.
     pub conditions: Vec<String>,
     /// The zone of times that are typed with no offset.
     pub timezone: Option<String>,
     /// The IANA zone of the store's clocks that have none.
     pub input_timezone: Option<String>,
-    /// Colour the areas or cells by their rows. With neither, draw the density from the points and not the index.
+    /// Colour the areas or cells by their rows. With neither, draw the density from the points, however long that takes.
     pub count: bool,
-    /// Colour them by this aggregate, such as `distinct(device)`. There may be one.
+    /// Colour them by this aggregate, such as `distinct(device)`. There may be one, unless they are for `add`.
     pub aggregates: Vec<String>,
     /// Colour the cells of this grid, such as `h3(8)`. There may be one.
     pub by: Vec<String>,
     /// Leave out the areas or cells whose `distinct`, or else devices, or else count, is under this.
     pub suppress_below: Option<u64>,
+    /// Colour them by the last of these expressions, such as `count / population as rate`.
+    pub add: Vec<String>,
+    /// A table whose columns the points or the areas get, by the column `on`.
+    pub join: Option<PathBuf>,
+    /// The column that they share with it.
+    pub on: Option<String>,
+    /// Default: the store's name, and what is shown.
+    pub title: Option<String>,
+    /// Do not write the areas' ids in them.
+    pub no_labels: bool,
+    /// Outline the partitions on a map of the density.
+    pub partitions: bool,
 }
 
 impl MapOptions {
     fn has_aggregates(&self) -> bool {
-        let is_grouped = !self.aggregates.is_empty() || !self.by.is_empty() || self.suppress_below.is_some();
+        let is_grouped =
+            !self.aggregates.is_empty() || !self.add.is_empty() || !self.by.is_empty() || self.suppress_below.is_some();
         is_grouped || (self.count && self.polygons.is_some())
     }
 
@@ -69,6 +86,7 @@ impl MapOptions {
         let mut options =
             QueryOptions { conditions: self.conditions.clone(), timezone: self.timezone.clone(), ..Default::default() };
         options.read.input_timezone = self.input_timezone.clone();
+        (options.join, options.on) = (self.join.clone(), self.on.clone());
         options
     }
 
@@ -100,16 +118,10 @@ pub struct MapSummary {
     pub rows_dropped: Option<u64>,
 }
 
-/// A PNG, and what it shows.
-pub struct Picture {
-    png: Vec<u8>,
-    summary: MapSummary,
-}
-
-/// Draws a store into a PNG file.
+/// Draws a store into a PNG or SVG file.
 pub fn map(
     store: impl AsRef<Path>,
-    png: impl AsRef<Path>,
+    picture: impl AsRef<Path>,
     options: &MapOptions,
     runtime: &Runtime,
 ) -> Result<MapSummary> {
@@ -122,7 +134,7 @@ pub fn map(
         Some(_) => return Err(Error::usage("a map cannot cross the antimeridian; give ‹bbox› a west below its east")),
     };
     runtime.check()?;
-    let mut file = create(png.as_ref(), &["png"], "‹output›", runtime)?;
+    let mut file = create(picture.as_ref(), &["png", "svg"], "‹output›", runtime)?;
     let store = Store::open(store, runtime)?;
     let region = options.polygons.clone().map(Region::Polygons);
     // The frame is a little wider than was asked for, and what is counted must fill it.
@@ -133,20 +145,28 @@ pub fn map(
     });
     let region = region.or(frame.transpose()?).unwrap_or_default();
     let areas = Areas::new(&region, None, runtime)?;
-    let Picture { png, mut summary } = match &options.polygons {
+    let may_be_track = !options.conditions.is_empty() && !options.count && !options.partitions;
+    let mut canvas = match &options.polygons {
         _ if options.has_aggregates() => aggregates::aggregates(&store, &areas, window, options)?,
+        None if may_be_track && let Some(track) = track::track(&store, &areas, window, options)? => track,
         None => overview::overview(&store.snapshot, window, options.request(&store, &areas)?, options)?,
         Some(_) => sieve::sieve(&store.snapshot, &areas, &options.request(&store, &areas)?, &options.remark())?,
     };
-    summary.bytes_read += store.snapshot.traffic.bytes();
-    file.put(&png)?;
-    file.publish().map(|()| summary)
+    canvas.summary.bytes_read += store.snapshot.traffic.bytes();
+    canvas.title = options.title.clone().unwrap_or(canvas.title);
+    canvas.frame();
+    let is_svg = picture.as_ref().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg"));
+    file.put(&if is_svg { svg::svg(&canvas) } else { raster::png(&canvas) }?)?;
+    file.publish().map(|()| canvas.summary)
 }
 
 /// Begins a picture or page before the work, so that a bad path fails at once. Insisting on
 /// the extension keeps a slip of the shell from replacing an input.
 pub fn create(path: &Path, extensions: &[&str], option: &str, runtime: &Runtime) -> Result<Writer> {
     let fits = path.extension().is_some_and(|given| extensions.iter().any(|known| given.eq_ignore_ascii_case(known)));
-    refuse_any(&[(!fits, &format!("{option} must end in .{}, which {} does not", extensions[0], path.display()))])?;
+    refuse_any(&[(
+        !fits,
+        &format!("{option} must end in .{}, which {} does not", extensions.join(" or ."), path.display()),
+    )])?;
     Location::new(path, runtime)?.create()
 }

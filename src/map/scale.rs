@@ -33,19 +33,19 @@ impl ColourScale {
         let values: Vec<_> = if self.is_logarithmic {
             powers_of_ten([low.log10(), high.log10()]).map(|power| 10f64.powi(power)).collect()
         } else if high > low {
-            let least_step = high / 5.0 - low / 5.0;
-            let unit = 10f64.powf(least_step.log10().floor());
-            let step = [1.0, 2.0, 5.0]
-                .map(|times| times * unit)
-                .into_iter()
-                .find(|&step| step >= least_step)
-                .unwrap_or(10.0 * unit);
+            let step = round_step(high / 5.0 - low / 5.0);
             (0..6).map(|count| ((low / step).ceil() + f64::from(count)) * step).filter(|&value| value <= high).collect()
         } else {
             vec![low]
         };
         values.into_iter().map(|value| (self.fraction(value), label(value))).collect()
     }
+}
+
+/// The least that is no less, of 1, 2 or 5 times a power of ten.
+pub fn round_step(least: f64) -> f64 {
+    let unit = 10f64.powf(least.log10().floor());
+    [1.0, 2.0, 5.0].map(|times| times * unit).into_iter().find(|&step| step >= least).unwrap_or(10.0 * unit)
 }
 
 /// Those between two logarithms, and few enough for their labels to fit.

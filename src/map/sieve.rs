@@ -2,15 +2,13 @@
 
 use std::convert::identity;
 
-use plotters::style::Color;
-
 use super::canvas::{Canvas, INK, PLOT_HEIGHTS, PLOT_WIDTH};
 use super::marks::{Mark, Marks};
 use super::patches::{Detail, Patches};
-use super::{MapSummary, Picture, View};
+use super::{MapSummary, View};
 use crate::areas::Areas;
 use crate::error::Result;
-use crate::geometry::{Bounds, Point, Polygon, Relation};
+use crate::geometry::Bounds;
 use crate::scan::{ScanRequest, StoreScan};
 use crate::store::Snapshot;
 use crate::words::{counted, grouped};
@@ -26,7 +24,7 @@ const MAX_LABELS: usize = 30;
 const MAX_BOXES: usize = 5_000;
 const MAX_BOLD_OUTLINES: usize = 200;
 
-pub fn sieve(store: &Snapshot, areas: &Areas, request: &ScanRequest, conditions: &str) -> Result<Picture> {
+pub fn sieve(store: &Snapshot, areas: &Areas, request: &ScanRequest, conditions: &str) -> Result<Canvas> {
     let runtime = &request.runtime;
     let polygons: Vec<_> =
         areas.0.shapes.iter().flat_map(|(area, of)| of.shape.polygons.iter().map(|one| (*area, one))).collect();
@@ -71,29 +69,23 @@ pub fn sieve(store: &Snapshot, areas: &Areas, request: &ScanRequest, conditions:
     let read = format!("{} of the store's {}", grouped(kept + dropped), counted(store.extent().rows, "row"));
     let remark = if has_boxes { "" } else { " The blocks are too many to outline." };
     let subtitle = format!("The query reads {} with {read}.{remark}{conditions}", counted(blocks_read, "block"));
-    let ground = |pixel| Some(marks.at(pixel).colour());
-    let Picture { png, summary } = Canvas::paint(view, ground, |canvas| {
-        canvas.titles(title.trim_start_matches(": "), &subtitle)?;
-        for ring in polygons.iter().flat_map(|(_, polygon)| polygon.rings()) {
-            canvas.ring(ring, polygons.len() <= MAX_BOLD_OUTLINES)?;
-        }
-        for (id, parts) in ids.iter().zip(polygons.chunk_by(|a, b| a.0 == b.0)).filter(|_| ids.len() <= MAX_LABELS) {
-            canvas.label(&id.chars().take(24).collect::<String>(), label_place(parts, &view))?;
-        }
-        canvas.key(&format!("{} kept", grouped(kept)), &[Mark::Kept.colour().filled()])?;
-        canvas.key(&format!("{} dropped", grouped(dropped)), &[Mark::Dropped.colour().filled()])?;
-        canvas.key("polygon", &[INK.stroke_width(3)])?;
-        let swatch = |[fill, edge]: [Mark; 2]| [fill.colour().filled(), edge.colour().stroke_width(2)];
-        if has_boxes {
-            canvas.key(&format!("{} inside", counted(inside, "block")), &swatch(INSIDE))?;
-            canvas.key(&format!("{} crossed", counted(crossed, "block")), &swatch(CROSSED))?;
-        }
-        if skipped.is_empty() { Ok(()) } else { canvas.key("block not read", &swatch(SKIPPED)) }
-    })?;
-    Ok(Picture {
-        png,
-        summary: MapSummary { blocks_read, rows_kept: Some(kept), rows_dropped: Some(dropped), ..summary },
-    })
+    let mut canvas = Canvas::new(view, title, subtitle);
+    canvas.ground = (0..view.pixels()).map(|pixel| marks.at(pixel).colour()).collect();
+    let width = if polygons.len() <= MAX_BOLD_OUTLINES { 1.5 } else { 0.5 };
+    polygons.iter().flat_map(|(_, polygon)| polygon.rings()).for_each(|ring| canvas.path(ring, INK.into(), width));
+    for (id, parts) in ids.iter().zip(polygons.chunk_by(|a, b| a.0 == b.0)).filter(|_| ids.len() <= MAX_LABELS) {
+        canvas.label(id, parts.iter().map(|(_, part)| *part), true);
+    }
+    let mut key = |text: String, [fill, edge]: [Mark; 2]| canvas.key(&text, fill.colour(), edge.colour());
+    key(format!("{} kept", grouped(kept)), [Mark::Kept; 2]);
+    key(format!("{} dropped", grouped(dropped)), [Mark::Dropped; 2]);
+    if has_boxes {
+        key(format!("{} inside", counted(inside, "block")), INSIDE);
+        key(format!("{} crossed", counted(crossed, "block")), CROSSED);
+    }
+    (!skipped.is_empty()).then(|| key("block not read".into(), SKIPPED));
+    canvas.summary = MapSummary { blocks_read, rows_kept: Some(kept), rows_dropped: Some(dropped), ..canvas.summary };
+    Ok(canvas)
 }
 
 fn widened(bounds: Bounds) -> Bounds {
@@ -102,26 +94,4 @@ fn widened(bounds: Bounds) -> Bounds {
     }
     let [dx, dy] = [bounds.east - bounds.west, bounds.north - bounds.south].map(|span| span * SURROUNDINGS);
     Bounds::new(bounds.west - dx, bounds.south - dy, bounds.east + dx, bounds.north + dy)
-}
-
-/// Near the middle of an area's largest part, where there is room; or above it, if the label would hide it.
-fn label_place(parts: &[(u32, &Polygon)], view: &View) -> Point {
-    let size = |part: &Polygon| part.bounds().area();
-    let Some(part) = parts.iter().map(|(_, part)| part).max_by(|a, b| size(a).total_cmp(&size(b))) else {
-        return [view.bounds.west, view.bounds.north];
-    };
-    let Bounds { west, south, east, north } = part.bounds().intersection(view.bounds);
-    let [dx, dy] = view.degrees_per_pixel();
-    let place = |(i, j): (i32, i32)| {
-        [west + (0.5 + f64::from(i) / 16.0) * (east - west), south + (0.5 + f64::from(j) / 16.0) * (north - south)]
-    };
-    let has_room = |[x, y]: Point| {
-        part.relate(&Bounds::new(x - 32.0 * dx, y - 12.0 * dy, x + 32.0 * dx, y + 12.0 * dy)) == Relation::Inside
-    };
-    let steps = (-7..=7).flat_map(|i| (-7..=7).map(move |j| (i, j)));
-    match steps.filter(|&step| has_room(place(step))).min_by_key(|(i, j)| i * i + j * j) {
-        Some(step) => place(step),
-        None if north - south < 40.0 * dy => [west.midpoint(east), north + 16.0 * dy],
-        None => place((0, 0)),
-    }
 }

@@ -61,7 +61,11 @@ impl View {
     /// A point's place among the pixels, row by row, if it is in view.
     #[inline]
     pub fn pixel(&self, point: Point) -> Option<usize> {
-        let [x, y] = self.place(point);
+        self.pixel_at(self.place(point))
+    }
+
+    #[inline]
+    pub fn pixel_at(&self, [x, y]: [f64; 2]) -> Option<usize> {
         let is_shown = (0.0..f64::from(self.width)).contains(&x) && (0.0..f64::from(self.height)).contains(&y);
         is_shown.then(|| y as usize * self.width as usize + x as usize)
     }

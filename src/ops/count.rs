@@ -9,9 +9,9 @@ use arrow_array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow_schema::SchemaRef;
 
 use super::accumulator::Accumulator;
-use super::groups::{Grouping, Groups};
+use super::groups::{Grouping, Groups, group_of};
 use super::ranks::AreaRanks;
-use super::records::{Operator, RecordSorter, Tally};
+use super::records::{Operator, Payload, RecordSorter, Tally};
 use crate::arrays;
 use crate::curve::CellGrid;
 use crate::error::{Error, Result};
@@ -138,12 +138,20 @@ impl Operator for Counting {
         self.grouping.partial(&key_columns(&self.keys, &self.ranks, rows)?, &values, weights)
     }
 
-    fn finish(&self, mut records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Tally> {
+    fn owner<'a>(&self, key: &'a [u8], _: Payload, last: &[u8]) -> Result<&'a [u8]> {
+        Ok(group_of(key, last))
+    }
+
+    fn seeds(&self, emit: Emit<RecordBatch>) -> Result<()> {
         for first in self.listed.clone().step_by(LISTED_TOGETHER) {
             let areas = UInt32Array::from_iter_values((first..self.listed.end).take(LISTED_TOGETHER));
             let nulls: Vec<_> = self.like.iter().map(|like| new_null_array(like.data_type(), areas.len())).collect();
-            records.push(self.grouping.partial(&[self.ranks.of(&areas)], &nulls, Some(&vec![0; areas.len()]))?)?;
+            emit(self.grouping.partial(&[self.ranks.of(&areas)], &nulls, Some(&vec![0; areas.len()]))?)?;
         }
+        Ok(())
+    }
+
+    fn finish(&self, records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Tally> {
         let groups = self.grouping.finish(records, &mut |groups| {
             let areas = self.ranks.areas(&groups.keys[0]);
             let mut columns = shown_columns(&self.keys, groups);

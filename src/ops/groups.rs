@@ -127,6 +127,11 @@ impl Grouping {
     }
 }
 
+/// Of a record, given the group of the one before it in order. A group's own record comes first.
+pub fn group_of<'a>(key: &'a [u8], last: &[u8]) -> &'a [u8] {
+    &key[..if !last.is_empty() && key.starts_with(last) { last.len() } else { key.len() - 1 }]
+}
+
 struct GroupMerger<'a> {
     grouping: &'a Grouping,
     /// The key of the open group, if there is one, and its count.

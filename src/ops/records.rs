@@ -39,6 +39,15 @@ pub trait Operator: Send + Sync {
     fn schema(&self) -> SchemaRef;
     /// The records for any part of the rows.
     fn partial(&self, rows: &RecordBatch) -> Result<RecordBatch>;
+    /// The records of the rows that the table has even if no point falls to them.
+    fn seeds(&self, _emit: Emit<RecordBatch>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The start of a record's key that it shares with all those that must meet it. Records come in order, and
+    /// `last` is that of the one before.
+    fn owner<'a>(&self, key: &'a [u8], payload: Payload, last: &[u8]) -> Result<&'a [u8]>;
+
     /// Takes the records of all.
     fn finish(&self, records: RecordSorter, emit: Emit<RecordBatch>) -> Result<Tally>;
 

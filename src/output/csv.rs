@@ -14,9 +14,9 @@ use crate::error::{OrEncoding, Result};
 use crate::runtime::Observer;
 use crate::words::{grouped, quoted};
 
-const MAX_SPREADSHEET_LINES: usize = 1 << 20;
+pub const MAX_SPREADSHEET_LINES: usize = 1 << 20;
 /// Excel takes a time with a `T` or an offset for text.
-const SPREADSHEET_TIME: &str = "%Y-%m-%d %H:%M:%S%.f";
+pub const SPREADSHEET_TIME: &str = "%Y-%m-%d %H:%M:%S%.f";
 
 pub struct Csv {
     header: Vec<u8>,
@@ -27,6 +27,14 @@ pub struct Csv {
 
 /// Appends a row's cell, which is not null.
 type CellWriter<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a>;
+
+pub fn note_zones(schema: &Schema, observer: &dyn Observer) {
+    for field in schema.fields() {
+        if let DataType::Timestamp(_, Some(zone)) = field.data_type() {
+            observer.note(&format!("a spreadsheet has no zones; the clocks of {} are in {zone}", quoted(field.name())));
+        }
+    }
+}
 
 impl Csv {
     /// With no schema, there is no header line.
@@ -40,13 +48,7 @@ impl Csv {
             }
             csv.end_line(&mut header);
         }
-        let zoned = schema.iter().flat_map(|schema| schema.fields()).filter(|_| spreadsheet);
-        for field in zoned {
-            if let DataType::Timestamp(_, Some(zone)) = field.data_type() {
-                csv.observer
-                    .note(&format!("a spreadsheet has no zones; the clocks of {} are in {zone}", quoted(field.name())));
-            }
-        }
+        schema.filter(|_| spreadsheet).inspect(|schema| note_zones(schema, &*csv.observer));
         csv.header = header;
         csv
     }

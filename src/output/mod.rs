@@ -5,11 +5,15 @@ mod csv;
 mod destination;
 mod file_names;
 mod geojson;
+#[cfg(feature = "gis")]
+mod geopackage;
 mod options;
 mod parquet;
 mod printable;
 mod sink;
 mod split;
+#[cfg(feature = "sheets")]
+mod xlsx;
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
@@ -17,6 +21,7 @@ use arrow_schema::Schema;
 pub use arrow::Arrow;
 pub use options::{Format, WriteOptions};
 pub use parquet::Parquet;
+pub use printable::cells;
 pub use sink::Sink;
 pub use split::{Folder, write_by_area};
 
@@ -97,6 +102,17 @@ impl Output {
                 output.encode(&Arrow::new(&schema, geometry, is_stream), input)
             }
             Format::GeoJson => output.encode(&geojson::GeoJson::new(schema), input),
+            #[cfg(feature = "gis")]
+            Format::GeoPackage => {
+                let stem = options.file().and_then(std::path::Path::file_stem).unwrap_or_default().to_string_lossy();
+                output.encode(&geopackage::GeoPackage::new(&schema, &stem, runtime)?, input)
+            }
+            #[cfg(feature = "sheets")]
+            Format::Xlsx => output.encode(&xlsx::Xlsx::new(schema, runtime)?, input),
+            #[cfg(not(all(feature = "gis", feature = "sheets")))]
+            _ => Err(crate::error::Error::usage(
+                "a GeoPackage needs the cargo feature \"gis\", and a workbook \"sheets\"",
+            )),
         }
     }
 

@@ -18,6 +18,33 @@ pub enum Format {
     Arrow,
     /// A feature collection.
     GeoJson,
+    /// One table, of features or, with no geometry, of attributes.
+    GeoPackage,
+    /// An Excel workbook.
+    Xlsx,
+}
+
+impl Format {
+    /// The usual ending of its files' names.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Csv => "csv",
+            Self::Parquet => "parquet",
+            Self::Arrow => "arrow",
+            Self::GeoJson => "geojson",
+            Self::GeoPackage => "gpkg",
+            Self::Xlsx => "xlsx",
+        }
+    }
+
+    /// Whether it is lines of text.
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Csv | Self::GeoJson)
+    }
+
+    pub(super) fn has_geometry(self) -> bool {
+        !matches!(self, Self::Csv | Self::Xlsx)
+    }
 }
 
 impl FromStr for Format {
@@ -29,7 +56,9 @@ impl FromStr for Format {
             "parquet" | "geoparquet" | "pq" | "parq" => Ok(Self::Parquet),
             "arrow" | "arrows" | "feather" | "ipc" => Ok(Self::Arrow),
             "geojson" | "json" => Ok(Self::GeoJson),
-            _ => Err(Error::usage("the formats are csv, parquet, arrow and geojson")),
+            "gpkg" | "geopackage" => Ok(Self::GeoPackage),
+            "xlsx" => Ok(Self::Xlsx),
+            _ => Err(Error::usage("the formats are csv, parquet, arrow, geojson, gpkg and xlsx")),
         }
     }
 }
@@ -43,7 +72,7 @@ pub struct WriteOptions {
     pub path: Option<PathBuf>,
     /// Default: by the file's extension; CSV on standard output; Parquet when splitting.
     pub format: Option<Format>,
-    /// Add no geometry column to Parquet or Arrow.
+    /// Add no geometry column to Parquet, Arrow or a GeoPackage.
     pub no_geometry: bool,
     /// Make `path` a folder, with a file for each id.
     pub split: bool,
@@ -80,16 +109,15 @@ impl WriteOptions {
             (None, None) if self.split && !self.spreadsheet => Format::Parquet,
             (None, None) => Format::Csv,
             (None, Some(extension)) => extension.parse().map_err(|_| {
-                Error::usage(format!("cannot tell a format from .{extension}; end ‹output› in .csv, .parquet, .arrow or .geojson, or give ‹format›"))
+                Error::usage(format!("cannot tell a format from .{extension}; end ‹output› in .csv, .parquet, .arrow, .geojson, .gpkg or .xlsx, or give ‹format›"))
             })?,
         };
-        let is_binary = matches!(format, Format::Parquet | Format::Arrow);
         refuse_any(&[
             (
-                self.compression().is_some() && self.format.is_none() && is_binary,
+                self.compression().is_some() && self.format.is_none() && !format.is_text(),
                 "only CSV and GeoJSON are compressed, so leave that ending out of ‹output›",
             ),
-            (self.spreadsheet && format != Format::Csv, "‹spreadsheet› is for CSV results"),
+            (self.spreadsheet && format.has_geometry(), "‹spreadsheet› is for CSV results"),
             (format == Format::GeoJson && self.no_geometry, "GeoJSON cannot do without its geometry"),
             (self.split && self.file().is_none(), "‹split› needs a folder, given with ‹output›"),
         ])?;
@@ -97,6 +125,6 @@ impl WriteOptions {
     }
 
     pub(crate) fn has_geometry(&self) -> Result<bool> {
-        Ok(self.check()? != Format::Csv && !self.no_geometry)
+        Ok(self.check()?.has_geometry() && !self.no_geometry)
     }
 }

@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatch;
 
-use super::{Arrow, Encoder, Folder, Format, Heading, Output, WriteOptions};
+use super::{Arrow, Encoder, Folder, Heading, Output, WriteOptions};
 use crate::areas::Areas;
 use crate::arrays::Producer;
 use crate::error::Result;
@@ -40,8 +40,9 @@ impl<'a> Sink<'a> {
         }
     }
 
-    pub fn is_csv(&self) -> bool {
-        matches!(self, Self::Written(_, options) if matches!(options.check(), Ok(Format::Csv)))
+    /// Whether any outlines are to be WKT.
+    pub fn has_only_text(&self) -> bool {
+        matches!(self, Self::Written(_, options) if options.check().is_ok_and(|format| !format.has_geometry()))
     }
 
     pub fn is_split(&self) -> bool {

@@ -35,12 +35,7 @@ impl Folder {
             let remedy = "‹split› needs a new or empty folder";
             return Err(ErrorKind::AlreadyExists.in_file(location, "it is in the way", remedy));
         }
-        let extension = match format {
-            Format::Csv => "csv",
-            Format::Parquet => "parquet",
-            Format::Arrow => "arrow",
-            Format::GeoJson => "geojson",
-        };
+        let extension = format.extension();
         let asked = areas.0.asked_ids.as_deref();
         let mut ids = areas.ids();
         let unmatched = ids.len();

@@ -65,7 +65,7 @@ impl Query {
         let start = Instant::now();
         let Self { source, spec, runtime, .. } = self;
         let (summary, projection_uses_zone) = if spec.is_table() {
-            let mut bound = self.bind_table(sink.has_geometry()?, sink.is_csv())?;
+            let mut bound = self.bind_table(sink.has_geometry()?, sink.has_only_text())?;
             // A count that is one number is printed as that.
             let is_named = bound.schema.fields().len() > 1
                 || spec.count.is_none()

@@ -1,6 +1,7 @@
 //! Finds the points that lie in some areas: a scan, and then an order or a table.
 
 mod answer;
+mod contents;
 mod options;
 mod parse;
 mod shards;
@@ -12,8 +13,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use arrow_array::RecordBatch;
-
+pub use contents::{ColumnContents, Contents};
 pub use options::QueryOptions;
 pub use spec::QuerySpec;
 pub use tracks::Tracks;
@@ -56,7 +56,7 @@ pub struct Query {
     /// With the join and the condition bound, as their tables and lists may be long.
     bound: Arc<OnceLock<(Binder, Filter)>>,
     /// What takes the place of the scan.
-    partials: Option<Arc<[RecordBatch]>>,
+    partials: Option<Arc<shards::Partials>>,
 }
 
 impl Store {

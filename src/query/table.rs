@@ -141,6 +141,20 @@ impl Query {
 }
 
 impl BoundTable {
+    /// Those of the query's partial results, or else of its scan.
+    pub(super) fn first_records<'a>(&self, query: &'a Query) -> Result<(RecordSorter<'a>, QuerySummary)> {
+        let mut records = RecordSorter::new(&query.runtime)?;
+        let mut push = |some| records.push(some);
+        let summary = match &query.partials {
+            Some(partials) => partials.records.iter().cloned().try_for_each(push).map(|()| QuerySummary::default())?,
+            None => {
+                self.operators[0].seeds(&mut push)?;
+                self.operators[0].scan_whole(&Scan { source: &query.source, request: &self.request }, &mut push)?
+            }
+        };
+        Ok((records, summary))
+    }
+
     /// Its summary is the scan's, and how many rows the table has.
     pub fn rows<'a>(&'a self, query: &'a Query) -> impl Producer<Summary = (QuerySummary, u64)> {
         let input = Operated { query, table: self };
@@ -160,18 +174,15 @@ impl Producer for Operated<'_> {
     type Summary = QuerySummary;
 
     fn produce<P: Send>(&self, encode: Encode<P>, consume: Emit<P>) -> Result<QuerySummary> {
-        let Query { source, spec, runtime, partials, .. } = self.query;
-        let BoundTable { request, operators, .. } = self.table;
-        let mut records = RecordSorter::new(runtime)?;
-        let mut summary = match partials {
-            Some(partials) => {
-                partials.iter().try_for_each(|some| records.push(some.clone())).map(|()| Default::default())
-            }
-            None => operators[0].scan_whole(&Scan { source, request }, &mut |some| records.push(some)),
-        }?;
+        let Query { spec, runtime, partials, .. } = self.query;
+        let operators = &self.table.operators;
+        let (mut records, mut summary) = self.table.first_records(self.query)?;
         let mut traced = None;
-        if let [trace, count] = &operators[..] {
+        if let [trace, count] = &operators[..]
+            && partials.as_ref().is_none_or(|partials| partials.stage == 0)
+        {
             let fixes = std::mem::replace(&mut records, RecordSorter::new(runtime)?);
+            count.seeds(&mut |seeds| records.push(seeds))?;
             summary.rows = 0;
             traced = Some(trace.finish(fixes, &mut |rows| {
                 summary.rows += rows.num_rows() as u64;

@@ -35,7 +35,7 @@ use crate::expr::{Binder, Filter};
 use crate::geometry::{Bounds, BoxTree};
 use crate::input::PointFiles;
 use crate::parallel::Emit;
-use crate::roles::IdRules;
+use crate::roles::{IdRules, Question};
 use crate::runtime::Runtime;
 use crate::store::Snapshot;
 
@@ -173,14 +173,12 @@ pub enum Source {
 impl Source {
     /// For the source's columns; at least those in `wanted`, if they exist. For raw text, this takes a scan.
     pub fn binder(&self, wanted: Option<&[String]>, areas: &Arc<AreaIndex>) -> Result<Binder> {
-        let (name, schema) = match self {
-            Self::Store(store) => (store.root(), store.schema().clone()),
-            Self::Files(files) => (files.first(), files.schema(wanted)?),
+        let schema = self.schema(wanted)?;
+        let name = match self {
+            Self::Store(store) => store.root(),
+            Self::Files(files) => files.first(),
         };
-        let time = match self {
-            Self::Store(store) => store.manifest.time_in(&schema),
-            Self::Files(files) => files.time_in(&schema),
-        };
+        let time = self.time_in(&schema);
         let mut binder = Binder::new(name.to_string(), schema, self.names(), &areas.attributes);
         binder.position = self.position();
         binder.time = Some(time);
@@ -190,11 +188,25 @@ impl Source {
         Ok(binder)
     }
 
+    pub fn schema(&self, wanted: Option<&[String]>) -> Result<SchemaRef> {
+        match self {
+            Self::Store(store) => Ok(store.schema().clone()),
+            Self::Files(files) => files.schema(wanted),
+        }
+    }
+
     /// The columns that are known with no scan.
     pub fn names(&self) -> Vec<String> {
         match self {
             Self::Store(store) => arrays::owned_names(store.schema()),
             Self::Files(files) => files.first_names(),
+        }
+    }
+
+    pub fn time_in(&self, schema: &Schema) -> Result<String, Question> {
+        match self {
+            Self::Store(store) => store.manifest.time_in(schema),
+            Self::Files(files) => files.time_in(schema),
         }
     }
 

@@ -45,7 +45,7 @@ use run_part::RunPartWriter;
 /// Sorted rows, in one or more files. Of equal keys, those of an earlier run come first.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
-    run_parts: Vec<RunPart>,
+    pub run_parts: Vec<RunPart>,
 }
 
 impl Run {

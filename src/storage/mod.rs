@@ -37,6 +37,20 @@ const STANDARD_INPUT: &str = "-";
 /// A folder with this in it is a store.
 pub const STORE_MARKER: &str = "_pointsieve";
 
+pub const DELTA_LOG: &str = "_delta_log";
+
+/// What a table's log says of one of its files, without which the file would be misread.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct LogEntry {
+    /// The table's identity.
+    pub table: Arc<str>,
+    /// These two are JSON, for the table's reader.
+    pub schemas: Arc<str>,
+    pub transform: String,
+    /// In order.
+    pub deleted_rows: Vec<u64>,
+}
+
 /// A file or folder, which need not exist.
 #[derive(Clone)]
 pub struct Location {
@@ -46,6 +60,7 @@ pub struct Location {
     interrupt: Interrupt,
     tap: Option<Tap>,
     pin: Option<Pin>,
+    pub log_entry: Option<Arc<LogEntry>>,
 }
 
 impl Location {
@@ -62,7 +77,7 @@ impl Location {
                 }
                 None => (Arc::new(disk::Disk), given.into()),
             };
-        Ok(Self { backend, path, interrupt: runtime.interrupt.clone(), tap: None, pin: None })
+        Ok(Self { backend, path, interrupt: runtime.interrupt.clone(), tap: None, pin: None, log_entry: None })
     }
 
     pub fn all(paths: &[impl AsRef<Path>], runtime: &Runtime) -> Result<Vec<Self>> {
@@ -77,6 +92,7 @@ impl Location {
             interrupt: Interrupt::default(),
             tap: None,
             pin: None,
+            log_entry: None,
         }
     }
 
@@ -85,7 +101,18 @@ impl Location {
     }
 
     pub fn with_path(&self, path: PathBuf) -> Self {
-        Self { backend: self.backend.clone(), path, interrupt: self.interrupt.clone(), tap: None, pin: None }
+        Self {
+            backend: self.backend.clone(),
+            path,
+            interrupt: self.interrupt.clone(),
+            tap: None,
+            pin: None,
+            log_entry: None,
+        }
+    }
+
+    pub fn with_log_entry(self, log_entry: Option<Arc<LogEntry>>) -> Self {
+        Self { log_entry, ..self }
     }
 
     /// The same, with its stream going through a tap.

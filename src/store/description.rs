@@ -1,14 +1,18 @@
 //! What a store holds, for people.
 
+use arrow_schema::DataType;
+use chrono::DateTime;
 use serde::Serialize;
 
-use super::{Size, Sizes, Store, StoreInfo};
+use super::{Size, Sizes, Snapshot, Store, StoreInfo};
 use crate::error::Result;
 use crate::geometry::Bounds;
 use crate::words::{counted, grouped, size};
 
 /// The index of a larger store takes too long to read for the sake of a description.
 const MAX_PARTITIONS_WEIGHED: usize = 10_000;
+/// On a disk, and in a bucket.
+const MAX_QUICK_ROWS: [u64; 2] = [50_000_000, 1_000_000];
 
 /// A store's [`StoreInfo`], and how alike its partitions are. It serialises as the JSON of `pointsieve info`.
 #[derive(Serialize)]
@@ -16,6 +20,12 @@ pub struct StoreDescription {
     #[serde(flatten)]
     info: StoreInfo,
     balance: Option<Balance>,
+    /// Why it has no Delta log, if it has none.
+    no_delta_log: Option<String>,
+    /// By the index.
+    period: Option<[String; 2]>,
+    #[serde(skip)]
+    is_quick_to_read: bool,
 }
 
 /// How alike the partitions of the largest segment are.
@@ -54,11 +64,39 @@ impl Store {
         let partitions = rows.len() as u64;
         let balance =
             Spread::of(&rows).zip(Spread::of(&bytes)).map(|(rows, bytes)| Balance { partitions, rows, bytes });
-        Ok(StoreDescription { info: self.info(), balance })
+        let is_quick_to_read =
+            self.snapshot.extent().rows <= MAX_QUICK_ROWS[usize::from(self.snapshot.root().is_remote())];
+        Ok(StoreDescription {
+            info: self.info(),
+            balance,
+            period: self.snapshot.period(),
+            is_quick_to_read,
+            no_delta_log: self.snapshot.delta_obstacle()?,
+        })
+    }
+}
+
+impl Snapshot {
+    fn period(&self) -> Option<[String; 2]> {
+        let time = self.time()?;
+        let format = match self.schema().field_with_name(&time).ok()?.data_type() {
+            DataType::Timestamp(_, Some(_)) => "%FT%T%.fZ",
+            DataType::Timestamp(_, None) => "%FT%T%.f",
+            _ => "%F",
+        };
+        let times = || self.manifest.segments.iter().filter_map(|segment| segment.period(&time)).flatten();
+        let text = |nanos: i128| {
+            Some(DateTime::from_timestamp_micros((nanos / 1000).try_into().ok()?)?.format(format).to_string())
+        };
+        Some([text(times().min()?)?, text(times().max()?)?])
     }
 }
 
 impl StoreDescription {
+    /// Whether the store's [`Contents`](crate::Contents) take only some seconds to find.
+    pub fn is_quick_to_read(&self) -> bool {
+        self.is_quick_to_read
+    }
     /// As lines of text.
     pub fn lines(&self) -> Vec<String> {
         let info = &self.info;
@@ -87,10 +125,13 @@ impl StoreDescription {
         }
         facts.extend(self.balance.as_ref().map(|balance| ("balance", evenness(balance))));
         facts.push(("appended", appended(info)));
+        let log = self.no_delta_log.as_ref().map(|obstacle| format!("no log: {obstacle}"));
+        facts.push(("delta", log.unwrap_or("other engines can read it as a Delta table".into())));
         let rules = || ("rules", format!("{}, which pointsieve exclusions lists", grouped(info.rules)));
         facts.extend((info.rules > 0).then(rules));
         let deleted = "a vacuum is still due: until then, old files hold the rows that were deleted";
         facts.extend(info.vacuum_due.then(|| ("deleted", deleted.into())));
+        facts.extend(self.period.as_ref().map(|[first, last]| ("period", format!("{first} to {last}"))));
         let columns = info.columns.iter().map(|column| format!("{}: {}", column.name, column.data_type));
         facts.extend(["columns"].into_iter().chain(std::iter::repeat("")).zip(columns));
         facts.into_iter().map(|(label, value)| format!("{label:<11}{value}")).collect()

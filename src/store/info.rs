@@ -115,7 +115,7 @@ impl Snapshot {
             sets: manifest.segments.iter().filter(|segment| !segment.is_tombstone()).count() as u64,
             appended_rows: extent.rows - main.map_or(0, |segment| segment.extent().rows),
             appended_bytes: with_rows.saturating_sub(main.map_or(0, size)),
-            compaction_due: super::segments_to_merge(&manifest.segments).is_some(),
+            compaction_due: super::segments_to_merge(&manifest.segments, self.time().as_deref()).is_some(),
             vacuum_due: manifest.vacuum_due.is_some(),
             columns: self.columns.schema.fields().iter().map(column).collect(),
             sizes: main.map(|segment| segment.sizes.clone()),

@@ -76,6 +76,17 @@ impl Inputs {
         self.contents.iter().filter(|(own, _)| *own == id).map(|(_, contents)| contents).collect()
     }
 
+    /// Notes that a file has been taken as part of a Delta table.
+    pub fn add_table_file(&mut self, table: &str, location: &str) {
+        self.contents.insert((digest(&format!("\0table {table}")), digest(location)));
+    }
+
+    /// Whether it has taken a file of that table which is not among those that the table now has.
+    pub fn has_left<'a>(&self, table: &str, present: impl Iterator<Item = &'a String>) -> bool {
+        let present: BTreeSet<_> = present.map(|location| digest(location)).collect();
+        !self.contents_of(&format!("\0table {table}")).into_iter().all(|taken| present.contains(taken))
+    }
+
     /// Those that the file at a location has had.
     pub fn fingerprints_at(&self, location: &str) -> Vec<&String> {
         let name = digest(location);
@@ -117,6 +128,10 @@ impl Fingerprint {
                 format!("{size} modified {}", stamp.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos())
             }
         };
+        let deleted = file.log_entry.as_ref().map(|entry| &entry.deleted_rows).filter(|rows| !rows.is_empty());
+        let state = deleted.into_iter().fold(state, |state, rows| {
+            format!("{state} without {:016x}", XxHash3_64::oneshot(bytemuck::cast_slice(rows)))
+        });
         if size == 0 {
             return Ok(Self { state, sample: None });
         }

@@ -18,10 +18,17 @@ pub struct Layout {
 
 /// What a writer notes before it begins. It marks the folder as a store, lets a killed job be resumed,
 /// and tells a vacuum where the spills are.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Plan {
-    /// Of the inputs and options.
+    /// Of the work and its options.
     pub digest: String,
+    /// Of a build's files. With others, it keeps what it has made of those that are the same.
+    pub files: u64,
+    /// The size of the files that it began with, by which it cuts any into pieces.
+    pub input_bytes: u64,
+    /// Whether deletions are to tell it of themselves.
+    pub is_compaction: bool,
     /// The number in the names of its partitions.
     #[serde(rename = "set")]
     pub segment: u64,
@@ -146,8 +153,13 @@ impl Layout {
     pub fn spills(&self, writer: &str, plan: &Plan, runtime: &Runtime) -> Result<Location> {
         Ok(match &plan.temp_dir {
             Some(folder) => Location::new(folder, runtime)?.join(format!("pointsieve-spill-{writer}")),
-            None => self.private().join(format!("spill-{writer}")),
+            None => self.own_folder(writer),
         })
+    }
+
+    /// A writer's folder in the store, which every machine can reach.
+    pub fn own_folder(&self, writer: &str) -> Location {
+        self.private().join(format!("spill-{writer}"))
     }
 
     pub fn partition(&self, segment: u64, id: &str, number: u64) -> Location {

@@ -67,6 +67,9 @@ pub struct Manifest {
     /// Whether its rows are to go by place alone.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_time: bool,
+    /// Whether it is to publish no Delta log.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_delta: bool,
     #[serde(rename = "sets")]
     pub segments: Vec<Segment>,
     /// The writers whose files are to be removed though no version may list them. They must never commit.

@@ -1,23 +1,60 @@
 //! Which segments are worth merging. `compact` does that, and `info` tells whether it would.
+//!
+//! Segments of different weeks stay apart, so that expiring old rows drops whole files.
 
 use std::ops::Range;
+use std::time::UNIX_EPOCH;
+
+use chrono::Datelike;
 
 use super::Segment;
+use crate::arrays::Scalar;
+use crate::time::NANOS_PER_SECOND;
 
 /// Segments with fewer rows than this between them are merged whatever their sizes.
 const FEW_ROWS: u64 = 8_000_000;
+const DAY: i128 = 86_400 * NANOS_PER_SECOND as i128;
+/// A longer store keeps only its months apart, as a query reads from each of its segments.
+const MAX_SPAN_BY_WEEKS: i128 = 400 * DAY;
 
-pub fn segments_to_merge(segments: &[Segment]) -> Option<Range<usize>> {
+impl Segment {
+    /// Its first and last time, in nanoseconds.
+    pub fn period(&self, time: &str) -> Option<[i128; 2]> {
+        let whole = self.branches.iter().fold(None, |whole, branch| Some(branch.summary.with(whole)))?;
+        let [Scalar::Int(start), Scalar::Int(end)] = *whole.columns.get(time)?.values.as_ref()? else { return None };
+        Some([start, end])
+    }
+}
+
+pub fn segments_to_merge(segments: &[Segment], time: Option<&str>) -> Option<Range<usize>> {
     // A tombstone goes along with its neighbours, but is no reason to rewrite one.
-    let (places, rows): (Vec<_>, Vec<_>) = segments
-        .iter()
-        .enumerate()
-        .filter(|(_, segment)| !segment.is_tombstone())
-        .map(|(place, segment)| (place, segment.extent().rows))
-        .unzip();
-    let chosen = choose(&rows, 0..rows.len())?;
+    let places = Vec::from_iter((0..segments.len()).filter(|&place| !segments[place].is_tombstone()));
+    let rows = Vec::from_iter(places.iter().map(|&place| segments[place].extent().rows));
+    // A segment with a time in the future would hold all that follow it.
+    let tomorrow = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i128 + DAY;
+    let period = |&place: &usize| segments[place].period(time?).filter(|[_, end]| *end <= tomorrow);
+    let periods = Vec::from_iter(places.iter().map(period));
+    let times = || periods.iter().flatten().map(|[_, end]| end);
+    let by_weeks = times().max().zip(times().min()).is_none_or(|(last, first)| last - first <= MAX_SPAN_BY_WEEKS);
+    let mut end = 0;
+    let chosen = periods.chunk_by(|earlier, later| belong_together(*earlier, *later, by_weeks)).find_map(|alike| {
+        end += alike.len();
+        choose(&rows, end - alike.len()..end)
+    })?;
     let start = chosen.start.checked_sub(1).map_or(0, |before| places[before] + 1);
     Some(start..places.get(chosen.end).copied().unwrap_or(segments.len()))
+}
+
+/// Whether two neighbours are of one week of a month, or of one month, or the later falls within the earlier.
+fn belong_together(earlier: Option<[i128; 2]>, later: Option<[i128; 2]>, by_weeks: bool) -> bool {
+    let (Some(earlier), Some(later)) = (earlier, later) else { return earlier == later };
+    // By its end, as a delivery may have late rows; and half a day before that is the same date in any zone.
+    let moment = |[start, end]: [i128; 2]| start.max(end - DAY / 2);
+    let week = |period| {
+        let day = chrono::NaiveDate::from_epoch_days(moment(period).div_euclid(DAY).try_into().ok()?)?;
+        Some((day.year(), day.month(), if by_weeks { (day.day0() / 7).min(3) } else { 0 }))
+    };
+    week(earlier) == week(later) || (earlier[0]..=earlier[1]).contains(&moment(later))
 }
 
 /// Neighbours, so that unsorted rows keep their order. A large segment is rewritten only if it at least

@@ -4,6 +4,7 @@
 mod blocks;
 mod check;
 mod columns;
+mod delta;
 mod description;
 mod format;
 mod history;
@@ -38,6 +39,7 @@ use std::sync::Arc;
 
 pub use blocks::{Block, BlockTable};
 pub use columns::StoreColumns;
+pub use delta::{DeltaLog, PUBLISH};
 pub use description::StoreDescription;
 pub use format::{FORMAT, NUMBERED_FORMAT};
 pub use holdings::Holdings;

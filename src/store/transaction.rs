@@ -129,6 +129,20 @@ impl Transaction {
         Ok(!self.is_vacuum_at_work()? && self.layout.plan(writer).kind()?.is_some())
     }
 
+    /// Whether another process is doing that writer's work.
+    pub fn is_alive(&self, writer: &str) -> Result<bool> {
+        Ok(self.others()?.iter().any(|holder| holder.writer == writer))
+    }
+
+    /// The commits after that version, each with its writer and, if its manifest tells, its kind.
+    pub fn commits_after(&self, version: u64) -> Result<Vec<(String, Option<CommitKind>)>> {
+        let commit = |version| {
+            let version = self.layout.version(version)?;
+            Ok(version.map(|it| (it.commit().into(), it.change().map(|change| change.kind))).unwrap_or_default())
+        };
+        (version + 1..=self.layout.latest_version()?.unwrap_or(0)).map(commit).collect()
+    }
+
     fn claim(&self, writer: &str) -> Result<()> {
         let mut leases = lock(&self.leases);
         if leases.iter().all(|lease| !lease.file.name().contains(writer)) {
@@ -321,7 +335,7 @@ impl Transaction {
         if segments.is_empty() { Ok(()) } else { self.remove(writer, |file| segments.contains(&file.segment), runtime) }
     }
 
-    fn remove(&self, writer: &str, is_doomed: impl Fn(&Written) -> bool, runtime: &Runtime) -> Result<()> {
+    pub fn remove(&self, writer: &str, is_doomed: impl Fn(&Written) -> bool, runtime: &Runtime) -> Result<()> {
         let mut files = self.layout.written_files()?;
         files.retain(|file| file.writer == writer && is_doomed(file));
         remove_written(&self.layout, &files, runtime)

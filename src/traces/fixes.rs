@@ -298,7 +298,7 @@ impl Fixes {
         };
         let (mut device, mut waiting, mut limit) = (Vec::new(), Waiting::default(), MIN_WAITING_BYTES);
         let left_out = records.for_each(|key, mut payload| {
-            let id = Payload(key).bytes(u32::from_le_bytes(payload.array()?) as usize)?;
+            let id = device_of(key, &mut payload)?;
             if *id != *device {
                 waiting.end(|next| give(&device, next))?;
                 id.clone_into(&mut device);
@@ -316,6 +316,12 @@ impl Fixes {
         waiting.end(|next| give(&device, next))?;
         Ok(Tally { left_out, fixes: tally.fixes + left_out, ..tally })
     }
+}
+
+/// Of a record, whose payload then starts with its first fix.
+#[inline]
+pub fn device_of<'a>(key: &'a [u8], payload: &mut Payload) -> Result<&'a [u8]> {
+    Payload(key).bytes(u32::from_le_bytes(payload.array()?) as usize)
 }
 
 fn push_with_length(bytes: &mut Vec<u8>, value: &[u8]) {

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::arrays::{self, free_name};
 use crate::error::Result;
 use crate::expr::{Binder, Column, Condition};
-use crate::ops::{Operator, RecordSorter, Tally};
+use crate::ops::{Operator, Payload, RecordSorter, Tally};
 use crate::parallel::Emit;
 use crate::scan::{QuerySummary, Scan, ScanRequest, Source, Unmatched};
 use fixes::{Fixes, Tag};
@@ -214,6 +214,10 @@ impl Operator for Traces {
 
     fn partial(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         self.fixes.records(rows, |area| self.places.wants(area))
+    }
+
+    fn owner<'a>(&self, key: &'a [u8], mut payload: Payload, _: &[u8]) -> Result<&'a [u8]> {
+        fixes::device_of(key, &mut payload)
     }
 
     fn scan_whole(&self, scan: &Scan, emit: Emit<RecordBatch>) -> Result<QuerySummary> {

@@ -137,3 +137,48 @@ fn a_compaction_keeps_an_append_that_lands_meanwhile() {
     assert_eq!(compact(&store, &fully(), &runtime).unwrap().merged_rows, 2);
     assert_eq!(contents(&store).unwrap(), "lon,lat,c1,c2,c3\n1,0,y,,\n2,0,,y,\n3,0,,,y\n");
 }
+
+#[test]
+fn a_compaction_applies_the_deletions_that_land_meanwhile() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = folder.path().join("store");
+    let mut options = BuildOptions::default();
+    (options.append, options.sort, options.partition_rows) = (true, Sort::None, Some(2));
+    for x in 1..=3 {
+        let input = folder.path().join(format!("{x}.csv"));
+        fs::write(&input, format!("device,lon,lat\ngone,{x},1\nkept,{x},2\nkept,{x},3\n")).unwrap();
+        build(&[input], &store, &options, &Runtime::default()).unwrap();
+    }
+    let (conditions, there) =
+        (std::sync::Mutex::new(vec!["lon = 1", "device = gone", "lat = 3 and lon = 2"]), store.clone());
+    let meanwhile = move || {
+        let Some(condition) = conditions.lock().unwrap().pop() else { return };
+        let mut deletion = DeleteOptions::default();
+        deletion.conditions.push(condition.into());
+        delete(&there, &deletion, &Runtime::default()).unwrap();
+    };
+    let runtime = Runtime::default().on_cluster(Arc::new(Echo(AtomicUsize::new(0), meanwhile)));
+    assert_eq!(compact(&store, &fully(), &runtime).unwrap().store.sets, 1);
+    let mut at_once = VacuumOptions::default();
+    at_once.older_than = Default::default();
+    assert!(!vacuum(&store, &at_once, &runtime).unwrap().vacuum_due);
+    assert_eq!(contents(&store).unwrap(), "device,lon,lat\nkept,2,2\nkept,3,2\nkept,3,3\n");
+    for file in glob::glob(store.join("**/*.*").to_str().unwrap()).unwrap() {
+        assert!(!String::from_utf8_lossy(&fs::read(file.unwrap()).unwrap()).contains("gone"));
+    }
+}
+
+#[test]
+fn a_cluster_finds_the_damage_that_threads_find_and_leaves_nothing() {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.ok("build pings.csv -o store --partition-rows 500");
+    let files = sandbox.files("store");
+    sandbox.write(&format!("store/{}", files[1]), "spoiled");
+    let cluster = Arc::new(Echo(AtomicUsize::new(0), || ()));
+    let [by_threads, by_cluster] =
+        [Runtime::default(), Runtime::default().on_cluster(cluster.clone())].map(|runtime| {
+            serde_json::to_value(verify(sandbox.path("store"), &Default::default(), &runtime).unwrap()).unwrap()
+        });
+    assert_eq!((&by_cluster, by_cluster["partitions"].as_u64()), (&by_threads, Some(3)));
+    assert_eq!((cluster.0.load(SeqCst), sandbox.files("store")), (4, files));
+}

@@ -45,7 +45,8 @@ fn any_changed_bit_is_found_and_never_believed() {
     let mut rng = fastrand::Rng::with_seed(1);
     let answer = sandbox.ok(&query).stdout;
     assert_eq!(sandbox.ok("verify store").stdout, "ok: 2,000 rows in 4 partitions\n");
-    for file in sandbox.files("store").iter().map(|file| format!("store/{file}")) {
+    for file in sandbox.files("store").iter().filter(|file| !file.starts_with("_delta_log")) {
+        let file = format!("store/{file}");
         let sound = fs::read(sandbox.path(&file)).unwrap();
         for _ in 0..15 {
             let mut bytes = sound.clone();
@@ -87,7 +88,7 @@ fn a_newer_format_is_refused_by_name_and_a_damaged_store_can_be_overwritten() {
 #[test]
 fn what_is_no_store_is_said_to_be_none() {
     let sandbox = Sandbox::new();
-    for command in ["info", "verify", "compact", "vacuum"] {
+    for command in ["history", "verify", "compact", "vacuum"] {
         sandbox.fails(&format!("{command} nowhere"), 1, &["nowhere: no such store"]);
         sandbox.fails(&format!("{command} ."), 1, &["not a pointsieve store"]);
     }

@@ -10,6 +10,7 @@ mod damage;
 mod decimals;
 mod delete;
 mod deliveries;
+mod delta;
 mod exactness;
 mod explain;
 mod format;
@@ -17,6 +18,7 @@ mod format;
 #[path = "../fuzz/mod.rs"]
 mod fuzz_targets;
 mod fuzzed;
+mod info;
 mod layout;
 mod library;
 mod limits;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::explain::{number, scattered, spoil_points};
+use crate::explain::{number, scattered};
 use crate::support::Sandbox;
 
 const KEPT: [u8; 3] = [0, 98, 178];
@@ -43,7 +43,7 @@ impl Map {
 }
 
 #[test]
-fn the_overview_comes_from_the_index_and_is_darkest_where_rows_are_densest() {
+fn the_overview_is_darkest_where_rows_are_densest() {
     let sandbox = Sandbox::new();
     let mut rng = fastrand::Rng::with_seed(1);
     let mut square =
@@ -51,9 +51,9 @@ fn the_overview_comes_from_the_index_and_is_darkest_where_rows_are_densest() {
     let strays = "170,80\n".repeat(10);
     sandbox.write("points.csv", format!("lon,lat\n{}{}{strays}", square(1.0, 20_000), square(4.0, 1_000)));
     sandbox.ok("build points.csv -o store --block-rows 10");
-    spoil_points(&sandbox);
     let map = Map::draw(&sandbox, "");
-    assert_eq!(map.summary["blocks_read"], 0);
+    assert!(number(&map.summary["blocks_read"]) > 2000);
+    assert!(map.pixels != Map::draw(&sandbox, "--partitions").pixels);
     let lightness = |x: f64| {
         let places =
             (0..100).map(|step| map.at(x + 0.1 + 0.08 * f64::from(step % 10), 0.1 + 0.08 * f64::from(step / 10)));
@@ -135,9 +135,24 @@ fn a_figure_colours_its_areas_or_cells_and_empty_places_stay_blank() {
         let [busy, quiet, _, empty] = greens(flags, places);
         assert!(busy < quiet && quiet < paper && empty == paper, "{flags}");
     }
+    let [first, second, ..] = by_area("--agg sum(speed) --add 'sum_speed / count as each'");
+    assert!(second < first);
     assert_eq!(greens("--where 'speed = 9'", places).map(|green| green == paper), [true, false, true, true]);
     assert_eq!(Map::draw(&sandbox, "--polygons areas.csv --where device=a").summary["rows_kept"], 32);
     sandbox.fails("map store --agg max(speed) -o map.png", 2, &["--id", "--by"]);
     sandbox.fails("map store --by device -o map.png", 2, &["h3(N)"]);
     sandbox.fails("map store --by h3(4) --agg max(device) -o map.png", 2, &["numbers"]);
+}
+
+#[test]
+fn one_device_is_drawn_as_a_line_and_the_view_fits_what_a_condition_leaves() {
+    let sandbox = Sandbox::new();
+    let rows = "a,2024-01-01T00:00Z,1,1\na,2024-01-01T02:00Z,2,2\na,2024-01-01T01:00Z,2,1\nb,2024-01-01T00:00Z,1,2\n";
+    sandbox.write("points.csv", format!("device,time,lon,lat\n{rows}c,2024-01-01T00:00Z,60,60\n"));
+    sandbox.ok("build points.csv -o store");
+    for (condition, is_track) in [("device=a", true), ("device!=c", false)] {
+        let map = Map::draw(&sandbox, &format!("--where {condition}"));
+        let is_drawn = [[1.5, 1.0], [2.0, 1.5], [1.5, 1.5]].map(|[x, y]| map.at(x, y) != [255; 3]);
+        assert!(is_drawn == [is_track, is_track, false] && map.bbox()[3] < 3.0, "{condition}: {is_drawn:?}");
+    }
 }

@@ -27,7 +27,7 @@ fn every_format_holds_the_same_rows() {
         assert_eq!(sandbox.ok(&again).stdout, expected, "{file}");
     }
     assert!(sandbox.read("a.tsv").starts_with("device\ttime\t"));
-    sandbox.fails(&format!("query pings.csv {ZONES} -o a.xlsx"), 2, &["--format"]);
+    sandbox.fails(&format!("query pings.csv {ZONES} -o a.ods"), 2, &["--format"]);
 }
 
 #[test]

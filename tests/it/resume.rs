@@ -57,7 +57,11 @@ fn kill_9_at_random_moments_leaves_the_old_store_or_the_new() {
     }
     sandbox.ok("vacuum store --older-than 0s");
     assert_eq!(
-        sandbox.files("store").iter().filter(|file| !file.contains("manifests") && !file.contains("receipts")).count(),
+        sandbox
+            .files("store")
+            .iter()
+            .filter(|file| !file.contains("manifests") && !file.contains("receipts") && !file.contains("_delta_log"))
+            .count(),
         20 + 2
     );
 }
@@ -72,7 +76,7 @@ fn stopped_build(name: &str) -> (Sandbox, String, std::process::Output) {
     // SAFETY: between fork and exec it only calls `signal`, which is allowed there, and sets no handler.
     unsafe { command.pre_exec(|| Ok(nix::sys::signal::signal(Signal::SIGHUP, SigHandler::SigDfl).map(drop)?)) };
     let mut child = command.spawn().unwrap();
-    wait_for(&sandbox, "piece-0-2.done", &mut child);
+    wait_for(&sandbox, "-2.done", &mut child);
     signal(name, &child);
     (sandbox, line, child.wait_with_output().unwrap())
 }
@@ -103,7 +107,7 @@ fn ctrl_c_ends_cleanly_and_the_same_command_resumes() {
             .collect()
     };
     assert!(bytes("store") == bytes("undisturbed"));
-    assert_eq!(sandbox.files("store").len(), 75 + 4);
+    assert_eq!(sandbox.files("store").len(), 75 + 5);
 }
 
 #[test]
@@ -112,7 +116,7 @@ fn a_hangup_stops_a_build_except_under_nohup() {
     let sandbox = Sandbox::new();
     sandbox.write("p.csv", random_points(0..300_000));
     let mut child = sandbox.command("trap '' HUP", &format!("build p.csv -o store {SIZES}")).spawn().unwrap();
-    wait_for(&sandbox, "piece-0-2.done", &mut child);
+    wait_for(&sandbox, "-2.done", &mut child);
     signal("HUP", &child);
     assert!(child.wait().unwrap().success());
     assert_eq!(sandbox.ok("verify store --json").report()["rows"], 300_000);
@@ -128,7 +132,7 @@ fn changed_input_or_options_start_afresh() {
             sandbox.ok(&format!("query store {WORLD} --where 'row = 0' --count")).count(),
             u64::from(input.is_none())
         );
-        assert_eq!(sandbox.files("store").len(), 75 + 4);
+        assert_eq!(sandbox.files("store").len(), 75 + 5);
     }
 }
 
@@ -182,10 +186,31 @@ fn a_changed_list_starts_afresh() {
     sandbox.write("p.csv", random_points(0..300_000));
     sandbox.write("out.txt", "1\n");
     let mut child = sandbox.command("", &line).spawn().unwrap();
-    wait_for(&sandbox, "piece-0-2.done", &mut child);
+    wait_for(&sandbox, "-2.done", &mut child);
     signal("KILL", &child);
     child.wait().unwrap();
     sandbox.write("out.txt", "2\n");
     assert_eq!(sandbox.ok(&line).summary()["resumed_tasks"], 0);
     assert_eq!(sandbox.ok("query store --where 'row < 3' --columns row").sorted_rows(), ["0", "1"]);
+}
+
+#[test]
+fn a_new_file_beside_the_others_keeps_their_runs() {
+    // Stopped while it reads, and while it writes partitions.
+    for (moment, new) in [("-2.done", "feed/a.csv"), ("range-0.done", "feed/z.csv")] {
+        let sandbox = Sandbox::new();
+        let line = "build feed -o store --memory 16MiB --threads 1 --partition-rows 50 --block-rows 50 --json";
+        let padded = random_points(0..70_000).replace('\n', &format!(",{}\n", "x".repeat(100)));
+        sandbox.write("feed/p.csv", &padded);
+        let mut child = sandbox.command("", line).spawn().unwrap();
+        wait_for(&sandbox, moment, &mut child);
+        signal("KILL", &child);
+        child.wait().unwrap();
+        sandbox.write(new, random_points(70_000..70_100));
+        assert!(sandbox.ok(line).summary()["resumed_tasks"].as_u64() >= Some(2), "{moment}");
+        let rows = |source| sandbox.ok(&format!("query {source} --columns row,lon,lat")).sorted_rows();
+        assert!(rows("store") == rows("feed"), "{moment}");
+        let partitions = sandbox.ok("verify store --json").report()["partitions"].as_u64().unwrap();
+        assert_eq!(sandbox.files("store").len() as u64, partitions + 5);
+    }
 }

@@ -155,11 +155,11 @@ fn the_partials_of_shards_merge_into_the_whole_table() {
             for shard in query.shards().unwrap() {
                 let spec = serde_json::from_str(&serde_json::to_string(query.spec()).unwrap()).unwrap();
                 let part = Query::of_shard(&shard, &areas, spec, &runtime).unwrap();
-                partials.extend(part.partials().1.map(Result::unwrap));
+                partials.extend(part.partials(partials.is_empty()).1.map(Result::unwrap));
             }
         }
         let table = |query: &Query| query.batches().map(Result::unwrap).collect::<Vec<_>>();
-        assert_eq!(table(&whole.merging(partials).unwrap()), table(&whole));
+        assert_eq!(table(&whole.merging(0, &partials).unwrap()), table(&whole));
         assert!(table(&whole)[0].num_rows() >= 3);
     }
 }

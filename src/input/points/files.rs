@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use super::ReadOptions;
 use super::choice::{self, NameKind, OTHERS, TABLES};
 use crate::error::{Error, ErrorKind, Result};
+use crate::input::delta;
 use crate::runtime::Observer;
-use crate::storage::{Kind, Location, STORE_MARKER, is_hidden};
+use crate::storage::{DELTA_LOG, Kind, Location, STORE_MARKER, is_hidden};
 use crate::words::{counted, listed};
 
 pub fn expand(inputs: &[Location], observer: &dyn Observer) -> Result<Vec<(Location, Kind)>> {
@@ -74,7 +75,7 @@ fn managed_table(file: &Location, checked: &mut HashSet<PathBuf>) -> Option<Erro
     let path = if file.is_remote() { file.path().into() } else { file.absolute() };
     let above = path.ancestors().skip(1);
     let folders = above.clone().skip_while(is_partition).take(2).chain(above.filter(is_data).filter_map(Path::parent));
-    let folders = folders.filter(|_| file.name().ends_with(".parquet") && !file.is_web());
+    let folders = folders.filter(|_| file.name().ends_with(".parquet") && !file.is_web() && file.log_entry.is_none());
     let refusal = |folder: &Path| {
         let folder = file.with_path(if folder.as_os_str().is_empty() { ".".into() } else { folder.into() });
         // What may not be looked at is no table of the user's.
@@ -83,14 +84,16 @@ fn managed_table(file: &Location, checked: &mut HashSet<PathBuf>) -> Option<Erro
             let is_snapshot = |(entry, _): &(Location, Kind)| entry.name().contains(".metadata.json");
             has("metadata") && folder.join("metadata").list().is_ok_and(|entries| entries.iter().any(is_snapshot))
         };
-        let format = match () {
-            () if has("_delta_log") => "a Delta Lake",
-            () if has(".hoodie") => "a Hudi",
-            () if is_iceberg() => "an Iceberg",
+        let export = "export it to plain Parquet with a tool that reads its log, such as DuckDB or Spark, or give Python's build its Arrow stream";
+        let (format, remedy) = match () {
+            () if has(DELTA_LOG) && !has(STORE_MARKER) => {
+                ("a Delta Lake", "name the table's folder, and not its files")
+            }
+            () if has(".hoodie") => ("a Hudi", export),
+            () if is_iceberg() => ("an Iceberg", export),
             () => return None,
         };
         let problem = format!("it is {format} table, whose files also hold rows that were deleted or replaced");
-        let remedy = "export it to plain Parquet with a tool that reads its log, such as DuckDB or Spark, or give Python's build its Arrow stream";
         Some(Error::input(folder, problem, remedy))
     };
     folders.filter(|folder| !checked.contains(*folder) && checked.insert(folder.into())).find_map(refusal)
@@ -112,6 +115,11 @@ impl FileSearch {
             self.files.push((location, kind));
         } else if self.folders.insert(location.identity()) {
             let mut entries = location.list()?;
+            let has = |name| entries.iter().any(|(entry, kind)| *kind == Kind::Folder && entry.name() == name);
+            if has(DELTA_LOG) && !has(STORE_MARKER) {
+                self.files.extend(delta::files(&location)?);
+                return Ok(());
+            }
             choice::drop_companions(&mut entries, |(entry, _)| entry.path());
             // Whoever has unpacked a download often keeps it.
             let is_download = |name: &str| name.ends_with(".xz") || name.ends_with(".bz2");
@@ -128,16 +136,8 @@ impl FileSearch {
 
     fn add_found(&mut self, entry: Location, kind: Kind, by_extension: bool) -> Result<()> {
         if is_hidden(&entry.name()) {
-            let is_usual = [
-                "_temporary",
-                "_started",
-                "_committed",
-                "_delta_log",
-                "_spark_metadata",
-                "__MACOSX",
-                "__pycache__",
-                ".",
-            ];
+            let is_usual =
+                ["_temporary", "_started", "_committed", DELTA_LOG, "_spark_metadata", "__MACOSX", "__pycache__", "."];
             let is_odd = kind == Kind::Folder && !is_usual.iter().any(|start| entry.name().starts_with(start));
             self.passed_over.extend(is_odd.then_some(entry));
             return Ok(());
@@ -169,10 +169,13 @@ pub fn path_values(options: &ReadOptions) -> Result<impl Fn(&Location) -> String
     })
 }
 
-/// The `key=value` folders above a file, as Hive writes them.
+/// The `key=value` folders above a file, as Hive writes them. A table's log tells those of its own files.
 pub fn hive_keys(file: &Location) -> Vec<(String, Option<String>)> {
     let folders = file.path().parent().into_iter().flatten().filter_map(|folder| folder.to_str()?.split_once('='));
     let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let value = |value| (!matches!(value, "" | "__HIVE_DEFAULT_PARTITION__" | "NULL")).then(|| decode(value));
-    folders.filter(|(key, _)| !key.is_empty()).map(|(key, text)| (decode(key), value(text))).collect()
+    folders
+        .filter(|(key, _)| !key.is_empty() && file.log_entry.is_none())
+        .map(|(key, text)| (decode(key), value(text)))
+        .collect()
 }

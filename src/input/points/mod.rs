@@ -227,9 +227,14 @@ impl PointFiles {
         self.files.len()
     }
 
-    /// As [`PointFiles::bytes`], if they are all uncompressed text.
-    pub fn plain_text_bytes(&self) -> Option<u64> {
-        self.bytes().filter(|_| self.files.iter().all(|file| matches!(file.lines(), Some((_, Some(_), _)))))
+    /// Whether they are all uncompressed text, and no pipe.
+    pub fn is_plain_text(&self) -> bool {
+        self.files.iter().all(|file| matches!(file.lines(), Some((_, Some(_), _))))
+    }
+
+    /// As [`PointFiles::bytes`], where a pipe counts for nothing.
+    pub fn readable_bytes(&self) -> u64 {
+        self.files.iter().map(PointFile::readable_bytes).sum()
     }
 
     /// The size of the files as they are read, unless one is a pipe.

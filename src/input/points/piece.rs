@@ -26,7 +26,7 @@ use crate::input::csv::{Malformed, Misfits, Role, Slabs, TableReader};
 use crate::input::ipc::IpcInput;
 use crate::input::json::{Document, RowsAt};
 use crate::input::parquet::{ParquetInput, decoded_bytes};
-use crate::input::{crs, json, text};
+use crate::input::{crs, delta, json, text};
 use crate::parallel::Emit;
 use crate::words::quoted;
 
@@ -221,6 +221,13 @@ impl<'a> PieceReader<'a> {
 
     fn read_parquet(&mut self, groups: Range<usize>) -> Result<()> {
         let input = ParquetInput::open(self.file.source.reader()?)?;
+        if let Some(entry) = self.file.source.location.log_entry.clone() {
+            let own = &input.row_groups()[groups.clone()];
+            let batch_rows = own.iter().map(|group| self.batch_rows(group)).min().unwrap_or(1);
+            delta::batches(&input, entry, groups, batch_rows)?.try_for_each(|batch| self.finish_arrow(&batch?))?;
+            self.inputs.runtime.observer.advance(own.iter().map(|group| group.compressed_size() as u64).sum());
+            return Ok(());
+        }
         let is_read = |index: &usize| self.is_needed(input.schema().field(*index).name());
         let columns: Vec<_> = (0..input.schema().fields().len()).filter(is_read).collect();
         let old_times: Vec<_> = input.int96_columns().into_iter().filter(is_read).collect();
@@ -239,8 +246,7 @@ impl<'a> PieceReader<'a> {
                 self.inputs.runtime.observer.advance(group.compressed_size() as u64);
                 continue;
             }
-            let row_bytes = decoded_bytes(group) / group.num_rows().max(1) as u64;
-            let batch_rows = (self.slab_bytes() / row_bytes.max(16) as usize).max(1);
+            let batch_rows = self.batch_rows(group);
             let micros = coarse.as_ref().map(|coarse| coarse.batches(vec![index], &old_times, None, batch_rows));
             let mut micros = micros.transpose()?.into_iter().flatten();
             for batch in input.batches(vec![index], &columns, None, batch_rows)? {
@@ -253,6 +259,11 @@ impl<'a> PieceReader<'a> {
             self.inputs.runtime.observer.advance(group.compressed_size() as u64);
         }
         Ok(())
+    }
+
+    fn batch_rows(&self, group: &RowGroupMetaData) -> usize {
+        let row_bytes = decoded_bytes(group) / group.num_rows().max(1) as u64;
+        (self.slab_bytes() / row_bytes.max(16) as usize).max(1)
     }
 
     /// Statistics count only for a column that is read as it stands.

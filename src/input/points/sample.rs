@@ -9,9 +9,10 @@ use super::point_file::{CsvLayout, InputFormat};
 use super::raw::{RawBatch, RawColumn};
 use super::{PositionNeed, ReadOptions, detect};
 use crate::arrays;
-use crate::error::{Error, ErrorKind, Place, Result};
+use crate::error::{Error, ErrorKind, OrEncoding, Place, Result};
 use crate::input::cells::Evidence;
 use crate::input::csv::{Dialect, Header, HeaderHints, MAX_RECORD_BYTES, Malformed, unique_names};
+use crate::input::delta;
 use crate::input::file::InputFile;
 use crate::input::geo_column::GeoColumn;
 use crate::input::ipc::IpcInput;
@@ -97,10 +98,16 @@ pub fn sample_binary(reader: Reader, magic: &[u8]) -> Result<FileSample> {
         return Ok(FileSample { format: InputFormat::Arrow, sample: sample(&schema, &mut input)?, geo_columns });
     }
     let input = ParquetInput::open(reader)?;
-    let sample = sample(input.schema(), &mut input.all_batches(SAMPLE_ROWS)?)?;
     let sizes = input.row_groups().iter().map(|group| (group.compressed_size() as u64, parquet::decoded_bytes(group)));
     let format = InputFormat::Parquet { groups: sizes.collect(), has_types: input.int96_columns().is_empty() };
-    Ok(FileSample { format, sample, geo_columns: input.geo_columns() })
+    let Some(entry) = file.log_entry.clone() else {
+        let sample = sample(input.schema(), &mut input.all_batches(SAMPLE_ROWS)?)?;
+        return Ok(FileSample { format, sample, geo_columns: input.geo_columns() });
+    };
+    let mut batches = delta::batches(&input, entry, 0..input.row_groups().len(), SAMPLE_ROWS)?;
+    let schema = batches.next().ok_or("it has no columns").encoding()??.schema();
+    let mut with_rows = batches.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0));
+    Ok(FileSample { format, sample: sample(&schema, &mut with_rows)?, geo_columns: Vec::new() })
 }
 
 pub fn sample_json(head: &[u8], rows_at: RowsAt, options: &ReadOptions, file: &Location) -> Result<Option<FileSample>> {

@@ -72,6 +72,8 @@ pub struct ScanSummary {
 pub struct Cutting {
     /// About how much input makes a piece.
     pub most_bytes: u64,
+    /// Of all the files, or of those that an earlier attempt had.
+    pub total_bytes: u64,
     /// How many pieces are read at once.
     pub workers: usize,
     /// Whether one thread may unpack a stream for the others to parse.
@@ -140,8 +142,12 @@ impl PointFiles {
         new_worker: impl Fn() -> W + Sync,
         consume: impl FnMut(W::Output) -> Result<()>,
     ) -> Result<ScanSummary> {
-        let cutting =
-            Cutting { most_bytes: reading.piece_bytes, workers: self.runtime.workers(), splits_streams: true };
+        let cutting = Cutting {
+            most_bytes: reading.piece_bytes,
+            total_bytes: self.readable_bytes(),
+            workers: self.runtime.workers(),
+            splits_streams: true,
+        };
         self.runtime.observer.stage(reading.stage, self.bytes(), Unit::Bytes);
         self.scan_by(reading, cutting, |task, emit| self.read_piece(task, reading.wanted, new_worker(), emit), consume)
     }
@@ -183,10 +189,9 @@ impl PointFiles {
     }
 
     pub fn pieces(&self, cutting: Cutting) -> impl Iterator<Item = Result<PieceTask>> + Send {
-        let Cutting { most_bytes, workers, splits_streams } = cutting;
-        let total: u64 = self.files.iter().map(PointFile::readable_bytes).sum();
+        let Cutting { most_bytes, total_bytes, workers, splits_streams } = cutting;
         // Several for each thread, so that they end together; but none too small to be worth a task.
-        let bytes = (total / (4 * workers as u64)).max(1 << 20).min(most_bytes).max(1);
+        let bytes = (total_bytes / (4 * workers as u64)).max(1 << 20).min(most_bytes).max(1);
         let splits_streams = splits_streams && workers > 1 && self.files.len() < 4 * workers;
         self.handfuls(bytes).flat_map(move |(index, more_files)| {
             let file = &self.files[index];

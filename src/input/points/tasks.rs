@@ -1,10 +1,13 @@
 //! A piece of a file as a task: what it reports can be written down, and another machine can run it.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
 
 use super::columns::UnitedColumns;
 use super::piece::{Event, Piece, PieceReader, PieceSummary};
@@ -16,7 +19,7 @@ use crate::error::{Error, ErrorKind, Place, Result};
 use crate::input::csv::{Malformed, Slabs};
 use crate::parallel::Emit;
 use crate::runtime::Runtime;
-use crate::storage::{Kind, Location};
+use crate::storage::{Kind, Location, LogEntry};
 
 pub struct PieceTask {
     pub(super) file: usize,
@@ -64,15 +67,11 @@ struct PortableFile {
     path: PathBuf,
     bytes: u64,
     tag: Option<String>,
+    log_entry: Option<Arc<LogEntry>>,
     renames: BTreeMap<String, String>,
 }
 
 impl PieceTask {
-    /// The same whenever the same files are cut in the same way.
-    pub fn name(&self) -> String {
-        format!("piece-{}-{}{}", self.file, self.number, if self.is_exact { "-exact" } else { "" })
-    }
-
     /// The stored bytes that it stands for, where that is known.
     pub fn bytes(&self) -> u64 {
         if let Piece::Bytes(range) = &self.piece { range.end.saturating_sub(range.start) } else { 0 }
@@ -80,6 +79,27 @@ impl PieceTask {
 }
 
 impl PointFiles {
+    /// Gives a text that is the same for pieces with the same rows, whatever other files there are. `states` has a hash
+    /// of each file that was named.
+    pub fn piece_identity(&self, states: &BTreeMap<&Path, u64>) -> impl Fn(&PieceTask) -> String {
+        let reading = format!("{:?}", (&self.options, &self.position_names, &self.device));
+        move |task| {
+            let mut hasher = XxHash3_64::new();
+            (&reading, task.is_exact).hash(&mut hasher);
+            for file in &self.files[task.file..][..=task.more_files] {
+                let path = file.source.location.path();
+                (path, path.ancestors().find_map(|named| states.get(named)), &file.renames).hash(&mut hasher);
+            }
+            match &task.piece {
+                Piece::Bytes(range) => range.hash(&mut hasher),
+                Piece::RowGroups(groups) => groups.hash(&mut hasher),
+                Piece::Text(text) => text.len().hash(&mut hasher),
+                Piece::Whole => {}
+            }
+            format!("{:016x}-{}", hasher.finish(), task.number)
+        }
+    }
+
     /// Reads a piece, giving its batches to `worker`.
     pub fn read_piece<W: PieceWorker>(
         &self,
@@ -140,6 +160,7 @@ impl PointFiles {
                 path: file.source.location.address(),
                 bytes: file.stored_bytes?,
                 tag: file.source.location.pinned_tag(),
+                log_entry: file.source.location.log_entry.clone(),
                 renames: file.renames.clone(),
             })
         };
@@ -157,8 +178,8 @@ impl PointFiles {
 impl PortablePiece {
     pub fn open(&self, runtime: &Runtime) -> Result<(PointFiles, PieceTask)> {
         let prober = Prober::new(&self.options, false, runtime)?;
-        let probe = |PortableFile { path, bytes, tag, renames }: &PortableFile| {
-            let location = Location::new(path, runtime)?.pinned(tag.clone());
+        let probe = |PortableFile { path, bytes, tag, log_entry, renames }: &PortableFile| {
+            let location = Location::new(path, runtime)?.with_log_entry(log_entry.clone()).pinned(tag.clone());
             let kind = Kind::File { bytes: *bytes };
             let is_same = location.kind()? == Some(kind);
             let probed = is_same.then(|| prober.probe_all(&[(location.clone(), kind)])).transpose()?;

@@ -3,7 +3,6 @@
 use super::columns::{SettledColumns, UnitedColumns};
 use super::piece::PieceSummary;
 use super::plausibility::Tally;
-use super::point_file::PointFile;
 use super::tasks::Message;
 use super::{PointFiles, ScanSummary};
 use crate::arrays::is_time;
@@ -211,7 +210,7 @@ impl RunningTotals {
         if self.reports && self.empty_rows > 0 {
             observer.note(&format!("passed over {} of nothing but delimiters", counted(self.empty_rows, "row")));
         }
-        let bytes = inputs.files.iter().map(PointFile::readable_bytes).sum::<u64>().saturating_sub(self.skipped_bytes);
+        let bytes = inputs.readable_bytes().saturating_sub(self.skipped_bytes);
         let time = inputs.time_in(&schema);
         Ok(ScanSummary {
             schema,

@@ -97,13 +97,13 @@ fn a_table_with_a_log_is_refused_and_a_glob_keeps_out_of_unfinished_work() {
     }
     sandbox.write("delta/_delta_log/0.json", "{}");
     sandbox.write("iceberg/metadata/v1.metadata.json", "{}");
-    for (input, format) in [
-        ("delta", "Delta Lake"),
-        ("delta/**/*.parquet", "Delta Lake"),
-        ("iceberg", "Iceberg"),
-        ("iceberg/data", "Iceberg"),
+    for (input, phrases) in [
+        ("delta", ["Delta table", "export"]),
+        ("delta/**/*.parquet", ["Delta Lake", "table's folder"]),
+        ("iceberg", ["Iceberg", "export"]),
+        ("iceberg/data", ["Iceberg", "export"]),
     ] {
-        sandbox.fails(&format!("build {input} -o other"), 1, &[format, "export"]);
+        sandbox.fails(&format!("build {input} -o other"), 1, &phrases);
     }
     assert_files_give(&sandbox, "delta/day=1/part.parquet", "id,lat,lon,day\n1,42.5,-71.25,1\n2,43,-70,1\n")
         .says(&["warning", "Delta Lake"]);
