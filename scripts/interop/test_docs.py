@@ -23,12 +23,23 @@ EXAMPLES = [
     for page in PAGES
     for number, (language, code) in enumerate(re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL))
     # Installing, testing and benchmarking are what CI itself does, or take too long for it.
-    if not re.match("cargo (test|bench)|pip ", code)
+    if not re.match("cargo (test|bench)|pip ", code) and page.stem != "tutorial"
 ]
+# Its steps build on each other.
+TUTORIAL = re.findall(r"```sh\n(.*?)```", (SAMPLE.parent / "docs/tutorial.md").read_text(), re.DOTALL)
+EXAMPLES.append(pytest.param("sh", "".join(TUTORIAL) + "test -s ships.png -a -s stays.xlsx", id="tutorial"))
 ENDPOINT = os.environ.get("POINTSIEVE_S3_ENDPOINT")
 PRELUDES = {
     "sh": f"""set -eo pipefail
 cargo() {{ shift 3; pointsieve "$@"; }}
+pointsieve() {{
+    if [ "$1" = serve ]; then
+        exec 3< <(exec pointsieve "$@" --no-open)
+        read -r url <&3 && curl --silent --fail --output /dev/null "$url" && kill $!
+    else
+        command pointsieve "$@"
+    fi
+}}
 duckdb() {{ {sys.executable} -c 'import sys, duckdb; duckdb.sql(sys.argv[2]).show()' "$@"; }}
 """,
     "python": "import subprocess, distributed, duckdb, pointsieve, pyarrow\n",
@@ -74,6 +85,13 @@ def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
     gpd.GeoSeries([shapely.Point(-73.99, 40.74)], crs=4326).to_file(folder / "clinics.geojson")
     sites = [shapely.box(-74, 40.72, -73.99, 40.74), shapely.box(-73.98, 40.74, -73.97, 40.76)]
     gpd.GeoDataFrame({"site": ["mall", "park"]}, geometry=sites, crs=4326).to_file(folder / "sites.geojson")
+    counties = {"STATEFP": "36", "GEOID": ["36061", "36047"], "NAME": ["New York", "Kings"]}
+    gpd.GeoDataFrame(counties, geometry=sites, crs=4269).to_file(folder / "counties.shp.zip")
+    (folder / "counties.shp.zip").rename(folder / "tl_2023_us_county.zip")
+    clocks = pd.date_range("2023-06-01", periods=100, freq="min").strftime("%Y-%m-%dT%H:%M:%S")
+    ship = {"MMSI": 367000001, "BaseDateTime": clocks, "LAT": 40.73, "LON": -73.995, "SOG": 1.5, "COG": 360.0}
+    ship |= {"Heading": 511.0, "VesselName": "A TUG", "IMO": "IMO0000000", "CallSign": "WDA0000", "VesselType": 31}
+    pd.DataFrame(ship).to_csv(folder / "AIS_2023_06_01.zip", index=False)
     shutil.copytree(SAMPLE, folder / "data")
     return folder
 

@@ -34,9 +34,11 @@ pub struct Version {
     /// The box around nearly all the rows.
     pub bulk: Bounds,
     usual_powers: [OnceLock<i32>; MAX_ZOOM as usize + 1],
-    /// The exact ones, by their conditions; and their size.
-    tiles: Mutex<(HashMap<(TileId, String), Tile>, usize)>,
-}
+    /// With their size.
+    tiles: Mutex<(ExactTiles, usize)>, }
+
+/// By their conditions.
+type ExactTiles = HashMap<(TileId, String), Tile>;
 
 impl Version {
     fn read(store: Store) -> Result<Arc<Self>> {
