@@ -22,6 +22,9 @@ pub fn run_task(order: &str, runtime: &Runtime) -> Result<()> {
         let remedy = "the store must be in a bucket, or on a disk that all the workers share";
         return Err(ErrorKind::NotFound.in_store(&layout.root, "a worker finds no build in progress there", remedy));
     }
+    if !layout.has_plan(&order.writer, &order.plan)? {
+        return Err(Error::overtaken(&layout.root, "meanwhile, this build has been resumed with other files"));
+    }
     let job = Job::new(layout, order.writer.clone(), order.plan.clone(), &runtime)?;
     if job.is_recorded(&order.name)? {
         return Ok(());

@@ -1,5 +1,6 @@
 """Builds, compactions, deletions and queries on a Dask cluster whose workers share a bucket or a disk."""
 
+import contextlib
 import json
 import threading
 import uuid
@@ -144,6 +145,8 @@ def _frame(
     kind: str, store: Path, polygons: object, id: str | None, options: Mapping[str, Any]
 ) -> dask.dataframe.DataFrame:
     areas, keywords = prepare(polygons, id, _options_of(store, options))
+    with contextlib.suppress(ValueError):  # With no client, the tasks run in this process.
+        keywords = {**keywords, "memory": keywords.get("memory") or _task_memory(distributed.get_client())}
     opened = store._open if isinstance(store, Store) else _native.OpenStore(_sources.location(store))
     answer = _native.Answer.query(opened, areas._native if areas else None, keywords, kind)
     token = uuid.uuid4().hex
@@ -179,17 +182,24 @@ def _options_of(store: Path, options: Mapping[str, Any]) -> Any:
     return {"storage_options": store._options.get("storage_options") if isinstance(store, Store) else None, **options}
 
 
+def _workers(client: distributed.Client) -> list[Any]:
+    return list(client.scheduler_info(n_workers=-1)["workers"].values())
+
+
+def _task_memory(client: distributed.Client) -> int:
+    limits = [worker["memory_limit"] // worker["nthreads"] for worker in _workers(client) if worker["memory_limit"]]
+    return min(int(min(limits) * _SHARE_OF_WORKER_MEMORY), _MAX_TASK_MEMORY) if limits else _UNLIMITED_TASK_MEMORY
+
+
 def _on_cluster(client: distributed.Client | None, options: Mapping[str, Any]) -> dict[str, object]:
     client = client or distributed.get_client()
     client.wait_for_workers(1)
-    workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    limits = [worker["memory_limit"] // worker["nthreads"] for worker in workers if worker["memory_limit"]]
-    memory = min(int(min(limits) * _SHARE_OF_WORKER_MEMORY), _MAX_TASK_MEMORY) if limits else _UNLIMITED_TASK_MEMORY
-    task = _Task({"storage_options": options["storage_options"], "memory": options.get("memory") or memory})
+    memory = options.get("memory") or _task_memory(client)
+    task = _Task({"storage_options": options["storage_options"], "memory": memory})
     return {
         **options,
         **task.options,
-        "_cluster": _Cluster(client, sum(worker["nthreads"] for worker in workers), task),
+        "_cluster": _Cluster(client, sum(worker["nthreads"] for worker in _workers(client)), task),
     }
 
 

@@ -175,6 +175,18 @@ def test_a_table_is_read_by_its_log(place, tmp_path):
     assert rows_of(query(tmp_path / "built")) == rows_of(query(table)) != expected
     deltalake.DeltaTable(table, storage_options=options).optimize.compact()
     assert b"has rewritten" in attempt("build", table, "-o", tmp_path / "built", "--append").stderr
+    run("build", table, "-o", tmp_path / "built", "--replacing", "n >= 0")
+    deltalake.write_deltalake(table, delivery(3, 4), **writing)
+    run("build", table, "-o", tmp_path / "built", "--append")
+    assert rows_of(query(tmp_path / "built")) == rows_of(query(table))
+
+
+def test_equal_files_in_two_partitions_of_a_table_are_both_taken(tmp_path):
+    for day in ("monday", "tuesday"):
+        parked = pa.table({"lon": [2.5], "lat": [48.5], "day": [day]})
+        deltalake.write_deltalake(tmp_path / "table", parked, partition_by=["day"], mode="append")
+    run("build", tmp_path / "table", "-o", tmp_path / "built")
+    assert sorted(query(tmp_path / "built")["day"].to_pylist()) == ["monday", "tuesday"]
 
 
 def deletion_vector(rows, table):

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use arrow_array::StringArray;
 
 use crate::arrays::Named;
+use crate::geometry::earth::KM_PER_DEGREE;
 use crate::geometry::{Bounds, BoxTree};
 use crate::runtime::Observer;
 use crate::words::{counted, quoted};
 
 /// Features of one id with a gap this wide between them are more likely namesakes than one area.
 const FAR_APART_KM: f64 = 100.0;
-const KM_PER_DEGREE: f64 = 111.2;
 const STEPS_PER_DEGREE: f64 = 10.0;
 
 /// The features of one id: each one's place in the file, and its box.

@@ -27,7 +27,7 @@ pub use geoparquet::{
 };
 pub use names::{NameIndex, find_column, free_name, name_words, names, owned_names, require_column};
 pub use position_columns::only_pair;
-pub use positions::{Positions, doubles, positions_of_wkb};
+pub use positions::{HAS_SRID, Positions, doubles, positions_of_wkb};
 pub use producer::{Encode, Producer, first_rows, take};
 pub use scalar::{Scalar, Values};
 pub use text_builder::TextBuilder;

@@ -11,7 +11,7 @@ use crate::geometry::Bounds;
 use crate::words::quoted;
 
 /// In the type of PostGIS's WKB.
-const HAS_SRID: u32 = 1 << 29;
+pub const HAS_SRID: u32 = 1 << 29;
 
 /// The position of each row of a batch. A row with none that is usable has NaN for both.
 #[derive(Clone)]

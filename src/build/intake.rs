@@ -29,6 +29,8 @@ pub struct Intake {
     /// The batch id by which a store knows that this input has come as a replacement. `None` for a pipe with no id.
     replacement: Option<String>,
     is_forced: bool,
+    /// What the store has of its tables' former files.
+    left: Vec<(String, String)>,
     pub read: ReadOptions,
     pub skipped: u64,
 }
@@ -104,11 +106,23 @@ impl Intake {
         }
         let is_replacing = !options.replacing.is_empty();
         let replacement = replacement_id(&marks, batch_id.as_ref()).filter(|_| is_replacing);
-        Ok(Self { files, marks, taps, batch_id, is_replacing, replacement, is_forced: options.force, read, skipped: 0 })
+        Ok(Self {
+            files,
+            marks,
+            taps,
+            batch_id,
+            is_replacing,
+            replacement,
+            is_forced: options.force,
+            left: Vec::new(),
+            read,
+            skipped: 0,
+        })
     }
 
     /// Leaves out, with a warning, what is held already or has come twice.
     pub fn skip(&mut self, held: &Inputs, runtime: &Runtime) -> Result<()> {
+        self.check_tables(held)?;
         let how_to_force = match held.hidden_files.is_empty() && held.hidden_batches.is_empty() {
             true => "",
             false => "; deleted rows stay deleted, unless you give ‹force›, or ‹replacing=CONDITION› if some remain",
@@ -134,7 +148,6 @@ impl Intake {
         self.hash_files(runtime.workers())?;
         // A replacement is taken whole, since it also deletes the old rows of files that have not changed.
         let none = &Inputs::default();
-        (!self.is_replacing).then(|| self.refuse_rewritten_tables(held)).transpose()?;
         let skipped = self.skip_files(if self.is_replacing { none } else { held })?;
         self.skipped = skipped.len() as u64;
         if !skipped.is_empty() {
@@ -147,12 +160,22 @@ impl Intake {
     }
 
     /// A table that has replaced files has put their rows into new ones, which would pass for new rows.
-    fn refuse_rewritten_tables(&self, held: &Inputs) -> Result<()> {
+    fn check_tables(&mut self, held: &Inputs) -> Result<()> {
         let of = |table| self.table_files().filter(move |(own, _)| *own == table).map(|(_, location)| location);
-        let tables = BTreeSet::from_iter(self.table_files().map(|(table, _)| table));
-        let Some(table) = tables.into_iter().find(|table| held.has_left(table, of(*table))) else { return Ok(()) };
-        let problem = "this table has rewritten or deleted rows since the store took them";
-        Err(Error::doubtful(table, problem, format!("build again with ‹overwrite›, or {REPLACE}")))
+        let mut left = Vec::new();
+        for table in BTreeSet::from_iter(self.table_files().map(|(table, _)| table)) {
+            left.extend(held.left(table, of(table)));
+            if !left.is_empty() && !self.is_replacing && !self.is_forced {
+                let problem = "this table has rewritten or deleted rows since the store took them";
+                return Err(ErrorKind::Conflict.in_file(
+                    table,
+                    problem,
+                    format!("build again with ‹overwrite›, or {REPLACE}"),
+                ));
+            }
+        }
+        self.left = left;
+        Ok(())
     }
 
     /// Each file that belongs to a Delta table: the table, and its own location.
@@ -276,6 +299,7 @@ impl Intake {
         let mut inputs = Inputs {
             files: marks().map(|mark| (mark.location.clone(), mark.fingerprint.state.clone())).collect(),
             samples: marks().filter_map(|mark| mark.fingerprint.sample.clone()).collect(),
+            contents: self.left.iter().cloned().collect(),
             repeats: self.is_replacing || self.is_forced,
             replaces: Some(replaces),
             ..Inputs::default()

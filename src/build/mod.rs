@@ -30,6 +30,7 @@ pub use target::Target;
 use crate::arrays::names;
 use crate::erase::{Criteria, Rewriter};
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::earth;
 use crate::input::{Limits, PointFiles};
 use crate::job::{self, Job};
 use crate::roles::find_device;
@@ -42,9 +43,6 @@ use filter::RowFilter;
 use intake::Intake;
 use rules::BuildRules;
 use runs::{Keying, Spilled};
-
-/// Hardly anyone is south of this latitude.
-const FAR_SOUTH: f64 = -60.0;
 
 /// Sorts `inputs` (files, folders, globs, stores or `-`) into a store.
 ///
@@ -130,7 +128,7 @@ pub fn build(
 
 /// Tells the inputs what they are to join, and what is to stop them.
 fn prepare(inputs: &mut PointFiles, options: &BuildOptions, base: Option<&Snapshot>, has_store: bool) -> Result<()> {
-    let is_far_south = |base: &Snapshot| base.extent().bounds.north < FAR_SOUTH;
+    let is_far_south = |base: &Snapshot| base.extent().bounds.north < earth::FAR_SOUTH;
     let refuses_misread = !options.force && has_store && !base.is_some_and(is_far_south);
     inputs.limits = Limits { rejects: Some(options.max_rejects), refuses_misread };
     let Some(base) = base else { return Ok(()) };

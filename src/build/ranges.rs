@@ -57,13 +57,15 @@ pub fn write_segment(
 ) -> Result<Segment> {
     let row_bytes = sort::row_bytes(&runs);
     job.runtime.observer.stage("sorting", Some(runs.iter().map(Run::rows).sum()), Unit::Rows);
+    // A worker may still finish a task of a killed build, whose files were others.
+    let name = |kind: &str, number: u64| format!("{:x}-{kind}-{number}", job.plan.files);
     let mut numbers = 0..;
     let mut runs = job.workspace.reduce_by(runs, job.plan.workers, |windows| {
-        let task = |(window, number)| Ok((format!("merge-{number}"), MergeTask { target: target.clone(), window }));
+        let task = |(window, number)| Ok((name("merge", number), MergeTask { target: target.clone(), window }));
         job.collect(windows.into_iter().zip(&mut numbers).map(task))
     })?;
     if options.drop_duplicates {
-        let task = |(range, number)| Ok((format!("distinct-{number}"), DistinctTask { target: target.clone(), range }));
+        let task = |(range, number)| Ok((name("distinct", number), DistinctTask { target: target.clone(), range }));
         let ranges = sort::tie_ranges(&runs, 4 * job.plan.workers as u64);
         runs = Vec::from_iter(Run::of(job.collect(ranges.into_iter().zip(0..).map(task))?.concat()));
     }
@@ -80,7 +82,7 @@ pub fn write_segment(
     let tasks = sort::windows(&runs, ranks).zip(by_task).map(|(window, own)| {
         let partitions = own.clone().map(with_rows).collect();
         let task = RangeTask { target: target.clone(), window, sizes: sizes.clone(), partitions };
-        Ok((format!("range-{}", own.start), task))
+        Ok((name("range", own.start), task))
     });
     let file = job.layout.index(&job.writer);
     let mut index = IndexWriter::new(&file)?;

@@ -9,7 +9,6 @@ use super::reading::ReadingArgs;
 use super::{Outcome, Terminal};
 use crate::{BenchOptions, Runtime};
 
-/// Time the sorts against an unsorted baseline, on your files or on generated data
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve bench pings.csv --polygons zcta.zip --report bench.html")]
 pub struct BenchArgs {

@@ -10,7 +10,6 @@ use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
 use crate::{BBox, BuildOptions, Runtime, Sort, build};
 
-/// Sort files of points into a store
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve build pings/ -o store --memory 4GiB")]
 pub struct BuildArgs {

@@ -9,7 +9,6 @@ use super::terminal::stdout_failed;
 use super::{Cli, Outcome, Terminal};
 use crate::Runtime;
 
-/// Print a script that makes a shell complete commands and flags
 #[derive(Args)]
 #[command(after_help = "Example:\n  source <(pointsieve completions bash)")]
 pub struct CompletionsArgs {

@@ -9,7 +9,6 @@ use super::{Outcome, Terminal};
 use crate::words::{counted, grouped};
 use crate::{Areas, BBox, DeleteOptions, DeleteSummary, Distance, Region, Runtime, delete};
 
-/// Remove the rows that a query with the same flags would return
 #[derive(Args)]
 #[command(
     group(ArgGroup::new("region").args(["polygons", "bbox", "unlocated"])),

@@ -8,7 +8,6 @@ use super::{Outcome, Terminal};
 use crate::words::counted;
 use crate::{Exclusion, ExclusionsOptions, Runtime, exclusions};
 
-/// List or lift the rules that keep rows of later deliveries out: standing deletions, and the first build's --where and --bbox
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  pointsieve exclusions store\n  pointsieve exclusions store --lift 'device in @opted-in.txt'"

@@ -7,7 +7,11 @@ use crate::Setting;
 
 /// A flag that the `command` lacks comes after the name of one that has it.
 pub fn respell(message: &str, command: &str) -> String {
-    let commands = std::cell::LazyCell::new(Cli::command);
+    let commands = std::cell::LazyCell::new(|| {
+        let mut commands = Cli::command();
+        commands.build();
+        commands
+    });
     Setting::respell(message, |setting| {
         let spelled = spell(setting);
         let flag = spelled.split(' ').next().and_then(|flag| flag.strip_prefix("--"));

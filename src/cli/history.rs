@@ -9,7 +9,6 @@ use super::{Outcome, Terminal};
 use crate::words::grouped;
 use crate::{Runtime, Store};
 
-/// List a store's commits: when, what kind, and the rows added and removed
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve history store")]
 pub struct HistoryArgs {

@@ -10,7 +10,6 @@ use super::reading::ReadingArgs;
 use super::{Outcome, Terminal};
 use crate::{ErrorKind, Query, QueryOptions, Runtime, Store};
 
-/// Tell what raw files or a store hold: the period, the devices, and each column's nulls and range
 #[derive(Args)]
 #[command(after_help = "Examples:\n  pointsieve info pings.csv\n  pointsieve info store")]
 pub struct InfoArgs {

@@ -9,7 +9,6 @@ use super::{Outcome, Terminal};
 use crate::words::{counted, size};
 use crate::{CompactOptions, Damage, Runtime, VacuumOptions, VerifyOptions, compact, vacuum, verify};
 
-/// Check every file of a store: checksums, row counts, order, boxes and the Delta log
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve verify s3://bucket/store")]
 pub struct VerifyArgs {
@@ -37,7 +36,6 @@ impl VerifyArgs {
     }
 }
 
-/// Merge the small segments that appends have made
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve compact store && pointsieve vacuum store")]
 pub struct CompactArgs {
@@ -68,7 +66,6 @@ impl CompactArgs {
     }
 }
 
-/// Remove the files that a store no longer needs, deleted rows among them, and what killed builds have left
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve vacuum store --older-than 2d")]
 pub struct VacuumArgs {

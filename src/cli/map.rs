@@ -10,7 +10,6 @@ use super::{Outcome, Terminal};
 use crate::words::{counted, grouped};
 use crate::{BBox, MapOptions, Runtime};
 
-/// Draw a store's density, a value by area or cell, a device's track, or what a query reads and keeps
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  pointsieve map store -o store.png\n  pointsieve map store --polygons zcta.zip --id ZCTA5CE20 --only 10001 -o 10001.png\n  pointsieve map store --by 'h3(8)' --agg 'distinct(device)' -o devices.png"

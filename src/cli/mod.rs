@@ -49,29 +49,52 @@ struct Cli {
     common: CommonArgs,
 }
 
+// Only the chosen command's flags are made, which saves a tenth of a small query.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Sort files of points into a store
     Build(Box<build::BuildArgs>),
+    /// Find or count the points inside polygons or a box, near features, or anywhere
     Query(Box<query::QueryArgs>),
+    /// Give each fix with the seconds, metres and speed since its device's last one
     Steps(Box<traces::StepsArgs>),
+    /// List where each device stops, from when and until when
     Stays(Box<traces::StaysArgs>),
+    /// List each device's trips from stay to stay, or while a condition holds
     Trips(Box<traces::TripsArgs>),
+    /// List who was in each area, from when and until when
     Visits(Box<traces::VisitsArgs>),
+    /// Count the moves from each area to each other
     Flows(Box<traces::FlowsArgs>),
+    /// Find the nearest stored points to each point of a file
     Nearest(Box<nearest::NearestArgs>),
+    /// Cut a store into tiles of equal row count, each with a halo, for neighbourhood rules of your own
     Tiles(tiles::TilesArgs),
+    /// Time the sorts against an unsorted baseline, on your files or on generated data
     Bench(Box<bench::BenchArgs>),
+    /// Draw a store's density, a value by area or cell, a device's track, or what a query reads and keeps
     Map(Box<map::MapArgs>),
+    /// Show a store on a live map in the browser, with exact counts for what is drawn on it
     #[cfg(feature = "serve")]
     Serve(Box<serve::ServeArgs>),
+    /// Tell what raw files or a store hold: the period, the devices, and each column's nulls and range
     Info(Box<info::InfoArgs>),
+    /// List a store's commits: when, what kind, and the rows added and removed
     History(history::HistoryArgs),
+    /// Remove the rows that a query with the same flags would return
     Delete(Box<delete::DeleteArgs>),
+    /// List or lift the rules that keep rows of later deliveries out: standing deletions, and the first build's --where and --bbox
     Exclusions(exclusions::ExclusionsArgs),
+    /// Undo later commits: make a store what it was at an earlier version, if no vacuum has removed that
     Restore(restore::RestoreArgs),
+    /// Check every file of a store: checksums, row counts, order, boxes and the Delta log
     Verify(maintenance::VerifyArgs),
+    /// Merge the small segments that appends have made
     Compact(maintenance::CompactArgs),
+    /// Remove the files that a store no longer needs, deleted rows among them, and what killed builds have left
     Vacuum(maintenance::VacuumArgs),
+    /// Print a script that makes a shell complete commands and flags
     Completions(completions::CompletionsArgs),
 }
 

@@ -10,7 +10,6 @@ use super::{Outcome, Terminal};
 use crate::words::{counted, grouped, size};
 use crate::{Distance, NearestOptions, NearestSummary, Runtime, Store};
 
-/// Find the nearest stored points to each point of a file
 #[derive(Args)]
 #[command(
     mut_arg("split", |split| split.hide(true)),

@@ -15,7 +15,6 @@ use crate::{
     WriteOptions,
 };
 
-/// Find or count the points inside polygons or a box, near features, or anywhere
 #[derive(Args)]
 #[command(
     group(ArgGroup::new("region").args(["polygons", "bbox", "unlocated"])),
@@ -220,7 +219,9 @@ impl SelectionArgs {
         options.columns = self.writing.columns;
         options.order_by = self.writing.order_by;
         options.check(&region)?;
-        let query = Query::in_areas(&self.sources, &Areas::new(&region, self.within, runtime)?, &options, runtime)?;
+        // The process ends sooner than many polygons are freed.
+        let areas = std::mem::ManuallyDrop::new(Areas::new(&region, self.within, runtime)?);
+        let query = Query::in_areas(&self.sources, &areas, &options, runtime)?;
         if self.explain {
             let mut explanation = query.explain(&writing)?;
             explanation.summary.seconds = start.elapsed().as_secs_f64();

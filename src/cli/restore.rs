@@ -8,7 +8,6 @@ use super::{Outcome, Terminal};
 use crate::words::{counted, grouped};
 use crate::{Runtime, restore};
 
-/// Undo later commits: make a store what it was at an earlier version, if no vacuum has removed that
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve history store\n  pointsieve restore store 41")]
 pub struct RestoreArgs {

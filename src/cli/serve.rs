@@ -10,7 +10,6 @@ use super::terminal::stdout_failed;
 use super::{Outcome, Terminal};
 use crate::{Runtime, ServeOptions, Server};
 
-/// Show a store on a live map in the browser, with exact counts for what is drawn on it
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve serve store --polygons zcta.zip --id ZCTA5CE20")]
 pub struct ServeArgs {

@@ -8,7 +8,6 @@ use super::{Outcome, Terminal};
 use crate::words::{counted, grouped};
 use crate::{Distance, Runtime, TilesOptions, TilesSummary, tiles};
 
-/// Cut a store into tiles of equal row count, each with a halo, for neighbourhood rules of your own
 #[derive(Args)]
 #[command(after_help = "Example:\n  pointsieve tiles store -o tiles --max-rows 1000000 --halo 500m")]
 pub struct TilesArgs {

@@ -41,7 +41,6 @@ struct VisitArgs {
     min_duration: Option<Duration>,
 }
 
-/// Give each fix with the seconds, metres and speed since its device's last one
 #[derive(Args)]
 #[command(
     group(ArgGroup::new("region").args(["polygons", "bbox"])),
@@ -54,7 +53,6 @@ pub struct StepsArgs {
     trace: TraceArgs,
 }
 
-/// List where each device stops, from when and until when
 #[derive(Args)]
 #[command(
     group(ArgGroup::new("region").args(["polygons", "bbox"])),
@@ -69,7 +67,6 @@ pub struct StaysArgs {
     trace: TraceArgs,
 }
 
-/// List each device's trips from stay to stay, or while a condition holds
 #[derive(Args)]
 #[command(
     group(ArgGroup::new("region").args(["polygons", "bbox"])),
@@ -89,7 +86,6 @@ pub struct TripsArgs {
     trace: TraceArgs,
 }
 
-/// List who was in each area, from when and until when
 #[derive(Args)]
 #[command(
     group(ArgGroup::new("region").required(true).args(["polygons", "bbox"])),
@@ -102,7 +98,6 @@ pub struct VisitsArgs {
     trace: TraceArgs,
 }
 
-/// Count the moves from each area to each other
 #[derive(Args)]
 #[command(
     mut_arg("polygons", |polygons| polygons.required(true)),

@@ -33,9 +33,6 @@ pub fn width_of(most: u64) -> usize {
     (u64::BITS - most.leading_zeros()) as usize
 }
 
-/// Eight values take `width` bytes. With this much room for them, no place needs checking.
-type Octet = [u8; 64 + 16];
-
 /// A function for each width up to 40, with which each value takes a few instructions and no branch.
 macro_rules! for_widths {
     ($function:ident $(, $more:expr)?) => {
@@ -90,31 +87,37 @@ fn pack(bytes: &mut Vec<u8>, values: &Miniblock, width: usize) {
     bytes.truncate(end);
 }
 
-/// Whatever follows the values in `bytes` only makes it quicker.
-#[inline]
-fn unpack(bytes: &[u8], width: usize, into: &mut [u64], mut finish: impl FnMut(u64) -> u64) {
-    let mask = u64::MAX.unbounded_shr(64 - width as u32);
-    let mut padded: Octet = [0; _];
-    for (values, at) in into.chunks_mut(8).zip(0..) {
-        let rest = bytes.get(at * width..).unwrap_or_default();
-        let octet: &Octet = rest.first_chunk().unwrap_or_else(|| {
-            padded[..rest.len()].copy_from_slice(rest);
-            &padded
-        });
-        let word = |place: usize| u64::from_le_bytes(std::array::from_fn(|byte| octet[place / 8 % 72 + byte]));
-        match <&mut [u64; 8]>::try_from(&mut *values) {
-            Ok(values) if width <= 56 => {
-                let word = |place: usize| u64::from_le_bytes(std::array::from_fn(|byte| octet[place / 8 % 64 + byte]));
-                *values = std::array::from_fn(|index| finish(word(index * width) >> (index * width % 8) & mask));
-            }
-            _ => {
-                for (value, place) in values.iter_mut().zip((0..).map(|index| index * width)) {
-                    let wide = u128::from(word(place + 64)) << 64 | u128::from(word(place));
-                    *value = finish((wide >> (place % 8)) as u64 & mask);
-                }
-            }
-        }
+/// Takes up to a miniblock of values off the bytes, by one of the `known` functions if it has that width. Returns the last.
+#[inline(always)]
+fn unpack(bytes: &[u8], width: usize, known: Option<&Unpack>, [least, last]: [u64; 2], into: &mut [u64]) -> u64 {
+    if let (Some(unpack), Some(bytes), Some(into)) = (known, bytes.first_chunk(), into.first_chunk_mut()) {
+        return unpack(bytes, least, last, into);
     }
+    unpack_padded(bytes, width, known, [least, last], into)
+}
+
+/// For the end of a page, and for wide deltas.
+fn unpack_padded(
+    bytes: &[u8],
+    width: usize,
+    known: Option<&Unpack>,
+    [least, mut last]: [u64; 2],
+    into: &mut [u64],
+) -> u64 {
+    let (mut padded, mut whole) = ([0; MINIBLOCK * 8 + 16], [0; MINIBLOCK]);
+    let length = bytes.len().min(MINIBLOCK * width / 8);
+    padded[..length].copy_from_slice(&bytes[..length]);
+    if let Some((unpack, padded)) = known.zip(padded.first_chunk()) {
+        last = unpack(padded, least, last, &mut whole);
+        into.copy_from_slice(&whole[..into.len()]);
+        return last;
+    }
+    for (value, place) in into.iter_mut().zip((0..).map(|index| index * width)) {
+        let wide = u128::from_le_bytes(std::array::from_fn(|byte| padded[place / 8 + byte]));
+        last = last.wrapping_add(least).wrapping_add((wide >> (place % 8)) as u64 & u64::MAX >> (64 - width));
+        *value = last;
+    }
+    last
 }
 
 /// A page of dictionary keys: as runs if that is shorter, and else packed.
@@ -153,13 +156,10 @@ pub fn take_keys(mut bytes: &[u8], mut into: &mut [u64], look_up: impl Fn(u64) -
         let header = take_varint(&mut bytes)?;
         if header & 1 == 1 {
             (bytes.len() * 8 >= into.len() * width).then_some(())?;
-            while let (Some(packed), true) = (bytes.first_chunk(), into.len() >= MINIBLOCK) {
-                let part = into.split_off_mut(..MINIBLOCK)?.first_chunk_mut()?;
-                UNPACK[width](packed, 0, 0, part);
-                part.iter_mut().for_each(|key| *key = look_up(*key));
-                bytes.split_off(..MINIBLOCK * width / 8)?;
+            for (part, number) in into.chunks_mut(MINIBLOCK).zip(0..) {
+                unpack(&bytes[number * MINIBLOCK * width / 8..], width, UNPACK.get(width), [0, 0], part);
             }
-            unpack(bytes, width, into, &look_up);
+            into.iter_mut().for_each(|key| *key = look_up(*key));
             return Some(());
         }
         let key = bytes.split_off(..width.div_ceil(8))?.iter().rev().fold(0, |key, &byte| key << 8 | u64::from(byte));
@@ -233,13 +233,7 @@ pub fn take_deltas(mut bytes: &[u8], into: &mut [u64]) -> Option<()> {
         let least = take_signed(&mut bytes)?;
         for (&width, part) in bytes.split_off(..DELTA_BLOCK / MINIBLOCK)?.iter().zip(block.chunks_mut(MINIBLOCK)) {
             let width = Some(usize::from(width)).filter(|width| *width <= 64)?;
-            match (ADD_UP.get(width), bytes.first_chunk(), part.first_chunk_mut()) {
-                (Some(add_up), Some(bytes), Some(part)) => last = add_up(bytes, least, last, part),
-                _ => unpack(bytes, width, part, |delta| {
-                    last = last.wrapping_add(least.wrapping_add(delta));
-                    last
-                }),
-            }
+            last = unpack(bytes, width, ADD_UP.get(width), [least, last], part);
             bytes.split_off(..MINIBLOCK * width / 8)?;
         }
     }

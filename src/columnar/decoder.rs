@@ -111,7 +111,8 @@ impl PageDecoder {
             PageEncoding::Delta => bits::take_deltas(bytes, values)?,
             PageEncoding::Dictionary if self.dictionary.is_some() => bits::take_keys(bytes, values, |key| key)?,
             PageEncoding::Dictionary => {
-                bits::take_keys(bytes, values, |key| self.values64.get(key as usize).copied().unwrap_or_default())?
+                let known = &self.values64[..];
+                bits::take_keys(bytes, values, move |key| known.get(key as usize).copied().unwrap_or_default())?
             }
         }
         if self.layout.encoding != PageEncoding::Dictionary {

@@ -41,7 +41,8 @@ impl<'a> Dictionary<'a> {
     fn key(&mut self, entry: &'a str) -> u32 {
         let next = self.keys.len() as u32;
         *self.keys.entry(entry).or_insert_with(|| {
-            self.plain.extend((entry.len() as u32).to_le_bytes().into_iter().chain(entry.bytes()));
+            self.plain.extend((entry.len() as u32).to_le_bytes());
+            self.plain.extend_from_slice(entry.as_bytes());
             next
         })
     }
@@ -69,6 +70,7 @@ impl<'a> Dictionary<'a> {
         };
         if self.theirs.replace(page.values()).is_none_or(|last| !Arc::ptr_eq(last, page.values())) {
             self.ours = vec![0; page.values().len()];
+            self.keys.reserve(page.values().len().min(page.len()).saturating_sub(self.keys.len()));
         }
         let texts = page.values().as_string::<i32>();
         let keys = page.keys().values();

@@ -1,6 +1,7 @@
 //! Pages for columns of eight bytes a value, in whichever encoding suits the values at hand.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::hash::BuildHasher;
 
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{NullBuffer, ScalarBuffer};
@@ -183,18 +184,27 @@ fn estimate_entries(pages: &[Page64], count: usize) -> Option<usize> {
 
 /// The distinct values, and the key of each.
 fn dictionary(pages: &[Page64], count: usize) -> Option<(Vec<u64>, Vec<u32>)> {
-    let mut known = HashMap::with_capacity_and_hasher(count.min(4 * SAMPLE), RandomState::default());
-    let mut values = Vec::new();
-    let mut keys = Vec::with_capacity(count);
+    // Each slot has a key plus one. A sparse table of fixed size takes half the time of a general one.
+    let most = count / MIN_REPEATS;
+    let mut table = vec![0u32; (3 * most + 4).next_power_of_two()];
+    let (factor, shift, mask) =
+        (RandomState::default().hash_one(0) | 1, u64::BITS - table.len().ilog2(), table.len() - 1);
+    let (mut values, mut keys) = (Vec::new(), vec![0; count]);
+    let mut rest = &mut keys[..];
     for page in pages {
-        keys.extend(page.values64.iter().map(|value64| {
-            known.get(value64).copied().unwrap_or_else(|| {
-                known.insert(*value64, values.len() as u32);
-                values.push(*value64);
-                values.len() as u32 - 1
-            })
-        }));
-        (values.len() <= count / MIN_REPEATS).then_some(())?;
+        for (key, &value) in rest.split_off_mut(..page.values64.len())?.iter_mut().zip(&page.values64[..]) {
+            let mixed = value.wrapping_mul(factor);
+            let mut slot = ((mixed ^ mixed >> 32).wrapping_mul(factor) >> shift) as usize;
+            while table[slot] != 0 && values[table[slot] as usize - 1] != value {
+                slot = (slot + 1) & mask;
+            }
+            if table[slot] == 0 {
+                (values.len() < most).then_some(())?;
+                values.push(value);
+                table[slot] = values.len() as u32;
+            }
+            *key = table[slot] - 1;
+        }
     }
     Some((values, keys))
 }

@@ -6,6 +6,6 @@ mod rule;
 mod task;
 
 pub use criteria::Criteria;
-pub use rewrite::{Rewriter, told_to};
+pub use rewrite::{Rewriter, TOLD, told_to};
 pub use rule::{Rule, RuleBook, new_key};
 pub use task::{EraseTask, Removal, count};

@@ -177,9 +177,11 @@ impl<'a> Rewriter<'a> {
     }
 }
 
+pub const TOLD: &str = "deletion-";
+
 /// Where a deletion leaves its criteria for a compaction.
 pub fn told_to(layout: &Layout, compaction: &str, deletion: &str) -> Location {
-    layout.own_folder(compaction).join(format!("deletion-{deletion}.bin"))
+    layout.own_folder(compaction).join(format!("{TOLD}{deletion}.bin"))
 }
 
 /// What the segment that follows this one is to remember.

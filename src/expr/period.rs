@@ -58,10 +58,12 @@ impl TimePart {
         };
         let instant_and_clock = |instant: i64| Some((instant, instant + offsets.at(instant)?));
         let [first, last] = [min(times), max(times)].map(Option::unwrap_or_default);
-        if let (Self::Day | Self::HourOfDay, Some(offset)) = (self, offsets.throughout(first, last)) {
+        if let (Self::Day | Self::HourOfDay, Some((offset, changes))) = (self, offsets.throughout(first, last)) {
+            let shift = |instant: i64| changes.iter().map(|&(when, by)| i64::from(instant >= when) * by).sum::<i64>();
+            let clock = |instant: i64| instant.wrapping_add(offset + shift(instant));
             return Arc::new(match self {
-                Self::Day => times.unary::<_, Int32Type>(|instant| instant.wrapping_add(offset).div_euclid(DAY) as i32),
-                _ => times.unary(|instant| (instant.wrapping_add(offset).rem_euclid(DAY) / HOUR) as i32),
+                Self::Day => times.unary::<_, Int32Type>(|instant| clock(instant).div_euclid(DAY) as i32),
+                _ => times.unary(|instant| (clock(instant).rem_euclid(DAY) / HOUR) as i32),
             });
         }
         if self == Self::Hour {

@@ -20,6 +20,10 @@ pub(super) const TIGHTEST: f64 = EQUATOR_RADIUS * (1.0 - ECCENTRICITY_SQUARED);
 pub(super) const WIDEST: f64 = EQUATOR_RADIUS / (1.0 - FLATTENING);
 /// Far more than rounding moves a chord or a geodesic, in metres.
 const ROUNDING: f64 = 1e-6;
+/// Along a meridian, roughly.
+pub const KM_PER_DEGREE: f64 = 111.2;
+/// Hardly anyone is south of this latitude, but all of America is once its coordinates are swapped.
+pub const FAR_SOUTH: f64 = -60.0;
 
 /// Metres from the earth's centre, towards 0°E, 90°E and the north pole.
 pub type Xyz = [f64; 3];

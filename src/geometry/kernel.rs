@@ -175,31 +175,56 @@ for_each_isa! {
     }
 }
 
-/// Shewchuk's bound on the relative rounding error of the orientation determinant, rounded up.
-const RELATIVE_ERROR: f64 = 2.0 * f64::EPSILON;
-
 for_each_isa! {
-    /// Counts the near edges of a box whose east side is `east`, as `edges` explains. Returns the
-    /// points with an odd count, and those so close to an edge that rounding may have decided it.
-    pub(super) fn crossings(xs: &[f64], ys: &[f64], edges: &[[Point; 2]], east: f64) -> (Lanes, Lanes) {
-        let mut odd = 0;
-        let mut unsure = 0;
-        for &[a, b] in edges {
-            let ([low_x, low_y], [high_x, high_y]) = if a[1] <= b[1] { (a, b) } else { (b, a) };
-            let mark_below = |x: f64, y: f64| if x > east { y } else { f64::NEG_INFINITY };
-            let low_mark = mark_below(low_x, low_y);
-            let high_mark = mark_below(high_x, high_y);
-            for (lane, (&x, &y)) in xs.iter().zip(ys).enumerate() {
-                let left = (low_x - x) * (high_y - y);
-                let right = (low_y - y) * (high_x - x);
-                let side = left - right;
-                let crosses = (low_y <= y) & (y < high_y) & (side > 0.0);
-                let error = RELATIVE_ERROR * (left.abs() + right.abs()) + f64::MIN_POSITIVE;
-                let close = (low_y <= y) & (y <= high_y) & (side.abs() <= error);
-                odd ^= Lanes::from(crosses ^ (y < low_mark) ^ (y < high_mark)) << (lane % RUN);
-                unsure |= Lanes::from(close) << (lane % RUN);
-            }
-        }
-        (odd, unsure)
+    /// Counts the near edges of a box, as `edges` explains, for the points in it. Returns those with an odd count, and
+    /// those so close to an edge, or to the latitude of its end, that rounding may have decided it.
+    pub(super) fn crossings(xs: &[f64], ys: &[f64], edges: &[[Point; 2]], bounds: &Bounds) -> (Lanes, Lanes) {
+        if xs.len() <= RUN / 4 { crossings_of::<{ RUN / 4 }>(xs, ys, edges, bounds) } else { crossings_of::<RUN>(xs, ys, edges, bounds) }
     }
+}
+
+/// It works from the box's corner in single precision, which has twice the lanes. Rounding may make two values equal,
+/// but never swaps them.
+#[inline(always)]
+fn crossings_of<const N: usize>(xs: &[f64], ys: &[f64], edges: &[[Point; 2]], bounds: &Bounds) -> (Lanes, Lanes) {
+    let (mut across, mut up) = ([0f32; N], [0f32; N]);
+    across.iter_mut().zip(xs).for_each(|(across, x)| *across = (x - bounds.west) as f32);
+    up.iter_mut().zip(ys).for_each(|(up, y)| *up = (y - bounds.south) as f32);
+    let (mut odd, mut unsure) = ([0u32; N], [0u32; N]);
+    for &[a, b] in edges {
+        let (low, high) = if a[1] <= b[1] { (a, b) } else { (b, a) };
+        let [rise, run, offset, error] = line_from_corner(low, high, bounds);
+        let [low_y, high_y] = [(low[1] - bounds.south) as f32, (high[1] - bounds.south) as f32];
+        let [is_low_east, is_high_east] = [u32::from(low[0] > bounds.east), u32::from(high[0] > bounds.east)];
+        for lane in 0..N {
+            let (x, y) = (across[lane], up[lane]);
+            let side = run * y - rise * x + offset;
+            let (below_low, below_high) = (y < low_y, y < high_y);
+            let beside = below_low ^ below_high;
+            let marks = (u32::from(below_low) * is_low_east) ^ (u32::from(below_high) * is_high_east);
+            odd[lane] ^= u32::from(beside & (side > 0.0)) ^ marks;
+            let is_clear = side.abs() > error;
+            unsure[lane] |= u32::from((beside & !is_clear) | (y == low_y) | (y == high_y));
+        }
+    }
+    let (mut odd_lanes, mut unsure_lanes) = (0, 0);
+    for lane in 0..N {
+        odd_lanes |= Lanes::from(odd[lane]) << lane;
+        unsure_lanes |= Lanes::from(unsure[lane]) << lane;
+    }
+    (odd_lanes, unsure_lanes)
+}
+
+/// An edge's rise, its run, the orientation determinant of the box's corner, and a bound on the error of that of any
+/// point in the box. No term is rounded more than five times, by half an epsilon each, or by underflow.
+#[inline(always)]
+fn line_from_corner(low: Point, high: Point, bounds: &Bounds) -> [f32; 4] {
+    let (run, rise) = (high[0] - low[0], high[1] - low[1]);
+    let (left, right) = (run * (bounds.south - low[1]), rise * (bounds.west - low[0]));
+    let (width, height, length) = (bounds.east - bounds.west, bounds.north - bounds.south, run.abs() + rise);
+    let single = f64::from(f32::EPSILON) * (run.abs() * height + rise * width + (left - right).abs());
+    let underflow = f64::from(f32::MIN_POSITIVE) * (length + width + height + 1.0);
+    let error = 4.0 * (single + f64::EPSILON * (left.abs() + right.abs())) + underflow;
+    let may_overflow = length + width + height > 1e15;
+    [rise as f32, run as f32, (left - right) as f32, if may_overflow { f32::INFINITY } else { error as f32 }]
 }

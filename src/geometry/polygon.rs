@@ -13,7 +13,7 @@ use super::{Bounds, Lanes, Point, PointRun, lanes_of};
 const SHORT_RUN: usize = 16;
 /// Past this many near edges for each point, or for a long run, a smaller box costs less than the vector loop.
 const EDGES_PER_POINT: usize = 3;
-const EDGES_PER_LONG_RUN: usize = 32;
+const EDGES_PER_LONG_RUN: usize = 64;
 /// An edge in the vector loop costs about as much as this many nodes of the index.
 const NODES_PER_EDGE: usize = 2;
 
@@ -170,7 +170,7 @@ impl Polygon {
         if edges.is_empty() {
             return far & asked;
         }
-        let (odd, unsure) = run.isa.crossings(run.xs, run.ys, edges, bounds.east);
+        let (odd, unsure) = run.isa.crossings(run.xs, run.ys, edges, &bounds);
         ((far ^ odd) & asked & !unsure) | self.select_exactly(run, asked & unsure)
     }
 

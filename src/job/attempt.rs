@@ -41,7 +41,7 @@ impl Job {
             let may_change =
                 || Ok::<_, Error>(!transaction.is_alive(writer)? && layout.index(writer).kind()?.is_none());
             let fits = plan.digest == wanted.digest && plan.task_memory as u64 <= runtime.memory;
-            if fits && transaction.take_over(writer)? && (plan.files == wanted.files || may_change()?) {
+            if fits && transaction.take_over(writer, plan)? && (plan.files == wanted.files || may_change()?) {
                 let mut job = Self::new(layout.clone(), writer.clone(), plan.clone(), runtime)?;
                 runtime.observer.note(&format!("resuming the unfinished work in {}", layout.root));
                 return job.inherit().map(|()| job);

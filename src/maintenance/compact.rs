@@ -76,15 +76,22 @@ pub fn compact(store: impl AsRef<Path>, options: &CompactOptions, runtime: &Runt
         merged_sets += chosen.iter().filter(|segment| !segment.is_tombstone()).count() as u64;
         merged_rows += chosen.iter().map(|segment| segment.extent().rows).sum::<u64>();
         has_merged = true;
-        known.insert(merge(&transaction, &store, chosen, runtime)?);
+        known.insert(merge(&transaction, &store, chosen, options.full, runtime)?);
     }
 }
 
 /// Returns the id of the segment that has taken their place.
-fn merge(transaction: &Transaction, store: &Snapshot, segments: &[Segment], runtime: &Runtime) -> Result<String> {
+fn merge(
+    transaction: &Transaction,
+    store: &Snapshot,
+    segments: &[Segment],
+    is_full: bool,
+    runtime: &Runtime,
+) -> Result<String> {
     let ids: Vec<_> = segments.iter().map(|segment| segment.id.clone()).collect();
     let mut target = Target { manifest: store.manifest.without_segments(), appended: None };
-    let digest = job::digest(transaction, Some(format!("compact {ids:?} {}", target.manifest.schema)), runtime)?;
+    let digest =
+        job::digest(transaction, Some(format!("compact {is_full} {ids:?} {}", target.manifest.schema)), runtime)?;
     let job = Job::resume_or_begin(transaction, Plan { digest, is_compaction: true, ..Plan::default() }, runtime)?;
     let (block_rows, partition_rows) = sizes::asked_for(&store.manifest);
     let options = BuildOptions { block_rows, partition_rows, ..BuildOptions::default() };
@@ -97,8 +104,8 @@ fn merge(transaction: &Transaction, store: &Snapshot, segments: &[Segment], runt
         let mut inputs = old.inputs()?;
         inputs.replaces.get_or_insert_default().extend(ids.iter().cloned());
         let Reread { runs, decimal_counts, fine_times } = reread(&job, &old, &target)?;
-        // All a store's partitions are to have one schema.
-        if segments.len() == store.manifest.segments.len() {
+        // All a store's partitions are to have one schema, also those that a daily append adds meanwhile.
+        if is_full && segments.len() == store.manifest.segments.len() {
             target.manifest.choose_forms(store.schema(), &decimal_counts, &fine_times);
         }
         let merged = write_segment(&job, &target, runs, &inputs, &options, slices_to_keep(&old))?;

@@ -52,7 +52,11 @@ impl<'a> Merged<'a> {
     /// Every deletion since it began was for all the store, and so for its rows too.
     fn catch_up(&mut self, latest: &Manifest) -> Result<()> {
         let Self { job, transaction, .. } = *self;
-        for (writer, kind) in transaction.commits_after(transaction.version + self.commits_seen)? {
+        let commits = transaction.commits_after(transaction.version + self.commits_seen)?;
+        // Any that are newer than `latest` wait for the next try.
+        let count =
+            commits.iter().position(|(writer, _)| *writer == latest.commit).map_or(commits.len(), |last| last + 1);
+        for (writer, kind) in commits.into_iter().take(count) {
             use CommitKind::*;
             if !matches!(kind, Some(Append | Delete | Replace | Lift | Vacuum)) {
                 return Err(self.overtaken());

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::Serialize;
 
+use crate::erase::TOLD;
 use crate::error::Result;
 use crate::parallel;
 use crate::runtime::Runtime;
@@ -235,7 +236,10 @@ impl Sweep<'_> {
         for written in files {
             if let Some(plan) = written.plan()? {
                 let spills = self.layout.spills(&written.writer, &plan, self.runtime)?;
-                signs.extend(spills.list()?.into_iter().map(|(file, _)| file));
+                // Deletions leave their criteria there, whether or not anyone is still at work.
+                signs.extend(
+                    spills.list()?.into_iter().map(|(file, _)| file).filter(|file| !file.name().starts_with(TOLD)),
+                );
             }
         }
         Ok(parallel::map(self.layout.root.parallelism(), &signs, |file| self.is_recent(file))?.contains(&true))

@@ -3,8 +3,8 @@
 use plotters::style::RGBColor;
 
 use super::{RowsInBox, View};
+use crate::geometry::earth::KM_PER_DEGREE;
 
-const KM_PER_DEGREE: f64 = 111.2;
 /// From sparse to dense. It only darkens, so it reads in grey too.
 const RAMP: [[f64; 3]; 6] =
     [[255., 247., 214.], [254., 214., 128.], [247., 148., 76.], [219., 72., 82.], [142., 32., 112.], [36., 12., 72.]];

@@ -71,7 +71,8 @@ impl Counting {
         let accumulators = aggregates.iter().zip(&like).map(accumulator).collect::<Result<_>>()?;
         let grouping = Grouping::new(&key_columns(&keys, &ranks, rows)?, accumulators, least)?;
 
-        let schema = arrays::named_batch(names.iter().zip(shown_columns(&keys, grouping.empty()?)))?.schema();
+        let schema =
+            arrays::named_batch(names.iter().zip(shown_columns(&keys, grouping.empty(&request.runtime)?)))?.schema();
         Ok(Self { keys, aggregates, grouping, ranks, listed, is_counted: request.only_counts, like, schema })
     }
 

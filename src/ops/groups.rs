@@ -1,8 +1,7 @@
 //! Counts rows, and works out other aggregates, by the values of some keys.
 //!
-//! A piece gives a record for each of its groups, with the count and each aggregate's partial state, and one for each distinct
-//! value in a group. Those follow their group's own records in the sort, where equal ones meet and a percentile's
-//! come in order.
+//! A piece gives a record for each of its groups, with the count and each aggregate's partial state. After a group's own
+//! records in the sort come those that list its distinct values, and one for each value of a percentile, in order.
 
 use std::sync::Arc;
 
@@ -12,11 +11,13 @@ use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch};
 use arrow_row::RowConverter;
 
 use super::accumulator::{Accumulator, AggregateState};
+use super::distinct::{DistinctCounter, LIST_BYTES, push_entry};
 use super::numbering::Numbering;
 use super::records::{Payload, RecordSorter, Records, columns_of, double_bytes, double_of, is_batch, put};
 use crate::error::{OrEncoding, Result, refuse_any};
 use crate::expr::{AggregateFunction as Function, row_converter};
 use crate::parallel::Emit;
+use crate::runtime::Runtime;
 
 /// What follows the group in the key of its own record. Accumulator number `n` has `n + 1` for its distinct values.
 const OWN_RECORD: u8 = 0;
@@ -60,27 +61,38 @@ impl Grouping {
             states.iter_mut().for_each(|states| states.write(group, &mut records.payloads));
             records.push(&[group_keys.row(group).data(), &[OWN_RECORD]]);
         }
+        let push_list = |records: &mut Records, group: usize, tag: u8, list: &mut Vec<u8>| {
+            put(&mut records.payloads, list);
+            records.push(&[group_keys.row(group).data(), &[tag]]);
+            list.clear();
+        };
         for ((accumulator, values), tag) in
             accumulators().zip(1..=u8::MAX).filter(|((accumulator, _), _)| accumulator.function == Function::Distinct)
         {
             let alone = std::slice::from_ref(values);
             let distinct = Numbering::of(alone)?;
             let picked = distinct.pick(alone)?;
-            // Text need not sort rightly here, and a length takes half the room of the row format's padding.
+            // Text need not sort rightly here, and the row format would pad it.
             let texts = picked[0].as_string_opt::<i32>();
             let others =
                 texts.is_none().then(|| accumulator.converter.convert_columns(&picked)).transpose().encoding()?;
             let nulls = picked[0].logical_nulls();
-            for row in groups.with(&distinct).firsts.into_iter().map(|row| row as usize) {
-                let value = distinct.numbers[row] as usize;
-                if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(value)) {
+            let mut list = Vec::new();
+            groups.each_with(&distinct, |group, numbers| {
+                for value in numbers
+                    .iter()
+                    .map(|&value| value as usize)
+                    .filter(|&value| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(value)))
+                {
                     let text = texts.map(|texts| texts.value(value).as_bytes());
-                    let bytes = text.or(others.as_ref().map(|others| others.row(value).data())).unwrap_or_default();
-                    let length = (bytes.len() as u32).to_le_bytes();
-                    let length = if text.is_some() { &length[..] } else { &[] };
-                    records.push(&[group_keys.row(groups.numbers[row] as usize).data(), &[tag], length, bytes]);
+                    push_entry(
+                        &mut list,
+                        text.or_else(|| Some(others.as_ref()?.row(value).data())).unwrap_or_default(),
+                    );
+                    (list.len() >= LIST_BYTES).then(|| push_list(&mut records, group, tag, &mut list));
                 }
-            }
+                (!list.is_empty()).then(|| push_list(&mut records, group, tag, &mut list));
+            });
         }
         for ((_, values), tag) in
             accumulators().zip(1..=u8::MAX).filter(|((accumulator, _), _)| accumulator.is_percentile())
@@ -101,17 +113,19 @@ impl Grouping {
     }
 
     /// A batch with no groups.
-    pub fn empty(&self) -> Result<Groups> {
-        GroupMerger::new(self).take()
+    pub fn empty(&self, runtime: &Runtime) -> Result<Groups> {
+        GroupMerger::new(self, runtime).take()
     }
 
     /// Returns how many groups were too small.
     pub fn finish(&self, records: RecordSorter, emit: Emit<Groups>) -> Result<u64> {
         let runtime = records.runtime;
-        let mut merger = GroupMerger::new(self);
+        // The records take the other half.
+        let for_distinct = Runtime { memory: runtime.memory / 2, ..runtime.silenced() };
+        let mut merger = GroupMerger::new(self, &for_distinct);
         records.for_each(|key, payload| {
             if merger.group.is_empty() || !key.starts_with(&merger.group) {
-                merger.close();
+                merger.close()?;
                 if is_batch(merger.counts.len(), merger.bytes, runtime) {
                     emit(merger.take()?)?;
                 }
@@ -119,7 +133,7 @@ impl Grouping {
             }
             merger.add(key, payload)
         })?;
-        merger.close();
+        merger.close()?;
         if !merger.counts.is_empty() {
             emit(merger.take()?)?;
         }
@@ -137,7 +151,9 @@ struct GroupMerger<'a> {
     /// The key of the open group, if there is one, and its count.
     group: Vec<u8>,
     count: u64,
-    last_distinct: Vec<u8>,
+    distinct: DistinctCounter<'a>,
+    /// The aggregate whose lists that has.
+    counted: Option<usize>,
     states: Vec<AggregateState>,
     /// Of the closed groups.
     keys: BinaryBuilder,
@@ -147,12 +163,13 @@ struct GroupMerger<'a> {
 }
 
 impl<'a> GroupMerger<'a> {
-    fn new(grouping: &'a Grouping) -> Self {
+    fn new(grouping: &'a Grouping, runtime: &'a Runtime) -> Self {
         Self {
             grouping,
             group: Vec::new(),
             count: 0,
-            last_distinct: Vec::new(),
+            distinct: DistinctCounter::new(runtime),
+            counted: None,
             states: grouping.accumulators.iter().map(|_| AggregateState::default()).collect(),
             keys: BinaryBuilder::new(),
             counts: Vec::new(),
@@ -177,17 +194,25 @@ impl<'a> GroupMerger<'a> {
                 value,
                 u32::from_le_bytes(payload.array()?).into(),
             );
-        } else if *rest != *self.last_distinct {
-            self.states[place].distinct += 1;
-            rest.clone_into(&mut self.last_distinct);
+            return Ok(());
+        }
+        (self.counted != Some(place)).then(|| self.end_distinct()).transpose()?;
+        self.counted = Some(place);
+        self.distinct.add(payload.0)
+    }
+
+    fn end_distinct(&mut self) -> Result<()> {
+        if let Some(place) = self.counted.take() {
+            self.states[place].distinct = self.distinct.count()?;
         }
         Ok(())
     }
 
-    fn close(&mut self) {
+    fn close(&mut self) -> Result<()> {
         if self.group.is_empty() {
-            return;
+            return Ok(());
         }
+        self.end_distinct()?;
         let Grouping { accumulators, least, .. } = self.grouping;
         let distinct = accumulators.iter().position(|accumulator| accumulator.function == Function::Distinct);
         let is_kept = distinct.map_or(self.count, |first| self.states[first].distinct) >= *least;
@@ -202,7 +227,7 @@ impl<'a> GroupMerger<'a> {
         self.suppressed += u64::from(!is_kept);
         self.count = 0;
         self.group.clear();
-        self.last_distinct.clear();
+        Ok(())
     }
 
     fn take(&mut self) -> Result<Groups> {

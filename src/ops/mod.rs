@@ -3,8 +3,8 @@
 mod accumulator;
 mod batches;
 mod count;
+mod distinct;
 mod exact_sum;
-
 mod groups;
 mod numbering;
 mod order;

@@ -5,8 +5,8 @@ use std::hash::Hash;
 
 use arrow_arith::aggregate::{max, min};
 use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
-use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_array::types::{Int32Type, UInt32Type};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, UInt32Array};
 use foldhash::fast::RandomState;
 
 use crate::arrays::Values;
@@ -31,11 +31,15 @@ impl Numbering {
 
     fn of_column(column: &ArrayRef) -> Result<Self> {
         if let Some(dictionary) = column.as_dictionary_opt::<UInt32Type>() {
-            let null = dictionary.values().len();
-            return Ok(Self::by_slots(
-                dictionary.keys().iter().map(|key| key.map_or(null, |key| key as usize)),
-                null + 1,
-            ));
+            let (keys, null) = (dictionary.keys(), dictionary.values().len());
+            return Ok(match keys.null_count() {
+                0 => Self::by_slots(keys.values().iter().map(|&key| key as usize), null),
+                _ => Self::by_slots(keys.iter().map(|key| key.map_or(null, |key| key as usize)), null + 1),
+            });
+        } else if let Some(numbers) =
+            Self::of_integers::<UInt32Type>(column).or_else(|| Self::of_integers::<Int32Type>(column))
+        {
+            return Ok(numbers);
         }
         Ok(match Values::of(column) {
             Some(Values::Ints(values, _)) if values.null_count() == 0 => {
@@ -53,23 +57,20 @@ impl Numbering {
         })
     }
 
-    fn by<K: Copy + Eq + Hash>(keys: impl ExactSizeIterator<Item = K>) -> Self {
-        let mut known = HashMap::with_hasher(RandomState::default());
-        Self::with_table(keys, |key, next| *known.entry(key).or_insert(next))
+    /// Areas and days, with no copy as wider integers.
+    fn of_integers<T: ArrowPrimitiveType<Native: Ord + Into<i64>>>(column: &ArrayRef) -> Option<Self> {
+        let values = column.as_primitive_opt::<T>().filter(|values| values.null_count() == 0)?.values();
+        let (low, high): (i64, i64) = (values.iter().copied().min()?.into(), values.iter().copied().max()?.into());
+        Some(Self::by_slots(values.iter().map(|&value| (value.into() - low) as usize), (high - low) as usize + 1))
     }
 
-    /// `look_up` gives a key's number, which for a new key is the one that it is offered.
-    #[inline]
-    fn with_table<K: Copy + Eq>(
-        keys: impl ExactSizeIterator<Item = K>,
-        mut look_up: impl FnMut(K, u32) -> u32,
-    ) -> Self {
-        let mut firsts = Vec::new();
-        let mut last = None;
+    fn by<K: Copy + Eq + Hash>(keys: impl ExactSizeIterator<Item = K>) -> Self {
+        let mut known = HashMap::with_hasher(RandomState::default());
+        let (mut firsts, mut last) = (Vec::new(), None);
         let number = |(row, key): (usize, K)| {
             // Neighbours along the curve mostly share their area, and often their device.
             let same = last.filter(|(last, _)| *last == key).map(|(_, number)| number);
-            let number = same.unwrap_or_else(|| look_up(key, firsts.len() as u32));
+            let number = same.unwrap_or_else(|| *known.entry(key).or_insert(firsts.len() as u32));
             if number as usize == firsts.len() {
                 firsts.push(row as u32);
             }
@@ -77,6 +78,28 @@ impl Numbering {
             number
         };
         Self { numbers: keys.enumerate().map(number).collect(), firsts }
+    }
+
+    /// Gives each of its numbers, with the different ones of `other` that its rows have.
+    pub fn each_with(&self, other: &Self, mut take: impl FnMut(usize, &[u32])) {
+        let mut ends = vec![0; self.count()];
+        self.numbers.iter().for_each(|&number| ends[number as usize] += 1);
+        ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
+        let mut sorted = vec![0; self.numbers.len()];
+        for (&ours, &theirs) in self.numbers.iter().zip(&other.numbers) {
+            sorted[ends[ours as usize]] = theirs;
+            ends[ours as usize] += 1;
+        }
+        let (mut last_seen_in, mut start) = (vec![usize::MAX; other.count()], 0);
+        for (number, end) in ends.into_iter().enumerate() {
+            let (own, mut kept) = (&mut sorted[std::mem::replace(&mut start, end)..end], 0);
+            for place in 0..own.len() {
+                let theirs = own[place];
+                own[kept] = theirs;
+                kept += usize::from(std::mem::replace(&mut last_seen_in[theirs as usize], number) != number);
+            }
+            take(number, &own[..kept]);
+        }
     }
 
     /// By the pairs of both's numbers.
@@ -91,11 +114,16 @@ impl Numbering {
         if count > MAX_SLOTS_PER_ROW * slots.len() {
             return Self::by(slots);
         }
-        let mut table = vec![u32::MAX; count];
-        Self::with_table(slots, |slot, next| {
-            table[slot] = table[slot].min(next);
-            table[slot]
-        })
+        let (mut table, mut firsts) = (vec![u32::MAX; count], Vec::new());
+        let mut numbers = vec![0; slots.len()];
+        for ((number, slot), row) in numbers.iter_mut().zip(slots).zip(0..) {
+            if table[slot] == u32::MAX {
+                table[slot] = firsts.len() as u32;
+                firsts.push(row);
+            }
+            *number = table[slot];
+        }
+        Self { numbers, firsts }
     }
 
     pub fn count(&self) -> usize {

@@ -66,9 +66,9 @@ impl Destination {
         self.put(&[])?;
         match self.sink {
             ByteSink::StandardOutput => io::stdout().flush().map_err(stdout_failed),
-            ByteSink::File(file) => file.publish(),
-            ByteSink::Gzip(encoder) => encoder.finish().encoding()?.publish(),
-            ByteSink::Zstd(encoder) => encoder.finish().encoding()?.publish(),
+            ByteSink::File(file) => file.publish_result(),
+            ByteSink::Gzip(encoder) => encoder.finish().encoding()?.publish_result(),
+            ByteSink::Zstd(encoder) => encoder.finish().encoding()?.publish_result(),
         }
     }
 }

@@ -67,7 +67,9 @@ fn sql_type(data_type: &DataType) -> &'static str {
         DataType::Binary | DataType::LargeBinary => "BLOB",
         DataType::Dictionary(_, values) => sql_type(values),
         // These may have more digits than SQLite's numbers.
-        DataType::UInt64 | DataType::Decimal128(16.., _) | DataType::Decimal256(..) => "TEXT",
+        DataType::UInt64 | DataType::Decimal64(16.., _) | DataType::Decimal128(16.., _) | DataType::Decimal256(..) => {
+            "TEXT"
+        }
         integers if integers.is_integer() => "INTEGER",
         numbers if numbers.is_numeric() => "REAL",
         _ => "TEXT",

@@ -154,13 +154,14 @@ impl Encoder for Xlsx {
         Ok(())
     }
 
-    fn end(&self, (mut workbook, mut destination, lines): Self::File) -> Result<Destination> {
+    fn end(&self, (mut workbook, destination, lines): Self::File) -> Result<Destination> {
         let last_column = self.formats.len().saturating_sub(1) as u16;
         workbook
             .worksheet_from_index(0)
             .and_then(|sheet| sheet.autofilter(0, 0, lines as u32 - 1, last_column))
             .encoding()?;
-        workbook.save_to_writer(std::io::BufWriter::new(&mut destination)).encoding()?;
-        Ok(destination)
+        let mut buffered = std::io::BufWriter::new(destination);
+        workbook.save_to_writer(&mut buffered).encoding()?;
+        buffered.into_inner().map_err(|failure| failure.into_error()).encoding()
     }
 }

@@ -50,12 +50,19 @@ impl Selection {
     fn push_rows(&mut self, first: u32, lanes: Lanes) {
         match lanes {
             Lanes::MAX => self.rows.extend(first..first + RUN as u32),
-            _ => self.rows.extend(lanes_of(lanes).map(|lane| first + lane as u32)),
+            _ => self.rows.extend(counted_lanes(lanes).map(|lane| first + lane as u32)),
         }
     }
 
     fn push_several(&mut self, first: u32, hits: &[Hit]) {
-        // A counting sort by lane.
+        let all = hits.iter().fold(0, |all, hit| all | hit.1);
+        if all.count_ones() == hits.iter().map(|hit| hit.1.count_ones()).sum::<u32>() {
+            let mut areas = [0; RUN];
+            hits.iter().for_each(|&(area, lanes)| lanes_of(lanes).for_each(|lane| areas[lane] = area));
+            self.push_rows(first, all);
+            return self.areas.extend(counted_lanes(all).map(|lane| areas[lane % RUN]));
+        }
+        // Areas overlap here, so it takes a counting sort by lane.
         let mut places = [0; RUN];
         hits.iter().flat_map(|hit| lanes_of(hit.1)).for_each(|lane| places[lane] += 1);
         let mut end = self.rows.len();
@@ -72,6 +79,16 @@ impl Selection {
             }
         }
     }
+}
+
+/// As [`lanes_of`], with a length that a vector can trust.
+#[inline]
+fn counted_lanes(mut lanes: Lanes) -> impl Iterator<Item = usize> {
+    (0..lanes.count_ones()).map(move |_| {
+        let lane = lanes.trailing_zeros() as usize;
+        lanes &= lanes.wrapping_sub(1);
+        lane
+    })
 }
 
 pub struct Collector<'a, P> {

@@ -128,7 +128,11 @@ impl RowGroup<'_, '_> {
         let columns = self.reader.rows(self.table, blocks, &rows, tested)?;
         let names = tested.iter().map(|&column| self.scan.snapshot.schema().field(column).name());
         let holds = self.scan.request.filter.holds(&arrays::named_batch(names.zip(columns))?)?;
-        Ok(holds.map(|holds| holds.values().set_indices().map(|place| rows[place]).collect()))
+        Ok(holds.map(|holds| {
+            let mut passing = Vec::with_capacity(holds.true_count());
+            holds.values().set_slices().for_each(|(start, end)| passing.extend_from_slice(&rows[start..end]));
+            passing
+        }))
     }
 
     /// Takes away the positions of those rows of the blocks that fail the condition.

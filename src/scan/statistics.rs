@@ -1,6 +1,7 @@
 //! What values a scan can give, found before it runs, so that they can be sorted as small integers.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringArray};
@@ -21,7 +22,31 @@ pub enum ColumnValues {
     /// Integers or times, as scalars have them, from one to the other.
     Between([i128; 2]),
     /// In order; and the same as a column.
-    Dictionary(IndexSet<Box<str>, RandomState>, ArrayRef),
+    Dictionary(Entries, ArrayRef),
+}
+
+type Entries = IndexSet<Box<str>, RandomState>;
+
+fn read(known: &RwLock<Option<Entries>>) -> RwLockReadGuard<'_, Option<Entries>> {
+    known.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Returns about how many bytes that took. With no dictionary, the column's entries can no longer be known.
+fn add(known: &RwLock<Option<Entries>>, dictionary: Option<ArrayRef>) -> usize {
+    let new = dictionary.as_ref().zip(read(known).as_ref()).map(|(dictionary, known)| {
+        Vec::from_iter(
+            dictionary.as_string::<i32>().iter().flatten().filter(|entry| !known.contains(*entry)).map(Box::from),
+        )
+    });
+    if new.as_ref().is_some_and(Vec::is_empty) {
+        return 0;
+    }
+    let bytes = new.iter().flatten().map(|entry: &Box<str>| 2 * entry.len() + 48).sum();
+    match (&mut *known.write().unwrap_or_else(PoisonError::into_inner), new) {
+        (Some(known), Some(new)) => known.extend(new),
+        (known, _) => *known = None,
+    }
+    bytes
 }
 
 impl Scan<'_> {
@@ -30,38 +55,29 @@ impl Scan<'_> {
         let Source::Store(store) = self.source else { return Ok(ValueStatistics::new()) };
         let scan = StoreScan::new(store, self.request)?;
         let fields = self.request.columns.fields();
-        let mut entries: Vec<_> =
-            fields.iter().map(|field| field.data_type().is_string().then(IndexSet::default)).collect();
-        let mut budget_left = self.request.runtime.memory as usize / 16;
-        let texts: Vec<_> = (0..fields.len()).filter(|&place| entries[place].is_some()).collect();
+        let is_text = |field: &arrow_schema::FieldRef| field.data_type().is_string();
+        let entries = Vec::from_iter(fields.iter().map(|field| RwLock::new(is_text(field).then(Entries::default))));
+        let budget_left = AtomicI64::new((self.request.runtime.memory / 16) as i64);
         let look = |group: &mut RowGroup, _: &mut Matcher| {
-            texts
-                .iter()
-                .map(|&place| group.reader.dictionary(group.table, scan.columns[place]))
-                .collect::<Result<Vec<_>>>()
-        };
-        let add = |dictionaries: Vec<Option<ArrayRef>>| {
-            for (&place, dictionary) in texts.iter().zip(dictionaries) {
-                let (Some(known), Some(dictionary)) = (&mut entries[place], dictionary.filter(|_| budget_left > 0))
-                else {
-                    entries[place] = None;
-                    continue;
-                };
-                for entry in dictionary.as_string::<i32>().iter().flatten() {
-                    if !IndexSet::<Box<str>, RandomState>::contains(known, entry) {
-                        budget_left = budget_left.saturating_sub(2 * entry.len() + 48);
-                        known.insert(entry.into());
-                    }
-                }
+            for (known, &column) in entries.iter().zip(&scan.columns).filter(|(known, _)| read(known).is_some()) {
+                let dictionary =
+                    group.reader.dictionary(group.table, column)?.filter(|_| budget_left.load(Relaxed) > 0);
+                budget_left.fetch_sub(add(known, dictionary) as i64, Relaxed);
             }
+            Ok(())
         };
-        (!texts.is_empty()).then(|| scan.each_group(None, look, add)).transpose()?;
+        fields.iter().any(is_text).then(|| scan.each_group(None, look, drop)).transpose()?;
         let branches = store.manifest.segments.iter().flat_map(|segment| &segment.branches);
         let whole =
             branches.fold(None, |whole, branch| Some(branch.summary.with(whole))).unwrap_or_else(Summary::default);
-        let possible = |(field, dictionary): (&arrow_schema::FieldRef, Option<IndexSet<Box<str>, RandomState>>)| {
-            if let Some(mut dictionary) = dictionary {
-                dictionary.sort_unstable();
+        let possible = |(field, entries): (&arrow_schema::FieldRef, RwLock<Option<Entries>>)| {
+            if let Some(entries) = entries.into_inner().unwrap_or_else(PoisonError::into_inner) {
+                // Their first bytes settle most comparisons, with no miss of the cache.
+                let start =
+                    |entry: &str| u64::from_be_bytes(std::array::from_fn(|at| *entry.as_bytes().get(at).unwrap_or(&0)));
+                let mut entries = Vec::from_iter(entries.into_iter().map(|entry| (start(&entry), entry)));
+                entries.sort_unstable();
+                let dictionary = Entries::from_iter(entries.into_iter().map(|(_, entry)| entry));
                 let column = Arc::new(StringArray::from_iter_values(&dictionary));
                 return ColumnValues::Dictionary(dictionary, column);
             }

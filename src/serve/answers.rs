@@ -13,15 +13,18 @@ use super::site::Site;
 use super::tile::RAMP;
 use crate::areas::Areas;
 use crate::arrays::owned_names;
-use crate::error::{Error, OrEncoding, Result};
+use crate::error::{Error, OrEncoding, Result, refuse_any};
 use crate::geometry::{BBox, Bounds};
 use crate::output::{Format, WriteOptions, cells};
 use crate::query::{QueryOptions, Tracks};
 use crate::runtime::Runtime;
 use crate::scratch::ScratchFolder;
 use crate::store::Store;
+use crate::words::grouped;
 
 const MAX_ROWS: u64 = 100_000;
+/// A download is written whole among the temporary files.
+const MAX_DOWNLOAD_ROWS: u64 = 10_000_000;
 /// The page reads no more unasked, from a disk and from a bucket.
 const MAX_UNASKED_ROWS: [u64; 2] = [5_000_000_000, 200_000_000];
 
@@ -71,6 +74,7 @@ fn store(site: &Site, _: &Question, runtime: &Runtime) -> Result<Value> {
         "commit": store.commit(),
         "rows": store.extent().rows,
         "unasked": MAX_UNASKED_ROWS[usize::from(store.root().is_remote())],
+        "downloadable": MAX_DOWNLOAD_ROWS,
         "bbox": version.bulk,
         "columns": owned_names(store.schema()),
         "position": store.columns.position_names(),
@@ -179,6 +183,8 @@ pub fn download(
     let (name, folder) = (format!("points.{}", format.parse::<Format>()?.extension()), runtime.scratch_folder()?);
     let path = folder.path().join(&name);
     let query = store.query(&question.choice()?.areas(site, runtime)?, &options)?;
+    let refusal = format!("a download has at most {} rows; copy the command for more", grouped(MAX_DOWNLOAD_ROWS));
+    refuse_any(&[(query.count()?.summary.rows > MAX_DOWNLOAD_ROWS, &refusal)])?;
     query.write(&WriteOptions { path: Some(path.clone()), ..WriteOptions::default() })?;
     Ok((name, File::open(path).encoding()?, folder))
 }

@@ -24,8 +24,9 @@ pub struct Site {
     pub options: ServeOptions,
     pub runtime: Runtime,
     pub areas: Option<Areas>,
-    /// With the time of the last look for another.
-    latest: Mutex<(Arc<Version>, Instant)>,
+    latest: Mutex<Arc<Version>>,
+    /// The last look for a new commit. One request looks, and the others go on with the version that there is.
+    looked: Mutex<Instant>,
 }
 
 pub struct Version {
@@ -35,7 +36,8 @@ pub struct Version {
     pub bulk: Bounds,
     usual_powers: [OnceLock<i32>; MAX_ZOOM as usize + 1],
     /// With their size.
-    tiles: Mutex<(ExactTiles, usize)>, }
+    tiles: Mutex<(ExactTiles, usize)>,
+}
 
 /// By their conditions.
 type ExactTiles = HashMap<(TileId, String), Tile>;
@@ -69,19 +71,28 @@ impl Site {
         options.timezone.iter().chain(&options.input_timezone).try_for_each(|zone| zone.parse::<Zone>().map(drop))?;
         let version = Version::read(Store::open(store, runtime)?)?;
         let areas = options.polygons.as_ref().map(|polygons| Areas::read(polygons, runtime)).transpose()?;
-        Ok(Self { options: options.clone(), runtime: runtime.clone(), areas, latest: (version, Instant::now()).into() })
+        Ok(Self {
+            options: options.clone(),
+            runtime: runtime.clone(),
+            areas,
+            latest: version.into(),
+            looked: Instant::now().into(),
+        })
     }
 
     pub fn latest(&self) -> Result<Arc<Version>> {
-        let (version, looked) = &mut *lock(&self.latest);
-        if !version.store.snapshot.root().is_remote() || looked.elapsed() > REMOTE_PAUSE {
-            let store = version.store.reopen(&self.runtime)?;
-            if store.snapshot.commit() != version.store.snapshot.commit() {
-                *version = Version::read(store)?;
+        if let Ok(mut looked) = self.looked.try_lock() {
+            let known = lock(&self.latest).clone();
+            if !known.store.snapshot.root().is_remote() || looked.elapsed() > REMOTE_PAUSE {
+                let store = known.store.reopen(&self.runtime)?;
+                if store.snapshot.commit() != known.store.snapshot.commit() {
+                    let version = Version::read(store)?;
+                    *lock(&self.latest) = version;
+                }
+                *looked = Instant::now();
             }
-            *looked = Instant::now();
         }
-        Ok(version.clone())
+        Ok(lock(&self.latest).clone())
     }
 
     pub fn tile(&self, id: TileId, question: &Question, runtime: &Runtime) -> Result<Tile> {

@@ -105,6 +105,10 @@ pub trait Ranges: Send + Sync {
 /// A file that nobody sees until it is published, and that vanishes if it is dropped.
 pub trait Draft: Write + Send {
     fn publish(self: Box<Self>) -> io::Result<()>;
+    /// Publishes what can be made again, and so is no safer from a power cut over an old file than under a new name.
+    fn publish_result(self: Box<Self>) -> io::Result<()> {
+        self.publish()
+    }
     /// Publishes durably, or fails with `AlreadyExists`.
     fn publish_if_absent(self: Box<Self>) -> io::Result<()>;
 }

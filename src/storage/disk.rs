@@ -4,7 +4,6 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use bytes::Bytes;
 use tempfile::NamedTempFile;
@@ -63,7 +62,7 @@ impl Backend for Disk {
 
     fn open(&self, path: &Path, _: u64, _: super::Pin) -> io::Result<Box<dyn Ranges>> {
         let file = File::open(path)?;
-        Ok(Box::new(OpenFile { size: file.metadata()?.len(), file: Mutex::new(file) }))
+        Ok(Box::new(OpenFile { size: file.metadata()?.len(), file }))
     }
 
     fn stream(&self, path: &Path, offset: u64, _: super::Pin) -> io::Result<Box<dyn Read + Send>> {
@@ -122,7 +121,7 @@ impl Backend for Disk {
 }
 
 struct OpenFile {
-    file: Mutex<File>,
+    file: File,
     size: u64,
 }
 
@@ -140,17 +139,33 @@ impl Ranges for OpenFile {
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        let mut file = crate::parallel::lock(&self.file);
         let read = |range: &Range<u64>| {
-            // Unlike `read_exact`, this does not need the buffer zeroed first.
-            let length = range.end - range.start;
-            let mut bytes = Vec::with_capacity(length as usize);
-            file.seek(SeekFrom::Start(range.start))?;
-            let read = (&mut *file).take(length).read_to_end(&mut bytes)?;
-            if read as u64 == length { Ok(bytes.into()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+            let length = (range.end - range.start) as usize;
+            let mut bytes = Vec::with_capacity(length);
+            while bytes.len() < length {
+                if read_more(&self.file, range.start + bytes.len() as u64, &mut bytes)? == 0 {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
+            }
+            bytes.truncate(length);
+            Ok(bytes.into())
         };
         ranges.iter().map(read).collect()
     }
+}
+
+/// Into the spare capacity, which thus need not be zeroed first.
+#[cfg(unix)]
+fn read_more(file: &File, offset: u64, bytes: &mut Vec<u8>) -> io::Result<usize> {
+    Ok(rustix::io::retry_on_intr(|| rustix::io::pread(file, rustix::buffer::spare_capacity(bytes), offset))?)
+}
+
+#[cfg(windows)]
+fn read_more(file: &File, offset: u64, bytes: &mut Vec<u8>) -> io::Result<usize> {
+    let start = bytes.len();
+    bytes.resize(bytes.capacity(), 0);
+    std::os::windows::fs::FileExt::seek_read(file, &mut bytes[start..], offset)
+        .inspect(|read| bytes.truncate(start + read))
 }
 
 struct HiddenFile {
@@ -172,6 +187,15 @@ impl Draft for HiddenFile {
     fn publish(self: Box<Self>) -> io::Result<()> {
         self.file.persist(&self.path)?;
         Ok(())
+    }
+
+    /// Before it renames over a file, ext4 starts to write the new one out, which is a tenth of a query.
+    #[cfg(target_os = "linux")]
+    fn publish_result(self: Box<Self>) -> io::Result<()> {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        // The old file then has the hidden name, and goes with it.
+        let exchange = || renameat_with(CWD, self.file.path(), CWD, &self.path, RenameFlags::EXCHANGE).is_ok();
+        if self.path.is_file() && exchange() { self.file.close() } else { self.publish() }
     }
 
     fn publish_if_absent(self: Box<Self>) -> io::Result<()> {

@@ -47,8 +47,8 @@ pub struct LogEntry {
     /// These two are JSON, for the table's reader.
     pub schemas: Arc<str>,
     pub transform: String,
-    /// In order.
-    pub deleted_rows: Vec<u64>,
+    /// A serialised roaring bitmap, or nothing.
+    pub deleted_rows: Vec<u8>,
 }
 
 /// A file or folder, which need not exist.

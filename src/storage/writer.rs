@@ -37,6 +37,11 @@ impl Writer {
         self.draft.publish().map_err(self.location.failed("write"))
     }
 
+    /// As [`Writer::publish`], and sooner, for a file that is no part of a store.
+    pub fn publish_result(self) -> Result<()> {
+        self.draft.publish_result().map_err(self.location.failed("write"))
+    }
+
     /// Puts the file in place, durably, unless the name is taken. Returns whether it did.
     pub fn publish_if_absent(self) -> Result<bool> {
         match self.draft.publish_if_absent() {

@@ -81,10 +81,14 @@ impl Inputs {
         self.contents.insert((digest(&format!("\0table {table}")), digest(location)));
     }
 
-    /// Whether it has taken a file of that table which is not among those that the table now has.
-    pub fn has_left<'a>(&self, table: &str, present: impl Iterator<Item = &'a String>) -> bool {
-        let present: BTreeSet<_> = present.map(|location| digest(location)).collect();
-        !self.contents_of(&format!("\0table {table}")).into_iter().all(|taken| present.contains(taken))
+    /// The files that it has taken of that table, and that the table no longer has, as entries for `contents`.
+    /// Once those are there, the files are accounted for.
+    pub fn left<'a>(&self, table: &str, present: impl Iterator<Item = &'a String>) -> Vec<(String, String)> {
+        let gone = format!("\0gone from {table}");
+        let known: BTreeSet<_> =
+            present.map(|location| digest(location)).chain(self.contents_of(&gone).into_iter().cloned()).collect();
+        let left = self.contents_of(&format!("\0table {table}")).into_iter().filter(|taken| !known.contains(*taken));
+        left.map(|taken| (digest(&gone), taken.clone())).collect()
     }
 
     /// Those that the file at a location has had.
@@ -129,9 +133,9 @@ impl Fingerprint {
             }
         };
         let deleted = file.log_entry.as_ref().map(|entry| &entry.deleted_rows).filter(|rows| !rows.is_empty());
-        let state = deleted.into_iter().fold(state, |state, rows| {
-            format!("{state} without {:016x}", XxHash3_64::oneshot(bytemuck::cast_slice(rows)))
-        });
+        let state = deleted
+            .into_iter()
+            .fold(state, |state, rows| format!("{state} without {:016x}", XxHash3_64::oneshot(rows)));
         if size == 0 {
             return Ok(Self { state, sample: None });
         }

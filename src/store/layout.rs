@@ -233,4 +233,12 @@ impl Layout {
         let plan = |file: Written| Some(file.plan().transpose()?.map(|plan| (file.writer, plan)));
         self.private_files()?.into_iter().filter_map(plan).collect()
     }
+
+    /// Whether that writer's plan is still there, and still for the same files.
+    pub fn has_plan(&self, writer: &str, plan: &Plan) -> Result<bool> {
+        match self.plan(writer).read() {
+            Err(error) if error.is_not_found() => Ok(false),
+            bytes => Ok(serde_json::from_slice::<Plan>(&bytes?).is_ok_and(|own| own.files == plan.files)),
+        }
+    }
 }

@@ -124,9 +124,9 @@ impl Transaction {
     }
 
     /// Takes over an unfinished writer's files, unless a vacuum has removed them or may be about to.
-    pub fn take_over(&self, writer: &str) -> Result<bool> {
+    pub fn take_over(&self, writer: &str, plan: &Plan) -> Result<bool> {
         self.claim(writer)?;
-        Ok(!self.is_vacuum_at_work()? && self.layout.plan(writer).kind()?.is_some())
+        Ok(!self.is_vacuum_at_work()? && self.layout.has_plan(writer, plan)?)
     }
 
     /// Whether another process is doing that writer's work.

@@ -10,7 +10,7 @@ pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
 pub fn nanos_per(unit: arrow_schema::TimeUnit) -> i64 {
     [NANOS_PER_SECOND, 1_000_000, 1_000, 1][unit as usize]
 }
-const SECONDS_PER_DAY: i64 = 86_400;
+pub const SECONDS_PER_DAY: i64 = 86_400;
 
 /// A date, perhaps with a time, perhaps with an offset.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -12,13 +12,14 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 use chrono::{FixedOffset, SecondsFormat};
 
+use super::datetime::SECONDS_PER_DAY;
 use super::zone_rules::{self, ZoneRules};
 use crate::error::Error;
 use crate::words::{counted, listed, quoted};
 
 const NANOS_PER_SECOND: i128 = super::NANOS_PER_SECOND as i128;
-const SECONDS_PER_DAY: i64 = 86_400;
 const REMEMBERED_DAYS: usize = 512;
+const FEW_CHANGES: usize = 4;
 /// In seconds: about all the years that a date can have.
 const CALENDAR: std::ops::Range<i64> = -8_000_000_000_000..8_000_000_000_000;
 
@@ -171,12 +172,16 @@ impl Offsets {
         Self { zone, days: vec![Cell::new((i64::MIN, None)); if zone.is_some() { REMEMBERED_DAYS } else { 0 }] }
     }
 
-    /// The offset, if it is the same from one instant to the other.
-    pub fn throughout(&self, first: i64, last: i64) -> Option<i64> {
+    /// The offset at one instant, and each change up to the other: when, and by how much. `None` if there are many.
+    pub fn throughout(&self, first: i64, last: i64) -> Option<(i64, Vec<(i64, i64)>)> {
         let offset = self.at(last).and(self.at(first))?;
-        let Some(zone) = self.zone else { return Some(offset) };
-        let next = zone.0.zone.following(jiff::Timestamp::from_second(first).ok()?).next();
-        next.is_none_or(|change| change.timestamp().as_second() > last).then_some(offset)
+        let (Some(zone), mut before) = (self.zone, offset) else { return Some((offset, Vec::new())) };
+        let changes = zone.0.zone.following(jiff::Timestamp::from_second(first).ok()?).map(|change| {
+            let after = i64::from(change.offset().seconds());
+            (change.timestamp().as_second(), after - std::mem::replace(&mut before, after))
+        });
+        let changes = Vec::from_iter(changes.take_while(|(when, _)| *when <= last).take(FEW_CHANGES + 1));
+        (changes.len() <= FEW_CHANGES).then_some((offset, changes))
     }
 
     /// The seconds by which the clocks are ahead, at that many since 1970. `None` beyond the calendar.
@@ -219,5 +224,40 @@ impl ClockChanges {
                 quoted(column)
             )
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::timezone::Tz;
+    use chrono::{Offset, TimeZone};
+
+    /// Arrow gets its zones from the crate in `chrono-tz/`.
+    #[test]
+    fn arrow_has_the_right_offsets_around_every_change_of_the_clocks() {
+        for name in ["America/New_York", "Australia/Lord_Howe", "Europe/Dublin", "Pacific/Apia"] {
+            let (theirs, rules): (Tz, _) = (name.parse().unwrap(), &super::zone_rules::named(name).unwrap().zone);
+            let changes = rules.following(jiff::Timestamp::UNIX_EPOCH).take(150);
+            let around = |at: i64| [-3601, -3600, -1800, -1, 0, 1799, 1800, 3599, 3600].map(|shift| at + shift);
+            for (change, offset) in changes.map(|change| (change.timestamp().as_second(), change.offset())) {
+                for seconds in around(change).into_iter().chain(around(change + i64::from(offset.seconds()))) {
+                    let instant = jiff::Timestamp::from_second(seconds).unwrap();
+                    let clock = chrono::DateTime::from_timestamp(seconds, 0).unwrap().naive_utc();
+                    let got = theirs.offset_from_utc_datetime(&clock).fix().local_minus_utc();
+                    assert_eq!(got, rules.to_offset(instant).seconds(), "{name} {instant}");
+
+                    let got = theirs.offset_from_local_datetime(&clock).map(|offset| offset.fix().local_minus_utc());
+                    let expected =
+                        match rules.to_ambiguous_timestamp(jiff::tz::Offset::UTC.to_datetime(instant)).offset() {
+                            jiff::tz::AmbiguousOffset::Unambiguous { offset } => Some([offset; 2]),
+                            jiff::tz::AmbiguousOffset::Fold { before, after } => Some([before, after]),
+                            jiff::tz::AmbiguousOffset::Gap { .. } => None,
+                        };
+                    let expected = expected.map(|[earlier, later]| (earlier.seconds(), later.seconds()));
+                    assert_eq!(got.earliest().zip(got.latest()), expected, "{name} {clock}");
+                }
+            }
+        }
+        assert!("Mars/Olympus".parse::<Tz>().is_err());
     }
 }

@@ -47,7 +47,7 @@ pub enum Tag {
     /// A fix in several areas comes once for each.
     Area,
     /// 1 where it does.
-    Holds(Filter),
+    Holds(Box<Filter>),
 }
 
 /// Where a column of a table of fixes comes from.

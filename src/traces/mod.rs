@@ -142,7 +142,7 @@ impl Traces {
         geometry: bool,
     ) -> Result<Self> {
         let tag = match &spec.kind {
-            TraceKind::TripsWhile(condition) => Tag::Holds(binder.filter(condition, "‹while›")?),
+            TraceKind::TripsWhile(condition) => Tag::Holds(binder.filter(condition, "‹while›")?.into()),
             TraceKind::Visits(_) | TraceKind::Moves(..) => Tag::Area,
             _ => Tag::None,
         };

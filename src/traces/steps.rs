@@ -40,7 +40,7 @@ impl Traces {
 
     fn batch_of_steps(&self, devices: ArrayRef, steps: &[Step], carried: &mut BinaryBuilder) -> Result<RecordBatch> {
         let mut columns = self.fixes.columns(devices, steps.iter().map(|step| &step.fix), carried)?;
-        let measures: [fn((f64, f64)) -> Option<f64>; 3] = [
+        let measures: [fn((f64, f64)) -> _; 3] = [
             |(seconds, _)| Some(seconds),
             |(_, metres)| Some(metres),
             |(seconds, metres)| (seconds > 0.0).then(|| metres / seconds * 3.6),

@@ -43,6 +43,19 @@ fn a_log_that_is_behind_is_caught_up_and_a_damaged_one_is_found_and_repaired() {
         sandbox.ok(command);
         assert_eq!(log_state(&sandbox), "current", "{command}");
     }
+    let hint = sandbox.path("store/_delta_log/_last_checkpoint");
+    sandbox.write("store/_delta_log/7.json", "{}");
+    for day in 3..=4 {
+        append_day(&sandbox, day);
+        sandbox.ok("compact store --full");
+        sandbox.ok("vacuum store --older-than 0s");
+        let written = std::fs::read(&hint).unwrap();
+        std::fs::write(&hint, r#"{"version":0,"size":1}"#).unwrap();
+        sandbox.ok("vacuum store --older-than 0s");
+        assert_eq!(std::fs::read(&hint).unwrap(), written);
+    }
+    std::fs::remove_dir_all(sandbox.path("store/_delta_log")).unwrap();
+    sandbox.ok("verify store --repair");
     for (from, to) in [("1.125", "1.25"), ("\"add\"", "\"ad"), ("\"lat\\", "\"late\\"), ("commitInfo", "other")] {
         let sound = sandbox.read(&version(0));
         assert!(sound.contains(from));

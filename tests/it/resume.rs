@@ -82,6 +82,19 @@ fn stopped_build(name: &str) -> (Sandbox, String, std::process::Output) {
 }
 
 #[test]
+fn a_deletions_note_is_no_sign_that_a_dead_writer_lives() {
+    let (sandbox, ..) = stopped_build("INT");
+    let files = Vec::from_iter(sandbox.files("store").iter().map(|file| sandbox.path("store").join(file)));
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(7200);
+    files.iter().for_each(|file| std::fs::File::open(file).unwrap().set_modified(long_ago).unwrap());
+    let record = files.iter().find(|file| file.extension().is_some_and(|end| end == "done")).unwrap();
+    let note = record.with_file_name("deletion-1.bin");
+    std::fs::write(&note, "").unwrap();
+    sandbox.ok("vacuum store");
+    assert!(!record.exists() && !note.exists());
+}
+
+#[test]
 fn ctrl_c_ends_cleanly_and_the_same_command_resumes() {
     let (sandbox, line, output) = stopped_build("INT");
     let stderr = String::from_utf8_lossy(&output.stderr);

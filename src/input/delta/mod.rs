@@ -11,6 +11,7 @@ use delta_kernel::scan::state::{ScanFile, transform_to_logical};
 use delta_kernel::schema::SchemaRef;
 use delta_kernel::{ExpressionRef, Snapshot};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use roaring::RoaringTreemap;
 
 use super::parquet::ParquetInput;
 use crate::columnar::decoding;
@@ -35,8 +36,10 @@ pub fn files(root: &Location) -> Result<Vec<(Location, Kind)>> {
         let mut files = Vec::new();
         for some in scan.scan_metadata(&engine)? {
             for ScanFile { path, size, dv_info, transform, .. } in some?.visit_scan_files(Vec::new(), Vec::push)? {
-                let mut deleted_rows = dv_info.get_row_indexes(&engine, scan.table_root())?.unwrap_or_default();
-                deleted_rows.sort_unstable();
+                let mut deleted_rows = Vec::new();
+                if let Some(rows) = dv_info.get_row_indexes(&engine, scan.table_root())? {
+                    RoaringTreemap::from_iter(rows).serialize_into(&mut deleted_rows)?;
+                }
                 let transform = serde_json::to_string(&transform)?;
                 let entry = LogEntry { table: table.clone(), schemas: schemas.clone(), transform, deleted_rows };
                 let file = engine.locate(&scan.table_root().join(&path)?)?;
@@ -59,6 +62,10 @@ pub fn batches(
 ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
     let [physical, logical]: [SchemaRef; 2] = serde_json::from_str(&entry.schemas).encoding()?;
     let transform: Option<ExpressionRef> = serde_json::from_str(&entry.transform).encoding()?;
+    let deleted = match &entry.deleted_rows[..] {
+        [] => RoaringTreemap::new(),
+        bitmap => RoaringTreemap::deserialize_from(bitmap).encoding()?,
+    };
     let (reader, footer) = input.by_parquet_types()?;
     let engine = TableEngine(reader.location().clone());
     let mut first_row: u64 = input.row_groups()[..groups.start].iter().map(|group| group.num_rows() as u64).sum();
@@ -79,9 +86,7 @@ pub fn batches(
             let batch = Box::new(fixup_parquet_read(batch, &order, None, None, Some(&physical))?);
             let batch = transform_to_logical(&engine, batch, &physical, &logical, transform.clone())?;
             let batch = RecordBatch::from(*batch.into_any().downcast::<ArrowEngineData>().or(Err("it is not Arrow"))?);
-            let mut kept = vec![true; batch.num_rows()];
-            let later = &entry.deleted_rows[entry.deleted_rows.partition_point(|row| *row < rows.start)..];
-            later.iter().take_while(|row| rows.contains(row)).for_each(|row| kept[(row - rows.start) as usize] = false);
+            let kept = Vec::from_iter(rows.map(|row| !deleted.contains(row)));
             Ok(Some(arrow_select::filter::filter_record_batch(&batch, &BooleanArray::from(kept))?))
         };
         decoding(next, unreadable(&engine.0)).transpose()

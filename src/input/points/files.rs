@@ -157,7 +157,7 @@ impl FileSearch {
     }
 }
 
-/// Gives all that a file's path adds to its rows, as one text.
+/// Gives all that a file's path, or its table's log, adds to its rows, as one text.
 pub fn path_values(options: &ReadOptions) -> Result<impl Fn(&Location) -> String + Sync + use<>> {
     let patterns = options.path_patterns()?;
     Ok(move |file: &Location| {
@@ -165,7 +165,8 @@ pub fn path_values(options: &ReadOptions) -> Result<impl Fn(&Location) -> String
         let found =
             patterns.iter().filter_map(|(_, pattern)| Some(pattern.captures(&path)?.get(1)?.as_str().to_owned()));
         let keys = hive_keys(file).into_iter().map(|(key, value)| format!("{key}={}", value.unwrap_or_default()));
-        Vec::from_iter(keys.chain(found)).join("\0")
+        let logged = file.log_entry.iter().map(|entry| entry.transform.clone()).filter(|json| json != "null");
+        Vec::from_iter(keys.chain(logged).chain(found)).join("\0")
     })
 }
 

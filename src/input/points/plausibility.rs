@@ -7,12 +7,11 @@ use super::position::{Position, PositionSource, Unreadable};
 use super::{Notation, ReadOptions};
 use crate::arrays::Positions;
 use crate::error::{ErrorKind, Result};
+use crate::geometry::earth::FAR_SOUTH;
 use crate::geometry::{Bounds, Point};
 use crate::storage::Location;
 use crate::words::{counted, grouped};
 
-/// Hardly anyone is south of this, but all of America is once its coordinates are swapped.
-const FAR_SOUTH: f64 = -60.0;
 /// Fewer rows than this show no pattern, unless they are most of the file.
 const MIN_PATTERN: u64 = 10;
 

@@ -24,7 +24,7 @@ const EXTENSIONS: [&str; 12] =
 /// Files that belong together.
 pub enum Bundle {
     Folder(Vec<(Location, Kind)>),
-    Zip(Location, zip::ZipArchive<Cursor>),
+    Zip(Location, Box<zip::ZipArchive<Cursor>>),
 }
 
 pub fn open(file: &Location, kind: Kind, request: &Request) -> Result<PolygonFile> {
@@ -36,7 +36,7 @@ pub fn open(file: &Location, kind: Kind, request: &Request) -> Result<PolygonFil
     let magic = reader.read(0..reader.size().min(text::MAGIC_BYTES as u64))?;
     if magic.starts_with(ZIP_MAGIC) {
         let archive = zip::ZipArchive::new(reader.cursor(0, 64 << 10)).map_err(damaged_zip(file))?;
-        return Bundle::Zip(file.clone(), archive).open_main(file, request);
+        return Bundle::Zip(file.clone(), archive.into()).open_main(file, request);
     }
     let extension = file.path().extension().map(|extension| extension.to_ascii_lowercase());
     if extension.is_some_and(|extension| ["shp", "shx", "dbf"].iter().any(|known| extension == *known)) {

@@ -164,10 +164,15 @@ impl PolygonFile {
             let is_finite = |shape: &Shape| {
                 shape.chains().all(|chain| chain.as_flattened().iter().fold(true, |all, value| all & value.is_finite()))
             };
-            let first = shapes.iter().position(|shape| !is_finite(shape));
-            let fault =
-                |place: usize| ErrorKind::Coordinates.in_file(&file, problem, remedy).at_feature(indices[place]);
-            first.map(fault).map_or(Ok(()), Err)
+            let check = |(shapes, indices): (&[Shape], &[usize])| match shapes
+                .iter()
+                .position(|shape| !is_finite(shape))
+            {
+                Some(place) => Err(ErrorKind::Coordinates.in_file(&file, problem, remedy).at_feature(indices[place])),
+                None => Ok(()),
+            };
+            let tasks = shapes.chunks(8 * FEATURES_PER_TASK).zip(indices.chunks(8 * FEATURES_PER_TASK));
+            parallel::map(runtime.workers(), tasks, check).map(drop)
         };
         check_finite(&shapes, "a coordinate is not a finite number", MEND_FEATURE)?;
 

@@ -3,12 +3,12 @@
 //! The `wkb` crate writes it. Its reader looks at only three bits of a type, and so takes curves for points and lines.
 
 use super::{Fault, MAX_NESTING, Shape, too_deep};
+use crate::arrays::HAS_SRID;
 use crate::error::Result;
 use crate::geometry::{Point, Polygon};
 
 const HAS_Z: u32 = 1 << 31;
 const HAS_M: u32 = 1 << 30;
-const HAS_SRID: u32 = 1 << 29;
 const HAS_CURVES: &str = "it has curves, which must be made into straight edges first (ogr2ogr -nlt CONVERT_TO_LINEAR)";
 
 /// Nearly every point ever written: little-endian, two dimensions.

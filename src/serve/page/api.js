@@ -11,6 +11,7 @@ import { address } from "./state.js";
  * @property {string} commit
  * @property {number} rows
  * @property {number} unasked the most rows that the page reads unasked
+ * @property {number} downloadable the most rows in a download
  * @property {number[] | null} bbox around nearly all the rows
  * @property {string[]} columns
  * @property {string[]} position
@@ -23,7 +24,8 @@ import { address } from "./state.js";
  * @property {number[][]} ramp
  */
 
-export const connection = { waiting: 0, isCutOff: false };
+/** `failure` is that of the last look for a new commit. */
+export const connection = { waiting: 0, isCutOff: false, failure: "" };
 
 const announce = () => dispatchEvent(new Event("progress"));
 
@@ -66,7 +68,11 @@ export class Latest {
     this.report("");
     connection.waiting += 1;
     announce();
-    await work(signal).catch((error) => signal.aborted || this.report(messageOf(error)));
+    await work(signal).catch((error) => {
+      if (signal.aborted) return;
+      this.key = "";
+      this.report(messageOf(error));
+    });
     connection.waiting -= 1;
     announce();
   }

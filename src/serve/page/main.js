@@ -97,10 +97,14 @@ async function start() {
   for (;;) {
     await new Promise((resume) => setTimeout(resume, POLL_MILLISECONDS));
     if (document.hidden) continue;
-    const latest = await ask("store", {}).catch(() => null);
-    if (latest && (connection.isCutOff || latest.commit !== map.store.commit)) {
-      reconnections += Number(connection.isCutOff);
-      connection.isCutOff = false;
+    const latest = await ask("store", {}).catch((error) => {
+      connection.failure = messageOf(error);
+      showStatus(map.status);
+    });
+    const hasFailed = connection.isCutOff || connection.failure !== "";
+    if (latest && (hasFailed || latest.commit !== map.store.commit)) {
+      reconnections += Number(hasFailed);
+      Object.assign(connection, { isCutOff: false, failure: "" });
       describe((map.store = latest));
       render();
     }

@@ -20,7 +20,8 @@ export class LiveMap {
   view = new View();
   land = new Land();
   areas = new AreaLayer();
-  outlining = new Latest(() => {});
+  outlineFailure = "";
+  outlining = new Latest((message) => (this.outlineFailure = message));
   context = /** @type {CanvasRenderingContext2D} */ (
     /** @type {HTMLCanvasElement} */ (element("map")).getContext("2d")
   );
@@ -228,7 +229,8 @@ export class LiveMap {
 
   /** A word for its state, and a sentence. */
   get status() {
-    const { shown, wanted, loading, failure } = this.points;
+    const { shown, wanted, loading } = this.points;
+    const failure = connection.failure || this.points.failure || this.outlineFailure;
     if (connection.isCutOff) return ["cut-off", "Cut off from the server. Is pointsieve serve still running?"];
     if (failure) return ["failed", `The map cannot be drawn: ${failure}`];
     if (shown.length < wanted.length) return ["loading", "Loading…"];

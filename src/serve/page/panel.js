@@ -84,10 +84,17 @@ export class Panel {
     const ids = this.store.device ? ["count", "devices"] : ["count"];
     element("devices-figure").hidden = !this.store.device;
     ids.forEach((id) => say(id, "…"));
+    this.offerDownloads(!this.isTooLarge(question));
     if (this.isTooLarge(question)) return;
     /** @type {Table} */
     const { rows } = await ask("count", question, signal);
+    this.offerDownloads(Number(rows[0].at(-ids.length)) <= this.store.downloadable);
     rows[0].slice(-ids.length).forEach((value, place) => say(ids[place], grouped(Number(value))));
+  }
+
+  /** @param {boolean} areFew */
+  offerDownloads(areFew) {
+    [element("downloads").hidden, element("too-many").hidden] = [!areFew, areFew];
   }
 
   /** @param {Record<string, string>} question @param {AbortSignal} signal */

@@ -17,7 +17,7 @@ export class TileLayer {
   loading = new Map();
   /** @type {string[]} From the middle outward. */
   wanted = [];
-  failure = "";
+  lastFailure = "";
 
   /** @param {Loader} load @param {() => void} changed @param {number} maxZoom */
   constructor(load, changed, maxZoom) {
@@ -30,7 +30,6 @@ export class TileLayer {
     this.loading.forEach((controller) => controller.abort());
     this.loading.clear();
     this.tiles.clear();
-    this.failure = "";
   }
 
   /** @param {import("./view.js").View} view */
@@ -49,8 +48,8 @@ export class TileLayer {
     for (const [name, controller] of this.loading) {
       if (!this.wanted.includes(name) && this.loading.delete(name)) controller.abort();
     }
-    for (const name of this.tiles.keys()) {
-      if (this.tiles.size > MAX_KEPT && !this.wanted.includes(name)) this.tiles.delete(name);
+    for (const [name, tile] of this.tiles) {
+      if ((!tile || this.tiles.size > MAX_KEPT) &&  !this.wanted.includes(name)) this.tiles.delete(name);
     }
     this.fetchMore();
   }
@@ -69,7 +68,7 @@ export class TileLayer {
     const controller = new AbortController();
     this.loading.set(name, controller);
     const tile = await this.load(name, mustBeExact, controller.signal).catch((error) => {
-      if (!controller.signal.aborted) this.failure = messageOf(error);
+      if (!controller.signal.aborted) this.lastFailure = messageOf(error);
       return null;
     });
     if (controller.signal.aborted) return;
@@ -77,6 +76,11 @@ export class TileLayer {
     this.tiles.set(name, tile);
     this.fetchMore();
     this.changed();
+  }
+
+  /** Of a tile in view. */
+  get failure() {
+    return this.wanted.some((name) => this.tiles.get(name) === null) ? this.lastFailure : "";
   }
 
   /** Those in view that have come. */

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::basic::Compression;
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::WriterProperties;
 
 use super::actions::{Action, TableState};
@@ -54,7 +55,8 @@ impl LogFolder {
     pub fn list(layout: &Layout) -> Result<Self> {
         let path = layout.root.join(DELTA_LOG);
         let files = if path.is_web() { Vec::new() } else { path.list()? };
-        let numbers = |end| files.iter().filter_map(|(file, _)| file.name().strip_suffix(end)?.parse().ok()).collect();
+        let number = |name: &str| name.parse().ok().filter(|number: &u64| format!("{number:020}") == name);
+        let numbers = |end| files.iter().filter_map(|(file, _)| number(file.name().strip_suffix(end)?)).collect();
         let is_draft = |file: &&Location| file.name().starts_with('.') && file.name().ends_with(".tmp");
         Ok(Self {
             versions: numbers(VERSION),
@@ -162,9 +164,7 @@ impl LogFolder {
             .encoding()?;
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let mut writer = ArrowWriter::try_new(Vec::new(), schema, Some(properties)).encoding()?;
-        let mut count = 0;
         while let some @ [_, ..] = &actions.by_ref().take(ACTIONS_AT_ONCE).collect::<Result<Vec<_>>>()?[..] {
-            count += some.len();
             for action in some {
                 decoder.decode(&serde_json::to_vec(action).encoding()?).encoding()?;
             }
@@ -174,7 +174,22 @@ impl LogFolder {
         file.put(&writer.into_inner().encoding()?)?;
         file.publish_if_absent()?;
         self.checkpoints.insert(version);
-        self.path.join(HINT).write(format!("{{\"version\":{version},\"size\":{count}}}\n").as_bytes())
+        Ok(())
+    }
+
+    /// A publisher may have been killed between a checkpoint and its hint.
+    pub fn hint_at_last_checkpoint(&self) -> Result<()> {
+        let (Some(&last), hint) = (self.checkpoints.last(), self.path.join(HINT)) else { return Ok(()) };
+        let standing = self.has_hint.then(|| hint.read()).transpose()?;
+        let version =
+            standing.and_then(|json| serde_json::from_slice::<serde_json::Value>(&json).ok()?["version"].as_u64());
+        if version.is_some_and(|version| version >= last) {
+            return Ok(());
+        }
+        let file = self.file(last, CHECKPOINT);
+        let footer = ParquetMetaDataReader::new().parse_and_finish(&Bytes::from(file.read()?));
+        let size = footer.map_err(|cause| damaged(&file, cause))?.file_metadata().num_rows();
+        hint.write(format!("{{\"version\":{last},\"size\":{size}}}\n").as_bytes())
     }
 
     /// Removes all that comes before that many of the last checkpoints, oldest first.

@@ -124,6 +124,7 @@ impl Snapshot {
                 state.definition().map(Ok).into_iter().chain(self.adds().map(|add| add.map(Action::Add))),
             )?;
         }
+        folder.hint_at_last_checkpoint()?;
         // Readers that have begun on the checkpoint before are given until the next.
         folder.keep_checkpoints(if forgets { 1 } else { 2 }).map(|()| true)
     }
