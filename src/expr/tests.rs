@@ -73,6 +73,7 @@ fn predicates_are_joined_as_in_sql() {
         ("number(a) > 1 and Number(\"speed in km\") is null", "[number(a) Above 1 & number(\"speed in km\") IsNull]"),
         ("(a not in @my ids.txt) or b in @'c).txt'", "[a !In a@my ids.txt | b In b@c).txt]"),
         ("a = 'x'and\"b\"=1", "[a Equals x & b Equals 1]"),
+        ("a = x or b like 'y%'", "[a Equals x | b Like y%]"),
     ] {
         assert_eq!(read(text).as_deref(), Ok(expected), "{text}");
     }
@@ -99,7 +100,7 @@ fn what_could_be_read_two_ways_shows_both_spellings() {
 fn what_would_match_nothing_in_silence_is_refused() {
     let texts = [
         "/mag/= 3/mag >/mag => 3/a = 'x/a in ()/a in (1,)/a in 1/a = null/a like b/a in (1/a between 1/not",
-        "a = @x.txt/a in (@x.txt)/a = x||a = y/a = x | a = y/a = x & b > 3/a = x or b like 'y%'/a = 'x' or 'y'/a = 'x' y/a = 'x' and",
+        "a = @x.txt/a in (@x.txt)/a = x||a = y/a = x | a = y/a = x & b > 3/a = 'x' or 'y'/a = 'x' y/a = 'x' and",
         "(a = 1/a = 1 or b = 2)/(a = 1))/a = x or b is null or c/a = x or b in(1, 2) or c/a between 1 or 2 and 3",
     ];
     for text in texts.iter().flat_map(|texts| texts.split('/')) {

@@ -64,7 +64,8 @@ fn a_fault_at_any_storage_call_leaves_the_old_store_or_the_new_and_a_rerun_compl
         let new = contents(&store);
         assert!(calls > 50 && new.is_some() && new != old);
         let failures = [Failure::Refusal, Failure::LostReply, Failure::Death];
-        for (at, failure) in (0..calls).zip(failures.into_iter().cycle().skip(number)) {
+        let tried = super::model_tests::some_of(calls, &mut fastrand::Rng::with_seed(number as u64));
+        for (at, failure) in tried.into_iter().flat_map(|at| failures.map(|failure| (at, failure))) {
             let outcome = attempt(at, failure).0;
             let case = format!("step {number}, {failure:?} at {at}");
             let now = contents(&store);

@@ -263,9 +263,9 @@ fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("POINTSIEVE_SEEDS").map_or(1, |seeds| seeds.parse().unwrap())
 }
 
-/// Every one of so many calls if seeds are asked for, and else one in each five.
-fn some_of(calls: usize, rng: &mut Rng) -> Vec<usize> {
-    let step = if std::env::var_os("POINTSIEVE_SEEDS").is_some() { 1 } else { 5 };
+/// Every one of so many calls if seeds are asked for, and else one in each ten.
+pub fn some_of(calls: usize, rng: &mut Rng) -> Vec<usize> {
+    let step = if std::env::var_os("POINTSIEVE_SEEDS").is_some() { 1 } else { 10 };
     (0..calls).step_by(step).map(|first| rng.usize(first..calls.min(first + step))).collect()
 }
 

@@ -152,6 +152,6 @@ fn appended(info: &StoreInfo) -> String {
     let percent = 100.0 * info.appended_rows as f64 / info.rows.max(1) as f64;
     let rows =
         format!("{} ({}, {percent:.1}% of the rows)", counted(info.appended_rows, "row"), size(info.appended_bytes));
-    let advice = if info.compaction_due { "awaiting pointsieve compact" } else { "too few yet to be worth merging" };
+    let advice = if info.compaction_due { "awaiting pointsieve compact" } else { "with nothing yet worth merging" };
     format!("{rows} in {}, {advice}", counted(info.sets - 1, "segment"))
 }

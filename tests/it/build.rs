@@ -21,7 +21,7 @@ fn a_store_holds_every_row_and_nothing_is_left_over() {
         assert_eq!((&summary[field], &info[field]), (&value.into(), &value.into()), "{field}");
     }
     let files = sandbox.files("store");
-    assert_eq!((files.len(), sandbox.files("scratch").len()), (7 + 4, 0), "{files:?}");
+    assert_eq!((files.len(), sandbox.files("scratch").len()), (7 + 5, 0), "{files:?}");
     let size = |file: &String| sandbox.path("store").join(file).metadata().unwrap().len();
     assert_eq!(info["bytes"], files.iter().filter(|file| !file.ends_with(".json")).map(size).sum::<u64>());
     assert_eq!(partition_rows(&sandbox, "store"), [285, 286, 286, 285, 286, 286, 286]);
@@ -154,7 +154,10 @@ fn only_a_store_is_ever_overwritten() {
     sandbox.ok("build one.csv -o store --overwrite").says(&["vacuum"]);
     sandbox.ok("vacuum store --older-than 0s");
     assert_eq!(sandbox.ok(&format!("query store {WORLD}")).stdout, "lon,lat\n1,1\n");
-    assert_eq!(sandbox.files("store").iter().filter(|file| file.ends_with(".parquet")).count(), 2);
+    assert_eq!(
+        sandbox.files("store").iter().filter(|file| file.ends_with(".parquet") && !file.contains("_delta_log")).count(),
+        2
+    );
     assert_eq!([sandbox.read("store/notes.parquet"), sandbox.read("papers/thesis.parquet")], ["mine"; 2]);
 }
 

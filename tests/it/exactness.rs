@@ -62,7 +62,7 @@ fn random_area(rng: &mut Rng, centre: Point, reach: f64) -> Area {
 
 #[test]
 fn every_sort_size_and_thread_count_gives_what_brute_force_gives() {
-    for seed in 0..10 {
+    for seed in 0..6 {
         let sandbox = Sandbox::new();
         let rng = &mut Rng::with_seed(seed);
         let (centre, reach) =

@@ -138,7 +138,7 @@ fn info_gives_the_sizes_and_the_balance() {
         assert!(text.contains(phrase), "{text}");
     }
 
-    sandbox.write("more.csv", "longitude,latitude\n1,2\n3,4\n");
+    sandbox.write("more.csv", "longitude,latitude,time\n1,2,2024-02-01T00:00:00Z\n3,4,2024-02-01T00:00:00Z\n");
     sandbox.ok("build more.csv -o store --append --sort h3");
     let grown = sandbox.ok("info store --json").report();
     assert_eq!((number(&grown["sets"]), number(&grown["appended_rows"]), &grown["balance"]), (2, 2, &info["balance"]));

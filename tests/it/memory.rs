@@ -4,17 +4,21 @@ use crate::support::{Sandbox, WORLD};
 
 const MIB: usize = 1 << 20;
 const INPUT_BYTES: usize = 96 * MIB;
-/// The budget, and an unoptimised program of about 50 MiB with its buffers.
-const MAX_BYTES: usize = 116 * MIB;
+/// The budget, and the buffers beside it.
+const MAX_BYTES: usize = 76 * MIB;
 
-/// The most that the command has had in memory, which Linux records.
+/// The most that the command has had in memory, which Linux records, less its own unoptimised code.
 fn peak_bytes(sandbox: &Sandbox, line: &str) -> usize {
     let mut child = sandbox.command("", line).spawn().unwrap();
     let mut peak = 0;
     while child.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        peak = kibibytes.map_or(peak, |number| number.trim().parse::<usize>().unwrap() * 1024);
+        let bytes = |name| {
+            status.lines().find_map(|line| {
+                line.strip_prefix(name)?.strip_suffix("kB")?.trim().parse::<usize>().ok().map(|count| count << 10)
+            })
+        };
+        peak = bytes("VmHWM:").zip(bytes("RssFile:")).map_or(peak, |(most, code)| most - code);
         std::thread::sleep(std::time::Duration::from_millis(2));
     }
     assert!(child.wait().unwrap().success(), "{line}");

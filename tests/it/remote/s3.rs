@@ -43,7 +43,8 @@ fn a_commit_is_tried_again_after_a_conflict_and_a_timeout() {
     });
     let (sandbox, _) = Cloud::Aws.sandbox(&proxy.url);
     let summary = sandbox.ok(&format!("build pings.csv -o {} --json", Cloud::Aws.new_prefix())).summary();
-    assert!(summary["rows"] == 2000 && proxy.count("if-none-match") == 3);
+    // Three tries of the manifest, and the Delta log.
+    assert_eq!((summary["rows"].as_u64(), proxy.count("if-none-match")), (Some(2000), 3 + 1));
 }
 
 #[test]
@@ -63,7 +64,9 @@ fn with_its_newest_manifest_lost_a_bucket_gives_that_version_or_fails() {
         let store = Cloud::Aws.new_prefix();
         let [(sound, _), (losing, _)] = [Cloud::Aws.endpoint(), proxy.url.clone()].map(|url| Cloud::Aws.sandbox(&url));
         sound.ok(&format!("build pings.csv -o {store}"));
-        losing.run_with("", &format!("build - -o {store} --append"), b"lon,lat\n1,1\n").succeeded();
+        let append = losing.run_with("", &format!("build - -o {store} --append"), b"lon,lat\n1,1\n");
+        // The writer reads the version back for the Delta log, and so sees the loss as a reader does.
+        assert_eq!(append.status == Some(0), count.is_some(), "{}", append.stderr);
         let outcome = sound.run(&format!("query {store} --count"));
         assert_eq!(outcome.stdout.trim().parse().ok(), count, "{}", outcome.stderr);
         sound.fails(&format!("vacuum {store} --older-than 0s"), 1, &["its version 2", "--repair"]);
