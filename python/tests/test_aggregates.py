@@ -88,7 +88,7 @@ PUSHED = [
     pl.col("speed").is_between(1, 2, closed="left") & (pl.col("n") % 2 == 0),
     pl.col("code").is_in(["00008", 'a "b"']) | pl.col("lon").is_null(),
     pl.col("code") >= "01990",
-    pl.col("time") > NOON.replace(tzinfo=datetime.UTC),
+    pl.col("time") > NOON.replace(tzinfo=zoneinfo.ZoneInfo("Asia/Tokyo")),
     pl.col("clock") == NOON,
     pl.col("day") != NOON.date(),
 ]
@@ -105,8 +105,11 @@ def scans(monkeypatch):
 
 @pytest.mark.parametrize("number", range(len(PUSHED + LEFT_TO_POLARS)))
 def test_polars_filters_and_columns_reach_the_scan(number, timed, zones, scans):
-    options = {"id": "zone", "keep_unmatched": True, "where": "car != 7", "timezone": "Asia/Tokyo"}
-    whole, test = pl.DataFrame(timed.query(zones, **options)), (PUSHED + LEFT_TO_POLARS)[number]
+    test = (PUSHED + LEFT_TO_POLARS)[number]
+    # A condition on clocks with no zone can only be in UTC.
+    zone = "UTC" if test.meta.root_names() == ["clock"] else "Asia/Tokyo"
+    options = {"id": "zone", "keep_unmatched": True, "where": "car != 7", "timezone": zone}
+    whole = pl.DataFrame(timed.query(zones, **options))
     found = timed.to_polars(zones, **options).filter(test).select("zone", "n").collect()
     assert_frame_equal(found, whole.filter(test).select("zone", "n"))
     assert len(found) > 0 and "lat" not in scans[-1].schema.names

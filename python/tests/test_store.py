@@ -97,7 +97,7 @@ def test_options_are_those_of_the_command(store, zones, zones_file):
     ]
     printed = command("query", store.path, "--polygons", zones_file, "--id", "zone", "--columns", "n", *flags).stdout
     assert printed == store.query(zones_file, id="zone", columns="n", **options).to_pandas().to_csv(index=False)
-    assert json.loads(command("info", store.path, "--json").stdout).items() >= store.info().items()
+    assert json.loads(command("info", store.path, "--files", "--json").stdout).items() >= store.info().items()
     assert command("query").returncode == 2
 
 

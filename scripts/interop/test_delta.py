@@ -175,7 +175,7 @@ def test_a_table_is_read_by_its_log(place, tmp_path):
     assert rows_of(query(tmp_path / "built")) == rows_of(query(table)) != expected
     deltalake.DeltaTable(table, storage_options=options).optimize.compact()
     assert b"has rewritten" in attempt("build", table, "-o", tmp_path / "built", "--append").stderr
-    run("build", table, "-o", tmp_path / "built", "--replacing", "n >= 0")
+    run("build", table, "-o", tmp_path / "built", "--append", "--replacing", "n >= 0")
     deltalake.write_deltalake(table, delivery(3, 4), **writing)
     run("build", table, "-o", tmp_path / "built", "--append")
     assert rows_of(query(tmp_path / "built")) == rows_of(query(table))

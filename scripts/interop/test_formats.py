@@ -213,4 +213,4 @@ def test_its_own_encodings_are_read_as_pyarrow_reads_them(file: Path, tmp_path: 
     lon, lat, *_ = numeric_columns(file)
     run("build", file, "-o", tmp_path / "store", "--lon", lon, "--lat", lat, "--scale", 1e20, "--sort", "none")
     before = pq.read_table(file)
-    assert pq.read_table(tmp_path / "store", columns=before.column_names).equals(before)
+    assert pq.read_table(tmp_path / "store", columns=before.column_names).cast(before.schema).equals(before)

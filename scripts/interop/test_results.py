@@ -58,7 +58,7 @@ def check_metadata(file: Path) -> dict[str, Any]:
 def test_pyarrow_sees_the_values_and_their_statistics(folder: Path, files: str) -> None:
     table = pq.read_table(folder / files.removesuffix("/*.parquet"))
     assert positions(table["longitude"].to_pylist(), table["latitude"].to_pylist()) == POSITIONS
-    assert table.schema.field("time").type == pa.timestamp("us", "UTC")
+    assert table.schema.field("time").type == pa.timestamp("ms" if "*" in files else "us", "UTC")
     for file in map(pq.ParquetFile, folder.glob(files)):
         for group in range(file.num_row_groups):
             for name in ["longitude", "latitude"]:

@@ -60,7 +60,7 @@ pub fn aggregates(store: &Store, areas: &Areas, window: Option<Bounds>, options:
         counted(busy.len() as u64, noun)
     );
     let hidden = busy.iter().filter(|patch| !patch.bounds.intersects(&view.bounds)).count() as u64;
-    subtitle.extend((hidden > 0).then(|| format!(" Out of view: {}.", grouped(hidden))));
+    subtitle.extend((hidden > 0).then(|| format!(" Out of view: {}.", counted(hidden, noun))));
     subtitle.extend(summary.groups_suppressed.map(|groups| format!(" Suppressed: {}.", grouped(groups))));
     subtitle += &options.remark();
     let mut canvas = Canvas::new(view, title, subtitle);
@@ -117,7 +117,7 @@ fn ask(store: &Store, areas: &Areas, options: &MapOptions) -> Result<(String, Ve
     let aggregate = schema.field(outline - 1);
     refuse_any(&[(
         !aggregate.data_type().is_numeric(),
-        &format!("a map needs numbers, and {} is none", aggregate.name()),
+        &format!("a map needs numbers, and {} is not a number", aggregate.name()),
     )])?;
     // An area that is suppressed looks like one with no rows.
     let suppressed = areas.0.shapes.iter().filter(|_| options.by.is_empty() && options.suppress_below.is_some());

@@ -63,7 +63,9 @@ pub fn overview(
 
     let info = store.info();
     let shown: u64 = patches.iter().filter(|patch| patch.bounds.intersects(&view.bounds)).map(|patch| patch.rows).sum();
-    let title = format!("{}: {}", store.root().name(), counted(if is_counted { shown } else { info.rows }, "point"));
+    let points = counted(if is_counted { shown } else { info.rows }, "point");
+    let title =
+        format!("{}: {points}{}", store.root().name(), if is_counted && shown < info.rows { " in view" } else { "" });
     let subtitle = match options.conditions.is_empty() {
         true => {
             let detail = if is_counted { Detail::Points } else { detail };

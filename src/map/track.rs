@@ -6,11 +6,11 @@ use super::canvas::{Canvas, INK, PLOT_HEIGHTS, PLOT_WIDTH};
 use super::density::ramp;
 use super::{MapOptions, View};
 use crate::areas::Areas;
-use crate::arrays::Positions;
+use crate::arrays::{Positions, Values};
 use crate::error::Result;
 use crate::geometry::{Bounds, Point};
 use crate::output::cells;
-use crate::query::QueryOptions;
+use crate::query::{QueryOptions, USUAL_GAP};
 use crate::store::Store;
 use crate::words::counted;
 
@@ -43,12 +43,16 @@ pub fn track(
     asked.order_by = [&time, &lon, &lat].map(|name| crate::expr::Expr::Column(name.clone()).print()).into();
     asked.conditions.push(format!("{} is not null", asked.order_by[0]));
     asked.columns = Some(vec![lon, lat, time]);
-    let (mut fixes, mut times) = (Vec::<Point>::new(), Vec::new());
+    let (mut fixes, mut nanos, mut times) = (Vec::<Point>::new(), Vec::new(), Vec::new());
     let mut batches = store.query(everywhere, &asked)?.batches();
     for batch in &mut batches {
         let batch = batch?;
         let Positions { xs, ys, .. } = Positions::of(&batch, [0, 1])?;
-        fixes.extend(xs.iter().zip(&ys).map(|(&x, &y)| [x, y]).filter(|[x, _]| !x.is_nan()));
+        let Some(Values::Ints(ticks, factor)) = Values::of(batch.column(2)) else { return Ok(None) };
+        for row in (0..batch.num_rows()).filter(|&row| !xs[row].is_nan()) {
+            fixes.push([xs[row], ys[row]]);
+            nanos.push(i128::from(ticks.value(row)) * factor);
+        }
         for row in [0, batch.num_rows().saturating_sub(1)].into_iter().filter(|row| *row < batch.num_rows()) {
             times.extend(cells(&batch.slice(row, 1))?.concat().pop().flatten());
         }
@@ -64,7 +68,10 @@ pub fn track(
         let stretch = &fixes[first..fixes.len().min(first + step + 1)];
         let colour = shade(first as f64 / fixes.len() as f64);
         // A step across the antimeridian would be drawn round the world.
-        stretch.chunk_by(|a, b| (a[0] - b[0]).abs() <= 180.0).for_each(|part| canvas.path(part, colour.to_rgba(), 1.5));
+        for (ends, at) in stretch.windows(2).zip(first..).filter(|(ends, _)| (ends[0][0] - ends[1][0]).abs() <= 180.0) {
+            let is_gap = nanos[at + 1] - nanos[at] > USUAL_GAP.as_nanos() as i128;
+            canvas.path(ends, colour.mix(if is_gap { 0.15 } else { 1.0 }), 1.5);
+        }
         stretch.iter().filter(|_| fixes.len() <= MAX_DOTS).for_each(|&fix| canvas.dot(fix, colour, 2.0));
     }
     [fixes.first(), fixes.last()].into_iter().flatten().for_each(|&end| canvas.dot(end, INK, 4.0));

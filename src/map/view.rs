@@ -83,9 +83,15 @@ impl View {
 /// The box around nearly all the rows, if a few strays would shrink those to a corner; else around all.
 pub fn bulk(patches: &[RowsInBox]) -> Bounds {
     let all: Bounds = patches.iter().map(|patch| patch.bounds).collect();
-    let strays = (patches.iter().map(|patch| patch.rows).sum::<u64>() as f64 * STRAY_SHARE) as u64;
+    let rows = patches.iter().map(|patch| patch.rows).sum::<u64>();
+    // 0,0 usually stands for a missing position, and a feed may have many of those.
+    let mut placed = Vec::from_iter(patches.iter().filter(|patch| !patch.bounds.contains([0.0; 2])));
+    if placed.iter().map(|patch| patch.rows).sum::<u64>() < rows - rows / 4 {
+        placed = patches.iter().collect();
+    }
+    let strays = (rows as f64 * STRAY_SHARE) as u64;
     let lowest = |side: fn(&Bounds) -> f64| {
-        let mut sides: Vec<_> = patches.iter().map(|patch| (side(&patch.bounds), patch.rows)).collect();
+        let mut sides: Vec<_> = placed.iter().map(|patch| (side(&patch.bounds), patch.rows)).collect();
         sides.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let mut passed = 0;
         let first_kept = sides.into_iter().find(|(_, rows)| {

@@ -17,6 +17,7 @@ pub use contents::{ColumnContents, Contents};
 pub use options::QueryOptions;
 pub use spec::QuerySpec;
 pub use tracks::Tracks;
+pub(crate) use tracks::USUAL_GAP;
 
 use crate::areas::{Areas, Coverage, Region};
 use crate::arrays;

@@ -7,7 +7,7 @@ use crate::geometry::{Distance, Speed};
 use crate::input::TextParser;
 use crate::traces::{StayRule, TraceKind, TraceSpec, VisitRule};
 
-const USUAL_GAP: Duration = Duration::from_mins(30);
+pub const USUAL_GAP: Duration = Duration::from_mins(30);
 const USUAL_STAY: Duration = Duration::from_mins(5);
 const USUAL_RADIUS: f64 = 100.0;
 const USUAL_MARGIN: f64 = 50.0;

@@ -35,13 +35,18 @@ fn read(known: &RwLock<Option<Entries>>) -> RwLockReadGuard<'_, Option<Entries>>
 fn add(known: &RwLock<Option<Entries>>, dictionary: Option<ArrayRef>) -> usize {
     let new = dictionary.as_ref().zip(read(known).as_ref()).map(|(dictionary, known)| {
         Vec::from_iter(
-            dictionary.as_string::<i32>().iter().flatten().filter(|entry| !known.contains(*entry)).map(Box::from),
+            dictionary
+                .as_string::<i32>()
+                .iter()
+                .flatten()
+                .filter(|entry| !known.contains(*entry))
+                .map(Box::<str>::from),
         )
     });
     if new.as_ref().is_some_and(Vec::is_empty) {
         return 0;
     }
-    let bytes = new.iter().flatten().map(|entry: &Box<str>| 2 * entry.len() + 48).sum();
+    let bytes = new.iter().flatten().map(|entry| 2 * entry.len() + 48).sum();
     match (&mut *known.write().unwrap_or_else(PoisonError::into_inner), new) {
         (Some(known), Some(new)) => known.extend(new),
         (known, _) => *known = None,

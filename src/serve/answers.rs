@@ -16,7 +16,7 @@ use crate::arrays::owned_names;
 use crate::error::{Error, OrEncoding, Result, refuse_any};
 use crate::geometry::{BBox, Bounds};
 use crate::output::{Format, WriteOptions, cells};
-use crate::query::{QueryOptions, Tracks};
+use crate::query::{QueryOptions, Tracks, USUAL_GAP};
 use crate::runtime::Runtime;
 use crate::scratch::ScratchFolder;
 use crate::store::Store;
@@ -121,7 +121,7 @@ fn choropleth(site: &Site, question: &Question, runtime: &Runtime) -> Result<Val
     let options = QueryOptions { count: true, aggregates, having: vec!["count > 0".into()], ..options };
     let schema = store.query(own_areas(site)?, &options)?.schema()?;
     match schema.fields().last().filter(|shown| !shown.data_type().is_numeric()) {
-        Some(shown) => Err(Error::usage(format!("colours need numbers, and {} is none", shown.name()))),
+        Some(shown) => Err(Error::usage(format!("colours need numbers, and {} is not a number", shown.name()))),
         None => table(&store, own_areas(site)?, options),
     }
 }
@@ -166,10 +166,14 @@ fn track(site: &Site, question: &Question, runtime: &Runtime) -> Result<Value> {
     let fixes = table(
         &store,
         &located,
-        QueryOptions { columns: Some(position.map(String::from).into()), order_by, ..options.clone() },
+        QueryOptions {
+            columns: Some([position[0], position[1], &time].map(String::from).into()),
+            order_by,
+            ..options.clone()
+        },
     )?;
     let stays = table(&store, &located, QueryOptions { tracks: Some(Tracks::stays(device)), ..options })?;
-    Ok(json!({"fixes": fixes, "stays": stays}))
+    Ok(json!({"fixes": fixes, "stays": stays, "gap": USUAL_GAP.as_secs()}))
 }
 
 /// Its name, and the file with the folder that holds it. It is written whole first, so that a failure gives no part.

@@ -21,7 +21,7 @@ const SIZE: usize = 256;
 /// Where fixes are sparse, each is a dot with up to this radius, which may reach into the next tile.
 const MARGIN: usize = 2;
 const SIDE: usize = SIZE + 2 * MARGIN;
-const FEW_PIXELS: usize = 200;
+const FEW_ROWS: u64 = 20_000;
 /// The rows that are read at once from a disk, with no condition and with one. From a bucket it is a sixteenth.
 const QUICK_ROWS: [u64; 2] = [4_000_000, 40_000_000];
 const SAMPLED_PARTITIONS: usize = 8;
@@ -119,10 +119,11 @@ pub fn draw(id: TileId, version: &Version, store: &Store, options: &QueryOptions
     let inner = counts.chunks(SIDE).skip(MARGIN).take(SIZE).flat_map(|row| &row[MARGIN..][..SIZE]);
     let rows = if is_exact { inner.sum::<f64>() as u64 } else { near };
     let power = version.usual_power(id.zoom);
+    // Nothing here depends on the tile, or dots would change their size at its edge.
     let radius = match power {
         _ if !is_exact => 0,
-        _ if id.zoom >= 16 || counts.iter().filter(|count| **count > 0.0).count() <= FEW_PIXELS => MARGIN,
-        _ => (-power).clamp(0, MARGIN as i32) as usize,
+        _ if id.zoom >= 16 || store.snapshot.extent().rows <= FEW_ROWS => MARGIN,
+        _ => (-power).clamp((!request.filter.is_empty()).into(), MARGIN as i32) as usize,
     };
     let brightest = 10u64.pow(power.max(1) as u32);
     let png = encode_png(paint(&counts, brightest, radius).as_flattened(), [SIZE as u32; 2], png::ColorType::Rgba)?;

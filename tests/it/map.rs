@@ -48,7 +48,7 @@ fn the_overview_is_darkest_where_rows_are_densest() {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut square =
         |west: f64, rows| (0..rows).map(|_| format!("{},{}\n", west + rng.f64(), rng.f64())).collect::<String>();
-    let strays = "170,80\n".repeat(10);
+    let strays = "170,80\n".repeat(10) + &"0,0\n".repeat(1000);
     sandbox.write("points.csv", format!("lon,lat\n{}{}{strays}", square(1.0, 20_000), square(4.0, 1_000)));
     sandbox.ok("build points.csv -o store --block-rows 10");
     let map = Map::draw(&sandbox, "");
@@ -61,7 +61,7 @@ fn the_overview_is_darkest_where_rows_are_densest() {
     };
     let [dense, empty, sparse] = [1.0, 2.5, 4.0].map(lightness);
     assert!(dense + 20 < sparse && sparse + 5 < empty, "{dense}, {sparse}, {empty}");
-    assert!(map.bbox()[2] < 6.0, "a few strays do not widen the view");
+    assert!(map.bbox()[0] > 0.5 && map.bbox()[2] < 6.0, "a few strays, and rows at 0,0, do not widen the view");
     let [west, _, east, _] = Map::draw(&sandbox, "--bbox 169,79,171,81").bbox();
     assert!(160.0 < west && west < 169.0 && 171.0 < east && east < 180.0);
 }
@@ -147,12 +147,13 @@ fn a_figure_colours_its_areas_or_cells_and_empty_places_stay_blank() {
 #[test]
 fn one_device_is_drawn_as_a_line_and_the_view_fits_what_a_condition_leaves() {
     let sandbox = Sandbox::new();
-    let rows = "a,2024-01-01T00:00Z,1,1\na,2024-01-01T02:00Z,2,2\na,2024-01-01T01:00Z,2,1\nb,2024-01-01T00:00Z,1,2\n";
+    let rows = "a,2024-01-01T00:00Z,1,1\na,2024-01-01T02:00Z,2,2\na,2024-01-01T00:10Z,2,1\nb,2024-01-01T00:00Z,1,2\n";
     sandbox.write("points.csv", format!("device,time,lon,lat\n{rows}c,2024-01-01T00:00Z,60,60\n"));
     sandbox.ok("build points.csv -o store");
     for (condition, is_track) in [("device=a", true), ("device!=c", false)] {
         let map = Map::draw(&sandbox, &format!("--where {condition}"));
         let is_drawn = [[1.5, 1.0], [2.0, 1.5], [1.5, 1.5]].map(|[x, y]| map.at(x, y) != [255; 3]);
         assert!(is_drawn == [is_track, is_track, false] && map.bbox()[3] < 3.0, "{condition}: {is_drawn:?}");
+        assert!(!is_track || map.at(1.5, 1.0)[2] + 40 < map.at(2.0, 1.5)[2], "a gap is drawn faintly");
     }
 }

@@ -37,7 +37,7 @@ export class Chart {
     const reach = (event) => {
       const { left, width } = this.picture.getBoundingClientRect();
       const now = clamp(Math.floor(((event.clientX - left) / width) * this.bins.length), 0, this.bins.length - 1);
-      if (start < 0) start = now;
+      if (start < 0 || start >= this.bins.length) start = now;
       const [first, last] = [Math.min(start, now), Math.max(start, now)];
       this.mark((_, place) => place >= first && place <= last);
       return [this.bins[first], this.bins[last]];
@@ -56,8 +56,14 @@ export class Chart {
       if (start < 0) return;
       const [first, last] = reach(event);
       start = -1;
-      brushed(first.from, last.before);
+      if (first) brushed(first.from, last.before);
     };
+  }
+
+  /** While new counts load, the old axis can still be brushed. */
+  hideBars() {
+    this.bars = [];
+    this.picture.replaceChildren();
   }
 
   /** @param {string} text in place of any bars */

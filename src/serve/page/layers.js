@@ -67,19 +67,23 @@ export class Land {
   }
 }
 
-/** @typedef {{fixes: number[][], stays: number[][]}} Track each stay is its position and its seconds */
+/** @typedef {{fixes: number[][], stays: number[][]}} Track each fix is its position and 1 if it follows a gap; each stay is its position and its seconds */
 
 /** @param {CanvasRenderingContext2D} context @param {View} view @param {Track} track */
 export function drawTrack(context, view, { fixes, stays }) {
-  context.beginPath();
+  const paths = [new Path2D(), new Path2D()];
   fixes.forEach((fix, place) => {
-    const [x, y] = view.project(fix);
     // A step across the antimeridian would be drawn round the world.
-    if (place && Math.abs(fix[0] - fixes[place - 1][0]) <= 180) context.lineTo(x, y);
-    else context.moveTo(x, y);
+    if (place && Math.abs(fix[0] - fixes[place - 1][0]) <= 180)
+      trace(
+        paths[fix[2]],
+        [fixes[place - 1], fix].map((end) => view.project(end)),
+      );
   });
-  Object.assign(context, { strokeStyle: "#7dffb0", fillStyle: "#7dffb044", lineWidth: 1.5 });
-  context.stroke();
+  Object.assign(context, { strokeStyle: "#7dffb028", fillStyle: "#7dffb044", lineWidth: 1.5 });
+  context.stroke(paths[1]);
+  context.strokeStyle = "#7dffb0";
+  context.stroke(paths[0]);
   for (const [lon, lat, seconds] of stays)
     drawRing(context, view.project([lon, lat]), Math.min(4 + Math.sqrt(seconds) / 12, 22));
 }

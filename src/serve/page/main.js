@@ -35,7 +35,7 @@ function onSubmit(name, work) {
 async function take(names) {
   const typed = Object.fromEntries(names.map((name) => [name, input(name).value.trim()]));
   await ask("check", { ...filterOf(read()), ...typed });
-  change(typed);
+  change({ ...typed, fix: "" });
 }
 
 /** @param {LiveMap} map */
@@ -44,7 +44,7 @@ function connectControls(map) {
   onSubmit("time", () => take(["from", "before", "zone"]));
   onSubmit("agg", () => change({ agg: input("agg").value.trim() }));
   onSubmit("find", () => map.find(input("find").value.trim()));
-  element("all-times").onclick = () => change({ from: "", before: "" });
+  element("all-times").onclick = () => change({ from: "", before: "", fix: "" });
   element("clear").onclick = () => change({ shape: "", fix: "" });
   element("hide-track").onclick = () => change({ device: "" });
   element("copy").onclick = async () => {

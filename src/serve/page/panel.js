@@ -29,7 +29,7 @@ export class Panel {
   charting = new Latest((message) => message && this.chart.clear(message));
   picking = new Latest((message) => message && say("chosen-error", message));
   tracking = reportingIn("track-note");
-  timeline = new Chart(element("histogram"), (from, before) => change({ from, before }));
+  timeline = new Chart(element("histogram"), (from, before) => change({ from, before, fix: "" }));
   chart = new Chart(element("chosen-chart"));
   mustFitTrack = false;
 
@@ -106,7 +106,8 @@ export class Panel {
 
   /** @param {Record<string, string>} question @param {AbortSignal} signal */
   async chartAll(question, signal) {
-    this.timeline.clear(this.isTooLarge(question) ? "The store is too large to chart unasked. Type a period." : "");
+    if (this.isTooLarge(question)) this.timeline.clear("The store is too large to chart unasked. Type a period.");
+    else this.timeline.hideBars();
     if (!this.store.times || this.isTooLarge(question)) return;
     this.timeline.show(await histogram(question, this.store, this.zone, signal));
     this.markPeriod();
@@ -169,11 +170,12 @@ export class Panel {
     this.map.track = null;
     this.map.redraw();
     if (!question.device) return;
-    /** @type {{fixes: Table, stays: Table}} */
-    const { fixes, stays } = await ask("track", question, signal);
+    /** @type {{fixes: Table, stays: Table, gap: number}} */
+    const { fixes, stays, gap } = await ask("track", question, signal);
     const names = ["longitude", "latitude", "seconds", "arrived"];
     const [lons, lats, seconds, arrivals] = names.map((name) => valuesOf(stays, name));
-    const positions = fixes.rows.map((row) => row.map(Number));
+    const times = fixes.rows.map((row) => Date.parse(row[2] ?? "") / 1000);
+    const positions = fixes.rows.map(([lon, lat], row) => [lon, lat, times[row] - times[row - 1] > gap].map(Number));
     this.map.track = { fixes: positions, stays: lons.map((lon, row) => [lon, lats[row], seconds[row]].map(Number)) };
     const [some, someStays] = [fixes, stays].map(({ cut }) => (cut ? "the first " : ""));
     say(

@@ -49,7 +49,7 @@ export class TileLayer {
       if (!this.wanted.includes(name) && this.loading.delete(name)) controller.abort();
     }
     for (const [name, tile] of this.tiles) {
-      if ((!tile || this.tiles.size > MAX_KEPT) &&  !this.wanted.includes(name)) this.tiles.delete(name);
+      if ((!tile || this.tiles.size > MAX_KEPT) && !this.wanted.includes(name)) this.tiles.delete(name);
     }
     this.fetchMore();
   }
