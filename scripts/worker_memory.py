@@ -12,7 +12,7 @@ import pointsieve
 import pointsieve.dask
 import pyarrow as pa
 
-ROWS, GROUPS = 12_000_000, 1_200_000
+ROWS, GROUPS = 4_000_000, 400_000
 
 
 def peak() -> int:
@@ -30,7 +30,7 @@ def main() -> None:
             for key in ("few", "many"):
                 cluster = distributed.LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **local)
                 with cluster, distributed.Client(cluster) as client:
-                    counts = pointsieve.dask.count(store, by=key, memory="128MiB")
+                    counts = pointsieve.dask.count(store, by=key, memory="48MiB")
                     groups = counts["count"].count().compute()
                     print(f"{workers} workers, {groups:,} groups: {max(client.run(peak).values())} MiB", flush=True)
 
