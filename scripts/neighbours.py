@@ -82,7 +82,7 @@ def sedonadb(store: Path, points: Path) -> Job:
         db.read_parquet([str(file) for file in sorted(store.glob("*.parquet"))]).to_view("stored")
         pairs = db.sql("""
             WITH a AS (SELECT ST_Point(longitude, latitude) AS at FROM seekers),
-                 b AS (SELECT ST_Point(longitude, latitude) AS at FROM stored)
+                 b AS (SELECT ST_Point(longitude::DOUBLE, latitude::DOUBLE) AS at FROM stored)
             SELECT ST_X(a.at) AS ax, ST_Y(a.at) AS ay, ST_X(b.at) AS bx, ST_Y(b.at) AS by
             FROM a JOIN b ON ST_KNN(a.at, b.at, 1, true)""")
         pairs.to_view("pairs")

@@ -98,7 +98,7 @@ def read_near(bucket: pyarrow.fs.S3FileSystem, zips: str) -> None:
     def read(file: pyarrow.dataset.ParquetFileFragment) -> int:
         axes = [[group.statistics[name] for name in ("longitude", "latitude")] for group in file.row_groups]
         ends = [[(axis["min"], axis["max"]) for axis in group] for group in axes]
-        (west, east), (south, north) = np.transpose(ends, (1, 2, 0))
+        (west, east), (south, north) = np.array(ends, float).transpose(1, 2, 0)
         near = np.unique(tree.query(shapely.box(west, south, east, north))[0])
         return len(near) and file.subset(row_group_ids=near.tolist()).to_table().num_rows
 
