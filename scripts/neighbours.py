@@ -58,7 +58,7 @@ def ball_tree(store: Path, points: Path) -> Job:
     from sklearn.neighbors import BallTree
 
     stored, seekers = (
-        np.radians(np.column_stack([table["latitude"], table["longitude"]]))
+        np.radians(np.column_stack([table["latitude"], table["longitude"]]).astype(float))
         for table in (parquet.read_table(sorted(store.glob("*.parquet"))), csv.read_csv(points))
     )
 

@@ -39,9 +39,11 @@ def main(command: list[str]) -> int:
     flags = ["--blobHost=127.0.0.1", "--blobPort=0", "--inMemoryPersistence", "--silent", "--disableTelemetry"]
     program = [os.environ.get("AZURITE", "azurite-blob"), *flags, "--skipApiVersionCheck"]
     environment = {"PATH": os.environ["PATH"], "AZURITE_ACCOUNTS": f"{ACCOUNT}:{base64.b64encode(KEY).decode()}"}
+    # Node makes a pipe that it shares non-blocking, and others' long writes to it then fail.
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with (
         tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(program, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as azurite,
+        subprocess.Popen(program, cwd=folder, env=environment, text=True, **pipes) as azurite,
     ):
         try:
             addresses = (re.search(r"listens on http://(\S+)", line) for line in azurite.stdout or [])

@@ -3,8 +3,9 @@
 python scripts/worker_memory.py
 """
 
-import resource
+import re
 import tempfile
+from pathlib import Path
 
 import distributed
 import numpy as np
@@ -16,7 +17,8 @@ ROWS, GROUPS = 4_000_000, 400_000
 
 
 def peak() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    # Linux's `ru_maxrss` would start at that of the process that spawned the worker.
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) // 1024
 
 
 def main() -> None:
