@@ -80,6 +80,8 @@ async function start() {
   const map = new LiveMap(store);
   const panel = new Panel(map);
   let reconnections = 0;
+  // The panel's answers may read the whole store, so they wait for the first tiles.
+  let hasFirstView = false;
   /** @type {Partial<import("./state.js").State>} */
   let shown = {};
   const render = () => {
@@ -87,10 +89,16 @@ async function start() {
     for (const name of FIELDS.filter((name) => state[name] !== shown[name])) input(name).value = state[name];
     shown = state;
     map.show(state, epoch);
-    panel.show(state, epoch);
+    if (hasFirstView) panel.show(state, epoch);
   };
   connectControls(map);
-  addEventListener("progress", () => showStatus(map.status));
+  addEventListener("progress", () => {
+    if (!hasFirstView && map.status[0] !== "loading") {
+      hasFirstView = true;
+      panel.show(read(), map.epoch);
+    }
+    showStatus(map.status);
+  });
   addEventListener("statechange", render);
   addEventListener("popstate", render);
   render();
