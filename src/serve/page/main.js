@@ -80,7 +80,7 @@ async function start() {
   const map = new LiveMap(store);
   const panel = new Panel(map);
   let reconnections = 0;
-  // The panel's answers may read the whole store, so they wait for the first tiles.
+  // The coasts take long to draw, and the panel's answers may read the whole store, so both wait for the first tiles.
   let hasFirstView = false;
   /** @type {Partial<import("./state.js").State>} */
   let shown = {};
@@ -96,6 +96,8 @@ async function start() {
     if (!hasFirstView && map.status[0] !== "loading") {
       hasFirstView = true;
       panel.show(read(), map.epoch);
+      const redraw = () => map.redraw();
+      map.land.load().then(redraw, redraw);
     }
     showStatus(map.status);
   });

@@ -43,7 +43,6 @@ export class LiveMap {
     this.points = new TileLayer((...asked) => this.loadPoints(...asked), changed, MAX_ZOOM);
     this.basemap = store.basemap ? new TileLayer(basemapLoader(store.basemap), changed, 19) : null;
     if (store.basemap) say("credit", `Basemap: ${new URL(store.basemap).host}`);
-    this.land.load().then(changed, changed);
     listen(element("map"), this.view, {
       moved: () => this.moved(),
       clicked: (pixel) => this.clicked(pixel),
